@@ -1,0 +1,40 @@
+/* File descriptors. Each is close-on-exec from birth and has one owner; -1 is none. */
+#pragma once
+
+#include "paddock/base/buf.h"
+
+#include <sys/types.h>
+
+#define scoped_fd SCOPED(fd_close)
+
+/* Closes `*fd`, if open, and leaves -1 there. errno is kept. */
+void fd_close(int *fd);
+
+/* Moves a descriptor out of its owner. */
+static inline int fd_take(int *fd)
+{
+	int taken = *fd;
+
+	*fd = -1;
+	return taken;
+}
+
+int fd_dup(int fd);
+int fd_pipe(int *read_end, int *write_end, struct error *err);
+void fd_set_nonblocking(int fd);
+
+/* Writes everything, waiting if need be. Returns -1 with errno set. */
+int fd_write_all(int fd, const void *bytes, size_t length);
+
+/* Appends the rest of `fd` to `into`. Returns -1 with errno set, to EFBIG past `limit` bytes. */
+int fd_read_all(int fd, struct buf *into, size_t limit);
+
+/* Closes every descriptor above stderr but those in `keep`. */
+void fd_close_others(const int *keep, size_t count);
+
+/* Points stdin, stdout and stderr at /dev/null: all of them, or those that are closed. */
+void fd_detach_stdio(void);
+void fd_ensure_stdio(void);
+
+/* Makes the three descriptors, all above stderr, a child's stdin, stdout and stderr. */
+int fd_install_stdio(const int stdio[3]);

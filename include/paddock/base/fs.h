@@ -1,0 +1,47 @@
+/* Files and folders. `dir` is a folder's descriptor or AT_FDCWD. */
+#pragma once
+
+#include "paddock/base/fd.h"
+#include "paddock/base/strv.h"
+
+#include <fcntl.h>
+
+/* Opens `path` below `root`. No symlink is followed and ".." cannot lead outside. Sets errno. */
+int fs_open_beneath(int root, const char *path, int flags);
+
+/* Opens an absolute path that has no symlink in it. Sets errno. */
+int fs_open_exact(const char *path, int flags);
+
+int fs_open_folder(int dir, const char *path);
+bool fs_exists(int dir, const char *path);
+bool fs_is_folder(const char *path);
+
+/* A regular file's contents, or NULL with errno set. Never waits on a FIFO. */
+char *fs_read(int dir, const char *path, size_t limit);
+
+/* Its first line, without the line's end. */
+char *fs_read_line(int dir, const char *path);
+
+/* The target of a symlink, or NULL with errno set. */
+char *fs_read_link(int dir, const char *path);
+
+/* Appends where each symlink lies that resolving an absolute path passes through. */
+void fs_trace_links(const char *path, struct strv *links);
+
+/* Writes to a file that exists, such as one of the kernel's. Sets errno. */
+int fs_write(int dir, const char *path, const char *text);
+
+/* Creates or replaces a file of mode 0600, so that readers see all of the old or of the new. */
+int fs_replace(int dir, const char *name, const void *bytes, size_t length, struct error *err);
+
+/* Like mkdir -p, with mode 0700. */
+int fs_make_folders(const char *path, struct error *err);
+
+/* Appends the names in a folder, in no order. Sets errno. */
+int fs_list(int dir, const char *path, struct strv *names);
+
+/* Like fs_list(), but only names that are themselves folders. */
+int fs_list_folders(int dir, const char *path, struct strv *names);
+
+/* The first executable file called `name` in the absolute folders of `search_path`, or NULL. */
+char *fs_find_program(const char *name, const char *search_path);

@@ -1,0 +1,47 @@
+/* Conveniences over json-c. Getters borrow from the object and tolerate NULL and wrong types. */
+#pragma once
+
+#include "paddock/base/buf.h"
+#include "paddock/base/strv.h"
+
+#include <json.h>
+
+#define scoped_json SCOPED(json_release)
+
+void json_release(json_object **object);
+
+/* Parses exactly one object. The caller owns the result. */
+json_object *json_parse(const char *text, size_t length, struct error *err);
+
+/* One line with every byte of its strings kept, for Paddock's own processes. Borrowed. */
+const char *json_exact(json_object *object, size_t *length);
+
+/*
+ * Appends one line, with no newline, for files and for other programs: valid UTF-8, in which all
+ * that is unsafe on a terminal is written as \u escapes.
+ */
+void json_append(struct buf *out, json_object *object);
+
+/* Setters take over `value`. A NULL string sets nothing. */
+void json_set(json_object *object, const char *key, json_object *value);
+void json_set_string(json_object *object, const char *key, const char *value);
+void json_set_int(json_object *object, const char *key, int64_t value);
+void json_set_bool(json_object *object, const char *key, bool value);
+void json_set_time(json_object *object, const char *key, int64_t wall_ms);
+void json_set_strv(json_object *object, const char *key, const struct strv *list);
+
+/* Sets a number with one decimal, whatever the locale. */
+void json_set_tenths(json_object *object, const char *key, double value);
+
+/* Adds every member of `from` to `object`. */
+void json_merge(json_object *object, json_object *from);
+
+json_object *json_get(json_object *object, const char *key, json_type type);
+const char *json_get_string(json_object *object, const char *key, const char *fallback);
+int64_t json_get_int(json_object *object, const char *key, int64_t fallback);
+double json_get_number(json_object *object, const char *key);
+bool json_get_bool(json_object *object, const char *key);
+int64_t json_get_time(json_object *object, const char *key);
+
+/* Appends the strings of an array, and says whether it was an array of nothing else. */
+bool json_get_strv(json_object *object, const char *key, struct strv *list);

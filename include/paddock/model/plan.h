@@ -1,0 +1,51 @@
+/* What to launch, and how. A plan owns its strings; all zeros is an empty one. */
+#pragma once
+
+#include "paddock/base/json.h"
+
+/* Where a run finds what Paddock gives it. */
+#define INSIDE_ROOT "/paddock"
+#define INSIDE_BIN INSIDE_ROOT "/bin"
+#define INSIDE_GATE INSIDE_ROOT "/gate"
+#define INSIDE_INBOX INSIDE_ROOT "/inbox"
+#define INSIDE_OUTBOX INSIDE_ROOT "/outbox"
+#define INSIDE_SCRATCH INSIDE_ROOT "/work"
+
+enum run_mode { MODE_LIVE, MODE_SCRATCH, MODE_COUNT };
+
+extern const char *const run_mode_names[MODE_COUNT];
+
+/* 0 means that none was asked for. */
+struct limits {
+	int64_t memory;
+	int64_t cpu_milli; /* thousandths of a core */
+	int64_t pids;
+	int64_t timeout_ms;
+};
+
+struct plan {
+	struct strv command;
+	char *name;
+	enum run_mode mode;
+	char *workspace; /* on the host; NULL in scratch mode */
+	char *cwd;	 /* where the command starts, as the run sees it */
+	bool pty;
+	bool remove; /* the run's folder goes when the run ends */
+	struct strv read, write, hide, inputs;
+	struct strv env; /* NAME to pass, or NAME=VALUE to set */
+	struct limits limits;
+	int64_t ask_timeout_ms;
+	bool no_ask;
+};
+
+#define scoped_plan SCOPED(plan_free)
+
+/* The limits asked for, with the defaults filled in. */
+struct limits limits_in_force(const struct limits *asked);
+
+json_object *limits_to_json(const struct limits *limits);
+struct limits limits_from_json(json_object *object);
+
+json_object *plan_to_json(const struct plan *plan);
+int plan_from_json(struct plan *plan, json_object *object, struct error *err);
+void plan_free(struct plan *plan);

@@ -1,0 +1,48 @@
+/* Something that a run wants. A request owns its strings; all zeros is an empty one. */
+#pragma once
+
+#include "paddock/model/run.h"
+
+#define REQUEST_ID_SIZE 32
+
+enum request_kind { KIND_HOST, KIND_SYSCALL, KIND_COUNT };
+enum request_state { REQUEST_PENDING, REQUEST_RUNNING, REQUEST_STATE_COUNT };
+
+extern const char *const request_kind_names[KIND_COUNT];
+extern const char *const request_state_names[REQUEST_STATE_COUNT];
+
+struct request {
+	char id[REQUEST_ID_SIZE];
+	char run[RUN_ID_SIZE];
+	enum request_kind kind;
+	char *tool_name;
+	json_object *input;
+	char *program;	   /* of a host command, as found on the host */
+	char *asked_by;	   /* the asking process and its ancestors */
+	char *words;	   /* the run's own account of why, which nobody has checked */
+	struct strv flags; /* reasons to look twice */
+	int64_t asked_ms;
+
+	/* What changes while it is open. */
+	enum request_state state;
+	int64_t expires_ms;
+	int64_t started_ms;
+	struct usage usage;
+};
+
+#define scoped_request SCOPED(request_free)
+
+/* Splits "3f2a91-4" off from other words that name things. */
+bool request_id_is_valid(const char *text);
+
+/* What it asks for in a line, such as "git push origin". Not inert; the caller owns it. */
+char *request_summary(const char *tool_name, json_object *input) ALLOCATES;
+
+/* The part that changes, with the id; and the whole, as `requests` prints it. */
+json_object *request_progress_to_json(const struct request *request);
+json_object *request_to_json(const struct request *request);
+
+void request_progress_from_json(struct request *request, json_object *object);
+void request_from_json(struct request *request, json_object *object);
+
+void request_free(struct request *request);

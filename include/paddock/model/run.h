@@ -1,0 +1,85 @@
+/* One run: what was launched, and how it stands. All zeros is an empty one. */
+#pragma once
+
+#include "paddock/base/digest.h"
+#include "paddock/model/plan.h"
+#include "paddock/model/usage.h"
+
+#define RUN_ID_SIZE sizeof("run-20261225-140602-3f2a91")
+#define RUN_SHORT_ID_LENGTH 6
+
+enum run_state { RUN_RUNNING, RUN_PAUSED, RUN_ENDED, RUN_STATE_COUNT };
+
+enum end_reason {
+	END_EXIT,
+	END_SIGNAL,
+	END_TIMEOUT,
+	END_OOM,
+	END_STOPPED,
+	END_KILLED,
+	END_LOST,
+	END_REASON_COUNT
+};
+
+extern const char *const run_state_names[RUN_STATE_COUNT];
+extern const char *const end_reason_names[END_REASON_COUNT];
+
+/* The part that changes, which a keeper sends to those who watch. */
+struct run_status {
+	enum run_state state;
+	struct usage usage;
+	int64_t pending;
+	int64_t blocked;
+	int64_t output_bytes;
+	enum end_reason end_reason;
+	int exit_code;
+	int64_t duration_ms;
+};
+
+struct run {
+	char id[RUN_ID_SIZE];
+	char *dir;
+	struct plan plan;
+	int64_t started_ms;
+	int keeper_pid;
+	struct limits limits; /* in force */
+	enum limits_by limits_by;
+	int landlock_abi;
+	struct strv writable;	    /* the host's paths that it can write */
+	struct strv cgroup_folders; /* where its cgroups were made */
+	struct run_status status;
+	int64_t journal_seq; /* the journal's seal: 0 until the run has ended in order */
+	char journal_hash[DIGEST_TEXT_SIZE];
+};
+
+#define scoped_run SCOPED(run_free)
+
+void run_id_make(char id[RUN_ID_SIZE], int64_t wall_ms, uint32_t random);
+bool run_id_is_valid(const char *text);
+
+static inline const char *run_short_id(const char *id)
+{
+	return id + RUN_ID_SIZE - 1 - RUN_SHORT_ID_LENGTH;
+}
+
+static inline bool run_is_live(const struct run *run)
+{
+	return run->status.state != RUN_ENDED;
+}
+
+/* One word for a list: running, waiting, paused, done, failed, or why it was ended. */
+const char *run_state_word(const struct run *run);
+
+/* How long it has run, or ran. */
+int64_t run_age_ms(const struct run *run, int64_t wall_ms);
+
+/* The folder on the host in which it works. The caller owns the result. */
+char *run_workspace(const struct run *run) ALLOCATES;
+
+void run_status_add_json(json_object *object, const struct run_status *status);
+struct run_status run_status_from_json(json_object *object);
+
+/* The object that `ls` and `show` print. */
+json_object *run_to_json(const struct run *run);
+
+void run_free(struct run *run);

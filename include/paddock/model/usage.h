@@ -1,0 +1,23 @@
+/* What a run or a host command is using. */
+#pragma once
+
+#include "paddock/base/json.h"
+
+enum limits_by { LIMITS_POLLING, LIMITS_CGROUP1, LIMITS_CGROUP2, LIMITS_BY_COUNT };
+
+extern const char *const limits_by_names[LIMITS_BY_COUNT];
+
+struct usage {
+	int64_t at_ms; /* when it was read, in time awake since the start */
+	int64_t cpu_us;
+	double cpu_percent; /* of one core, since the reading before */
+	int64_t memory;
+	int64_t memory_peak;
+	int64_t pids;
+};
+
+/* Sets `cpu_percent` from the reading before. */
+void usage_set_rate(struct usage *usage, const struct usage *before);
+
+void usage_add_json(json_object *object, const struct usage *usage);
+struct usage usage_from_json(json_object *object);

@@ -1,0 +1,31 @@
+/*
+ * The life of a run's folder. It is made under a hidden name and published once the command has
+ * started, so nobody sees half of one. Its keeper holds a lock on it until the outcome is written:
+ * that lock, and never a pid, says whether the keeper is alive.
+ */
+#pragma once
+
+#include "paddock/model/run.h"
+#include "paddock/store/state.h"
+
+#define FOLDER_JOURNAL "audit.jsonl"
+
+/* Picks an id, and makes and locks its hidden folder. The result holds the lock. */
+int folder_create(const struct state *state, int64_t wall_ms, char id[RUN_ID_SIZE],
+		  struct error *err);
+int folder_publish(const struct state *state, const char *id, struct error *err);
+
+/* The folder's path before it is published. The caller owns the result. */
+char *folder_hidden_path(const struct state *state, const char *id) ALLOCATES;
+
+/* The caller owns the result. The error's code is ENOENT if there is no such run. */
+int folder_open(const struct state *state, const char *id, struct error *err);
+
+/* The same, before it is published. Sets errno. */
+int folder_open_hidden(const struct state *state, const char *id);
+
+/* Whether a keeper holds the folder open at `dir`. If not, `dir` keeps a shared lock. */
+bool folder_is_kept(int dir);
+
+/* Removes the folder, hidden or published, and the run's control socket. */
+int folder_remove(const struct state *state, const char *id, struct error *err);

@@ -1,0 +1,24 @@
+/* Writes audit.jsonl. Each line carries the SHA-256 of the line before it. */
+#pragma once
+
+#include "paddock/model/run.h"
+
+#include <sys/types.h>
+
+struct journal {
+	int fd;
+	char run[RUN_ID_SIZE];
+	int64_t seq;
+	char hash[DIGEST_TEXT_SIZE]; /* of the last line */
+	off_t size;
+};
+
+int journal_create(struct journal *journal, int dir, const char *run_id, struct error *err);
+
+/* Takes over `event`. A line is written whole or not at all. Nothing is synced. */
+int journal_append(struct journal *journal, json_object *event, struct error *err);
+
+/* The same, for an event that has taken effect whether or not it can be written. */
+void journal_note(struct journal *journal, json_object *event);
+
+void journal_close(struct journal *journal);

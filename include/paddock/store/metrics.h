@@ -1,0 +1,16 @@
+/*
+ * metrics.bin: readings of 32 bytes, four little-endian numbers each: milliseconds awake since the
+ * start, CPU microseconds, bytes of memory, pids.
+ */
+#pragma once
+
+#include "paddock/model/usage.h"
+
+/* Returns a descriptor for metrics_append(). */
+int metrics_create(int dir, struct error *err);
+
+/* A reading that cannot be written is left out. */
+void metrics_append(int fd, const struct usage *usage);
+
+/* Fills `readings` with the last ones, oldest first, and returns how many there were. */
+size_t metrics_read_last(int dir, struct usage *readings, size_t capacity);

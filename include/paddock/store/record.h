@@ -1,0 +1,11 @@
+/* run.json: what was launched and, once the run has ended, its outcome. */
+#pragma once
+
+#include "paddock/model/run.h"
+#include "paddock/store/state.h"
+
+int record_save(const struct run *run, int dir, struct error *err);
+
+/* Replaces `run` with the record in `dir`, the folder of run `id`. */
+int record_load(struct run *run, const struct state *state, const char *id, int dir,
+		struct error *err);

@@ -1,0 +1,41 @@
+/*
+ * The state folder:
+ *
+ *   runs/ID/   a run's folder. It is runs/.ID while being made and while being removed.
+ *   live/ID    the control socket of a run that has not been seen to end
+ *   homes/KEY  a workspace's private home
+ */
+#pragma once
+
+#include "paddock/base/strv.h"
+
+struct state {
+	char *path; /* with no symlink in it, once it exists */
+	int runs;   /* -1 if nothing was ever run */
+	int live;
+};
+
+#define STATE_INIT                                                                                 \
+	{                                                                                          \
+		.runs = -1, .live = -1                                                             \
+	}
+#define scoped_state SCOPED(state_close)
+
+/* $PADDOCK_HOME, else the default. The caller owns these. */
+char *state_path(void) ALLOCATES;
+char *state_default_path(void) ALLOCATES;
+char *config_path(void) ALLOCATES;
+
+/* state_open() makes nothing, and takes a missing folder for an empty one. */
+int state_open(struct state *state, struct error *err);
+int state_create(struct state *state, struct error *err);
+void state_close(struct state *state);
+
+/* Appends ids, oldest first: of all runs, or of those with a control socket. */
+void state_list_runs(const struct state *state, struct strv *ids);
+void state_list_live(const struct state *state, struct strv *ids);
+
+char *state_run_path(const struct state *state, const char *id) ALLOCATES;
+
+/* The private home that the runs of one workspace share. */
+char *state_home_path(const struct state *state, const char *workspace) ALLOCATES;

@@ -1,0 +1,117 @@
+#include "paddock/base/fd.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#define FIRST_FREE_FD 3
+
+void fd_close(int *fd)
+{
+	int saved = errno;
+
+	if (*fd >= 0)
+		close(*fd);
+	*fd = -1;
+	errno = saved;
+}
+
+int fd_dup(int fd)
+{
+	return fcntl(fd, F_DUPFD_CLOEXEC, FIRST_FREE_FD);
+}
+
+int fd_pipe(int *read_end, int *write_end, struct error *err)
+{
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return error_errno(err, "cannot create a pipe");
+	*read_end = ends[0];
+	*write_end = ends[1];
+	return 0;
+}
+
+void fd_set_nonblocking(int fd)
+{
+	fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK);
+}
+
+int fd_write_all(int fd, const void *bytes, size_t length)
+{
+	const char *next = bytes;
+
+	while (length > 0) {
+		ssize_t written = write(fd, next, length);
+
+		if (written >= 0) {
+			next += written;
+			length -= (size_t)written;
+		} else if (errno == EAGAIN) {
+			poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
+		} else if (errno != EINTR) {
+			return -1;
+		}
+	}
+	return 0;
+}
+
+int fd_read_all(int fd, struct buf *into, size_t limit)
+{
+	for (size_t total = 0; total <= limit;) {
+		size_t chunk = CLAMP(total, (size_t)4000, (size_t)1 << 20);
+		ssize_t got = read(fd, buf_reserve(into, chunk), chunk);
+
+		if (got == 0)
+			return 0;
+		if (got < 0 && errno != EINTR)
+			return -1;
+		if (got > 0) {
+			buf_commit(into, (size_t)got);
+			total += (size_t)got;
+		}
+	}
+	errno = EFBIG;
+	return -1;
+}
+
+void fd_close_others(const int *keep, size_t count)
+{
+	for (int from = FIRST_FREE_FD;;) {
+		int next = -1;
+
+		for (size_t i = 0; i < count; i++)
+			if (keep[i] >= from && (next < 0 || keep[i] < next))
+				next = keep[i];
+		if (next < 0) {
+			close_range((unsigned)from, ~0U, 0);
+			return;
+		}
+		if (next > from)
+			close_range((unsigned)from, (unsigned)next - 1, 0);
+		from = next + 1;
+	}
+}
+
+void fd_detach_stdio(void)
+{
+	scoped_fd int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+	fd_install_stdio((int[]){ null, null, null });
+}
+
+void fd_ensure_stdio(void)
+{
+	for (int fd = 0; fd < FIRST_FREE_FD; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
+			abort();
+}
+
+int fd_install_stdio(const int stdio[3])
+{
+	for (int fd = 0; fd < FIRST_FREE_FD; fd++)
+		if (dup2(stdio[fd], fd) < 0)
+			return -1;
+	return 0;
+}

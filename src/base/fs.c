@@ -1,0 +1,206 @@
+#include "paddock/base/fs.h"
+
+#include "paddock/base/path.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define LINKS_MAX 40
+
+static int open_resolving(int dir, const char *path, int flags, uint64_t resolve)
+{
+	struct open_how how = { .flags = (unsigned)(flags | O_CLOEXEC), .resolve = resolve };
+
+	return (int)syscall(SYS_openat2, dir, path, &how, sizeof(how));
+}
+
+int fs_open_beneath(int root, const char *path, int flags)
+{
+	return open_resolving(root, *path ? path : ".", flags,
+			      RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
+}
+
+int fs_open_exact(const char *path, int flags)
+{
+	return open_resolving(AT_FDCWD, path, flags, RESOLVE_NO_SYMLINKS);
+}
+
+int fs_open_folder(int dir, const char *path)
+{
+	return openat(dir, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+bool fs_exists(int dir, const char *path)
+{
+	struct stat info;
+
+	return fstatat(dir, path, &info, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+bool fs_is_folder(const char *path)
+{
+	struct stat info;
+
+	return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+char *fs_read(int dir, const char *path, size_t limit)
+{
+	scoped_fd int fd = openat(dir, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	scoped_buf struct buf contents = { 0 };
+	struct stat info;
+
+	if (fd < 0 || fstat(fd, &info) < 0)
+		return NULL;
+	if (!S_ISREG(info.st_mode)) {
+		errno = S_ISDIR(info.st_mode) ? EISDIR : EINVAL;
+		return NULL;
+	}
+	return fd_read_all(fd, &contents, limit) < 0 ? NULL : buf_take(&contents);
+}
+
+char *fs_read_line(int dir, const char *path)
+{
+	char *text = fs_read(dir, path, (size_t)2 * PATH_MAX);
+
+	if (text)
+		text[strcspn(text, "\r\n")] = '\0';
+	return text;
+}
+
+char *fs_read_link(int dir, const char *path)
+{
+	char target[PATH_MAX];
+	ssize_t length = readlinkat(dir, path, target, sizeof(target));
+
+	return length < 0 ? NULL : xstrndup(target, (size_t)length);
+}
+
+/* Appends the first symlink on the way, and returns the path with it resolved; or NULL. */
+static char *pass_first_link(const char *path, struct strv *links)
+{
+	for (const char *end = path; *end;) {
+		end += 1 + strcspn(end + 1, "/");
+
+		/* No symlink has come yet, so ".." means what it says. */
+		scoped_free char *written = xstrndup(path, (size_t)(end - path));
+		scoped_free char *part = path_absolute("/", written);
+		scoped_free char *target = fs_read_link(AT_FDCWD, part);
+		if (!target)
+			continue;
+		strv_push(links, part);
+
+		scoped_free char *folder = path_parent(part);
+		return target[0] == '/' ? xasprintf("%s%s", target, end) :
+					  xasprintf("%s/%s%s", folder, target, end);
+	}
+	return NULL;
+}
+
+void fs_trace_links(const char *path, struct strv *links)
+{
+	scoped_free char *at = xstrdup(path);
+
+	for (int i = 0; at && i < LINKS_MAX; i++) {
+		scoped_free char *before = at;
+
+		at = pass_first_link(before, links);
+	}
+}
+
+int fs_write(int dir, const char *path, const char *text)
+{
+	scoped_fd int fd = openat(dir, path, O_WRONLY | O_CLOEXEC);
+
+	return fd < 0 ? -1 : fd_write_all(fd, text, strlen(text));
+}
+
+int fs_replace(int dir, const char *name, const void *bytes, size_t length, struct error *err)
+{
+	scoped_free char *draft = xasprintf("%s.%d.new", name, getpid());
+	scoped_fd int fd = openat(dir, draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+
+	if (fd >= 0 && fd_write_all(fd, bytes, length) == 0 && renameat(dir, draft, dir, name) == 0)
+		return 0;
+	error_errno(err, "cannot write %s", name);
+	unlinkat(dir, draft, 0);
+	return -1;
+}
+
+int fs_make_folders(const char *path, struct error *err)
+{
+	scoped_free char *partial = xstrdup(path);
+
+	if (mkdir(path, 0700) == 0 || errno == EEXIST)
+		return 0;
+	for (char *slash = strchr(partial + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+		*slash = '\0';
+		mkdir(partial, 0700);
+		*slash = '/';
+	}
+	if (mkdir(path, 0700) < 0 && errno != EEXIST)
+		return error_errno(err, "cannot create %s", path);
+	return 0;
+}
+
+static bool entry_is_folder(int dir, const struct dirent64 *entry)
+{
+	struct stat info;
+
+	if (entry->d_type != DT_UNKNOWN)
+		return entry->d_type == DT_DIR;
+	return fstatat(dir, entry->d_name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
+	       S_ISDIR(info.st_mode);
+}
+
+static int list(int dir, const char *path, bool folders_only, struct strv *names)
+{
+	scoped_fd int fd = fs_open_folder(dir, path);
+	_Alignas(struct dirent64) char batch[16384];
+	ssize_t got;
+
+	if (fd < 0)
+		return -1;
+	while ((got = getdents64(fd, batch, sizeof(batch))) > 0) {
+		const struct dirent64 *entry;
+
+		for (ssize_t at = 0; at < got; at += entry->d_reclen) {
+			entry = (const void *)(batch + at);
+			if (str_eq(entry->d_name, ".") || str_eq(entry->d_name, ".."))
+				continue;
+			if (!folders_only || entry_is_folder(fd, entry))
+				strv_push(names, entry->d_name);
+		}
+	}
+	return got < 0 ? -1 : 0;
+}
+
+int fs_list(int dir, const char *path, struct strv *names)
+{
+	return list(dir, path, false, names);
+}
+
+int fs_list_folders(int dir, const char *path, struct strv *names)
+{
+	return list(dir, path, true, names);
+}
+
+char *fs_find_program(const char *name, const char *search_path)
+{
+	scoped_strv struct strv folders = { 0 };
+
+	strv_split(&folders, search_path ? search_path : "/usr/local/bin:/usr/bin:/bin", ":");
+	for (size_t i = 0; i < folders.count; i++) {
+		scoped_free char *candidate = path_join(folders.items[i], name);
+
+		if (candidate[0] == '/' && access(candidate, X_OK) == 0 && !fs_is_folder(candidate))
+			return TAKE(candidate);
+	}
+	return NULL;
+}

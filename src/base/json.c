@@ -1,0 +1,190 @@
+#include "paddock/base/json.h"
+
+#include "paddock/base/clock.h"
+#include "paddock/base/text.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+
+#define DEPTH_MAX 65
+#define REPLACEMENT_CHARACTER 0xfffd
+
+void json_release(json_object **object)
+{
+	json_object_put(*object);
+	*object = NULL;
+}
+
+json_object *json_parse(const char *text, size_t length, struct error *err)
+{
+	json_tokener *parser = length < INT_MAX ? json_tokener_new_ex(DEPTH_MAX) : NULL;
+
+	if (!parser) {
+		error_set(err, "too large to read as JSON");
+		return NULL;
+	}
+
+	scoped_json json_object *object = json_tokener_parse_ex(parser, text, (int)length);
+	enum json_tokener_error failure = json_tokener_get_error(parser);
+	size_t end = json_tokener_get_parse_end(parser);
+
+	json_tokener_free(parser);
+	if (failure == json_tokener_continue)
+		error_set(err, "not JSON: it ends too soon");
+	else if (failure != json_tokener_success)
+		error_set(err, "not JSON: %s at byte %zu", json_tokener_error_desc(failure), end);
+	else if (!json_object_is_type(object, json_type_object))
+		error_set(err, "not a JSON object");
+	else if (end < length)
+		error_set(err, "not JSON: more text follows at byte %zu", end);
+	else
+		return TAKE(object);
+	return NULL;
+}
+
+const char *json_exact(json_object *object, size_t *length)
+{
+	return json_object_to_json_string_length(
+		object, JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE, length);
+}
+
+static void append_escape(struct buf *out, uint32_t character)
+{
+	if (character & UTF8_STRAY)
+		character = REPLACEMENT_CHARACTER;
+	if (character > 0xffff)
+		buf_printf(out, "\\u%04x\\u%04x", 0xd800 + ((character - 0x10000) >> 10),
+			   0xdc00 + (character & 0x3ff));
+	else
+		buf_printf(out, "\\u%04x", character);
+}
+
+void json_append(struct buf *out, json_object *object)
+{
+	size_t length;
+	const char *text = json_exact(object, &length);
+	size_t copied = 0;
+
+	for (size_t at = 0; at < length;) {
+		uint32_t character;
+		size_t taken = utf8_decode(text + at, length - at, &character);
+
+		if (character >= 0x7f && text_is_unsafe(character)) {
+			buf_append(out, text + copied, at - copied);
+			append_escape(out, character);
+			copied = at + taken;
+		}
+		at += taken;
+	}
+	buf_append(out, text + copied, length - copied);
+}
+
+void json_set(json_object *object, const char *key, json_object *value)
+{
+	json_object_object_add(object, key, value);
+}
+
+void json_set_string(json_object *object, const char *key, const char *value)
+{
+	if (value)
+		json_set(object, key, json_object_new_string(value));
+}
+
+void json_set_int(json_object *object, const char *key, int64_t value)
+{
+	json_set(object, key, json_object_new_int64(value));
+}
+
+void json_set_bool(json_object *object, const char *key, bool value)
+{
+	json_set(object, key, json_object_new_boolean(value));
+}
+
+void json_set_time(json_object *object, const char *key, int64_t wall_ms)
+{
+	char text[TIME_TEXT_SIZE];
+
+	json_set_string(object, key, time_format(wall_ms, text));
+}
+
+void json_set_strv(json_object *object, const char *key, const struct strv *list)
+{
+	json_object *array = json_object_new_array();
+
+	for (size_t i = 0; i < list->count; i++)
+		json_object_array_add(array, json_object_new_string(list->items[i]));
+	json_set(object, key, array);
+}
+
+void json_set_tenths(json_object *object, const char *key, double value)
+{
+	int64_t tenths = value > 0 ? (int64_t)(value * 20 + 1) / 2 : 0;
+	char text[32];
+
+	snprintf(text, sizeof(text), "%" PRId64 ".%d", tenths / 10, (int)(tenths % 10));
+	json_set(object, key, json_object_new_double_s(value, text));
+}
+
+void json_merge(json_object *object, json_object *from)
+{
+	json_object_iter member;
+
+	json_object_object_foreachC(from, member)
+		json_set(object, member.key, json_object_get(member.val));
+}
+
+json_object *json_get(json_object *object, const char *key, json_type type)
+{
+	json_object *value = NULL;
+
+	json_object_object_get_ex(object, key, &value);
+	return json_object_is_type(value, type) ? value : NULL;
+}
+
+const char *json_get_string(json_object *object, const char *key, const char *fallback)
+{
+	json_object *value = json_get(object, key, json_type_string);
+
+	return value ? json_object_get_string(value) : fallback;
+}
+
+int64_t json_get_int(json_object *object, const char *key, int64_t fallback)
+{
+	json_object *value = json_get(object, key, json_type_int);
+
+	return value ? json_object_get_int64(value) : fallback;
+}
+
+double json_get_number(json_object *object, const char *key)
+{
+	json_object *value = json_get(object, key, json_type_double);
+
+	return value ? json_object_get_double(value) : (double)json_get_int(object, key, 0);
+}
+
+bool json_get_bool(json_object *object, const char *key)
+{
+	return json_object_get_boolean(json_get(object, key, json_type_boolean));
+}
+
+int64_t json_get_time(json_object *object, const char *key)
+{
+	int64_t wall_ms;
+
+	return time_parse(json_get_string(object, key, ""), &wall_ms) ? wall_ms : 0;
+}
+
+bool json_get_strv(json_object *object, const char *key, struct strv *list)
+{
+	json_object *array = json_get(object, key, json_type_array);
+
+	for (size_t i = 0; array && i < json_object_array_length(array); i++) {
+		json_object *item = json_object_array_get_idx(array, i);
+
+		if (!json_object_is_type(item, json_type_string))
+			return false;
+		strv_push(list, json_object_get_string(item));
+	}
+	return array != NULL;
+}

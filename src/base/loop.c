@@ -1,0 +1,135 @@
+#include "paddock/base/loop.h"
+
+#include "paddock/base/clock.h"
+#include "paddock/base/fd.h"
+
+#include <errno.h>
+#include <limits.h>
+
+int loop_open(struct loop *loop, struct error *err)
+{
+	*loop = (struct loop){ .epoll = epoll_create1(EPOLL_CLOEXEC) };
+	return loop->epoll < 0 ? error_errno(err, "cannot create an event loop") : 0;
+}
+
+void loop_close(struct loop *loop)
+{
+	fd_close(&loop->epoll);
+}
+
+void loop_stop(struct loop *loop)
+{
+	loop->stopped = true;
+}
+
+static int wait_ms(const struct loop *loop)
+{
+	if (!loop->timers)
+		return -1;
+
+	int64_t left = loop->timers->due_ms - clock_awake_ms();
+	return (int)CLAMP(left, 0, INT_MAX);
+}
+
+int loop_run(struct loop *loop, struct error *err)
+{
+	while (!loop->stopped && !loop->failure) {
+		struct epoll_event event;
+		int count = epoll_wait(loop->epoll, &event, 1, wait_ms(loop));
+
+		if (count < 0 && errno != EINTR)
+			loop->failure = errno;
+		if (count > 0) {
+			const struct watch *watch = event.data.ptr;
+
+			watch->ready(watch->context);
+		}
+		if (!loop->stopped && wait_ms(loop) == 0) {
+			struct timer *timer = loop->timers;
+
+			timer_stop(timer);
+			timer->fire(timer->context);
+		}
+	}
+	loop->stopped = false;
+	errno = loop->failure;
+	return loop->failure ? error_errno(err, "cannot wait for events") : 0;
+}
+
+void timer_init(struct timer *timer, struct loop *loop, loop_fn *fire, void *context)
+{
+	*timer = (struct timer){ .loop = loop, .fire = fire, .context = context };
+}
+
+void timer_start(struct timer *timer, int64_t delay_ms)
+{
+	struct timer **link = &timer->loop->timers;
+
+	timer_stop(timer);
+	timer->due_ms = clock_awake_ms() + delay_ms;
+	while (*link && (*link)->due_ms <= timer->due_ms)
+		link = &(*link)->next;
+	timer->next = *link;
+	timer->armed = true;
+	*link = timer;
+}
+
+void timer_hasten(struct timer *timer, int64_t delay_ms)
+{
+	if (!timer->armed || clock_awake_ms() + delay_ms < timer->due_ms)
+		timer_start(timer, delay_ms);
+}
+
+void timer_stop(struct timer *timer)
+{
+	if (!timer->armed)
+		return;
+
+	struct timer **link = &timer->loop->timers;
+	while (*link != timer)
+		link = &(*link)->next;
+	*link = timer->next;
+	timer->armed = false;
+}
+
+static void fire_always(void *context)
+{
+	struct watch *watch = context;
+
+	timer_start(&watch->always, 0);
+	watch->ready(watch->context);
+}
+
+void watch_open(struct watch *watch, struct loop *loop, int fd, loop_fn *ready, void *context)
+{
+	*watch = (struct watch){ .loop = loop, .fd = fd, .ready = ready, .context = context };
+	timer_init(&watch->always, loop, fire_always, watch);
+}
+
+void watch_want(struct watch *watch, uint32_t events)
+{
+	if (!watch_is_open(watch) || events == watch->events)
+		return;
+
+	/* epoll reports hang-ups whatever is asked for, so wanting nothing means leaving it. */
+	int operation = !events ? EPOLL_CTL_DEL : watch->events ? EPOLL_CTL_MOD : EPOLL_CTL_ADD;
+	struct epoll_event event = { .events = events, .data.ptr = watch };
+
+	watch->events = events;
+	timer_stop(&watch->always);
+	if (epoll_ctl(watch->loop->epoll, operation, watch->fd, &event) == 0 || !events)
+		return;
+	if (errno == EPERM)
+		timer_start(&watch->always, 0);
+	else
+		watch->loop->failure = errno;
+}
+
+void watch_close(struct watch *watch)
+{
+	if (!watch_is_open(watch))
+		return;
+	watch_want(watch, 0);
+	fd_close(&watch->fd);
+	watch->loop = NULL;
+}

@@ -1,0 +1,69 @@
+#include "paddock/base/mem.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+static void *checked(void *pointer)
+{
+	if (!pointer) {
+		fputs("paddock: out of memory\n", stderr);
+		abort();
+	}
+	return pointer;
+}
+
+void *xcalloc(size_t count, size_t size)
+{
+	return checked(calloc(count ? count : 1, size));
+}
+
+void *xreallocarray(void *array, size_t count, size_t size)
+{
+	return checked(reallocarray(array, count ? count : 1, size));
+}
+
+char *xstrdup(const char *text)
+{
+	return checked(strdup(text));
+}
+
+char *xstrndup(const char *text, size_t length)
+{
+	return checked(strndup(text, length));
+}
+
+char *xasprintf(const char *format, ...)
+{
+	va_list args;
+	char *text;
+
+	va_start(args, format);
+	if (vasprintf(&text, format, args) < 0)
+		text = NULL;
+	va_end(args);
+	return checked(text);
+}
+
+void str_replace(char **slot, const char *text)
+{
+	char *copy = text ? xstrdup(text) : NULL;
+
+	free(*slot);
+	*slot = copy;
+}
+
+void str_copy(char *to, size_t size, const char *from)
+{
+	size_t length = strnlen(from, size - 1);
+
+	memcpy(to, from, length);
+	to[length] = '\0';
+}
+
+int str_index(const char *const *names, size_t count, const char *name)
+{
+	for (size_t i = 0; name && i < count; i++)
+		if (names[i] && str_eq(names[i], name))
+			return (int)i;
+	return -1;
+}

@@ -1,0 +1,65 @@
+#include "paddock/base/path.h"
+
+#include "paddock/base/buf.h"
+
+char *path_join(const char *folder, const char *name)
+{
+	size_t length = strlen(folder);
+	bool separate = *name && length > 0 && folder[length - 1] != '/';
+
+	return xasprintf("%s%s%s", folder, separate ? "/" : "", name);
+}
+
+char *path_absolute(const char *base, const char *path)
+{
+	scoped_strv struct strv parts = { 0 };
+	struct buf clean = { 0 };
+
+	if (path[0] != '/')
+		strv_split(&parts, base, "/");
+	strv_split(&parts, path, "/");
+	for (size_t i = 0; i < parts.count; i++) {
+		if (str_eq(parts.items[i], "..")) {
+			const char *last = strrchr(buf_text(&clean), '/');
+
+			buf_truncate(&clean, last ? (size_t)(last - clean.data) : 0);
+		} else if (!str_eq(parts.items[i], ".")) {
+			buf_putc(&clean, '/');
+			buf_puts(&clean, parts.items[i]);
+		}
+	}
+	if (clean.length == 0)
+		buf_putc(&clean, '/');
+	return buf_take(&clean);
+}
+
+char *path_parent(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash && slash != path ? xstrndup(path, (size_t)(slash - path)) : xstrdup("/");
+}
+
+const char *path_base(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+const char *path_below(const char *path, const char *folder)
+{
+	const char *rest = str_after(path, folder);
+
+	if (!rest || *rest == '\0' || str_eq(folder, "/"))
+		return rest;
+	return *rest == '/' ? rest + 1 : NULL;
+}
+
+bool path_within_any(const char *path, const struct strv *folders)
+{
+	for (size_t i = 0; i < folders->count; i++)
+		if (path_within(path, folders->items[i]))
+			return true;
+	return false;
+}

@@ -1,0 +1,193 @@
+#include "paddock/base/proc.h"
+
+#include "paddock/base/fs.h"
+#include "paddock/base/units.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define WALK_MAX 65536
+
+/* Fields of /proc/PID/stat, numbered as in proc(5). */
+enum {
+	STAT_PARENT = 4,
+	STAT_USER = 14,
+	STAT_SYSTEM = 15,
+	STAT_REAPED_USER = 16,
+	STAT_REAPED_SYSTEM = 17,
+	STAT_THREADS = 20,
+	STAT_RESIDENT = 24,
+};
+
+static char *read_proc_file(pid_t pid, const char *name)
+{
+	char path[96];
+
+	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+	return fs_read(AT_FDCWD, path, MIB);
+}
+
+bool proc_read(pid_t pid, struct proc_info *info)
+{
+	scoped_free char *text = read_proc_file(pid, "stat");
+	const char *open = text ? strchr(text, '(') : NULL;
+	char *close = text ? strrchr(text, ')') : NULL;
+	int64_t fields[STAT_RESIDENT + 1];
+
+	if (!open || !close || strlen(close) < 4)
+		return false;
+	*close = '\0';
+
+	char *at = close + 3;
+	for (int i = STAT_PARENT; i <= STAT_RESIDENT; i++)
+		fields[i] = strtoll(at, &at, 10);
+
+	int64_t tick_us = 1000000 / sysconf(_SC_CLK_TCK);
+	*info = (struct proc_info){
+		.pid = pid,
+		.parent = (pid_t)fields[STAT_PARENT],
+		.is_zombie = close[2] == 'Z',
+		.threads = (int)fields[STAT_THREADS],
+		.cpu_us = (fields[STAT_USER] + fields[STAT_SYSTEM]) * tick_us,
+		.reaped_cpu_us = (fields[STAT_REAPED_USER] + fields[STAT_REAPED_SYSTEM]) * tick_us,
+		.resident = fields[STAT_RESIDENT] * sysconf(_SC_PAGESIZE),
+	};
+	str_copy(info->name, sizeof(info->name), open + 1);
+	return true;
+}
+
+int64_t proc_proportional_memory(pid_t pid)
+{
+	scoped_free char *text = read_proc_file(pid, "smaps_rollup");
+	const char *line = text ? strstr(text, "\nPss:") : NULL;
+
+	return line ? strtoll(line + strlen("\nPss:"), NULL, 10) * KIB : -1;
+}
+
+int proc_namespace_depth(pid_t pid)
+{
+	scoped_free char *text = read_proc_file(pid, "status");
+	const char *line = text ? strstr(text, "\nNSpid:") : NULL;
+	int depth = 0;
+
+	for (const char *at = line ? line + 1 : "\n"; *at && *at != '\n'; at++)
+		depth += *at == '\t';
+	return depth;
+}
+
+struct proc_list {
+	struct proc_info *items;
+	size_t count;
+};
+
+static void add_by_id(struct proc_list *list, const char *id)
+{
+	struct proc_info info;
+
+	if (list->count == WALK_MAX || !proc_read((pid_t)strtol(id, NULL, 10), &info))
+		return;
+	if (list->count % 64 == 0)
+		list->items = xreallocarray(list->items, list->count + 64, sizeof(info));
+	list->items[list->count++] = info;
+}
+
+static void add_children(struct proc_list *list, pid_t parent)
+{
+	scoped_free char *folder = xasprintf("/proc/%d/task", parent);
+	scoped_strv struct strv threads = { 0 };
+
+	fs_list(AT_FDCWD, folder, &threads);
+	for (size_t i = 0; i < threads.count; i++) {
+		scoped_free char *name = xasprintf("task/%s/children", threads.items[i]);
+		scoped_free char *text = read_proc_file(parent, name);
+		scoped_strv struct strv ids = { 0 };
+
+		strv_split(&ids, text ? text : "", " \n");
+		for (size_t j = 0; j < ids.count; j++)
+			add_by_id(list, ids.items[j]);
+	}
+}
+
+static void walk_children_files(pid_t root, proc_visit_fn *visit, void *context)
+{
+	struct proc_list found = { 0 };
+
+	add_children(&found, root);
+	for (size_t i = 0; i < found.count; i++)
+		add_children(&found, found.items[i].pid);
+	for (size_t i = 0; i < found.count; i++)
+		visit(context, &found.items[i]);
+	free(found.items);
+}
+
+/* For kernels built without the "children" files: read every process, then sort out the tree. */
+static void walk_all_processes(pid_t root, proc_visit_fn *visit, void *context)
+{
+	scoped_strv struct strv names = { 0 };
+	struct proc_list all = { 0 };
+	size_t found = 0;
+
+	fs_list_folders(AT_FDCWD, "/proc", &names);
+	for (size_t i = 0; i < names.count; i++)
+		if (names.items[i][0] >= '1' && names.items[i][0] <= '9')
+			add_by_id(&all, names.items[i]);
+	for (size_t next = 0; next <= found; next++) {
+		pid_t parent = next == 0 ? root : all.items[next - 1].pid;
+
+		for (size_t i = found; i < all.count; i++) {
+			struct proc_info info = all.items[i];
+
+			if (info.parent != parent)
+				continue;
+			all.items[i] = all.items[found];
+			all.items[found++] = info;
+			visit(context, &info);
+		}
+	}
+	free(all.items);
+}
+
+void proc_walk(pid_t root, proc_visit_fn *visit, void *context)
+{
+	if (access("/proc/thread-self/children", F_OK) == 0)
+		walk_children_files(root, visit, context);
+	else
+		walk_all_processes(root, visit, context);
+}
+
+int proc_exit_status(int wait_status)
+{
+	return WIFSIGNALED(wait_status) ? STATUS_SIGNAL_BASE + WTERMSIG(wait_status) :
+					  WEXITSTATUS(wait_status);
+}
+
+int proc_exec_error(const char *program, struct error *err)
+{
+	if (errno != ENOENT && errno != ENOTDIR) {
+		error_errno(err, "cannot run %s", program);
+		return error_with_status(err, STATUS_DENIED);
+	}
+	if (strchr(program, '/') && access(program, F_OK) == 0)
+		error_set(err, "%s: its interpreter was not found", program);
+	else
+		error_set(err, "%s: command not found", program);
+	return error_with_status(err, STATUS_NOT_FOUND);
+}
+
+static struct rlimit users_fd_limit;
+
+void proc_raise_fd_limit(void)
+{
+	if (users_fd_limit.rlim_max == 0 && getrlimit(RLIMIT_NOFILE, &users_fd_limit) == 0)
+		setrlimit(RLIMIT_NOFILE,
+			  &(struct rlimit){ users_fd_limit.rlim_max, users_fd_limit.rlim_max });
+}
+
+void proc_restore_fd_limit(void)
+{
+	if (users_fd_limit.rlim_max != 0)
+		setrlimit(RLIMIT_NOFILE, &users_fd_limit);
+}

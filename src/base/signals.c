@@ -1,0 +1,51 @@
+#include "paddock/base/signals.h"
+
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+static void on_signal(void *context)
+{
+	const struct signals *signals = context;
+	struct signalfd_siginfo info;
+
+	if (read(signals->watch.fd, &info, sizeof(info)) == sizeof(info))
+		signals->caught(signals->context, (int)info.ssi_signo);
+}
+
+int signals_open(struct signals *signals, struct loop *loop, const int *numbers, signal_fn *caught,
+		 void *context, struct error *err)
+{
+	sigset_t set;
+
+	sigemptyset(&set);
+	for (; *numbers; numbers++)
+		sigaddset(&set, *numbers);
+
+	int fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+	if (fd < 0)
+		return error_errno(err, "cannot watch for signals");
+	sigprocmask(SIG_BLOCK, &set, &signals->before);
+	signals->caught = caught;
+	signals->context = context;
+	watch_open(&signals->watch, loop, fd, on_signal, signals);
+	watch_want(&signals->watch, EPOLLIN);
+	return 0;
+}
+
+void signals_close(struct signals *signals)
+{
+	if (!watch_is_open(&signals->watch))
+		return;
+	watch_close(&signals->watch);
+	sigprocmask(SIG_SETMASK, &signals->before, NULL);
+}
+
+void signals_reset(void)
+{
+	sigset_t none;
+
+	for (int number = 1; number < NSIG; number++)
+		signal(number, SIG_DFL);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+}

@@ -1,0 +1,54 @@
+#include "paddock/base/user.h"
+
+#include "paddock/base/path.h"
+
+#include <pwd.h>
+#include <unistd.h>
+
+const char *user_getenv(const char *name)
+{
+	const char *value = getenv(name);
+
+	return value && *value ? value : NULL;
+}
+
+char *user_home(void)
+{
+	const char *home = user_getenv("HOME");
+
+	if (!home || home[0] != '/') {
+		const struct passwd *entry = getpwuid(getuid());
+
+		home = entry && entry->pw_dir[0] == '/' ? entry->pw_dir : "/nonexistent";
+	}
+	return path_absolute("/", home);
+}
+
+static char *xdg_folder(const char *variable, const char *below_home)
+{
+	const char *value = user_getenv(variable);
+	scoped_free char *home = user_home();
+
+	return path_absolute(home, value && value[0] == '/' ? value : below_home);
+}
+
+char *user_config_home(void)
+{
+	return xdg_folder("XDG_CONFIG_HOME", ".config");
+}
+
+char *user_state_home(void)
+{
+	return xdg_folder("XDG_STATE_HOME", ".local/state");
+}
+
+char *user_expand(const char *base, const char *path)
+{
+	const char *rest = path_below(path, "~");
+
+	if (!rest)
+		return path_absolute(base, path);
+
+	scoped_free char *home = user_home();
+	return path_absolute(home, rest);
+}

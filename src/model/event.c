@@ -1,0 +1,126 @@
+#include "paddock/model/event.h"
+
+static const char *const decider_names[DECIDER_COUNT] = {
+	[BY_DEFAULT] = "default",
+	[BY_HUMAN] = "human",
+	[BY_TIMEOUT] = "timeout",
+	[BY_SANDBOX] = "sandbox",
+};
+
+static json_object *event_new(const char *name)
+{
+	json_object *event = json_object_new_object();
+
+	json_set_string(event, "event", name);
+	return event;
+}
+
+static json_object *event_about(const char *name, const struct request *request)
+{
+	json_object *event = event_new(name);
+
+	json_set_string(event, "kind", request_kind_names[request->kind]);
+	json_set_string(event, "toolName", request->tool_name);
+	json_set_string(event, "toolCallId", request->id);
+	json_set(event, "input", json_object_get(request->input));
+	return event;
+}
+
+static void add_outcome(json_object *event, enum end_reason reason, int exit_code,
+			int64_t duration_ms, const struct usage *usage)
+{
+	json_set_string(event, "endReason", end_reason_names[reason]);
+	json_set_int(event, "exitCode", exit_code);
+	json_set_int(event, "durationMs", duration_ms);
+	json_set_int(event, "cpuMs", usage->cpu_us / 1000);
+	json_set_int(event, "memoryPeak", usage->memory_peak);
+}
+
+json_object *event_run_start(const struct run *run)
+{
+	json_object *event = event_new("run.start");
+	json_object *input = json_object_new_object();
+
+	json_set_string(event, "name", run->plan.name);
+	json_set_string(event, "mode", run_mode_names[run->plan.mode]);
+	json_set_string(event, "limitsBy", limits_by_names[run->limits_by]);
+	json_set_strv(input, "argv", &run->plan.command);
+	json_set_string(input, "cwd", run->plan.cwd);
+	json_set(event, "input", input);
+	return event;
+}
+
+json_object *event_run_end(const struct run *run)
+{
+	const struct run_status *status = &run->status;
+	json_object *event = event_new("run.end");
+
+	add_outcome(event, status->end_reason, status->exit_code, status->duration_ms,
+		    &status->usage);
+	return event;
+}
+
+json_object *event_request(const struct request *request)
+{
+	json_object *event = event_about("request", request);
+
+	json_set_string(event, "program", request->program);
+	json_set_string(event, "askedBy", request->asked_by);
+	json_set_string(event, "words", request->words);
+	if (request->flags.count > 0)
+		json_set_strv(event, "flags", &request->flags);
+	json_set_time(event, "expiresAt", request->expires_ms);
+	return event;
+}
+
+json_object *event_decision(const struct request *request, bool allow, enum decider by,
+			    const char *reason)
+{
+	json_object *event = event_about("decision", request);
+
+	json_set_string(event, "action", allow ? "allow" : "deny");
+	json_set_string(event, "by", decider_names[by]);
+	json_set_string(event, "reason", reason);
+	return event;
+}
+
+json_object *event_host_start(const struct request *request)
+{
+	json_object *event = event_about("host.start", request);
+
+	json_set_string(event, "program", request->program);
+	return event;
+}
+
+json_object *event_host_end(const struct request *request, enum end_reason reason, int exit_code)
+{
+	json_object *event = event_about("host.end", request);
+
+	add_outcome(event, reason, exit_code, request->usage.at_ms, &request->usage);
+	return event;
+}
+
+json_object *event_limit(const char *limit, int64_t value, const char *reason)
+{
+	json_object *event = event_new("limit");
+
+	json_set_string(event, "limit", limit);
+	json_set_int(event, "value", value);
+	json_set_string(event, "reason", reason);
+	return event;
+}
+
+json_object *event_pause(bool paused)
+{
+	return event_new(paused ? "pause" : "resume");
+}
+
+bool event_is_blocked(json_object *event)
+{
+	const char *name = json_get_string(event, "event", NULL);
+	const char *action = json_get_string(event, "action", NULL);
+
+	if (!name && !action)
+		return json_get_string(event, "toolName", NULL) != NULL;
+	return action && str_eq(action, "deny") && (!name || str_eq(name, "decision"));
+}

@@ -1,0 +1,110 @@
+#include "paddock/model/plan.h"
+
+#include <unistd.h>
+
+#define DEFAULT_PIDS 4096
+
+const char *const run_mode_names[MODE_COUNT] = {
+	[MODE_LIVE] = "live",
+	[MODE_SCRATCH] = "scratch",
+};
+
+static const struct {
+	const char *key;
+	size_t offset;
+} lists[] = {
+	{ "command", offsetof(struct plan, command) }, { "read", offsetof(struct plan, read) },
+	{ "write", offsetof(struct plan, write) },     { "hide", offsetof(struct plan, hide) },
+	{ "in", offsetof(struct plan, inputs) },       { "env", offsetof(struct plan, env) },
+};
+
+static struct strv *list_of(const struct plan *plan, size_t index)
+{
+	return (struct strv *)((const char *)plan + lists[index].offset);
+}
+
+struct limits limits_in_force(const struct limits *asked)
+{
+	struct limits limits = *asked;
+
+	if (!limits.memory)
+		limits.memory = (int64_t)(sysconf(_SC_PHYS_PAGES) / 2) * sysconf(_SC_PAGESIZE);
+	if (!limits.pids)
+		limits.pids = DEFAULT_PIDS;
+	return limits;
+}
+
+json_object *limits_to_json(const struct limits *limits)
+{
+	json_object *object = json_object_new_object();
+
+	if (limits->memory)
+		json_set_int(object, "memory", limits->memory);
+	if (limits->cpu_milli)
+		json_set_int(object, "cpuMilli", limits->cpu_milli);
+	if (limits->pids)
+		json_set_int(object, "pids", limits->pids);
+	if (limits->timeout_ms)
+		json_set_int(object, "timeoutMs", limits->timeout_ms);
+	return object;
+}
+
+struct limits limits_from_json(json_object *object)
+{
+	return (struct limits){
+		.memory = json_get_int(object, "memory", 0),
+		.cpu_milli = json_get_int(object, "cpuMilli", 0),
+		.pids = json_get_int(object, "pids", 0),
+		.timeout_ms = json_get_int(object, "timeoutMs", 0),
+	};
+}
+
+json_object *plan_to_json(const struct plan *plan)
+{
+	json_object *object = json_object_new_object();
+
+	json_set_string(object, "name", plan->name);
+	json_set_string(object, "mode", run_mode_names[plan->mode]);
+	json_set_string(object, "workspace", plan->workspace);
+	json_set_string(object, "cwd", plan->cwd);
+	json_set_bool(object, "pty", plan->pty);
+	json_set_bool(object, "rm", plan->remove);
+	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+		if (list_of(plan, i)->count > 0)
+			json_set_strv(object, lists[i].key, list_of(plan, i));
+	json_set(object, "limits", limits_to_json(&plan->limits));
+	json_set_int(object, "askTimeoutMs", plan->ask_timeout_ms);
+	json_set_bool(object, "noAsk", plan->no_ask);
+	return object;
+}
+
+int plan_from_json(struct plan *plan, json_object *object, struct error *err)
+{
+	const char *mode_name = json_get_string(object, "mode", "");
+	int mode = STR_INDEX(run_mode_names, mode_name);
+
+	if (mode < 0)
+		return error_set(err, "the plan has the unknown mode \"%s\"", mode_name);
+	plan->mode = (enum run_mode)mode;
+	str_replace(&plan->name, json_get_string(object, "name", ""));
+	str_replace(&plan->workspace, json_get_string(object, "workspace", NULL));
+	str_replace(&plan->cwd, json_get_string(object, "cwd", "/"));
+	plan->pty = json_get_bool(object, "pty");
+	plan->remove = json_get_bool(object, "rm");
+	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+		json_get_strv(object, lists[i].key, list_of(plan, i));
+	plan->limits = limits_from_json(json_get(object, "limits", json_type_object));
+	plan->ask_timeout_ms = json_get_int(object, "askTimeoutMs", 0);
+	plan->no_ask = json_get_bool(object, "noAsk");
+	return plan->command.count > 0 ? 0 : error_set(err, "the plan has no command");
+}
+
+void plan_free(struct plan *plan)
+{
+	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+		strv_free(list_of(plan, i));
+	free(plan->name);
+	free(plan->workspace);
+	free(plan->cwd);
+	*plan = (struct plan){ 0 };
+}

@@ -1,0 +1,120 @@
+#include "paddock/model/request.h"
+
+#include "paddock/base/text.h"
+
+const char *const request_kind_names[KIND_COUNT] = {
+	[KIND_HOST] = "host",
+	[KIND_SYSCALL] = "syscall",
+};
+
+const char *const request_state_names[REQUEST_STATE_COUNT] = {
+	[REQUEST_PENDING] = "pending",
+	[REQUEST_RUNNING] = "running",
+};
+
+bool request_id_is_valid(const char *text)
+{
+	if (strspn(text, "0123456789abcdef") != RUN_SHORT_ID_LENGTH ||
+	    text[RUN_SHORT_ID_LENGTH] != '-')
+		return false;
+
+	const char *serial = text + RUN_SHORT_ID_LENGTH + 1;
+	size_t digits = strspn(serial, "0123456789");
+	return digits > 0 && digits < 19 && serial[digits] == '\0';
+}
+
+char *request_summary(const char *tool_name, json_object *input)
+{
+	static const char *const telling_keys[] = { "command", "path", "file_path", "url" };
+	scoped_strv struct strv argv = { 0 };
+
+	if (json_get_strv(input, "argv", &argv))
+		return text_command(&argv);
+
+	const char *syscall = json_get_string(input, "syscall", NULL);
+	if (syscall)
+		return xasprintf("%s by %s", syscall, json_get_string(input, "process", "?"));
+	for (size_t i = 0; i < ARRAY_LEN(telling_keys); i++) {
+		const char *value = json_get_string(input, telling_keys[i], NULL);
+
+		if (value)
+			return xasprintf("%s %s", tool_name, value);
+	}
+	return input ? xasprintf("%s %s", tool_name, json_exact(input, NULL)) : xstrdup(tool_name);
+}
+
+static void add_progress(json_object *object, const struct request *request)
+{
+	json_set_string(object, "state", request_state_names[request->state]);
+	json_set_time(object, "expiresAt", request->expires_ms);
+	if (request->state != REQUEST_RUNNING)
+		return;
+	json_set_time(object, "startedAt", request->started_ms);
+	usage_add_json(object, &request->usage);
+}
+
+json_object *request_progress_to_json(const struct request *request)
+{
+	json_object *object = json_object_new_object();
+
+	json_set_string(object, "id", request->id);
+	add_progress(object, request);
+	return object;
+}
+
+json_object *request_to_json(const struct request *request)
+{
+	json_object *object = json_object_new_object();
+
+	json_set_string(object, "id", request->id);
+	json_set_string(object, "run", request->run);
+	json_set_string(object, "kind", request_kind_names[request->kind]);
+	json_set_string(object, "toolName", request->tool_name);
+	json_set(object, "input", json_object_get(request->input));
+	json_set_string(object, "program", request->program);
+	json_set_string(object, "askedBy", request->asked_by);
+	json_set_string(object, "words", request->words);
+	json_set_strv(object, "flags", &request->flags);
+	json_set_time(object, "askedAt", request->asked_ms);
+	add_progress(object, request);
+	return object;
+}
+
+void request_progress_from_json(struct request *request, json_object *object)
+{
+	int state = STR_INDEX(request_state_names, json_get_string(object, "state", NULL));
+
+	request->state = state < 0 ? REQUEST_PENDING : (enum request_state)state;
+	request->expires_ms = json_get_time(object, "expiresAt");
+	request->started_ms = json_get_time(object, "startedAt");
+	request->usage = usage_from_json(object);
+}
+
+void request_from_json(struct request *request, json_object *object)
+{
+	int kind = STR_INDEX(request_kind_names, json_get_string(object, "kind", NULL));
+
+	request_free(request);
+	str_copy(request->id, sizeof(request->id), json_get_string(object, "id", ""));
+	str_copy(request->run, sizeof(request->run), json_get_string(object, "run", ""));
+	request->kind = kind < 0 ? KIND_HOST : (enum request_kind)kind;
+	request->tool_name = xstrdup(json_get_string(object, "toolName", ""));
+	request->input = json_object_get(json_get(object, "input", json_type_object));
+	str_replace(&request->program, json_get_string(object, "program", NULL));
+	str_replace(&request->asked_by, json_get_string(object, "askedBy", NULL));
+	str_replace(&request->words, json_get_string(object, "words", NULL));
+	json_get_strv(object, "flags", &request->flags);
+	request->asked_ms = json_get_time(object, "askedAt");
+	request_progress_from_json(request, object);
+}
+
+void request_free(struct request *request)
+{
+	free(request->tool_name);
+	json_object_put(request->input);
+	free(request->program);
+	free(request->asked_by);
+	free(request->words);
+	strv_free(&request->flags);
+	*request = (struct request){ 0 };
+}

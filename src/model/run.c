@@ -1,0 +1,127 @@
+#include "paddock/model/run.h"
+
+#include "paddock/base/path.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <time.h>
+
+const char *const run_state_names[RUN_STATE_COUNT] = {
+	[RUN_RUNNING] = "running",
+	[RUN_PAUSED] = "paused",
+	[RUN_ENDED] = "ended",
+};
+
+const char *const end_reason_names[END_REASON_COUNT] = {
+	[END_EXIT] = "exit", [END_SIGNAL] = "signal",	[END_TIMEOUT] = "timeout",
+	[END_OOM] = "oom",   [END_STOPPED] = "stopped", [END_KILLED] = "killed",
+	[END_LOST] = "lost",
+};
+
+void run_id_make(char id[RUN_ID_SIZE], int64_t wall_ms, uint32_t random)
+{
+	time_t seconds = wall_ms / 1000;
+	struct tm parts = { 0 };
+
+	gmtime_r(&seconds, &parts);
+
+	size_t used = strftime(id, RUN_ID_SIZE, "run-%Y%m%d-%H%M%S-", &parts);
+	snprintf(id + used, RUN_ID_SIZE - used, "%06x", random & 0xffffff);
+}
+
+bool run_id_is_valid(const char *text)
+{
+	for (const char *shape = "run-99999999-999999-ffffff"; *shape; shape++, text++) {
+		bool digit = isdigit((unsigned char)*text);
+		bool hex = digit || (*text >= 'a' && *text <= 'f');
+
+		if (!(*shape == '9' ? digit : *shape == 'f' ? hex : *shape == *text))
+			return false;
+	}
+	return *text == '\0';
+}
+
+const char *run_state_word(const struct run *run)
+{
+	const struct run_status *status = &run->status;
+
+	if (status->state == RUN_RUNNING && status->pending > 0)
+		return "waiting";
+	if (status->state != RUN_ENDED)
+		return run_state_names[status->state];
+	if (status->end_reason == END_EXIT)
+		return status->exit_code == 0 ? "done" : "failed";
+	return end_reason_names[status->end_reason];
+}
+
+int64_t run_age_ms(const struct run *run, int64_t wall_ms)
+{
+	return run_is_live(run) ? wall_ms - run->started_ms : run->status.duration_ms;
+}
+
+char *run_workspace(const struct run *run)
+{
+	return run->plan.workspace ? xstrdup(run->plan.workspace) : path_join(run->dir, "work");
+}
+
+void run_status_add_json(json_object *object, const struct run_status *status)
+{
+	json_set_string(object, "state", run_state_names[status->state]);
+	usage_add_json(object, &status->usage);
+	json_set_int(object, "pending", status->pending);
+	json_set_int(object, "blocked", status->blocked);
+	json_set_int(object, "outputBytes", status->output_bytes);
+	if (status->state != RUN_ENDED)
+		return;
+	json_set_string(object, "endReason", end_reason_names[status->end_reason]);
+	json_set_int(object, "exitCode", status->exit_code);
+	json_set_int(object, "durationMs", status->duration_ms);
+}
+
+struct run_status run_status_from_json(json_object *object)
+{
+	int state = STR_INDEX(run_state_names, json_get_string(object, "state", NULL));
+	int reason = STR_INDEX(end_reason_names, json_get_string(object, "endReason", NULL));
+
+	return (struct run_status){
+		.state = state < 0 ? RUN_RUNNING : (enum run_state)state,
+		.usage = usage_from_json(object),
+		.pending = json_get_int(object, "pending", 0),
+		.blocked = json_get_int(object, "blocked", 0),
+		.output_bytes = json_get_int(object, "outputBytes", 0),
+		.end_reason = reason < 0 ? END_EXIT : (enum end_reason)reason,
+		.exit_code = (int)json_get_int(object, "exitCode", 0),
+		.duration_ms = json_get_int(object, "durationMs", 0),
+	};
+}
+
+json_object *run_to_json(const struct run *run)
+{
+	json_object *object = json_object_new_object();
+	scoped_free char *workspace = run_workspace(run);
+
+	json_set_string(object, "id", run->id);
+	json_set_string(object, "name", run->plan.name);
+	json_set_strv(object, "command", &run->plan.command);
+	json_set_string(object, "workspace", workspace);
+	json_set_string(object, "dir", run->dir);
+	json_set_string(object, "mode", run_mode_names[run->plan.mode]);
+	json_set_string(object, "isolation", "full");
+	json_set_bool(object, "pty", run->plan.pty);
+	json_set_time(object, "startedAt", run->started_ms);
+	json_set_int(object, "keeperPid", run->keeper_pid);
+	json_set_string(object, "limitsBy", limits_by_names[run->limits_by]);
+	json_set(object, "limits", limits_to_json(&run->limits));
+	json_set_int(object, "landlockAbi", run->landlock_abi);
+	run_status_add_json(object, &run->status);
+	return object;
+}
+
+void run_free(struct run *run)
+{
+	free(run->dir);
+	plan_free(&run->plan);
+	strv_free(&run->writable);
+	strv_free(&run->cgroup_folders);
+	*run = (struct run){ 0 };
+}

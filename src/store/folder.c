@@ -1,0 +1,87 @@
+#include "paddock/store/folder.h"
+
+#include "paddock/base/fs.h"
+#include "paddock/base/tree.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct hidden_name {
+	char text[RUN_ID_SIZE + 1];
+};
+
+static struct hidden_name hidden(const char *id)
+{
+	struct hidden_name name;
+
+	snprintf(name.text, sizeof(name.text), ".%s", id);
+	return name;
+}
+
+int folder_create(const struct state *state, int64_t wall_ms, char id[RUN_ID_SIZE],
+		  struct error *err)
+{
+	for (;;) {
+		uint32_t random;
+
+		if (getrandom(&random, sizeof(random), GRND_INSECURE) != sizeof(random))
+			return error_errno(err, "cannot make a run id");
+		run_id_make(id, wall_ms, random);
+		if (fs_exists(state->runs, id))
+			continue;
+		if (mkdirat(state->runs, hidden(id).text, 0700) == 0)
+			break;
+		if (errno != EEXIST)
+			return error_errno(err, "cannot create a folder in %s/runs", state->path);
+	}
+
+	scoped_fd int dir = fs_open_folder(state->runs, hidden(id).text);
+	if (dir >= 0 && flock(dir, LOCK_EX) == 0)
+		return fd_take(&dir);
+	error_errno(err, "cannot lock a folder in %s/runs", state->path);
+	unlinkat(state->runs, hidden(id).text, AT_REMOVEDIR);
+	return -1;
+}
+
+int folder_publish(const struct state *state, const char *id, struct error *err)
+{
+	if (renameat(state->runs, hidden(id).text, state->runs, id) < 0)
+		return error_errno(err, "cannot create %s/runs/%s", state->path, id);
+	return 0;
+}
+
+char *folder_hidden_path(const struct state *state, const char *id)
+{
+	return state_run_path(state, hidden(id).text);
+}
+
+int folder_open(const struct state *state, const char *id, struct error *err)
+{
+	int dir = fs_open_folder(state->runs, id);
+
+	return dir < 0 ? error_errno(err, "cannot open %s", id) : dir;
+}
+
+int folder_open_hidden(const struct state *state, const char *id)
+{
+	return fs_open_folder(state->runs, hidden(id).text);
+}
+
+bool folder_is_kept(int dir)
+{
+	return flock(dir, LOCK_SH | LOCK_NB) < 0;
+}
+
+int folder_remove(const struct state *state, const char *id, struct error *err)
+{
+	if (renameat(state->runs, id, state->runs, hidden(id).text) < 0 && errno != ENOENT)
+		return error_errno(err, "cannot remove %s", id);
+	if (tree_remove(state->runs, hidden(id).text, err) < 0)
+		return -1;
+	unlinkat(state->live, id, 0);
+	return 0;
+}

@@ -1,0 +1,60 @@
+#include "paddock/store/journal.h"
+
+#include "paddock/base/clock.h"
+#include "paddock/base/fs.h"
+#include "paddock/store/folder.h"
+
+#include <unistd.h>
+
+#define JOURNAL_VERSION 1
+
+int journal_create(struct journal *journal, int dir, const char *run_id, struct error *err)
+{
+	*journal = (struct journal){ 0 };
+	str_copy(journal->run, sizeof(journal->run), run_id);
+	memset(journal->hash, '0', sizeof(journal->hash) - 1);
+	journal->fd = openat(dir, FOLDER_JOURNAL,
+			     O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
+	return journal->fd < 0 ? error_errno(err, "cannot create the journal") : 0;
+}
+
+int journal_append(struct journal *journal, json_object *event, struct error *err)
+{
+	scoped_json json_object *fields = event;
+	scoped_json json_object *entry = json_object_new_object();
+	scoped_buf struct buf line = { 0 };
+
+	json_set_int(entry, "v", JOURNAL_VERSION);
+	json_set_int(entry, "seq", journal->seq + 1);
+	json_set_time(entry, "ts", clock_wall_ms());
+	json_set_string(entry, "run", journal->run);
+	json_merge(entry, fields);
+	json_set_string(entry, "prev", journal->hash);
+	json_append(&line, entry);
+	buf_putc(&line, '\n');
+
+	if (fd_write_all(journal->fd, line.data, line.length) < 0) {
+		error_errno(err, "cannot write the journal");
+		/* Half a line would spoil the next, so with no way to take it back, write no more.
+		 */
+		if (ftruncate(journal->fd, journal->size) < 0)
+			journal_close(journal);
+		return -1;
+	}
+	journal->seq++;
+	journal->size += (off_t)line.length;
+	digest_bytes(line.data, line.length - 1, journal->hash);
+	return 0;
+}
+
+void journal_note(struct journal *journal, json_object *event)
+{
+	struct error ignored;
+
+	journal_append(journal, event, &ignored);
+}
+
+void journal_close(struct journal *journal)
+{
+	fd_close(&journal->fd);
+}

@@ -1,0 +1,63 @@
+#include "paddock/store/metrics.h"
+
+#include "paddock/base/fs.h"
+
+#include <endian.h>
+#include <unistd.h>
+
+#define METRICS_NAME "metrics.bin"
+#define READING_SIZE ((off_t)sizeof(uint64_t[4]))
+
+int metrics_create(int dir, struct error *err)
+{
+	int fd = openat(dir, METRICS_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	return fd < 0 ? error_errno(err, "cannot create " METRICS_NAME) : fd;
+}
+
+void metrics_append(int fd, const struct usage *usage)
+{
+	uint64_t reading[] = {
+		htole64((uint64_t)usage->at_ms),
+		htole64((uint64_t)usage->cpu_us),
+		htole64((uint64_t)usage->memory),
+		htole64((uint64_t)usage->pids),
+	};
+	ssize_t written = write(fd, reading, sizeof(reading));
+
+	if (written > 0 && written < READING_SIZE)
+		lseek(fd, -written, SEEK_CUR);
+}
+
+static int64_t decode(uint64_t stored)
+{
+	return (int64_t)(le64toh(stored) & INT64_MAX);
+}
+
+size_t metrics_read_last(int dir, struct usage *readings, size_t capacity)
+{
+	scoped_fd int fd = openat(dir, METRICS_NAME, O_RDONLY | O_CLOEXEC);
+	off_t total = fd < 0 ? 0 : lseek(fd, 0, SEEK_END) / READING_SIZE;
+	off_t first = MAX(total - (off_t)capacity - 1, 0);
+	scoped_free uint64_t(*stored)[4] = xcalloc(capacity + 1, READING_SIZE);
+	ssize_t got = pread(fd, stored, (capacity + 1) * READING_SIZE, first * READING_SIZE);
+	size_t available = got > 0 ? (size_t)(got / READING_SIZE) : 0;
+	struct usage before = { 0 };
+	size_t count = 0;
+
+	for (size_t i = 0; i < available; i++) {
+		struct usage usage = {
+			.at_ms = decode(stored[i][0]),
+			.cpu_us = decode(stored[i][1]),
+			.memory = decode(stored[i][2]),
+			.pids = decode(stored[i][3]),
+		};
+
+		usage_set_rate(&usage, &before);
+		before = usage;
+		/* One more than was asked for is read, only to give the next its rate. */
+		if (available - i <= capacity)
+			readings[count++] = usage;
+	}
+	return count;
+}

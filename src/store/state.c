@@ -1,0 +1,121 @@
+#include "paddock/store/state.h"
+
+#include "paddock/base/fs.h"
+#include "paddock/base/path.h"
+#include "paddock/base/user.h"
+#include "paddock/model/run.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+char *state_default_path(void)
+{
+	scoped_free char *base = user_state_home();
+
+	return path_join(base, "paddock");
+}
+
+char *state_path(void)
+{
+	const char *chosen = user_getenv("PADDOCK_HOME");
+
+	if (!chosen)
+		return state_default_path();
+
+	scoped_free char *cwd = getcwd(NULL, 0);
+	return user_expand(cwd ? cwd : "/", chosen);
+}
+
+char *config_path(void)
+{
+	scoped_free char *base = user_config_home();
+
+	return path_join(base, "paddock");
+}
+
+static int open_part(const struct state *state, const char *name, bool create, int *fd,
+		     struct error *err)
+{
+	scoped_free char *path = path_join(state->path, name);
+	struct stat info;
+
+	*fd = fs_open_folder(AT_FDCWD, path);
+	if (*fd < 0 && errno == ENOENT) {
+		if (!create)
+			return 0;
+		if (fs_make_folders(path, err) < 0)
+			return -1;
+		*fd = fs_open_folder(AT_FDCWD, path);
+	}
+	if (*fd < 0 || fstat(*fd, &info) < 0)
+		return error_errno(err, "cannot open %s", path);
+	if (create && info.st_uid != geteuid())
+		return error_set(err, "%s belongs to another user", path);
+	return 0;
+}
+
+static int open_all(struct state *state, bool create, struct error *err)
+{
+	state->path = state_path();
+	if (open_part(state, "runs", create, &state->runs, err) < 0 ||
+	    open_part(state, "live", create, &state->live, err) < 0)
+		return error_advise(err, "set PADDOCK_HOME to a folder of your own");
+
+	scoped_free char *real = realpath(state->path, NULL);
+	if (real)
+		str_replace(&state->path, real);
+	return 0;
+}
+
+int state_open(struct state *state, struct error *err)
+{
+	return open_all(state, false, err);
+}
+
+int state_create(struct state *state, struct error *err)
+{
+	return open_all(state, true, err);
+}
+
+void state_close(struct state *state)
+{
+	free(TAKE(state->path));
+	fd_close(&state->runs);
+	fd_close(&state->live);
+}
+
+static void list_ids(int dir, struct strv *ids)
+{
+	scoped_strv struct strv names = { 0 };
+
+	if (dir >= 0)
+		fs_list(dir, ".", &names);
+	strv_sort(&names);
+	for (size_t i = 0; i < names.count; i++)
+		if (run_id_is_valid(names.items[i]))
+			strv_push(ids, names.items[i]);
+}
+
+void state_list_runs(const struct state *state, struct strv *ids)
+{
+	list_ids(state->runs, ids);
+}
+
+void state_list_live(const struct state *state, struct strv *ids)
+{
+	list_ids(state->live, ids);
+}
+
+char *state_run_path(const struct state *state, const char *id)
+{
+	return xasprintf("%s/runs/%s", state->path, id);
+}
+
+char *state_home_path(const struct state *state, const char *workspace)
+{
+	char digest[DIGEST_TEXT_SIZE];
+
+	digest_bytes(workspace, strlen(workspace), digest);
+	return xasprintf("%s/homes/%.40s-%.16s", state->path, path_base(workspace), digest);
+}
