@@ -1,0 +1,95 @@
+/*
+ * Messages between Paddock's processes. Each is one packet on a SOCK_SEQPACKET socket: a JSON
+ * object with the protocol's version in "v" and a name in "type", and perhaps some descriptors.
+ * Streams of bytes never travel in messages; pipes that carry them do.
+ */
+#pragma once
+
+#include "paddock/base/json.h"
+
+#define WIRE_VERSION 1
+#define WIRE_MAX_BYTES (192 * 1024)
+#define WIRE_MAX_FDS 12
+
+enum message_type {
+	/* Answers, on any socket. */
+	MSG_OK,
+	MSG_ERROR, /* text, status */
+
+	/* A client to a keeper, on the control socket. */
+	MSG_LAUNCH, /* columns, rows, bound, input, [output, errors, input]; a keeper's first */
+	MSG_WATCH,  /* routine: also wants changes of usage and output */
+	MSG_ATTACH, /* columns, rows, [output, input] */
+	MSG_RESIZE, /* columns, rows */
+	MSG_SIGNAL, /* number */
+	MSG_STOP,   /* request, to stop only that host command */
+	MSG_KILL,   /* request, likewise */
+	MSG_PAUSE,
+	MSG_RESUME,
+	MSG_APPROVE, /* request */
+	MSG_DENY,    /* request, reason */
+
+	/* A keeper to its clients. */
+	MSG_NOTICE,  /* text */
+	MSG_REQUEST, /* one request, whole, before the first status that lists it */
+	MSG_STATUS,  /* the run's status, and the progress of its open requests */
+
+	/* A run to its keeper, on the gate socket. */
+	MSG_ASK_HOST, /* argv, cwd, words */
+
+	/* A keeper, its init and its wardens. */
+	MSG_MOUNT,
+	MSG_SEAL,
+	MSG_CARD,
+	MSG_CHECK,
+	MSG_SPAWN,
+	MSG_LISTENER,
+	MSG_STARTED,
+	MSG_EXITED,
+
+	MSG_UNKNOWN
+};
+
+struct message {
+	enum message_type type;
+	json_object *body;
+	int fds[WIRE_MAX_FDS];
+	size_t fd_count;
+};
+
+#define scoped_message SCOPED(message_free)
+
+/* The caller adds fields, and hands the result to a function that sends it. */
+json_object *message_new(enum message_type type);
+json_object *message_error(const struct error *err);
+
+/* Takes over `body`; the descriptors are only borrowed. Waits if the socket is a blocking one. */
+int message_send(int socket, json_object *body, const int *fds, size_t fd_count, struct error *err);
+
+/* The same, with no descriptors, when nothing can be done about a peer that is gone. */
+void message_post(int socket, json_object *body);
+
+/* Sends a packet that is already encoded. Returns -1 with errno set. */
+int message_send_packet(int socket, const char *packet, size_t length, const int *fds,
+			size_t fd_count);
+
+/* Replaces `message`. The error's code is EAGAIN if none is there, EPIPE if the peer has gone. */
+int message_receive(int socket, struct message *message, struct error *err);
+
+/* Receives a message of the one type. MSG_ERROR becomes the error that it describes. */
+int message_expect(int socket, enum message_type type, struct message *message, struct error *err);
+
+/* Sets `err` from a MSG_ERROR, and returns -1. */
+int message_to_error(const struct message *message, struct error *err);
+
+/*
+ * What may not fit in a packet travels in a file in memory. message_pack() takes over `object`;
+ * each result belongs to the caller.
+ */
+int message_pack(json_object *object, struct error *err);
+json_object *message_unpack(int fd, struct error *err);
+
+/* Moves a descriptor out of the message; -1 if it has none there. */
+int message_take_fd(struct message *message, size_t index);
+
+void message_free(struct message *message);

@@ -1,0 +1,21 @@
+/* The sockets that carry messages. Each function's result belongs to the caller. */
+#pragma once
+
+#include "paddock/base/error.h"
+
+#include <sys/types.h>
+
+/* Both name the socket by a folder's descriptor, so the folder's path may have any length. */
+int socket_listen(int dir, const char *name, struct error *err);
+
+/* Sending, receiving and connecting give up after `patience_ms`; with 0, never. */
+int socket_connect(int dir, const char *name, int patience_ms, struct error *err);
+void socket_set_patience(int socket, int patience_ms);
+
+int socket_pair(int *one, int *other, struct error *err);
+
+/* Returns -1 if nobody is there after all. */
+int socket_accept(int listener);
+
+/* The process that connected, or 0 if it is in a pid namespace that we cannot see. */
+pid_t socket_peer_pid(int socket);

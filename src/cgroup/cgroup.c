@@ -1,0 +1,329 @@
+#include "paddock/cgroup/cgroup.h"
+
+#include "paddock/base/fs.h"
+#include "paddock/base/path.h"
+#include "paddock/base/units.h"
+#include "paddock/cgroup/polling.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <linux/sched.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define CPU_PERIOD_US 100000
+#define REMOVE_TRIES 100
+#define REMOVE_PAUSE_MS 2
+
+enum figure { MEMORY_NOW, MEMORY_PEAK, OOM_KILLS, PIDS_NOW, PID_REFUSALS, CPU_TIME };
+
+/* Where each figure is found, in v1 and in v2: a file, and the key of its line if it has many. */
+static const struct {
+	enum cgroup_job job;
+	struct {
+		const char *file, *key;
+	} in[2];
+} figures[] = {
+	[MEMORY_NOW] = { JOB_MEMORY,
+			 { { "memory.usage_in_bytes", "" }, { "memory.current", "" } } },
+	[MEMORY_PEAK] = { JOB_MEMORY,
+			  { { "memory.max_usage_in_bytes", "" }, { "memory.peak", "" } } },
+	[OOM_KILLS] = { JOB_MEMORY,
+			{ { "memory.oom_control", "\noom_kill " },
+			  { "memory.events", "\noom_kill " } } },
+	[PIDS_NOW] = { JOB_PIDS, { { "pids.current", "" }, { "pids.current", "" } } },
+	[PID_REFUSALS] = { JOB_PIDS, { { "pids.events", "max " }, { "pids.events", "max " } } },
+	[CPU_TIME] = { JOB_CPU_TIME, { { "cpuacct.usage", "" }, { "cpu.stat", "usage_usec " } } },
+};
+
+/* One folder, which may do several jobs. */
+struct node {
+	char *path;
+	int version;
+	int dir;
+	int tasks; /* v1 only */
+};
+
+struct cgroup {
+	struct node nodes[JOB_COUNT];
+	size_t node_count;
+	const struct node *doing[JOB_COUNT];
+	struct polling polling;
+	int64_t memory_peak;
+};
+
+char *cgroup_name(const char *run_id)
+{
+	return xasprintf("paddock-%s", run_id);
+}
+
+static const struct node *make_node(struct cgroup *cgroup, const char *folder, const char *name,
+				    int version, struct error *err)
+{
+	scoped_free char *path = path_join(folder, name);
+
+	for (size_t i = 0; i < cgroup->node_count; i++)
+		if (str_eq(cgroup->nodes[i].path, path))
+			return &cgroup->nodes[i];
+	if (mkdir(path, 0755) < 0) {
+		error_errno(err, "cannot create the cgroup %s", path);
+		return NULL;
+	}
+
+	struct node *node = &cgroup->nodes[cgroup->node_count++];
+	*node = (struct node){ .path = TAKE(path), .version = version, .tasks = -1 };
+	node->dir = fs_open_folder(AT_FDCWD, node->path);
+	if (version == 1)
+		node->tasks = openat(node->dir, "tasks", O_WRONLY | O_CLOEXEC);
+	if (node->dir >= 0 && (version == 2 || node->tasks >= 0))
+		return node;
+	error_errno(err, "cannot open the cgroup %s", node->path);
+	return NULL;
+}
+
+static int set(const struct node *node, const char *file, int64_t value, struct error *err)
+{
+	char text[32];
+
+	snprintf(text, sizeof(text), "%" PRId64, value);
+	if (fs_write(node->dir, file, text) < 0)
+		return error_errno(err, "cannot set %s/%s to %s", node->path, file, text);
+	return 0;
+}
+
+/* Swap is shut off where the kernel accounts for it, or a run would thrash and not meet its limit.
+ */
+static int limit_memory(const struct node *node, int64_t bytes, struct error *err)
+{
+	struct error ignored;
+
+	if (node->version == 2) {
+		set(node, "memory.swap.max", 0, &ignored);
+		return set(node, "memory.max", bytes, err);
+	}
+	if (set(node, "memory.limit_in_bytes", bytes, err) < 0)
+		return -1;
+	if (set(node, "memory.memsw.limit_in_bytes", bytes, &ignored) < 0)
+		set(node, "memory.swappiness", 0, &ignored);
+	return 0;
+}
+
+static int apply_limits(struct cgroup *cgroup, const struct limits *limits, struct error *err)
+{
+	const struct node *memory = cgroup->doing[JOB_MEMORY];
+	const struct node *pids = cgroup->doing[JOB_PIDS];
+	const struct node *cpu = cgroup->doing[JOB_CPU_LIMIT];
+
+	cgroup->polling.memory_limit = memory ? 0 : limits->memory;
+	cgroup->polling.pids_limit = pids ? 0 : limits->pids;
+	if (memory && limits->memory && limit_memory(memory, limits->memory, err) < 0)
+		return -1;
+	if (pids && limits->pids && set(pids, "pids.max", limits->pids, err) < 0)
+		return -1;
+	if (cpu && limits->cpu_milli)
+		return set(cpu, cpu->version == 2 ? "cpu.max" : "cpu.cfs_quota_us",
+			   limits->cpu_milli * CPU_PERIOD_US / 1000, err);
+	return 0;
+}
+
+struct cgroup *cgroup_create(const struct cgroup_site *site, const char *name,
+			     const struct limits *limits, struct error *err)
+{
+	struct cgroup *cgroup = xcalloc(1, sizeof(*cgroup));
+	bool made = true;
+
+	for (int job = 0; made && job < JOB_COUNT; job++) {
+		if (!site->folder[job] || (job == JOB_CPU_LIMIT && !limits->cpu_milli))
+			continue;
+		cgroup->doing[job] = make_node(cgroup, site->folder[job], name, site->version[job],
+					       err);
+		made = cgroup->doing[job] != NULL;
+	}
+	if (made && apply_limits(cgroup, limits, err) == 0)
+		return cgroup;
+	cgroup_destroy(cgroup);
+	return NULL;
+}
+
+enum limits_by cgroup_limits_by(const struct cgroup *cgroup)
+{
+	const struct node *memory = cgroup->doing[JOB_MEMORY];
+
+	return !memory ? LIMITS_POLLING : memory->version == 2 ? LIMITS_CGROUP2 : LIMITS_CGROUP1;
+}
+
+bool cgroup_does(const struct cgroup *cgroup, enum cgroup_job job)
+{
+	return cgroup->doing[job] != NULL;
+}
+
+struct cgroup_door cgroup_door(const struct cgroup *cgroup)
+{
+	struct cgroup_door door = { .first_is_v2 = cgroup_does(cgroup, JOB_TREE) };
+
+	for (; door.count < cgroup->node_count; door.count++) {
+		const struct node *node = &cgroup->nodes[door.count];
+
+		door.fds[door.count] = node->version == 2 ? node->dir : node->tasks;
+	}
+	return door;
+}
+
+/*
+ * Being born in a v2 cgroup costs nothing, and a thread that moves itself in v1 little. Any other
+ * move takes a global lock, and waits some 10 ms for it on an idle machine.
+ */
+pid_t cgroup_fork(const struct cgroup_door *door, int *failure)
+{
+	pid_t pid = -1;
+
+	*failure = 0;
+	if (door->first_is_v2) {
+		struct clone_args args = {
+			.flags = CLONE_INTO_CGROUP,
+			.exit_signal = SIGCHLD,
+			.cgroup = (unsigned)door->fds[0],
+		};
+
+		pid = (pid_t)syscall(SYS_clone3, &args, sizeof(args));
+	}
+	if (pid < 0) {
+		pid = fork();
+		if (pid == 0 && door->first_is_v2 &&
+		    fs_write(door->fds[0], "cgroup.procs", "0") < 0)
+			*failure = errno;
+	}
+	for (size_t i = door->first_is_v2; pid == 0 && i < door->count; i++)
+		if (write(door->fds[i], "0", 1) < 0)
+			*failure = errno;
+	return pid;
+}
+
+void cgroup_follow(struct cgroup *cgroup, pid_t root)
+{
+	cgroup->polling.root = root;
+}
+
+static int64_t read_figure(const struct cgroup *cgroup, enum figure figure, int64_t fallback)
+{
+	const struct node *node = cgroup->doing[figures[figure].job];
+
+	if (!node)
+		return fallback;
+
+	const char *key = figures[figure].in[node->version - 1].key;
+	scoped_free char *text = fs_read(node->dir, figures[figure].in[node->version - 1].file,
+					 MIB);
+	const char *line = text ? strstr(text, key) : NULL;
+	if (!line)
+		return fallback;
+
+	int64_t value = strtoll(line + strlen(key), NULL, 10);
+	return figure == CPU_TIME && node->version == 1 ? value / 1000 : value;
+}
+
+void cgroup_read(struct cgroup *cgroup, struct usage *usage)
+{
+	const struct usage *polled = &cgroup->polling.usage;
+
+	if (!cgroup->doing[JOB_MEMORY] || !cgroup->doing[JOB_PIDS] || !cgroup->doing[JOB_CPU_TIME])
+		polling_read(&cgroup->polling);
+	usage->cpu_us = read_figure(cgroup, CPU_TIME, polled->cpu_us);
+	usage->pids = read_figure(cgroup, PIDS_NOW, polled->pids);
+	usage->memory = read_figure(cgroup, MEMORY_NOW, polled->memory);
+	cgroup->memory_peak = MAX(cgroup->memory_peak, usage->memory);
+	usage->memory_peak = read_figure(cgroup, MEMORY_PEAK, cgroup->memory_peak);
+}
+
+struct cgroup_hits cgroup_hits(const struct cgroup *cgroup)
+{
+	return (struct cgroup_hits){
+		.oom_kills = read_figure(cgroup, OOM_KILLS, cgroup->polling.hits.oom_kills),
+		.pid_refusals = read_figure(cgroup, PID_REFUSALS,
+					    cgroup->polling.hits.pid_refusals),
+	};
+}
+
+/* v1's freezer is never used: what it has frozen would survive the keeper. */
+bool cgroup_freeze(const struct cgroup *cgroup, bool frozen)
+{
+	const struct node *tree = cgroup->doing[JOB_TREE];
+
+	return tree && fs_write(tree->dir, "cgroup.freeze", frozen ? "1" : "0") == 0;
+}
+
+void cgroup_kill(const struct cgroup *cgroup)
+{
+	if (cgroup->doing[JOB_TREE])
+		fs_write(cgroup->doing[JOB_TREE]->dir, "cgroup.kill", "1");
+}
+
+static void kill_members(const char *path)
+{
+	scoped_fd int dir = fs_open_folder(AT_FDCWD, path);
+
+	if (dir < 0 || fs_write(dir, "cgroup.kill", "1") == 0)
+		return;
+
+	scoped_free char *text = fs_read(dir, "cgroup.procs", 16 * MIB);
+	scoped_strv struct strv ids = { 0 };
+	strv_split(&ids, text ? text : "", "\n");
+	for (size_t i = 0; i < ids.count; i++) {
+		pid_t pid = (pid_t)strtol(ids.items[i], NULL, 10);
+
+		if (pid > 0)
+			kill(pid, SIGKILL);
+	}
+}
+
+/* A host command may have made cgroups of its own below. */
+static void remove_folder(const char *path)
+{
+	for (int tries = 0; rmdir(path) < 0 && errno == EBUSY && tries < REMOVE_TRIES; tries++) {
+		scoped_strv struct strv children = { 0 };
+
+		kill_members(path);
+		if (tries == 0)
+			fs_list_folders(AT_FDCWD, path, &children);
+		for (size_t i = 0; i < children.count; i++) {
+			scoped_free char *child = path_join(path, children.items[i]);
+
+			remove_folder(child);
+		}
+		poll(NULL, 0, REMOVE_PAUSE_MS);
+	}
+}
+
+void cgroup_destroy(struct cgroup *cgroup)
+{
+	for (size_t i = 0; cgroup && i < cgroup->node_count; i++) {
+		struct node *node = &cgroup->nodes[i];
+
+		fd_close(&node->tasks);
+		fd_close(&node->dir);
+		remove_folder(node->path);
+		free(node->path);
+	}
+	free(cgroup);
+}
+
+void cgroup_sweep(const struct strv *folders, const char *run_id)
+{
+	scoped_free char *prefix = cgroup_name(run_id);
+
+	for (size_t i = 0; i < folders->count; i++) {
+		scoped_strv struct strv names = { 0 };
+
+		fs_list_folders(AT_FDCWD, folders->items[i], &names);
+		for (size_t j = 0; j < names.count; j++) {
+			scoped_free char *path = path_join(folders->items[i], names.items[j]);
+
+			if (str_after(names.items[j], prefix))
+				remove_folder(path);
+		}
+	}
+}

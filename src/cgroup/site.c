@@ -1,0 +1,231 @@
+#include "paddock/cgroup/site.h"
+
+#include "paddock/base/fs.h"
+#include "paddock/base/path.h"
+#include "paddock/base/units.h"
+#include "paddock/base/user.h"
+
+#include <errno.h>
+#include <linux/magic.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#define KEEPERS_LEAF "paddock-keepers"
+
+static const char *const v1_controllers[JOB_COUNT] = {
+	[JOB_MEMORY] = "memory",
+	[JOB_PIDS] = "pids",
+	[JOB_CPU_LIMIT] = "cpu",
+	[JOB_CPU_TIME] = "cpuacct",
+};
+
+/* Freezing, killing and CPU time need no controller in v2. */
+static const char *const v2_controllers[JOB_COUNT] = {
+	[JOB_MEMORY] = "memory",
+	[JOB_PIDS] = "pids",
+	[JOB_CPU_LIMIT] = "cpu",
+};
+
+struct machine {
+	struct strv memberships; /* the lines of /proc/self/cgroup */
+	struct strv mounts;	 /* the lines of /proc/self/mountinfo */
+};
+
+static bool has_word(const char *list, const char *word)
+{
+	scoped_strv struct strv words = { 0 };
+
+	strv_split(&words, list, ", \n");
+	return strv_contains(&words, word);
+}
+
+static void read_lines(const char *path, struct strv *lines)
+{
+	scoped_free char *text = fs_read(AT_FDCWD, path, 16 * MIB);
+
+	strv_split(lines, text ? text : "", "\n");
+}
+
+/* Our path within the hierarchy of a v1 `controller`, or within v2 if that is NULL. */
+static const char *own_path(const struct machine *machine, const char *controller)
+{
+	for (size_t i = 0; i < machine->memberships.count; i++) {
+		const char *names = strchr(machine->memberships.items[i], ':');
+		const char *path = names ? strchr(++names, ':') : NULL;
+
+		if (!path)
+			continue;
+
+		scoped_free char *list = xstrndup(names, (size_t)(path - names));
+		if (controller ? has_word(list, controller) : *list == '\0')
+			return path + 1;
+	}
+	return NULL;
+}
+
+/* The folder of our own cgroup in that hierarchy, if we may make cgroups in it. */
+static char *own_folder(const struct machine *machine, const char *controller)
+{
+	enum { FIELD_ROOT = 3, FIELD_MOUNT_POINT = 4 };
+	const char *path = own_path(machine, controller);
+
+	for (size_t i = 0; path && i < machine->mounts.count; i++) {
+		const char *line = machine->mounts.items[i];
+		const char *tail = strstr(line, controller ? " - cgroup " : " - cgroup2 ");
+		scoped_strv struct strv fields = { 0 };
+
+		if (!tail || (controller && !has_word(strrchr(tail, ' '), controller)))
+			continue;
+		strv_split(&fields, line, " ");
+
+		const char *below = path_below(path, fields.items[FIELD_ROOT]);
+		scoped_free char *folder = path_join(fields.items[FIELD_MOUNT_POINT],
+						     below ? below : "");
+		if (below && access(folder, W_OK) == 0)
+			return TAKE(folder);
+	}
+	return NULL;
+}
+
+static bool is_ours(const char *id, const pid_t *ours, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (strtol(id, NULL, 10) == ours[i])
+			return true;
+	return false;
+}
+
+static bool vacate(int dir, const pid_t *ours, size_t count)
+{
+	scoped_free char *text = fs_read(dir, "cgroup.procs", MIB);
+	scoped_strv struct strv ids = { 0 };
+
+	strv_split(&ids, text ? text : "", "\n");
+	for (size_t i = 0; i < ids.count; i++)
+		if (!is_ours(ids.items[i], ours, count))
+			return false;
+	if (mkdirat(dir, KEEPERS_LEAF, 0755) < 0 && errno != EEXIST)
+		return false;
+	for (size_t i = 0; i < ids.count; i++)
+		fs_write(dir, KEEPERS_LEAF "/cgroup.procs", ids.items[i]);
+	return true;
+}
+
+static bool lists_controller(int dir, const char *file, const char *controller)
+{
+	scoped_free char *list = fs_read_line(dir, file);
+
+	return list && has_word(list, controller);
+}
+
+static bool enable(int dir, const char *controller, const pid_t *ours, size_t count)
+{
+	scoped_free char *request = xasprintf("+%s", controller);
+
+	if (lists_controller(dir, "cgroup.subtree_control", controller))
+		return true;
+	if (fs_write(dir, "cgroup.subtree_control", request) == 0)
+		return true;
+	return errno == EBUSY && vacate(dir, ours, count) &&
+	       fs_write(dir, "cgroup.subtree_control", request) == 0;
+}
+
+static void claim_v2(struct cgroup_site *site, const char *folder, const pid_t *ours, size_t count)
+{
+	scoped_fd int dir = fs_open_folder(AT_FDCWD, folder);
+
+	/* Moving a process takes the right to write here, as well as to its new cgroup. */
+	if (dir < 0 || faccessat(dir, "cgroup.procs", W_OK, 0) < 0)
+		return;
+
+	/* Without memory, the others would make a busy cgroup a thread root, which admits nobody.
+	 */
+	bool controls = lists_controller(dir, "cgroup.controllers", "memory") &&
+			enable(dir, "memory", ours, count);
+	for (int job = 0; job < JOB_COUNT; job++) {
+		if (v2_controllers[job] &&
+		    !(controls && enable(dir, v2_controllers[job], ours, count)))
+			continue;
+		site->folder[job] = xstrdup(folder);
+		site->version[job] = 2;
+	}
+}
+
+static bool is_v2(const char *path)
+{
+	struct statfs info;
+
+	return statfs(path, &info) == 0 && info.f_type == CGROUP2_SUPER_MAGIC;
+}
+
+static int claim_delegated(struct cgroup_site *site, const char *folder, const pid_t *ours,
+			   size_t count, struct error *err)
+{
+	if (folder[0] == '/' && is_v2(folder))
+		claim_v2(site, folder, ours, count);
+	if (!site->folder[JOB_TREE])
+		return error_set(err, "PADDOCK_CGROUP: %s is not a v2 cgroup that you may write",
+				 folder);
+	return 0;
+}
+
+int cgroup_site_open(struct cgroup_site *site, const pid_t *ours, size_t count, struct error *err)
+{
+	const char *delegated = user_getenv("PADDOCK_CGROUP");
+	struct machine machine = { 0 };
+
+	*site = (struct cgroup_site){ 0 };
+	if (delegated && str_eq(delegated, "none"))
+		return 0;
+	if (delegated && claim_delegated(site, delegated, ours, count, err) < 0)
+		return -1;
+	read_lines("/proc/self/cgroup", &machine.memberships);
+	read_lines("/proc/self/mountinfo", &machine.mounts);
+
+	scoped_free char *unified = delegated ? NULL : own_folder(&machine, NULL);
+	if (unified) {
+		scoped_free char *parent = path_parent(unified);
+
+		claim_v2(site, str_eq(path_base(unified), KEEPERS_LEAF) ? parent : unified, ours,
+			 count);
+	}
+	for (int job = 0; job < JOB_COUNT; job++) {
+		if (site->folder[job] || !v1_controllers[job])
+			continue;
+		site->folder[job] = own_folder(&machine, v1_controllers[job]);
+		site->version[job] = 1;
+	}
+	strv_free(&machine.memberships);
+	strv_free(&machine.mounts);
+	return 0;
+}
+
+void cgroup_site_folders(const struct cgroup_site *site, struct strv *folders)
+{
+	for (int job = 0; job < JOB_COUNT; job++)
+		if (site->folder[job])
+			strv_push_unique(folders, site->folder[job]);
+}
+
+void cgroup_site_close(struct cgroup_site *site)
+{
+	for (int job = 0; job < JOB_COUNT; job++)
+		free(TAKE(site->folder[job]));
+}
+
+bool cgroup_scope_command(struct strv *argv)
+{
+	const char *runtime = user_getenv("XDG_RUNTIME_DIR");
+	bool as_root = geteuid() == 0;
+
+	if (user_getenv("PADDOCK_CGROUP") || (!as_root && !runtime) || !is_v2("/sys/fs/cgroup"))
+		return false;
+
+	scoped_free char *manager = path_join(as_root ? "/run" : runtime, "systemd/private");
+	if (!fs_exists(AT_FDCWD, manager))
+		return false;
+	strv_split(argv, as_root ? "systemd-run" : "systemd-run --user", " ");
+	strv_split(argv, "--scope --quiet --collect --property=Delegate=yes --", " ");
+	return true;
+}

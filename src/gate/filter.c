@@ -1,0 +1,46 @@
+#include "paddock/gate/filter.h"
+
+#include "paddock/base/fd.h"
+#include "paddock/gate/rules.h"
+
+#include <errno.h>
+#include <seccomp.h>
+#include <sys/mman.h>
+
+/* libseccomp's level for kernels with notification. Naming it saves a dozen probing calls. */
+#define API_LEVEL_NOTIFY 5
+
+static int add_rule(scmp_filter_ctx filter, const struct syscall_rule *rule)
+{
+	int number = seccomp_syscall_resolve_name(rule->name);
+	struct scmp_arg_cmp test = { rule->argument, SCMP_CMP_MASKED_EQ, rule->mask, rule->value };
+
+	if (number == __NR_SCMP_ERROR)
+		return -ENOSYS;
+	return seccomp_rule_add_array(filter,
+				      rule->reason ? SCMP_ACT_NOTIFY : SCMP_ACT_ERRNO(ENOSYS),
+				      number, rule->mask ? 1 : 0, &test);
+}
+
+int filter_compile(struct error *err)
+{
+	scoped_fd int program = memfd_create("paddock-filter", MFD_CLOEXEC);
+
+	if (program < 0)
+		return error_errno(err, "cannot build the seccomp filter");
+	seccomp_api_set(API_LEVEL_NOTIFY);
+
+	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+	/* Rules for other architectures take milliseconds to build, so all their calls are refused.
+	 */
+	int result = filter ? seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_NOTIFY) :
+			      -ENOMEM;
+
+	for (size_t i = 0; result == 0 && i < syscall_rule_count; i++)
+		result = add_rule(filter, &syscall_rules[i]);
+	if (result == 0)
+		result = seccomp_export_bpf(filter, program);
+	seccomp_release(filter);
+	errno = -result;
+	return result < 0 ? error_errno(err, "cannot build the seccomp filter") : fd_take(&program);
+}
