@@ -1,0 +1,34 @@
+/* Reads and writes git's configuration files, without running git. */
+#pragma once
+
+#include "paddock/base/buf.h"
+
+struct git_setting {
+	char *section;	  /* in lower case */
+	char *subsection; /* or NULL */
+	char *name;	  /* in lower case */
+	char *value;	  /* NULL for a bare name, which means true */
+};
+
+struct git_config {
+	struct git_setting *settings;
+	size_t count;
+};
+
+#define scoped_git_config SCOPED(git_config_free)
+
+/* Appends the settings in order, following no include. False if git too would refuse the text. */
+bool git_config_parse(struct git_config *config, const char *text);
+
+/* The same for a file. One that cannot be read is empty. */
+bool git_config_load(struct git_config *config, const char *path);
+
+/* The last value of a key that has no subsection, or NULL. */
+const char *git_config_get(const struct git_config *config, const char *section, const char *name);
+
+bool git_setting_is(const struct git_setting *setting, const char *section, const char *name);
+
+/* Appends a setting, with its section's header, as git reads it. */
+void git_setting_format(struct buf *out, const struct git_setting *setting);
+
+void git_config_free(struct git_config *config);

@@ -1,0 +1,25 @@
+/* Finds git's folders by reading them. Git itself is never run on what a run could have written. */
+#pragma once
+
+#include "paddock/base/strv.h"
+
+/* Every result belongs to the caller, has no symlink in it, and is NULL if there is none. */
+
+/* The work tree that holds `folder`. */
+char *git_tree_top(const char *folder);
+
+/* A work tree's own folder: its .git, or the one that its .git file names. */
+char *git_tree_folder(const char *top);
+
+/* Where a linked worktree's folder keeps its objects and refs. */
+char *git_common_folder(const char *git_folder);
+
+/* Whether `git_folder` names `top` as its work tree, which a forged .git file cannot bring about.
+ */
+bool git_folder_claims(const char *git_folder, const char *top);
+
+/* The branch that is checked out, or the start of a detached commit's id. */
+char *git_tree_branch(const char *top);
+
+/* Appends the work trees below `top`: declared submodules, and those that a short search finds. */
+void git_tree_find_nested(const char *top, struct strv *found);

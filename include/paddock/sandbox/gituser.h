@@ -1,0 +1,13 @@
+/* The user's own git settings, copied for a run without the credentials among them. */
+#pragma once
+
+#include "paddock/sandbox/gitconfig.h"
+#include "paddock/sandbox/layout.h"
+
+/*
+ * Adds the copies to the layout, and to `environment` the variable that makes git read them. They
+ * take the place of the system's file, so the run can still keep global settings of its own.
+ */
+void git_user_settings_add(struct layout *layout, struct strv *environment);
+
+bool git_setting_is_secret(const struct git_setting *setting);

@@ -1,0 +1,13 @@
+/* The second layer of the files wall: it holds even for a file reached around the mounts. */
+#pragma once
+
+#include "paddock/base/strv.h"
+
+/* The version of Landlock that this kernel offers, or 0. */
+int landlock_abi(void);
+
+/*
+ * Confines this process and its children, for good: they read only below their present root, write
+ * only in `writable` and to the files of /dev and /proc, and signal nobody outside.
+ */
+int landlock_confine(const struct strv *writable, struct error *err);

@@ -1,0 +1,68 @@
+/* What a run sees of the file system, as a list of operations that its init carries out. */
+#pragma once
+
+#include "paddock/base/json.h"
+
+enum mount_kind {
+	MOUNT_SHARE,   /* the host's `source` */
+	MOUNT_PRIVATE, /* likewise, but it is Paddock's own, so mount points may be made in it */
+	MOUNT_TMPFS,   /* memory, of `size` bytes */
+	MOUNT_DEV,
+	MOUNT_PROC,
+	MOUNT_SYS,
+	MOUNT_LINK, /* a symlink to `source` */
+	MOUNT_TEXT, /* a file that holds `source` */
+	MOUNT_PIN,  /* what is already there, so that it cannot be renamed or removed */
+	MOUNT_MASK, /* something empty, over what is already there */
+	MOUNT_KIND_COUNT
+};
+
+struct mount_op {
+	enum mount_kind kind;
+	const char *path; /* inside, with no symlink in it */
+	const char *source;
+	int64_t size;
+	bool writable;
+	bool creates; /* set by layout_finish(): the path lies in something of Paddock's own */
+};
+
+struct layout {
+	struct mount_op *ops;
+	size_t count;
+	struct strv strings; /* owns those of the operations */
+	struct strv notices; /* what the user should be told */
+};
+
+#define scoped_layout SCOPED(layout_free)
+
+/* Copies the strings. Of two operations on one path, the later lies on top. */
+void layout_add(struct layout *layout, struct mount_op op);
+
+/* Shows a host's path, which has no symlink in it, in the same place inside. */
+void layout_share(struct layout *layout, const char *path, bool writable);
+
+/* Adds the host's symlinks that lie on the way to `path`. */
+void layout_add_links(struct layout *layout, const char *path);
+
+/* Both: shares what `path` leads to, if it exists, and lets it be reached by that name. */
+void layout_share_as_named(struct layout *layout, const char *path, bool writable);
+
+/* Pins `name` in `folder`, if it exists. */
+void layout_pin(struct layout *layout, const char *folder, const char *name, bool writable);
+
+/* The operation that decides what is at `path`, or NULL. Valid until the next is added. */
+const struct mount_op *layout_find(const struct layout *layout, const char *path);
+
+/* Whether the run sees the host's own `path`, and whether it can write there. */
+bool layout_shows(const struct layout *layout, const char *path);
+bool layout_can_write(const struct layout *layout, const char *path);
+
+/* Puts folders before what lies in them, and drops what would have no effect. */
+void layout_finish(struct layout *layout);
+
+void layout_free(struct layout *layout);
+
+void mount_op_add_json(json_object *object, const struct mount_op *op);
+
+/* The strings are borrowed from `object`. */
+struct mount_op mount_op_from_json(json_object *object);

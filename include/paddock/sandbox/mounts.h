@@ -1,0 +1,17 @@
+/* Builds a run's root, inside its init. No symlink is followed on either side of a mount. */
+#pragma once
+
+#include "paddock/sandbox/layout.h"
+
+struct mounts {
+	int root;
+	int *to_seal; /* mounts that become read-only once all mount points have been made */
+	size_t seal_count;
+};
+
+/* The host's files stay in view until mounts_enter(). */
+int mounts_begin(struct mounts *mounts, struct error *err);
+int mounts_apply(struct mounts *mounts, const struct mount_op *op, struct error *err);
+
+/* Makes the new root the only one, and closes all that `mounts` holds. */
+int mounts_enter(struct mounts *mounts, struct error *err);

@@ -1,0 +1,19 @@
+/* A run's namespaces, and the privileges that come with them. */
+#pragma once
+
+#include "paddock/base/error.h"
+
+#include <sys/types.h>
+
+/* Like fork(), with the child as pid 1 of new user, pid and mount namespaces. */
+pid_t namespaces_fork(struct error *err);
+
+/* In that child: maps the user, given as seen outside, to itself, and makes the other namespaces.
+ */
+int namespaces_complete(uid_t uid, gid_t gid, struct error *err);
+
+/* Adds to the error why this machine withholds user namespaces, and the cure. */
+int namespaces_explain(struct error *err);
+
+/* Gives up every capability, so that no exec brings one back. */
+int namespaces_drop_privileges(struct error *err);

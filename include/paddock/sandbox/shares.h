@@ -1,0 +1,13 @@
+/* Which of the host's paths may be given to a run. */
+#pragma once
+
+#include "paddock/base/strv.h"
+
+/* The folders that every run sees, read-only. The list ends in NULL. */
+extern const char *const system_folders[];
+
+/* Whether `path` is, or holds, a folder that a run gets from the system or has its own of. */
+bool share_covers_system(const char *path);
+
+/* Whether `path`, which has no symlink in it, may be shared. The error gives only the reason. */
+int share_check(const char *path, struct error *err);

@@ -1,0 +1,108 @@
+#include "paddock/sandbox/command.h"
+
+#include "paddock/base/fd.h"
+#include "paddock/base/proc.h"
+#include "paddock/base/signals.h"
+#include "paddock/cgroup/cgroup.h"
+#include "paddock/sandbox/init.h"
+#include "paddock/sandbox/namespaces.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Without it, a call that is held fails or starts again at each signal. Since Linux 5.19. */
+#ifndef SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
+#define SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV (1UL << 5)
+#endif
+
+static int load_filter(int file, int report, struct error *err)
+{
+	static struct sock_filter code[BPF_MAXINSNS];
+	ssize_t size = pread(file, code, sizeof(code), 0);
+	struct sock_fprog program = { (unsigned short)(size / (ssize_t)sizeof(*code)), code };
+	unsigned long flags = SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW |
+			      SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
+	scoped_fd int listener = size <= 0 ? -1 :
+					     (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+							  flags, &program);
+
+	if (listener >= 0)
+		return message_send(report, message_new(MSG_LISTENER), &listener, 1, err);
+	error_errno(err, "cannot load the seccomp filter");
+	if (err->code == EBUSY)
+		return error_advise(err, "another supervisor already listens to this process");
+	return error_advise(err, "Paddock needs Linux 6.1 or later, with seccomp");
+}
+
+static int take_stdio(const struct message *spawn, int terminal, struct error *err)
+{
+	int stdio[] = { terminal, terminal, terminal };
+
+	if (terminal < 0)
+		memcpy(stdio, spawn->fds + SPAWN_STDIO, sizeof(stdio));
+	/* The run's own: through a descriptor of the host's, root could change the node's mode. */
+	if (json_get_bool(spawn->body, "noInput"))
+		stdio[0] = open("/dev/null", O_RDONLY | O_CLOEXEC);
+	if (setsid() < 0 || (terminal >= 0 && ioctl(terminal, TIOCSCTTY, 0) < 0) ||
+	    fd_install_stdio(stdio) < 0)
+		return error_errno(err, "cannot give the command its input and output");
+	return 0;
+}
+
+static int become_command(const struct message *spawn, int terminal, json_object *spec,
+			  struct error *err)
+{
+	const char *cwd = json_get_string(spec, "cwd", "/");
+	rlim_t processes = (rlim_t)json_get_int(spec, "processes", 0);
+	scoped_strv struct strv argv = { 0 };
+	scoped_strv struct strv environment = { 0 };
+
+	json_get_strv(spec, "argv", &argv);
+	json_get_strv(spec, "environment", &environment);
+	signals_reset();
+	if (unshare(CLONE_NEWCGROUP) < 0)
+		return error_errno(err, "cannot create a cgroup namespace");
+	if (take_stdio(spawn, terminal, err) < 0 || namespaces_drop_privileges(err) < 0)
+		return -1;
+	if (chdir(cwd) < 0)
+		return error_errno(err, "cannot enter %s in the sandbox", cwd);
+	/* A lower limit of the user's own makes this fail, and then holds in its place. */
+	if (processes)
+		setrlimit(RLIMIT_NPROC, &(struct rlimit){ processes, processes });
+	if (load_filter(spawn->fds[SPAWN_FILTER], spawn->fds[SPAWN_REPORT], err) < 0)
+		return -1;
+	proc_restore_fd_limit();
+	environ = environment.items;
+	execvp(argv.items[0], argv.items);
+	return proc_exec_error(argv.items[0], err);
+}
+
+pid_t command_start(const struct message *spawn, int terminal, struct error *err)
+{
+	scoped_json json_object *spec = message_unpack(spawn->fds[SPAWN_SPEC], err);
+	struct cgroup_door door = { .first_is_v2 = json_get_bool(spawn->body, "v2") };
+	int failure;
+
+	if (!spec)
+		return -1;
+	for (size_t i = SPAWN_STDIO + (terminal < 0 ? 3 : 0); i < spawn->fd_count; i++)
+		door.fds[door.count++] = spawn->fds[i];
+
+	pid_t pid = cgroup_fork(&door, &failure);
+	if (pid != 0)
+		return pid < 0 ? error_errno(err, "cannot start the command") : pid;
+	errno = failure;
+	if (failure)
+		error_errno(err, "cannot enter the run's cgroup");
+	else
+		become_command(spawn, terminal, spec, err);
+	message_post(spawn->fds[SPAWN_REPORT], message_error(err));
+	_exit(STATUS_PADDOCK_FAILED);
+}

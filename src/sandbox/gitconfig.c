@@ -1,0 +1,207 @@
+#include "paddock/sandbox/gitconfig.h"
+
+#include "paddock/base/fs.h"
+#include "paddock/base/units.h"
+
+#include <ctype.h>
+
+struct parser {
+	const char *at;
+	struct buf section, subsection;
+	bool has_subsection;
+};
+
+/* The next character, with CRLF as one line end; the end of the text is a line end for ever. */
+static char next(struct parser *parser)
+{
+	if (*parser->at == '\0')
+		return '\n';
+	if (parser->at[0] == '\r' && parser->at[1] == '\n')
+		parser->at++;
+	return *parser->at++;
+}
+
+static bool is_space(char c)
+{
+	return c == ' ' || c == '\t' || c == '\r';
+}
+
+static void read_word(struct parser *parser, const char *also, struct buf *word)
+{
+	for (char c; (c = *parser->at) && ((c > 0 && isalnum(c)) || strchr(also, c)); parser->at++)
+		buf_putc(word, (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c));
+}
+
+static bool read_subsection(struct parser *parser)
+{
+	while (is_space(*parser->at))
+		parser->at++;
+	if (next(parser) != '"')
+		return false;
+	for (char c; (c = next(parser)) != '"';) {
+		if (c == '\\')
+			c = next(parser);
+		if (c == '\n')
+			return false;
+		buf_putc(&parser->subsection, c);
+	}
+	return true;
+}
+
+static bool read_header(struct parser *parser)
+{
+	buf_truncate(&parser->section, 0);
+	buf_truncate(&parser->subsection, 0);
+	read_word(parser, "-", &parser->section);
+
+	bool dotted = *parser->at == '.';
+	if (dotted) {
+		parser->at++;
+		read_word(parser, "-.", &parser->subsection);
+	}
+	parser->has_subsection = dotted || is_space(*parser->at);
+	if (is_space(*parser->at)) {
+		if (dotted)
+			buf_putc(&parser->subsection, '.');
+		if (!read_subsection(parser))
+			return false;
+	}
+	return next(parser) == ']' && parser->section.length > 0;
+}
+
+static bool read_escape(struct parser *parser, struct buf *value)
+{
+	static const char written[] = "ntb\\\"", meant[] = "\n\t\b\\\"";
+	char c = next(parser);
+	const char *known = strchr(written, c);
+
+	if (known)
+		buf_putc(value, meant[known - written]);
+	return known || c == '\n';
+}
+
+static bool read_value(struct parser *parser, struct buf *value)
+{
+	bool quoted = false;
+	size_t firm = 0; /* the length without trailing space */
+
+	for (char c; (c = next(parser)) != '\n';) {
+		if (!quoted && (c == '#' || c == ';')) {
+			parser->at += strcspn(parser->at, "\n");
+			continue;
+		}
+		if (!quoted && is_space(c)) {
+			if (value->length > 0)
+				buf_putc(value, c);
+			continue;
+		}
+		if (c == '"')
+			quoted = !quoted;
+		else if (c != '\\')
+			buf_putc(value, c);
+		else if (!read_escape(parser, value))
+			return false;
+		firm = value->length;
+	}
+	buf_truncate(value, firm);
+	return !quoted;
+}
+
+static bool read_setting(struct parser *parser, struct git_config *config)
+{
+	scoped_buf struct buf name = { 0 };
+	scoped_buf struct buf value = { 0 };
+
+	read_word(parser, "-", &name);
+	parser->at += strspn(parser->at, " \t");
+
+	char after = next(parser);
+	if (name.length == 0 || (after != '\n' && (after != '=' || !read_value(parser, &value))))
+		return false;
+	config->settings = xreallocarray(config->settings, config->count + 1,
+					 sizeof(*config->settings));
+	config->settings[config->count++] = (struct git_setting){
+		.section = xstrdup(buf_text(&parser->section)),
+		.subsection = parser->has_subsection ? xstrdup(buf_text(&parser->subsection)) :
+						       NULL,
+		.name = buf_take(&name),
+		.value = after == '=' ? buf_take(&value) : NULL,
+	};
+	return true;
+}
+
+bool git_config_parse(struct git_config *config, const char *text)
+{
+	const char *after_mark = str_after(text, "\xef\xbb\xbf");
+	struct parser parser = { .at = after_mark ? after_mark : text };
+	bool good = true;
+
+	while (good && *(parser.at += strspn(parser.at, " \t\r\n"))) {
+		if (*parser.at == '#' || *parser.at == ';') {
+			parser.at += strcspn(parser.at, "\n");
+		} else if (*parser.at == '[') {
+			parser.at++;
+			good = read_header(&parser);
+		} else {
+			good = read_setting(&parser, config);
+		}
+	}
+	buf_free(&parser.section);
+	buf_free(&parser.subsection);
+	return good;
+}
+
+bool git_config_load(struct git_config *config, const char *path)
+{
+	scoped_free char *text = fs_read(AT_FDCWD, path, 4 * MIB);
+
+	return !text || git_config_parse(config, text);
+}
+
+bool git_setting_is(const struct git_setting *setting, const char *section, const char *name)
+{
+	return !setting->subsection && str_eq(setting->section, section) &&
+	       str_eq(setting->name, name);
+}
+
+const char *git_config_get(const struct git_config *config, const char *section, const char *name)
+{
+	for (size_t i = config->count; i-- > 0;)
+		if (git_setting_is(&config->settings[i], section, name))
+			return config->settings[i].value ? config->settings[i].value : "true";
+	return NULL;
+}
+
+static void append_quoted(struct buf *out, const char *before, const char *text)
+{
+	buf_printf(out, "%s\"", before);
+	for (; *text; text++) {
+		if (strchr("\"\\\n", *text))
+			buf_putc(out, '\\');
+		buf_putc(out, (char)(*text == '\n' ? 'n' : *text));
+	}
+	buf_putc(out, '"');
+}
+
+void git_setting_format(struct buf *out, const struct git_setting *setting)
+{
+	buf_printf(out, "[%s", setting->section);
+	if (setting->subsection)
+		append_quoted(out, " ", setting->subsection);
+	buf_printf(out, "]\n\t%s", setting->name);
+	if (setting->value)
+		append_quoted(out, " = ", setting->value);
+	buf_putc(out, '\n');
+}
+
+void git_config_free(struct git_config *config)
+{
+	for (size_t i = 0; i < config->count; i++) {
+		free(config->settings[i].section);
+		free(config->settings[i].subsection);
+		free(config->settings[i].name);
+		free(config->settings[i].value);
+	}
+	free(config->settings);
+	*config = (struct git_config){ 0 };
+}

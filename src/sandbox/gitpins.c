@@ -1,0 +1,110 @@
+#include "paddock/sandbox/gitpins.h"
+
+#include "paddock/base/fs.h"
+#include "paddock/base/path.h"
+#include "paddock/sandbox/gittree.h"
+
+#define MODULE_DEPTH 8
+
+static const char *const executed[] = { "config", "config.worktree", "hooks", "commondir",
+					"gitdir" };
+
+void git_share_repository(struct layout *layout, const char *workspace)
+{
+	scoped_free char *own = git_tree_folder(workspace);
+
+	if (!own || layout_shows(layout, own))
+		return;
+
+	/* Only a folder that holds the worktree's own is believed to be the common one. */
+	scoped_free char *common = git_common_folder(own);
+	scoped_free char *worktrees = common ? path_join(common, "worktrees") : NULL;
+	if (git_folder_claims(own, workspace) && (!common || path_within(own, worktrees)))
+		layout_share(layout, common ? common : own, true);
+	else
+		strv_adopt(
+			&layout->notices,
+			xasprintf("git will not work in the run: .git leads to %s, which does not "
+				  "lead back; if that is the repository, share it with --write",
+				  own));
+}
+
+static void pin_folder(struct layout *layout, const char *git_folder, const char *in_use,
+		       int depth);
+
+/* A submodule's name may hold slashes, so its folder may lie some way down. */
+static void pin_modules(struct layout *layout, const char *folder, int depth)
+{
+	scoped_free char *head = path_join(folder, "HEAD");
+	scoped_strv struct strv names = { 0 };
+
+	if (fs_exists(AT_FDCWD, head)) {
+		pin_folder(layout, folder, NULL, depth);
+		return;
+	}
+	if (depth > MODULE_DEPTH || fs_list_folders(AT_FDCWD, folder, &names) < 0)
+		return;
+	layout_pin(layout, folder, "", true);
+	for (size_t i = 0; i < names.count; i++) {
+		scoped_free char *child = path_join(folder, names.items[i]);
+
+		pin_modules(layout, child, depth + 1);
+	}
+}
+
+/* From inside, other worktrees look deleted, and "git worktree prune" would destroy them. */
+static void pin_worktrees(struct layout *layout, const char *folder, const char *in_use, int depth)
+{
+	scoped_strv struct strv names = { 0 };
+
+	if (depth > MODULE_DEPTH || fs_list_folders(AT_FDCWD, folder, &names) < 0)
+		return;
+	layout_pin(layout, folder, "", true);
+	for (size_t i = 0; i < names.count; i++) {
+		scoped_free char *child = path_join(folder, names.items[i]);
+
+		if (in_use && str_eq(child, in_use))
+			pin_folder(layout, child, NULL, depth + 1);
+		else
+			layout_pin(layout, child, "", false);
+	}
+}
+
+static void pin_folder(struct layout *layout, const char *git_folder, const char *in_use, int depth)
+{
+	scoped_free char *modules = path_join(git_folder, "modules");
+	scoped_free char *worktrees = path_join(git_folder, "worktrees");
+
+	layout_pin(layout, git_folder, "", true);
+	for (size_t i = 0; i < ARRAY_LEN(executed); i++)
+		layout_pin(layout, git_folder, executed[i], false);
+	pin_modules(layout, modules, depth + 1);
+	pin_worktrees(layout, worktrees, in_use, depth);
+}
+
+static void pin_tree(struct layout *layout, const char *top, bool is_workspace)
+{
+	scoped_free char *entry = path_join(top, ".git");
+	scoped_free char *own = git_tree_folder(top);
+
+	if (!own || !str_eq(own, entry))
+		layout_pin(layout, entry, "", false);
+	if (!own || !layout_can_write(layout, own))
+		return;
+
+	scoped_free char *common = git_common_folder(own);
+	if (common && path_within(own, common))
+		pin_folder(layout, common, is_workspace ? own : NULL, 0);
+	else
+		pin_folder(layout, own, NULL, 0);
+}
+
+void git_pin_repositories(struct layout *layout, const char *folder)
+{
+	scoped_strv struct strv nested = { 0 };
+
+	pin_tree(layout, folder, true);
+	git_tree_find_nested(folder, &nested);
+	for (size_t i = 0; i < nested.count; i++)
+		pin_tree(layout, nested.items[i], false);
+}

@@ -1,0 +1,139 @@
+#include "paddock/sandbox/gittree.h"
+
+#include "paddock/base/fs.h"
+#include "paddock/base/path.h"
+#include "paddock/sandbox/gitconfig.h"
+
+/* The search is paid for at every launch, so it is bounded. */
+#define NESTED_DEPTH 3
+#define NESTED_LISTINGS 256
+#define NESTED_FOLDERS 2048
+#define SHORT_COMMIT 7
+
+static bool has_entry(const char *folder, const char *name)
+{
+	scoped_free char *path = path_join(folder, name);
+
+	return fs_exists(AT_FDCWD, path);
+}
+
+static char *resolve(const char *base, const char *path)
+{
+	scoped_free char *whole = path[0] == '/' ? xstrdup(path) : path_join(base, path);
+
+	return realpath(whole, NULL);
+}
+
+/* The path that a file of one line holds after `prefix`. */
+static char *follow(const char *folder, const char *name, const char *prefix)
+{
+	scoped_free char *file = path_join(folder, name);
+	scoped_free char *line = fs_read_line(AT_FDCWD, file);
+	const char *target = line ? str_after(line, prefix) : NULL;
+
+	return target ? resolve(folder, target) : NULL;
+}
+
+char *git_tree_top(const char *folder)
+{
+	scoped_free char *at = xstrdup(folder);
+
+	while (!has_entry(at, ".git")) {
+		if (str_eq(at, "/"))
+			return NULL;
+
+		scoped_free char *parent = path_parent(at);
+		str_replace(&at, parent);
+	}
+	return TAKE(at);
+}
+
+char *git_tree_folder(const char *top)
+{
+	scoped_free char *entry = path_join(top, ".git");
+
+	return fs_is_folder(entry) ? realpath(entry, NULL) : follow(top, ".git", "gitdir: ");
+}
+
+char *git_common_folder(const char *git_folder)
+{
+	return follow(git_folder, "commondir", "");
+}
+
+bool git_folder_claims(const char *git_folder, const char *top)
+{
+	scoped_free char *pointer = path_join(top, ".git");
+	scoped_free char *linked = follow(git_folder, "gitdir", "");
+
+	if (linked)
+		return str_eq(linked, pointer);
+
+	scoped_free char *file = path_join(git_folder, "config");
+	scoped_git_config struct git_config config = { 0 };
+	git_config_load(&config, file);
+
+	const char *named = git_config_get(&config, "core", "worktree");
+	scoped_free char *tree = named ? resolve(git_folder, named) : NULL;
+	return tree && str_eq(tree, top);
+}
+
+char *git_tree_branch(const char *top)
+{
+	scoped_free char *folder = git_tree_folder(top);
+	scoped_free char *file = folder ? path_join(folder, "HEAD") : NULL;
+	scoped_free char *head = file ? fs_read_line(AT_FDCWD, file) : NULL;
+
+	if (!head)
+		return NULL;
+
+	const char *branch = str_after(head, "ref: refs/heads/");
+	if (branch)
+		return str_eq(branch, ".invalid") ? NULL : xstrdup(branch); /* in a reftable */
+	return strspn(head, "0123456789abcdef") > SHORT_COMMIT ? xstrndup(head, SHORT_COMMIT) :
+								 NULL;
+}
+
+static void add_submodules(const char *top, struct strv *found)
+{
+	scoped_free char *file = path_join(top, ".gitmodules");
+	scoped_git_config struct git_config modules = { 0 };
+
+	git_config_load(&modules, file);
+	for (size_t i = 0; i < modules.count && found->count < NESTED_FOLDERS; i++) {
+		const struct git_setting *setting = &modules.settings[i];
+		scoped_free char *tree = str_eq(setting->name, "path") && setting->value ?
+						 resolve(top, setting->value) :
+						 NULL;
+
+		if (tree && path_within(tree, top) && !str_eq(tree, top) && has_entry(tree, ".git"))
+			strv_push_unique(found, tree);
+	}
+}
+
+static void add_children(const char *folder, struct strv *level)
+{
+	scoped_strv struct strv names = { 0 };
+
+	fs_list_folders(AT_FDCWD, folder, &names);
+	for (size_t i = 0; i < names.count && level->count < NESTED_FOLDERS; i++)
+		if (!str_eq(names.items[i], ".git") && !str_eq(names.items[i], "node_modules"))
+			strv_adopt(level, path_join(folder, names.items[i]));
+}
+
+void git_tree_find_nested(const char *top, struct strv *found)
+{
+	scoped_strv struct strv folders = { 0 };
+	size_t listed = 0;
+
+	strv_push(&folders, top);
+	for (int depth = 0; depth < NESTED_DEPTH; depth++)
+		for (size_t end = MIN(folders.count, (size_t)NESTED_LISTINGS); listed < end;
+		     listed++)
+			add_children(folders.items[listed], &folders);
+	for (size_t i = 1; i < folders.count; i++)
+		if (has_entry(folders.items[i], ".git"))
+			strv_push_unique(found, folders.items[i]);
+	add_submodules(top, found);
+	for (size_t i = 0; i < found->count; i++)
+		add_submodules(found->items[i], found);
+}

@@ -1,0 +1,89 @@
+#include "paddock/sandbox/landlock.h"
+
+#include "paddock/base/fs.h"
+
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* The kernel's interface is spelled out here, since distributions' headers lag behind it. */
+#define ASK_VERSION 1U
+#define RULE_PATH_BENEATH 1
+
+enum {
+	EXECUTE = 1 << 0,
+	WRITE_FILE = 1 << 1,
+	READ_FILE = 1 << 2,
+	READ_DIR = 1 << 3,
+	MAKE_CHAR = 1 << 6,
+	MAKE_BLOCK = 1 << 11,
+	ALL_OF_ABI_1 = (1 << 13) - 1,
+	REFER = 1 << 13,     /* ABI 2 */
+	TRUNCATE = 1 << 14,  /* ABI 3 */
+	IOCTL_DEV = 1 << 15, /* ABI 5 */
+	FILE_RIGHTS = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE | IOCTL_DEV,
+};
+
+enum { SCOPE_ABSTRACT_SOCKETS = 1 << 0, SCOPE_SIGNALS = 1 << 1 }; /* ABI 6 */
+
+struct ruleset_attributes {
+	uint64_t handled_files, handled_network, scoped;
+};
+
+struct path_rule {
+	uint64_t allowed;
+	int32_t fd;
+} __attribute__((packed));
+
+int landlock_abi(void)
+{
+	long abi = syscall(SYS_landlock_create_ruleset, NULL, 0, ASK_VERSION);
+
+	/* Version 1 forbids every rename between folders, which no build survives. */
+	return abi < 2 ? 0 : (int)abi;
+}
+
+static int allow(int ruleset, const char *path, uint64_t rights, struct error *err)
+{
+	scoped_fd int fd = fs_open_exact(path, O_PATH | O_NOFOLLOW);
+	struct stat info;
+
+	if (fd < 0)
+		return 0; /* it lies under a mask */
+	if (fstat(fd, &info) == 0 && !S_ISDIR(info.st_mode))
+		rights &= FILE_RIGHTS;
+	if (syscall(SYS_landlock_add_rule, ruleset, RULE_PATH_BENEATH,
+		    &(struct path_rule){ rights, fd }, 0) < 0)
+		return error_errno(err, "cannot add a Landlock rule for %s", path);
+	return 0;
+}
+
+int landlock_confine(const struct strv *writable, struct error *err)
+{
+	int abi = landlock_abi();
+	uint64_t all = ALL_OF_ABI_1 | REFER | (abi >= 3 ? TRUNCATE : 0) |
+		       (abi >= 5 ? IOCTL_DEV : 0);
+	struct ruleset_attributes attributes = {
+		.handled_files = all,
+		.scoped = abi >= 6 ? SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS : 0,
+	};
+
+	if (abi == 0)
+		return 0;
+
+	scoped_fd int ruleset = (int)syscall(SYS_landlock_create_ruleset, &attributes,
+					     sizeof(attributes), 0);
+	if (ruleset < 0)
+		return error_errno(err, "cannot create a Landlock ruleset");
+	if (allow(ruleset, "/", EXECUTE | READ_FILE | READ_DIR, err) < 0 ||
+	    allow(ruleset, "/dev", all & FILE_RIGHTS, err) < 0 ||
+	    allow(ruleset, "/proc", all & (WRITE_FILE | TRUNCATE), err) < 0)
+		return -1;
+	for (size_t i = 0; i < writable->count; i++)
+		if (allow(ruleset, writable->items[i], all & ~(uint64_t)(MAKE_CHAR | MAKE_BLOCK),
+			  err) < 0)
+			return -1;
+	if (syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
+		return error_errno(err, "cannot apply Landlock");
+	return 0;
+}

@@ -1,0 +1,168 @@
+#include "paddock/sandbox/layout.h"
+
+#include "paddock/base/fs.h"
+#include "paddock/base/path.h"
+
+static const char *keep(struct layout *layout, const char *text)
+{
+	if (!text)
+		return NULL;
+	strv_push(&layout->strings, text);
+	return layout->strings.items[layout->strings.count - 1];
+}
+
+void layout_add(struct layout *layout, struct mount_op op)
+{
+	op.path = keep(layout, op.path);
+	op.source = keep(layout, op.source);
+	layout->ops = xreallocarray(layout->ops, layout->count + 1, sizeof(op));
+	layout->ops[layout->count++] = op;
+}
+
+void layout_share(struct layout *layout, const char *path, bool writable)
+{
+	layout_add(layout, (struct mount_op){ MOUNT_SHARE, path, path, .writable = writable });
+}
+
+void layout_add_links(struct layout *layout, const char *path)
+{
+	scoped_strv struct strv links = { 0 };
+
+	fs_trace_links(path, &links);
+	for (size_t i = 0; i < links.count; i++) {
+		scoped_free char *target = fs_read_link(AT_FDCWD, links.items[i]);
+
+		if (target)
+			layout_add(layout, (struct mount_op){ MOUNT_LINK, links.items[i],
+							      .source = target });
+	}
+}
+
+void layout_share_as_named(struct layout *layout, const char *path, bool writable)
+{
+	scoped_free char *real = realpath(path, NULL);
+
+	if (!real)
+		return;
+	if (!str_eq(real, path))
+		layout_add_links(layout, path);
+	layout_share(layout, real, writable);
+}
+
+void layout_pin(struct layout *layout, const char *folder, const char *name, bool writable)
+{
+	scoped_free char *path = path_join(folder, name);
+
+	if (layout_can_write(layout, path) && fs_exists(AT_FDCWD, path))
+		layout_add(layout, (struct mount_op){ MOUNT_PIN, path, .writable = writable });
+}
+
+static const struct mount_op *find(const struct mount_op *ops, size_t count, const char *path)
+{
+	const struct mount_op *found = NULL;
+
+	for (size_t i = 0; i < count; i++)
+		if (path_within(path, ops[i].path) &&
+		    (!found || strlen(ops[i].path) >= strlen(found->path)))
+			found = &ops[i];
+	return found;
+}
+
+const struct mount_op *layout_find(const struct layout *layout, const char *path)
+{
+	return find(layout->ops, layout->count, path);
+}
+
+static bool is_hosts(const struct mount_op *op)
+{
+	return op &&
+	       (op->kind == MOUNT_PIN || (op->kind == MOUNT_SHARE && str_eq(op->path, op->source)));
+}
+
+bool layout_shows(const struct layout *layout, const char *path)
+{
+	return is_hosts(layout_find(layout, path));
+}
+
+bool layout_can_write(const struct layout *layout, const char *path)
+{
+	const struct mount_op *op = layout_find(layout, path);
+
+	return is_hosts(op) && op->writable;
+}
+
+/* An insertion sort, because it is stable and the list is short. */
+static void sort_by_length(struct layout *layout)
+{
+	for (size_t i = 1; i < layout->count; i++) {
+		struct mount_op op = layout->ops[i];
+		size_t length = strlen(op.path);
+		size_t at = i;
+
+		for (; at > 0 && strlen(layout->ops[at - 1].path) > length; at--)
+			layout->ops[at] = layout->ops[at - 1];
+		layout->ops[at] = op;
+	}
+}
+
+static bool has_effect(const struct mount_op *op, const struct mount_op *below)
+{
+	switch (op->kind) {
+	case MOUNT_PIN:
+		return is_hosts(below) && below->writable &&
+		       !(op->writable && str_eq(op->path, below->path));
+	case MOUNT_MASK:
+		return is_hosts(below);
+	case MOUNT_LINK:
+		return op->creates && !(below && str_eq(op->path, below->path));
+	default:
+		return true;
+	}
+}
+
+void layout_finish(struct layout *layout)
+{
+	size_t kept = 0;
+
+	sort_by_length(layout);
+	for (size_t i = 0; i < layout->count; i++) {
+		struct mount_op op = layout->ops[i];
+		const struct mount_op *below = find(layout->ops, kept, op.path);
+
+		op.creates = !below || (below->kind != MOUNT_SHARE && below->kind != MOUNT_PIN);
+		if (has_effect(&op, below))
+			layout->ops[kept++] = op;
+	}
+	layout->count = kept;
+}
+
+void layout_free(struct layout *layout)
+{
+	free(layout->ops);
+	strv_free(&layout->strings);
+	strv_free(&layout->notices);
+	*layout = (struct layout){ 0 };
+}
+
+void mount_op_add_json(json_object *object, const struct mount_op *op)
+{
+	json_set_int(object, "kind", op->kind);
+	json_set_string(object, "path", op->path);
+	json_set_string(object, "source", op->source);
+	if (op->size)
+		json_set_int(object, "size", op->size);
+	json_set_bool(object, "writable", op->writable);
+	json_set_bool(object, "creates", op->creates);
+}
+
+struct mount_op mount_op_from_json(json_object *object)
+{
+	return (struct mount_op){
+		.kind = (enum mount_kind)json_get_int(object, "kind", MOUNT_KIND_COUNT),
+		.path = json_get_string(object, "path", "/"),
+		.source = json_get_string(object, "source", ""),
+		.size = json_get_int(object, "size", 0),
+		.writable = json_get_bool(object, "writable"),
+		.creates = json_get_bool(object, "creates"),
+	};
+}

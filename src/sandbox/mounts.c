@@ -1,0 +1,319 @@
+#include "paddock/sandbox/mounts.h"
+
+#include "paddock/base/fs.h"
+#include "paddock/base/path.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define PLAIN (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
+#define KERNELS (PLAIN | MOUNT_ATTR_NOEXEC)
+#define DEVICES (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC)
+#define EMPTY_FILE ".empty"
+
+/* Functions here return -1 with errno set. A "tree" is a mount that is not attached yet. */
+
+/* `options` holds names and values in turn, and ends in NULL. */
+static int new_tree(const char *type, const char *const *options, unsigned attributes)
+{
+	scoped_fd int context = fsopen(type, FSOPEN_CLOEXEC);
+
+	if (context < 0 || fsconfig(context, FSCONFIG_SET_STRING, "source", type, 0) < 0)
+		return -1;
+	for (; options && *options; options += 2)
+		if (fsconfig(context, FSCONFIG_SET_STRING, options[0], options[1], 0) < 0)
+			return -1;
+	if (fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
+		return -1;
+	return fsmount(context, FSMOUNT_CLOEXEC, attributes);
+}
+
+static int add_attributes(int tree, unsigned attributes, unsigned flags)
+{
+	struct mount_attr change = { .attr_set = attributes };
+
+	return mount_setattr(tree, "", AT_EMPTY_PATH | flags, &change, sizeof(change));
+}
+
+static int copy_tree(int dir, const char *name, unsigned attributes)
+{
+	scoped_fd int tree = open_tree(dir, name,
+				       OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE |
+					       AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW);
+
+	return tree < 0 || add_attributes(tree, attributes, AT_RECURSIVE) < 0 ? -1 : fd_take(&tree);
+}
+
+static int attach(int tree, int dir, const char *name)
+{
+	if (tree < 0 || dir < 0)
+		return -1;
+	return move_mount(tree, "", dir, name, MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
+}
+
+static mode_t type_of(int fd)
+{
+	struct stat info;
+
+	return fstat(fd, &info) == 0 ? info.st_mode & S_IFMT : 0;
+}
+
+static int make_node(int dir, const char *name, bool folder)
+{
+	int made = folder ? mkdirat(dir, name, 0755) : mknodat(dir, name, S_IFREG | 0444, 0);
+
+	return made < 0 && errno != EEXIST ? -1 : 0;
+}
+
+/* An earlier run may have left anything in a private home, so what is in the way is replaced. */
+static int make_entry(int dir, const char *name, bool folder)
+{
+	for (int tries = 0; tries < 2 && make_node(dir, name, folder) == 0; tries++) {
+		scoped_fd int entry = fs_open_beneath(dir, name, O_PATH | O_NOFOLLOW);
+		mode_t type = type_of(entry);
+
+		if (folder ? type == S_IFDIR : type != S_IFDIR && type != S_IFLNK)
+			return fd_take(&entry);
+		if (unlinkat(dir, name, type == S_IFDIR ? AT_REMOVEDIR : 0) < 0 && errno != ENOENT)
+			break;
+	}
+	return -1;
+}
+
+static int open_folder(const struct mounts *mounts, const char *path)
+{
+	int found = fs_open_beneath(mounts->root, path + 1, O_PATH | O_DIRECTORY);
+
+	if (found >= 0 || str_eq(path, "/"))
+		return found;
+
+	scoped_free char *parent = path_parent(path);
+	scoped_fd int dir = open_folder(mounts, parent);
+	return dir < 0 ? -1 : make_entry(dir, path_base(path), true);
+}
+
+static int open_parent(const struct mounts *mounts, const char *path)
+{
+	scoped_free char *parent = path_parent(path);
+
+	return open_folder(mounts, parent);
+}
+
+static int open_existing(const struct mounts *mounts, const char *path)
+{
+	return fs_open_beneath(mounts->root, path + 1, O_PATH | O_NOFOLLOW);
+}
+
+static int place(const struct mounts *mounts, const struct mount_op *op, int tree)
+{
+	if (tree < 0)
+		return -1;
+
+	scoped_fd int parent = op->creates ? open_parent(mounts, op->path) : -1;
+	if (op->creates && parent < 0)
+		return -1;
+
+	scoped_fd int point = op->creates ? make_entry(parent, path_base(op->path),
+						       type_of(tree) == S_IFDIR) :
+					    open_existing(mounts, op->path);
+	return attach(tree, point, "");
+}
+
+static void seal_later(struct mounts *mounts, int *tree)
+{
+	mounts->to_seal = xreallocarray(mounts->to_seal, mounts->seal_count + 1, sizeof(int));
+	mounts->to_seal[mounts->seal_count++] = fd_take(tree);
+}
+
+static unsigned access_of(const struct mount_op *op)
+{
+	return op->writable ? PLAIN : PLAIN | MOUNT_ATTR_RDONLY;
+}
+
+static int apply_bind(struct mounts *mounts, const struct mount_op *op)
+{
+	scoped_fd int source = fs_open_exact(op->source, O_PATH);
+	scoped_fd int tree = source < 0 ? -1 : copy_tree(source, "", access_of(op));
+
+	return place(mounts, op, tree);
+}
+
+static int apply_tmpfs(struct mounts *mounts, const struct mount_op *op)
+{
+	char size[32];
+
+	snprintf(size, sizeof(size), "%" PRId64, op->size);
+
+	scoped_fd int tree =
+		new_tree("tmpfs", (const char *[]){ "size", size, "mode", "1777", NULL }, PLAIN);
+	return place(mounts, op, tree);
+}
+
+/* A read-only mount keeps a device's mode and times from change, and still lets it be written. */
+static int apply_dev(struct mounts *mounts, const struct mount_op *op)
+{
+	static const char *const nodes[] = { "null", "zero", "full", "random", "urandom", "tty" };
+	static const char *const links[][2] = {
+		{ "fd", "/proc/self/fd" },	 { "stdin", "/proc/self/fd/0" },
+		{ "stdout", "/proc/self/fd/1" }, { "stderr", "/proc/self/fd/2" },
+		{ "ptmx", "pts/ptmx" },
+	};
+	scoped_fd int host = open("/dev", O_PATH | O_CLOEXEC);
+	scoped_fd int dev = open_folder(mounts, op->path);
+
+	for (size_t i = 0; i < ARRAY_LEN(nodes); i++) {
+		scoped_fd int node = copy_tree(host, nodes[i], DEVICES | MOUNT_ATTR_RDONLY);
+
+		if (node < 0 || make_node(dev, nodes[i], false) < 0 ||
+		    attach(node, dev, nodes[i]) < 0)
+			return -1;
+	}
+	for (size_t i = 0; i < ARRAY_LEN(links); i++)
+		if (symlinkat(links[i][1], dev, links[i][0]) < 0)
+			return -1;
+
+	scoped_fd int pts =
+		new_tree("devpts",
+			 (const char *[]){ "ptmxmode", "0666", "mode", "0620", "max", "256", NULL },
+			 DEVICES);
+	return pts < 0 || make_node(dev, "pts", true) < 0 ? -1 : attach(pts, dev, "pts");
+}
+
+static int apply_proc(struct mounts *mounts, const struct mount_op *op)
+{
+	/* These ask only for uid 0, which a run that root started still has. */
+	static const char *const roots_own[] = { "sys", "sysrq-trigger", "irq", "bus",
+						 "fs",	"acpi",		 "scsi" };
+	scoped_fd int proc = new_tree("proc", NULL, KERNELS);
+
+	if (place(mounts, op, proc) < 0)
+		return -1;
+	for (size_t i = 0; geteuid() == 0 && i < ARRAY_LEN(roots_own); i++) {
+		scoped_fd int part = copy_tree(proc, roots_own[i], KERNELS | MOUNT_ATTR_RDONLY);
+
+		if ((part >= 0 || errno != ENOENT) && attach(part, proc, roots_own[i]) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+/* The kernel refuses a fresh sysfs where parts of the host's are covered, as in a container. */
+static int apply_sys(struct mounts *mounts, const struct mount_op *op)
+{
+	scoped_fd int sys = new_tree("sysfs", NULL, KERNELS | MOUNT_ATTR_RDONLY);
+
+	if (sys < 0)
+		sys = copy_tree(AT_FDCWD, "/sys", KERNELS | MOUNT_ATTR_RDONLY);
+	return place(mounts, op, sys);
+}
+
+static int apply_link(struct mounts *mounts, const struct mount_op *op)
+{
+	scoped_fd int parent = open_parent(mounts, op->path);
+
+	if (parent < 0)
+		return -1;
+	return symlinkat(op->source, parent, path_base(op->path)) < 0 && errno != EEXIST ? -1 : 0;
+}
+
+static int apply_text(struct mounts *mounts, const struct mount_op *op)
+{
+	scoped_fd int parent = open_parent(mounts, op->path);
+	scoped_fd int file = parent < 0 ? -1 :
+					  openat(parent, path_base(op->path),
+						 O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
+
+	return file < 0 ? -1 : fd_write_all(file, op->source, strlen(op->source));
+}
+
+/* What has gone since the layout was made, or what the user cannot reach, needs no guard. */
+static int fail_unless_absent(void)
+{
+	return errno == ENOENT || errno == EACCES ? 0 : -1;
+}
+
+static int apply_pin(struct mounts *mounts, const struct mount_op *op)
+{
+	scoped_fd int target = open_existing(mounts, op->path);
+
+	if (target < 0)
+		return fail_unless_absent();
+
+	scoped_fd int tree = copy_tree(target, "", access_of(op));
+	return attach(tree, target, "");
+}
+
+static int apply_mask(struct mounts *mounts, const struct mount_op *op)
+{
+	scoped_fd int target = open_existing(mounts, op->path);
+	scoped_fd int tree = -1;
+
+	if (target < 0)
+		return fail_unless_absent();
+	if (type_of(target) == S_IFDIR)
+		tree = new_tree("tmpfs", (const char *[]){ "mode", "0755", NULL }, PLAIN);
+	else if (make_node(mounts->root, EMPTY_FILE, false) == 0)
+		tree = copy_tree(mounts->root, EMPTY_FILE, PLAIN);
+	if (attach(tree, target, "") < 0)
+		return -1;
+	seal_later(mounts, &tree);
+	return 0;
+}
+
+static int (*const appliers[MOUNT_KIND_COUNT])(struct mounts *, const struct mount_op *) = {
+	[MOUNT_SHARE] = apply_bind, [MOUNT_PRIVATE] = apply_bind, [MOUNT_TMPFS] = apply_tmpfs,
+	[MOUNT_DEV] = apply_dev,    [MOUNT_PROC] = apply_proc,	  [MOUNT_SYS] = apply_sys,
+	[MOUNT_LINK] = apply_link,  [MOUNT_TEXT] = apply_text,	  [MOUNT_PIN] = apply_pin,
+	[MOUNT_MASK] = apply_mask,
+};
+
+int mounts_begin(struct mounts *mounts, struct error *err)
+{
+	*mounts = (struct mounts){ .root = -1 };
+	if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+		return error_errno(err, "cannot make the run's mounts private");
+
+	/* A mount on "/" hides nothing from us: our paths start at the root that lies under it. */
+	mounts->root = new_tree("tmpfs", (const char *[]){ "mode", "0755", NULL }, PLAIN);
+	if (mounts->root < 0 ||
+	    move_mount(mounts->root, "", AT_FDCWD, "/", MOVE_MOUNT_F_EMPTY_PATH) < 0)
+		return error_errno(err, "cannot create the run's root");
+	return 0;
+}
+
+int mounts_apply(struct mounts *mounts, const struct mount_op *op, struct error *err)
+{
+	errno = EINVAL;
+	if (op->kind < MOUNT_KIND_COUNT && appliers[op->kind](mounts, op) == 0)
+		return 0;
+	error_errno(err, "cannot set up %s in the sandbox", op->path);
+	if (op->kind == MOUNT_PROC && err->code == EPERM)
+		error_advise(err,
+			     "parts of /proc are masked here, as containers do: start this one "
+			     "with --security-opt systempaths=unconfined");
+	return -1;
+}
+
+int mounts_enter(struct mounts *mounts, struct error *err)
+{
+	scoped_fd int root = fd_take(&mounts->root);
+	scoped_free int *to_seal = TAKE(mounts->to_seal);
+
+	unlinkat(root, EMPTY_FILE, 0);
+	for (size_t i = 0; i < mounts->seal_count; i++) {
+		scoped_fd int tree = to_seal[i];
+
+		if (add_attributes(tree, MOUNT_ATTR_RDONLY, 0) < 0)
+			return error_errno(err, "cannot make a mask read-only");
+	}
+	/* Pivoting onto "." leaves the old root on top of the new, from where it is detached. */
+	if (add_attributes(root, MOUNT_ATTR_RDONLY, 0) < 0 || fchdir(root) < 0 ||
+	    syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
+		return error_errno(err, "cannot enter the run's root");
+	return 0;
+}

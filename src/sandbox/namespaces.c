@@ -1,0 +1,107 @@
+#include "paddock/sandbox/namespaces.h"
+
+#include "paddock/base/fs.h"
+#include "paddock/model/plan.h"
+
+#include <errno.h>
+#include <linux/capability.h>
+#include <linux/securebits.h>
+#include <net/if.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static bool setting_is(const char *name, const char *value)
+{
+	scoped_free char *path = xasprintf("/proc/sys/%s", name);
+	scoped_free char *text = fs_read_line(AT_FDCWD, path);
+
+	return text && str_eq(text, value);
+}
+
+int namespaces_explain(struct error *err)
+{
+	if (fs_exists(AT_FDCWD, INSIDE_GATE))
+		return error_advise(err,
+				    "this is already a Paddock run, and sandboxes do not nest");
+	if (setting_is("user/max_user_namespaces", "0"))
+		return error_advise(err, "they are switched off: as root, run "
+					 "\"sysctl user.max_user_namespaces=15000\"");
+	if (err->code == ENOSPC)
+		return error_advise(err, "too many are in use: raise the limits in /proc/sys/user");
+	if (geteuid() != 0 && setting_is("kernel/unprivileged_userns_clone", "0"))
+		return error_advise(err, "only root may make them here: as root, run "
+					 "\"sysctl kernel.unprivileged_userns_clone=1\"");
+	if (setting_is("kernel/apparmor_restrict_unprivileged_userns", "1"))
+		return error_advise(err,
+				    "AppArmor restricts them here: give paddock a profile that "
+				    "allows \"userns\"");
+	return error_advise(err,
+			    "a container or a security policy withholds them: in Docker, use "
+			    "--security-opt seccomp=unconfined --security-opt apparmor=unconfined");
+}
+
+pid_t namespaces_fork(struct error *err)
+{
+	unsigned long flags = CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNS | SIGCHLD;
+#ifdef __s390__
+	pid_t pid = (pid_t)syscall(SYS_clone, 0, flags, 0, 0, 0);
+#else
+	pid_t pid = (pid_t)syscall(SYS_clone, flags, 0, 0, 0, 0);
+#endif
+
+	if (pid >= 0)
+		return pid;
+	if (errno == EAGAIN || errno == ENOMEM)
+		return error_errno(err, "cannot start the sandbox");
+	error_errno(err, "cannot create a user namespace");
+	return namespaces_explain(err);
+}
+
+static int map_to_itself(const char *file, unsigned id)
+{
+	scoped_free char *line = xasprintf("%u %u 1", id, id);
+
+	return fs_write(AT_FDCWD, file, line);
+}
+
+static int raise_loopback(struct error *err)
+{
+	scoped_fd int probe = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	struct ifreq request = { .ifr_name = "lo" };
+
+	request.ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING;
+	if (probe < 0 || ioctl(probe, SIOCSIFFLAGS, &request) < 0)
+		return error_errno(err, "cannot bring up the run's loopback");
+	return 0;
+}
+
+int namespaces_complete(uid_t uid, gid_t gid, struct error *err)
+{
+	if (fs_write(AT_FDCWD, "/proc/self/setgroups", "deny") < 0 ||
+	    map_to_itself("/proc/self/uid_map", uid) < 0 ||
+	    map_to_itself("/proc/self/gid_map", gid) < 0 ||
+	    unshare(CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS) < 0) {
+		error_errno(err, "cannot use the new user namespace");
+		return namespaces_explain(err);
+	}
+	return raise_loopback(err);
+}
+
+int namespaces_drop_privileges(struct error *err)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+	unsigned long capability = 0;
+
+	while (prctl(PR_CAPBSET_DROP, capability) == 0)
+		capability++;
+	if (errno != EINVAL || prctl(PR_SET_SECUREBITS, SECBIT_NOROOT | SECBIT_NOROOT_LOCKED) < 0 ||
+	    syscall(SYS_capset, &header, none) < 0)
+		return error_errno(err, "cannot drop capabilities");
+	return 0;
+}

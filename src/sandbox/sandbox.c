@@ -1,0 +1,131 @@
+#include "paddock/sandbox/sandbox.h"
+
+#include "paddock/base/fd.h"
+#include "paddock/sandbox/init.h"
+#include "paddock/sandbox/namespaces.h"
+#include "paddock/wire/message.h"
+#include "paddock/wire/socket.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+int sandbox_begin(struct sandbox *sandbox, struct error *err)
+{
+	scoped_fd int inits_end = -1;
+	uid_t uid = geteuid();
+	gid_t gid = getegid();
+
+	if (socket_pair(&sandbox->socket, &inits_end, err) < 0)
+		return -1;
+	sandbox->init = namespaces_fork(err);
+	if (sandbox->init == 0)
+		init_main(inits_end, uid, gid);
+	return sandbox->init < 0 ? -1 : 0;
+}
+
+/* If init has failed, sending does too; its reason is waiting for sandbox_await(). */
+void sandbox_build(const struct sandbox *sandbox, const struct layout *layout, struct window window)
+{
+	json_object *seal = message_new(MSG_SEAL);
+	struct error err;
+
+	for (size_t i = 0; i < layout->count; i++) {
+		json_object *mount = message_new(MSG_MOUNT);
+
+		mount_op_add_json(mount, &layout->ops[i]);
+		/* With a mount left out the walls would not be whole, so init must not go on. */
+		if (message_send(sandbox->socket, mount, NULL, 0, &err) < 0 && err.code != EPIPE)
+			kill(sandbox->init, SIGKILL);
+	}
+	json_set_int(seal, "columns", window.columns);
+	json_set_int(seal, "rows", window.rows);
+	message_post(sandbox->socket, seal);
+}
+
+static int pack_spec(const struct sandbox_command *command, struct error *err)
+{
+	json_object *spec = json_object_new_object();
+
+	json_set_strv(spec, "argv", command->argv);
+	json_set_strv(spec, "environment", command->environment);
+	json_set_string(spec, "cwd", command->cwd);
+	/* The kernel counts init among the user's processes. */
+	json_set_int(spec, "processes", command->process_limit ? command->process_limit + 1 : 0);
+	return message_pack(spec, err);
+}
+
+int sandbox_spawn(struct sandbox *sandbox, const struct sandbox_command *command, struct error *err)
+{
+	scoped_fd int spec = pack_spec(command, err);
+	scoped_fd int report = -1;
+
+	if (spec < 0 || socket_pair(&sandbox->report, &report, err) < 0)
+		return -1;
+
+	int fds[WIRE_MAX_FDS] = {
+		[SPAWN_SPEC] = spec,
+		[SPAWN_FILTER] = command->filter,
+		[SPAWN_REPORT] = report,
+	};
+	size_t count = SPAWN_STDIO;
+	for (size_t i = 0; command->stdio && i < 3; i++)
+		fds[count++] = command->stdio[i] < 0 ? spec : command->stdio[i];
+	for (size_t i = 0; i < command->door.count; i++)
+		fds[count++] = command->door.fds[i];
+
+	json_object *spawn = message_new(MSG_SPAWN);
+	json_set_bool(spawn, "noInput", command->stdio && command->stdio[0] < 0);
+	json_set_bool(spawn, "v2", command->door.first_is_v2);
+	if (message_send(sandbox->socket, spawn, fds, count, err) < 0 && err->code != EPIPE &&
+	    err->code != ECONNRESET)
+		return -1;
+	return 0;
+}
+
+int sandbox_await(struct sandbox *sandbox, struct error *err)
+{
+	scoped_message struct message message = { 0 };
+	scoped_fd int report = fd_take(&sandbox->report);
+
+	if (message_expect(sandbox->socket, MSG_OK, &message, err) < 0)
+		return err->code == EPIPE ? error_set(err, "the sandbox was killed as it started") :
+					    -1;
+	sandbox->gate = message_take_fd(&message, 0);
+	sandbox->terminal = message_take_fd(&message, 1);
+	if (message_expect(report, MSG_LISTENER, &message, err) < 0) {
+		if (err->code == EPIPE &&
+		    message_expect(sandbox->socket, MSG_EXITED, &message, err) == 0)
+			error_set(err, "the command was killed before it could start");
+		return -1;
+	}
+	sandbox->listener = message_take_fd(&message, 0);
+	if (message_receive(report, &message, err) == 0)
+		return message_to_error(&message, err);
+	return err->code == EPIPE ? 0 : -1;
+}
+
+void sandbox_signal(const struct sandbox *sandbox, int number, bool all)
+{
+	json_object *order = message_new(MSG_SIGNAL);
+
+	json_set_int(order, "number", number);
+	json_set_bool(order, "all", all);
+	message_post(sandbox->socket, order);
+}
+
+void sandbox_close(struct sandbox *sandbox)
+{
+	if (sandbox->init > 0) {
+		kill(sandbox->init, SIGKILL);
+		while (waitpid(sandbox->init, NULL, 0) < 0 && errno == EINTR)
+			;
+	}
+	sandbox->init = 0;
+	fd_close(&sandbox->socket);
+	fd_close(&sandbox->report);
+	fd_close(&sandbox->gate);
+	fd_close(&sandbox->terminal);
+	fd_close(&sandbox->listener);
+}
