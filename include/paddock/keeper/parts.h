@@ -1,0 +1,100 @@
+/* The parts of a keeper, and what they ask of each other. Private to this module. */
+#pragma once
+
+#include "paddock/base/signals.h"
+#include "paddock/gate/listener.h"
+#include "paddock/inbox/inbox.h"
+#include "paddock/keeper/streams.h"
+#include "paddock/sandbox/sandbox.h"
+#include "paddock/store/state.h"
+#include "paddock/wire/peer.h"
+
+struct control {
+	struct watch socket;
+	struct visitor *visitors;
+	size_t visitor_count;
+	struct timer routine; /* gathers news that is not urgent */
+};
+
+struct asks {
+	struct watch gate;
+	struct ask *open;
+	size_t count;
+};
+
+struct meter {
+	struct timer tick;
+	struct usage sample; /* the last that was stored */
+	struct cgroup_hits hits;
+	int64_t oom_ms;	   /* when the last OOM kill was seen */
+	bool was_refusing; /* new processes, at the last sample */
+	int metrics;
+};
+
+struct life {
+	struct watch init;
+	struct timer timeout, grace;
+	int64_t started_ms;	     /* awake */
+	int64_t timeout_left_ms;     /* while paused */
+	bool frozen;		     /* paused by its cgroup, and not by SIGSTOP */
+	enum end_reason ordered_end; /* END_EXIT while nobody has asked it to end */
+	bool command_ended;
+	struct run_status outcome;
+};
+
+struct keeper {
+	struct loop loop;
+	struct signals signals;
+	struct state state;
+	struct run run;
+	int dir; /* holds the lock that says that we are alive */
+	struct journal journal;
+	struct cgroup_site site;
+	struct cgroup *cgroup;
+	struct sandbox sandbox;
+	struct listener listener;
+	struct inbox inbox;
+	struct streams streams;
+	struct control control;
+	struct asks asks;
+	struct meter meter;
+	struct life life;
+};
+
+/* launch.c: from a plan to a running command. What it leaves on failure, keeper.c removes. */
+int launch_run(struct keeper *keeper, int launcher, struct message *launch, struct error *err);
+
+/* life.c: pausing, stopping and ending. */
+void life_begin(struct keeper *keeper);
+int64_t life_elapsed_ms(const struct keeper *keeper);
+void life_pause(struct keeper *keeper, bool paused);
+void life_stop(struct keeper *keeper, enum end_reason reason);
+
+/* Ends the run, and then the keeper, as soon as nothing is left to wait for. */
+void life_settle(struct keeper *keeper);
+
+/* meter.c: usage, and limits that were met. */
+void meter_begin(struct keeper *keeper);
+void meter_read(struct keeper *keeper);
+void meter_end(struct keeper *keeper);
+
+/* Slows a run that floods its journal with denials. */
+void meter_throttle(struct keeper *keeper);
+
+/* control.c: the control socket. A bound launcher takes the run with it when it goes. */
+int control_listen(struct keeper *keeper, struct error *err);
+void control_begin(struct keeper *keeper, int launcher, bool bound);
+void control_notice(struct keeper *keeper, const char *text);
+void control_report(struct keeper *keeper);
+void control_report_soon(struct keeper *keeper);
+void control_stop_listening(struct keeper *keeper);
+void control_close(struct keeper *keeper);
+extern const struct inbox_handlers control_inbox_handlers;
+
+/* asks.c: the gate socket, and the host commands that are asked for on it. */
+void asks_begin(struct keeper *keeper, int gate);
+void asks_hold(struct keeper *keeper, bool held);
+void asks_measure(struct keeper *keeper);
+
+/* Withdraws what waits, and stops what runs. */
+void asks_end(struct keeper *keeper);

@@ -1,0 +1,152 @@
+#include "paddock/hostcmd/hostcmd.h"
+
+#include "paddock/base/clock.h"
+#include "paddock/base/fd.h"
+#include "paddock/base/proc.h"
+#include "paddock/base/units.h"
+#include "paddock/hostcmd/warden.h"
+#include "paddock/wire/socket.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define GRACE_MS (2 * SECOND_MS)
+
+static void report_failure(struct hostcmd *command, const struct error *err)
+{
+	if (command->cgroup)
+		command->handlers->ended(command->context, END_LOST, STATUS_PADDOCK_FAILED,
+					 err->text);
+	else
+		command->handlers->failed(command->context, err);
+}
+
+static void report_end(struct hostcmd *command, int status)
+{
+	enum end_reason natural = WIFSIGNALED(status) ? END_SIGNAL : END_EXIT;
+
+	command->handlers->ended(command->context,
+				 command->ordered_end == END_EXIT ? natural : command->ordered_end,
+				 proc_exit_status(status), NULL);
+}
+
+static void on_message(void *context, struct message *message)
+{
+	struct hostcmd *command = context;
+	scoped_strv struct strv flags = { 0 };
+	struct error err;
+
+	switch (message->type) {
+	case MSG_CARD:
+		json_get_strv(message->body, "flags", &flags);
+		command->handlers->reviewed(command->context,
+					    json_get_string(message->body, "program", ""), &flags);
+		break;
+	case MSG_OK:
+		command->handlers->checked(command->context);
+		break;
+	case MSG_EXITED:
+		peer_close(&command->warden);
+		report_end(command, (int)json_get_int(message->body, "status", 0));
+		break;
+	default:
+		peer_close(&command->warden);
+		message_to_error(message, &err);
+		report_failure(command, &err);
+	}
+}
+
+static void on_gone(void *context)
+{
+	struct error err;
+
+	error_set(&err, "the host command's warden was killed");
+	report_failure(context, &err);
+}
+
+static void send_signal(struct hostcmd *command, int number)
+{
+	json_object *order = message_new(MSG_SIGNAL);
+
+	json_set_int(order, "number", number);
+	peer_send(&command->warden, order);
+}
+
+/* A cgroup's kill also reaches what the warden may not signal, and what forks too fast for it. */
+static void kill_now(void *context)
+{
+	struct hostcmd *command = context;
+
+	send_signal(command, SIGKILL);
+	cgroup_kill(command->cgroup);
+}
+
+int hostcmd_open(struct hostcmd *command, struct loop *loop, const struct strv *argv,
+		 const char *cwd, const struct hostcmd_handlers *handlers, void *context,
+		 struct error *err)
+{
+	static const struct peer_handlers from_warden = { on_message, on_gone };
+	scoped_fd int ours = -1;
+	scoped_fd int wardens = -1;
+
+	*command = (struct hostcmd){ .handlers = handlers, .context = context };
+	if (socket_pair(&ours, &wardens, err) < 0)
+		return -1;
+	command->warden_pid = fork();
+	if (command->warden_pid == 0)
+		warden_main(wardens, argv, cwd);
+	if (command->warden_pid < 0)
+		return error_errno(err, "cannot start a warden");
+	timer_init(&command->grace, loop, kill_now, command);
+	peer_open(&command->warden, loop, fd_take(&ours), &from_warden, command);
+	return 0;
+}
+
+void hostcmd_check(struct hostcmd *command)
+{
+	peer_send(&command->warden, message_new(MSG_CHECK));
+}
+
+void hostcmd_start(struct hostcmd *command, struct cgroup *cgroup, int journal, const int stdio[3])
+{
+	struct cgroup_door door = cgroup_door(cgroup);
+	int fds[WIRE_MAX_FDS] = { [WARDEN_JOURNAL] = journal };
+	json_object *spawn = message_new(MSG_SPAWN);
+
+	command->cgroup = cgroup;
+	command->started_ms = clock_awake_ms();
+	cgroup_follow(cgroup, command->warden_pid);
+	memcpy(fds + WARDEN_STDIO, stdio, sizeof(int[3]));
+	memcpy(fds + WARDEN_DOOR, door.fds, sizeof(int) * door.count);
+	json_set_bool(spawn, "v2", door.first_is_v2);
+	peer_send_fds(&command->warden, spawn, fds, WARDEN_DOOR + door.count);
+}
+
+void hostcmd_measure(const struct hostcmd *command, struct usage *usage)
+{
+	struct usage before = *usage;
+
+	cgroup_read(command->cgroup, usage);
+	usage->at_ms = clock_awake_ms() - command->started_ms;
+	usage_set_rate(usage, &before);
+}
+
+void hostcmd_stop(struct hostcmd *command, bool force)
+{
+	if (force) {
+		command->ordered_end = END_KILLED;
+		kill_now(command);
+	} else if (command->ordered_end == END_EXIT) {
+		command->ordered_end = END_STOPPED;
+		send_signal(command, SIGTERM);
+		timer_start(&command->grace, GRACE_MS);
+	}
+}
+
+void hostcmd_close(struct hostcmd *command)
+{
+	timer_stop(&command->grace);
+	peer_close(&command->warden);
+	cgroup_destroy(TAKE(command->cgroup));
+}

@@ -1,0 +1,327 @@
+#include "paddock/base/fd.h"
+#include "paddock/base/proc.h"
+#include "paddock/keeper/parts.h"
+#include "paddock/wire/socket.h"
+
+#include <unistd.h>
+
+#define VISITORS_MAX 256
+#define ROUTINE_MS 40
+#define REASON_MAX_BYTES 2000
+
+/* A client, as its keeper sees it. */
+struct visitor {
+	struct keeper *keeper;
+	struct peer peer;
+	bool watches, wants_routine, is_bound;
+	char approving[REQUEST_ID_SIZE]; /* the request whose check it awaits */
+	struct visitor *next;
+};
+
+static json_object *status_message(const struct keeper *keeper)
+{
+	json_object *status = message_new(MSG_STATUS);
+	json_object *requests = json_object_new_array();
+
+	run_status_add_json(status, &keeper->run.status);
+	json_set_int(status, "sampleMs", keeper->meter.sample.at_ms);
+	for (const struct ticket *ticket = keeper->inbox.tickets; ticket; ticket = ticket->next)
+		json_object_array_add(requests, request_progress_to_json(&ticket->request));
+	json_set(status, "requests", requests);
+	return status;
+}
+
+static json_object *request_message(const struct request *request)
+{
+	json_object *message = message_new(MSG_REQUEST);
+
+	json_set(message, "request", request_to_json(request));
+	return message;
+}
+
+static void tell_watchers(const struct keeper *keeper, json_object *body)
+{
+	scoped_json json_object *owned = body;
+
+	for (struct visitor *visitor = keeper->control.visitors; visitor; visitor = visitor->next)
+		if (visitor->watches)
+			peer_send(&visitor->peer, json_object_get(owned));
+}
+
+void control_report(struct keeper *keeper)
+{
+	tell_watchers(keeper, status_message(keeper));
+}
+
+/* One that is behind skips this; the next says all the same things. */
+static void report_routine(void *context)
+{
+	const struct keeper *keeper = context;
+
+	for (struct visitor *visitor = keeper->control.visitors; visitor; visitor = visitor->next)
+		if (visitor->wants_routine && !peer_is_behind(&visitor->peer))
+			peer_send(&visitor->peer, status_message(keeper));
+}
+
+void control_report_soon(struct keeper *keeper)
+{
+	if (!keeper->control.routine.armed)
+		timer_start(&keeper->control.routine, ROUTINE_MS);
+}
+
+void control_notice(struct keeper *keeper, const char *text)
+{
+	json_object *notice = message_new(MSG_NOTICE);
+
+	json_set_string(notice, "text", text);
+	tell_watchers(keeper, notice);
+}
+
+static void on_opened(void *context, const struct request *request)
+{
+	tell_watchers(context, request_message(request));
+}
+
+static void on_settled(void *context, const struct request *request, const char *refusal)
+{
+	const struct keeper *keeper = context;
+	struct error err;
+
+	if (refusal)
+		error_set(&err, "request %s was not run: %s", request->id, refusal);
+	for (struct visitor *visitor = keeper->control.visitors; visitor; visitor = visitor->next)
+		if (str_eq(visitor->approving, request->id))
+			peer_send(&visitor->peer,
+				  refusal ? message_error(&err) : message_new(MSG_OK));
+}
+
+static void on_changed(void *context, bool urgent)
+{
+	if (urgent)
+		control_report(context);
+	else
+		control_report_soon(context);
+	meter_throttle(context);
+}
+
+const struct inbox_handlers control_inbox_handlers = { on_opened, on_settled, on_changed };
+
+/* Each order returns -1 for an error to be sent, DONE for MSG_OK, or ANSWERED for nothing. */
+enum { DONE, ANSWERED };
+
+static void start_watching(struct visitor *visitor)
+{
+	struct keeper *keeper = visitor->keeper;
+
+	visitor->watches = true;
+	for (const struct ticket *ticket = keeper->inbox.tickets; ticket; ticket = ticket->next)
+		peer_send(&visitor->peer, request_message(&ticket->request));
+	meter_read(keeper);
+	peer_send(&visitor->peer, status_message(keeper));
+}
+
+static int order_watch(struct visitor *visitor, struct message *order, struct error *err)
+{
+	(void)err;
+	visitor->wants_routine = json_get_bool(order->body, "routine");
+	start_watching(visitor);
+	return ANSWERED;
+}
+
+static int order_attach(struct visitor *visitor, struct message *order, struct error *err)
+{
+	if (streams_attach(&visitor->keeper->streams, order, err) < 0)
+		return -1;
+
+	json_object *answer = message_new(MSG_OK);
+	json_set_int(answer, "position", visitor->keeper->streams.recorder.position);
+	peer_send(&visitor->peer, answer);
+	start_watching(visitor);
+	return ANSWERED;
+}
+
+static int order_resize(struct visitor *visitor, struct message *order, struct error *err)
+{
+	(void)err;
+	streams_resize(&visitor->keeper->streams, window_from_json(order->body));
+	return ANSWERED;
+}
+
+static int order_signal(struct visitor *visitor, struct message *order, struct error *err)
+{
+	(void)err;
+	sandbox_signal(&visitor->keeper->sandbox, (int)json_get_int(order->body, "number", 0),
+		       false);
+	life_pause(visitor->keeper, false);
+	return ANSWERED;
+}
+
+static struct ticket *find_ticket(const struct visitor *visitor, const struct message *order,
+				  enum request_state state, struct error *err)
+{
+	return inbox_find(&visitor->keeper->inbox, json_get_string(order->body, "request", ""),
+			  state, err);
+}
+
+static int order_end(struct visitor *visitor, struct message *order, struct error *err)
+{
+	bool force = order->type == MSG_KILL;
+
+	if (!json_get_string(order->body, "request", NULL)) {
+		life_stop(visitor->keeper, force ? END_KILLED : END_STOPPED);
+		return DONE;
+	}
+
+	const struct ticket *ticket = find_ticket(visitor, order, REQUEST_RUNNING, err);
+	if (!ticket)
+		return -1;
+	ticket->handlers->stop(ticket->owner, force);
+	return DONE;
+}
+
+static int order_pause(struct visitor *visitor, struct message *order, struct error *err)
+{
+	if (visitor->keeper->life.ordered_end != END_EXIT)
+		return error_set(err, "the run is being stopped");
+	life_pause(visitor->keeper, order->type == MSG_PAUSE);
+	return DONE;
+}
+
+static int order_approve(struct visitor *visitor, struct message *order, struct error *err)
+{
+	struct ticket *ticket = find_ticket(visitor, order, REQUEST_PENDING, err);
+
+	if (!ticket || inbox_approve(ticket, err) < 0)
+		return -1;
+	str_copy(visitor->approving, sizeof(visitor->approving), ticket->request.id);
+	return ANSWERED;
+}
+
+static int order_deny(struct visitor *visitor, struct message *order, struct error *err)
+{
+	struct ticket *ticket = find_ticket(visitor, order, REQUEST_PENDING, err);
+	const char *reason = json_get_string(order->body, "reason", "");
+	scoped_free char *kept = xstrndup(*reason ? reason : "a person said no", REASON_MAX_BYTES);
+
+	if (!ticket)
+		return -1;
+	inbox_deny(&visitor->keeper->inbox, ticket, BY_HUMAN, kept);
+	return DONE;
+}
+
+static int (*const orders[MSG_UNKNOWN + 1])(struct visitor *, struct message *, struct error *) = {
+	[MSG_WATCH] = order_watch,   [MSG_ATTACH] = order_attach, [MSG_RESIZE] = order_resize,
+	[MSG_SIGNAL] = order_signal, [MSG_STOP] = order_end,	  [MSG_KILL] = order_end,
+	[MSG_PAUSE] = order_pause,   [MSG_RESUME] = order_pause,  [MSG_APPROVE] = order_approve,
+	[MSG_DENY] = order_deny,
+};
+
+static void on_order(void *context, struct message *order)
+{
+	struct visitor *visitor = context;
+	struct error err;
+	int result = orders[order->type] ?
+			     orders[order->type](visitor, order, &err) :
+			     error_set(&err, "this run's keeper does not know that order");
+
+	if (result != ANSWERED)
+		peer_send(&visitor->peer, result < 0 ? message_error(&err) : message_new(MSG_OK));
+}
+
+static void remove_visitor(struct control *control, struct visitor *visitor)
+{
+	struct visitor **link = &control->visitors;
+
+	while (*link != visitor)
+		link = &(*link)->next;
+	*link = visitor->next;
+	control->visitor_count--;
+	peer_close(&visitor->peer);
+	free(visitor);
+}
+
+static void on_gone(void *context)
+{
+	struct visitor *visitor = context;
+	struct keeper *keeper = visitor->keeper;
+	bool was_bound = visitor->is_bound;
+
+	remove_visitor(&keeper->control, visitor);
+	if (was_bound)
+		life_stop(keeper, END_KILLED);
+}
+
+static struct visitor *add_visitor(struct keeper *keeper, int socket)
+{
+	static const struct peer_handlers handlers = { on_order, on_gone };
+	struct visitor *visitor = xcalloc(1, sizeof(*visitor));
+
+	*visitor = (struct visitor){ .keeper = keeper, .next = keeper->control.visitors };
+	keeper->control.visitors = visitor;
+	keeper->control.visitor_count++;
+	peer_open(&visitor->peer, &keeper->loop, socket, &handlers, visitor);
+	return visitor;
+}
+
+/*
+ * No run is shown this socket. But one that was given some other state folder as part of its
+ * workspace would see that folder's, and a run is always in a deeper pid namespace than a keeper.
+ */
+static bool is_sandboxed(int socket)
+{
+	pid_t pid = socket_peer_pid(socket);
+
+	return pid > 0 && proc_namespace_depth(pid) != proc_namespace_depth(getpid());
+}
+
+static void on_connection(void *context)
+{
+	struct keeper *keeper = context;
+	scoped_fd int socket = socket_accept(keeper->control.socket.fd);
+	struct error err;
+
+	if (socket < 0)
+		return;
+	if (is_sandboxed(socket))
+		error_set(&err, "a keeper takes no orders from inside a sandbox");
+	else if (keeper->control.visitor_count >= VISITORS_MAX)
+		error_set(&err, "the run has too many clients");
+	else
+		add_visitor(keeper, fd_take(&socket));
+	if (socket >= 0)
+		message_post(socket, message_error(&err));
+}
+
+int control_listen(struct keeper *keeper, struct error *err)
+{
+	int socket = socket_listen(keeper->state.live, keeper->run.id, err);
+
+	if (socket < 0)
+		return -1;
+	timer_init(&keeper->control.routine, &keeper->loop, report_routine, keeper);
+	watch_open(&keeper->control.socket, &keeper->loop, socket, on_connection, keeper);
+	watch_want(&keeper->control.socket, EPOLLIN);
+	return 0;
+}
+
+void control_begin(struct keeper *keeper, int launcher, bool bound)
+{
+	struct visitor *visitor = add_visitor(keeper, launcher);
+
+	visitor->watches = true;
+	visitor->is_bound = bound;
+}
+
+void control_stop_listening(struct keeper *keeper)
+{
+	unlinkat(keeper->state.live, keeper->run.id, 0);
+	watch_close(&keeper->control.socket);
+}
+
+void control_close(struct keeper *keeper)
+{
+	while (keeper->control.visitors)
+		remove_visitor(&keeper->control, keeper->control.visitors);
+	timer_stop(&keeper->control.routine);
+	watch_close(&keeper->control.socket);
+}

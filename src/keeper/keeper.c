@@ -1,0 +1,113 @@
+#include "paddock/keeper/keeper.h"
+
+#include "paddock/base/fd.h"
+#include "paddock/base/proc.h"
+#include "paddock/keeper/parts.h"
+#include "paddock/store/folder.h"
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static void on_signal(void *context, int number)
+{
+	struct keeper *keeper = context;
+
+	if (number != SIGCHLD) {
+		life_stop(keeper, END_STOPPED);
+		return;
+	}
+	for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG)) > 0;)
+		if (pid == keeper->sandbox.init)
+			keeper->sandbox.init = 0;
+}
+
+static void on_refusal(void *context, struct request *request, const char *reason)
+{
+	struct keeper *keeper = context;
+
+	inbox_refuse(&keeper->inbox, request, BY_SANDBOX, reason);
+}
+
+/* Nothing of the launcher's may stay open or in use here: not its terminal, pipes or folder. */
+static int detach(struct keeper *keeper, int launcher, struct error *err)
+{
+	static const int handled[] = { SIGTERM, SIGINT, SIGHUP, SIGCHLD, 0 };
+
+	setsid();
+	fd_close_others(&launcher, 1);
+	fd_detach_stdio();
+	signals_reset();
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	prctl(PR_SET_NAME, "paddock-keeper");
+	proc_raise_fd_limit();
+	if (loop_open(&keeper->loop, err) < 0)
+		return -1;
+	return signals_open(&keeper->signals, &keeper->loop, handled, on_signal, keeper, err);
+}
+
+static void announce(struct keeper *keeper, int launcher, bool bound)
+{
+	json_object *started = message_new(MSG_STARTED);
+
+	json_set_string(started, "id", keeper->run.id);
+	message_post(launcher, started);
+	inbox_open(&keeper->inbox, &keeper->loop, &keeper->run, &keeper->journal,
+		   &control_inbox_handlers, keeper);
+	listener_open(&keeper->listener, &keeper->loop, fd_take(&keeper->sandbox.listener),
+		      on_refusal, keeper);
+	asks_begin(keeper, fd_take(&keeper->sandbox.gate));
+	control_begin(keeper, launcher, bound);
+	meter_begin(keeper);
+	life_begin(keeper);
+}
+
+static int start(struct keeper *keeper, int launcher, struct error *err)
+{
+	scoped_message struct message launch = { 0 };
+
+	if (detach(keeper, launcher, err) < 0 ||
+	    message_expect(launcher, MSG_LAUNCH, &launch, err) < 0 ||
+	    launch_run(keeper, launcher, &launch, err) < 0)
+		return -1;
+	announce(keeper, launcher, json_get_bool(launch.body, "bound"));
+	return 0;
+}
+
+static void release(struct keeper *keeper)
+{
+	sandbox_close(&keeper->sandbox);
+	cgroup_destroy(TAKE(keeper->cgroup));
+	control_close(keeper);
+	streams_close(&keeper->streams);
+	cgroup_site_close(&keeper->site);
+}
+
+int keeper_main(struct plan *plan, int launcher)
+{
+	struct keeper keeper = {
+		.state = STATE_INIT,
+		.run.plan = *plan,
+		.dir = -1,
+		.journal.fd = -1,
+		.sandbox = SANDBOX_INIT,
+		.streams = STREAMS_INIT,
+		.meter.metrics = -1,
+	};
+	struct error err, ignored;
+
+	*plan = (struct plan){ 0 };
+
+	bool started = start(&keeper, launcher, &err) == 0;
+	bool served = started && loop_run(&keeper.loop, &err) == 0;
+
+	release(&keeper);
+	if (!started && keeper.dir >= 0)
+		folder_remove(&keeper.state, keeper.run.id, &ignored);
+	if (!started)
+		message_post(launcher, message_error(&err));
+	run_free(&keeper.run);
+	state_close(&keeper.state);
+	return served ? 0 : STATUS_PADDOCK_FAILED;
+}

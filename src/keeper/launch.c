@@ -1,0 +1,159 @@
+#include "paddock/base/clock.h"
+#include "paddock/base/fd.h"
+#include "paddock/gate/filter.h"
+#include "paddock/keeper/parts.h"
+#include "paddock/sandbox/landlock.h"
+#include "paddock/sandbox/view.h"
+#include "paddock/store/folder.h"
+#include "paddock/store/metrics.h"
+#include "paddock/store/record.h"
+#include "paddock/wire/socket.h"
+
+#include <unistd.h>
+
+static void warn(int launcher, const char *text)
+{
+	json_object *notice = message_new(MSG_NOTICE);
+
+	json_set_string(notice, "text", text);
+	message_post(launcher, notice);
+}
+
+static void warn_of_limits(const struct keeper *keeper, int launcher)
+{
+	const struct limits *asked = &keeper->run.plan.limits;
+	scoped_strv struct strv parts = { 0 };
+
+	if (asked->memory && !cgroup_does(keeper->cgroup, JOB_MEMORY))
+		strv_push(&parts, "--memory is polled ten times a second, so a spike can pass it");
+	if (asked->pids && !cgroup_does(keeper->cgroup, JOB_PIDS))
+		strv_push(&parts,
+			  geteuid() == 0 ? "--pids is polled" : "--pids is kept by an rlimit");
+	if (asked->cpu_milli && !cgroup_does(keeper->cgroup, JOB_CPU_LIMIT))
+		strv_push(&parts, "--cpu is not enforced");
+	if (parts.count == 0)
+		return;
+
+	scoped_free char *list = strv_join(&parts, "; ");
+	scoped_free char *text = xasprintf("no cgroup can be had: %s (see \"paddock doctor\")",
+					   list);
+	warn(launcher, text);
+}
+
+static int make_folder(struct keeper *keeper, struct error *err)
+{
+	struct run *run = &keeper->run;
+
+	run->started_ms = clock_wall_ms();
+	run->keeper_pid = getpid();
+	run->limits = limits_in_force(&run->plan.limits);
+	run->landlock_abi = landlock_abi();
+	if (state_create(&keeper->state, err) < 0)
+		return -1;
+	/* Wardens open the state too, and must find the same one from any folder. */
+	if (getenv("PADDOCK_HOME"))
+		setenv("PADDOCK_HOME", keeper->state.path, 1);
+	keeper->dir = folder_create(&keeper->state, run->started_ms, run->id, err);
+	if (keeper->dir < 0)
+		return -1;
+	run->dir = state_run_path(&keeper->state, run->id);
+	return control_listen(keeper, err);
+}
+
+static int make_cgroup(struct keeper *keeper, int launcher, struct error *err)
+{
+	const pid_t ours[] = { getpid(), keeper->sandbox.init, socket_peer_pid(launcher) };
+	scoped_free char *name = cgroup_name(keeper->run.id);
+
+	if (cgroup_site_open(&keeper->site, ours, ARRAY_LEN(ours), err) < 0)
+		return -1;
+	keeper->cgroup = cgroup_create(&keeper->site, name, &keeper->run.limits, err);
+	if (!keeper->cgroup)
+		return -1;
+	cgroup_follow(keeper->cgroup, keeper->sandbox.init);
+	cgroup_site_folders(&keeper->site, &keeper->run.cgroup_folders);
+	keeper->run.limits_by = cgroup_limits_by(keeper->cgroup);
+	warn_of_limits(keeper, launcher);
+	return 0;
+}
+
+static int make_records(struct keeper *keeper, struct error *err)
+{
+	keeper->meter.metrics = metrics_create(keeper->dir, err);
+	if (keeper->meter.metrics < 0 ||
+	    journal_create(&keeper->journal, keeper->dir, keeper->run.id, err) < 0 ||
+	    journal_append(&keeper->journal, event_run_start(&keeper->run), err) < 0)
+		return -1;
+	return record_save(&keeper->run, keeper->dir, err);
+}
+
+static void on_output(void *context)
+{
+	struct keeper *keeper = context;
+
+	keeper->run.status.output_bytes = keeper->streams.recorder.position;
+	control_report_soon(keeper);
+}
+
+static void on_flushed(void *context)
+{
+	life_settle(context);
+}
+
+static int spawn(struct keeper *keeper, struct message *launch, const struct view *view,
+		 struct error *err)
+{
+	static const struct streams_handlers handlers = { on_output, on_flushed };
+	const struct plan *plan = &keeper->run.plan;
+	scoped_fd int filter = filter_compile(err);
+	int stdio[3] = { -1, -1, -1 };
+
+	if (filter < 0 ||
+	    streams_open(&keeper->streams, &keeper->loop, keeper->dir, &handlers, keeper, err) < 0)
+		return -1;
+
+	struct sandbox_command command = {
+		.argv = &plan->command,
+		.environment = &view->environment,
+		.cwd = plan->cwd,
+		.stdio = plan->pty ? NULL : stdio,
+		.filter = filter,
+		.door = cgroup_door(keeper->cgroup),
+		.process_limit = cgroup_does(keeper->cgroup, JOB_PIDS) ? 0 :
+									 keeper->run.limits.pids,
+	};
+	bool sent = (plan->pty || streams_use_pipes(&keeper->streams, launch, stdio, err) == 0) &&
+		    sandbox_spawn(&keeper->sandbox, &command, err) == 0;
+
+	for (size_t i = 0; i < ARRAY_LEN(stdio); i++)
+		fd_close(&stdio[i]);
+	keeper->life.started_ms = keeper->streams.started_ms = clock_awake_ms();
+	return sent ? 0 : -1;
+}
+
+int launch_run(struct keeper *keeper, int launcher, struct message *launch, struct error *err)
+{
+	struct run *run = &keeper->run;
+	scoped_view struct view view = { 0 };
+	struct window window = run->plan.pty ? window_from_json(launch->body) :
+					       (struct window){ 0 };
+
+	/* Init goes first: it makes its namespaces and mounts while we see to the rest. */
+	if (sandbox_begin(&keeper->sandbox, err) < 0 || make_folder(keeper, err) < 0 ||
+	    view_prepare(&view, run, &keeper->state, keeper->dir, err) < 0)
+		return -1;
+	sandbox_build(&keeper->sandbox, &view.layout, window);
+	strv_extend(&run->writable, &view.writable);
+	if (make_cgroup(keeper, launcher, err) < 0 || make_records(keeper, err) < 0 ||
+	    spawn(keeper, launch, &view, err) < 0 || sandbox_await(&keeper->sandbox, err) < 0)
+		return -1;
+	if (run->plan.pty)
+		streams_use_terminal(&keeper->streams, fd_take(&keeper->sandbox.terminal), launch);
+	if (run->landlock_abi == 0)
+		warn(launcher, "this kernel has no Landlock, so mounts alone guard the files");
+	for (size_t i = 0; i < view.layout.notices.count; i++)
+		warn(launcher, view.layout.notices.items[i]);
+	if (chdir("/") < 0)
+		return error_errno(err, "cannot leave the current folder");
+	return folder_publish(&keeper->state, run->id, err);
+}

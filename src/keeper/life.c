@@ -1,0 +1,194 @@
+#include "paddock/base/clock.h"
+#include "paddock/base/fd.h"
+#include "paddock/base/proc.h"
+#include "paddock/keeper/parts.h"
+#include "paddock/sandbox/view.h"
+#include "paddock/store/folder.h"
+#include "paddock/store/record.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define STOP_GRACE_MS (5 * SECOND_MS)
+#define TIMEOUT_GRACE_MS (2 * SECOND_MS)
+
+int64_t life_elapsed_ms(const struct keeper *keeper)
+{
+	return clock_awake_ms() - keeper->life.started_ms;
+}
+
+void life_pause(struct keeper *keeper, bool paused)
+{
+	struct life *life = &keeper->life;
+
+	if (life->command_ended || paused == (keeper->run.status.state == RUN_PAUSED))
+		return;
+	if (paused) {
+		life->frozen = cgroup_freeze(keeper->cgroup, true);
+		life->timeout_left_ms = life->timeout.armed ?
+						MAX(life->timeout.due_ms - clock_awake_ms(), 1) :
+						0;
+		timer_stop(&life->timeout);
+	} else {
+		cgroup_freeze(keeper->cgroup, false);
+		if (life->timeout_left_ms)
+			timer_start(&life->timeout, life->timeout_left_ms);
+	}
+	if (!life->frozen)
+		sandbox_signal(&keeper->sandbox, paused ? SIGSTOP : SIGCONT, true);
+	keeper->run.status.state = paused ? RUN_PAUSED : RUN_RUNNING;
+	journal_note(&keeper->journal, event_pause(paused));
+	control_report(keeper);
+}
+
+static void kill_all(void *context)
+{
+	const struct keeper *keeper = context;
+
+	sandbox_signal(&keeper->sandbox, SIGKILL, true);
+}
+
+void life_stop(struct keeper *keeper, enum end_reason reason)
+{
+	struct life *life = &keeper->life;
+
+	if (life->command_ended)
+		return;
+	if (reason == END_KILLED) {
+		life->ordered_end = reason;
+		kill_all(keeper);
+	} else if (life->ordered_end == END_EXIT) {
+		life->ordered_end = reason;
+		sandbox_signal(&keeper->sandbox, SIGTERM, true);
+		sandbox_signal(&keeper->sandbox, SIGCONT, true);
+		timer_start(&life->grace, reason == END_TIMEOUT ? TIMEOUT_GRACE_MS : STOP_GRACE_MS);
+		life_pause(keeper, false);
+	}
+}
+
+static void on_timeout(void *context)
+{
+	struct keeper *keeper = context;
+	int64_t limit = keeper->run.limits.timeout_ms;
+	char text[UNIT_TEXT_SIZE];
+
+	if (keeper->life.ordered_end != END_EXIT)
+		return;
+
+	scoped_free char *reason = xasprintf("its time of %s ran out",
+					     duration_format(limit, text));
+	life_stop(keeper, END_TIMEOUT);
+	journal_note(&keeper->journal, event_limit("timeout", limit, reason));
+}
+
+/* A shell that has lost a child to the OOM killer passes on its status, and so has died of it too.
+ */
+static enum end_reason judge_end(const struct keeper *keeper, int status, bool oom_just_now)
+{
+	if (keeper->life.ordered_end != END_EXIT)
+		return keeper->life.ordered_end;
+	if (proc_exit_status(status) == STATUS_SIGNAL_BASE + SIGKILL && oom_just_now)
+		return END_OOM;
+	return WIFSIGNALED(status) ? END_SIGNAL : END_EXIT;
+}
+
+static void note_outcome(struct keeper *keeper, json_object *report)
+{
+	int status = (int)json_get_int(report, "status", SIGKILL);
+	struct run_status *outcome = &keeper->life.outcome;
+
+	meter_end(keeper);
+	*outcome = keeper->run.status;
+	outcome->state = RUN_ENDED;
+	outcome->duration_ms = life_elapsed_ms(keeper);
+	outcome->end_reason = judge_end(keeper, status,
+					keeper->meter.hits.oom_kills > 0 &&
+						outcome->duration_ms - keeper->meter.oom_ms <=
+							2 * SECOND_MS);
+	outcome->exit_code = outcome->end_reason == END_TIMEOUT ? STATUS_TIMED_OUT :
+								  proc_exit_status(status);
+	outcome->usage = (struct usage){ .cpu_us = outcome->usage.cpu_us,
+					 .memory_peak = outcome->usage.memory_peak };
+	/* Polling misses what came and went between two looks; wait() does not. */
+	if (!cgroup_does(keeper->cgroup, JOB_CPU_TIME))
+		outcome->usage.cpu_us = MAX(outcome->usage.cpu_us,
+					    json_get_int(report, "cpuUs", 0));
+	if (!cgroup_does(keeper->cgroup, JOB_MEMORY))
+		outcome->usage.memory_peak = MAX(outcome->usage.memory_peak,
+						 json_get_int(report, "largest", 0));
+}
+
+static void on_init_ready(void *context)
+{
+	struct keeper *keeper = context;
+	struct life *life = &keeper->life;
+	scoped_message struct message report = { 0 };
+	struct error err;
+
+	if (message_expect(life->init.fd, MSG_EXITED, &report, &err) < 0) {
+		life->ordered_end = END_KILLED;
+		message_free(&report);
+		sandbox_close(&keeper->sandbox);
+	}
+	watch_close(&life->init);
+	timer_stop(&life->timeout);
+	timer_stop(&life->grace);
+	listener_close(&keeper->listener);
+	streams_drain(&keeper->streams);
+	note_outcome(keeper, report.body);
+	asks_end(keeper);
+	life->command_ended = true;
+	life_settle(keeper);
+}
+
+void life_begin(struct keeper *keeper)
+{
+	struct life *life = &keeper->life;
+
+	timer_init(&life->timeout, &keeper->loop, on_timeout, keeper);
+	timer_init(&life->grace, &keeper->loop, kill_all, keeper);
+	if (keeper->run.limits.timeout_ms)
+		timer_start(&life->timeout, keeper->run.limits.timeout_ms);
+	watch_open(&life->init, &keeper->loop, fd_dup(keeper->sandbox.socket), on_init_ready,
+		   keeper);
+	watch_want(&life->init, EPOLLIN);
+}
+
+/* All is cleared away first, so that whoever hears of the end finds the run's folder final. */
+static void finish(struct keeper *keeper)
+{
+	struct run *run = &keeper->run;
+	struct error err;
+
+	keeper->life.outcome.blocked = run->status.blocked;
+	keeper->life.outcome.pending = 0;
+	run->status = keeper->life.outcome;
+	cgroup_destroy(TAKE(keeper->cgroup));
+	if (run->plan.remove) {
+		if (folder_remove(&keeper->state, run->id, &err) < 0)
+			control_notice(keeper, err.text);
+	} else {
+		view_discard(keeper->dir);
+		if (journal_append(&keeper->journal, event_run_end(run), &err) == 0) {
+			run->journal_seq = keeper->journal.seq;
+			str_copy(run->journal_hash, sizeof(run->journal_hash),
+				 keeper->journal.hash);
+		}
+		if (record_save(run, keeper->dir, &err) < 0)
+			control_notice(keeper, err.text);
+	}
+	control_stop_listening(keeper);
+	journal_close(&keeper->journal);
+	fd_close(&keeper->dir);
+	control_report(keeper);
+}
+
+void life_settle(struct keeper *keeper)
+{
+	if (!keeper->life.command_ended || keeper->asks.count > 0)
+		return;
+	if (run_is_live(&keeper->run))
+		finish(keeper);
+	if (streams_are_flushed(&keeper->streams))
+		loop_stop(&keeper->loop);
+}

@@ -1,0 +1,110 @@
+#include "paddock/base/fd.h"
+#include "paddock/keeper/parts.h"
+#include "paddock/store/metrics.h"
+
+#include <inttypes.h>
+
+#define SAMPLE_MS SECOND_MS
+#define FIRST_SAMPLE_MS 250
+#define POLL_MS 100
+
+/* Every denial is journalled, so past this allowance the run waits for its answers. */
+#define JOURNAL_BURST_BYTES (16 * MIB)
+#define JOURNAL_BYTES_PER_MS 16
+
+static void note_limit(struct keeper *keeper, const char *limit, int64_t value, char *reason)
+{
+	scoped_free char *owned = reason;
+
+	journal_note(&keeper->journal, event_limit(limit, value, owned));
+	control_notice(keeper, owned);
+}
+
+static void note_hits(struct keeper *keeper)
+{
+	const struct limits *limits = &keeper->run.limits;
+	struct meter *meter = &keeper->meter;
+	struct cgroup_hits hits = cgroup_hits(keeper->cgroup);
+	bool refusing = hits.pid_refusals > meter->hits.pid_refusals;
+	char size[UNIT_TEXT_SIZE];
+
+	if (hits.oom_kills > meter->hits.oom_kills) {
+		meter->oom_ms = life_elapsed_ms(keeper);
+		note_limit(keeper, "memory", limits->memory,
+			   xasprintf("out of memory: a process was killed at the limit of %s",
+				     size_format(limits->memory, size)));
+	}
+	if (refusing && !meter->was_refusing)
+		note_limit(keeper, "pids", limits->pids,
+			   xasprintf("too many processes: the run met its limit of %" PRId64,
+				     limits->pids));
+	meter->was_refusing = refusing;
+	meter->hits = hits;
+}
+
+void meter_read(struct keeper *keeper)
+{
+	if (!keeper->cgroup)
+		return;
+	cgroup_read(keeper->cgroup, &keeper->run.status.usage);
+	keeper->run.status.usage.at_ms = life_elapsed_ms(keeper);
+}
+
+static void take_sample(struct keeper *keeper)
+{
+	struct usage *usage = &keeper->run.status.usage;
+
+	note_hits(keeper);
+	usage_set_rate(usage, &keeper->meter.sample);
+	keeper->meter.sample = *usage;
+	metrics_append(keeper->meter.metrics, usage);
+}
+
+static bool polls_limits(const struct keeper *keeper)
+{
+	const struct limits *asked = &keeper->run.plan.limits;
+
+	return (asked->memory && !cgroup_does(keeper->cgroup, JOB_MEMORY)) ||
+	       (asked->pids && !cgroup_does(keeper->cgroup, JOB_PIDS));
+}
+
+static void on_tick(void *context)
+{
+	struct keeper *keeper = context;
+	struct meter *meter = &keeper->meter;
+	int64_t due_ms = meter->sample.at_ms ? meter->sample.at_ms + SAMPLE_MS : FIRST_SAMPLE_MS;
+
+	meter_read(keeper);
+	if (keeper->run.status.usage.at_ms >= due_ms) {
+		take_sample(keeper);
+		asks_measure(keeper);
+		meter_throttle(keeper);
+		control_report_soon(keeper);
+		due_ms = meter->sample.at_ms + SAMPLE_MS;
+	}
+	timer_start(&meter->tick,
+		    polls_limits(keeper) ? POLL_MS : due_ms - life_elapsed_ms(keeper));
+}
+
+void meter_begin(struct keeper *keeper)
+{
+	timer_init(&keeper->meter.tick, &keeper->loop, on_tick, keeper);
+	timer_start(&keeper->meter.tick, POLL_MS);
+}
+
+void meter_end(struct keeper *keeper)
+{
+	timer_stop(&keeper->meter.tick);
+	meter_read(keeper);
+	take_sample(keeper);
+	fd_close(&keeper->meter.metrics);
+}
+
+void meter_throttle(struct keeper *keeper)
+{
+	bool held = keeper->journal.size >
+		    JOURNAL_BURST_BYTES + life_elapsed_ms(keeper) * JOURNAL_BYTES_PER_MS;
+
+	listener_hold(&keeper->listener, held);
+	asks_hold(keeper, held);
+}
