@@ -1,0 +1,30 @@
+/* Text out. All that passes through here is made inert. */
+#pragma once
+
+#include "paddock/base/json.h"
+
+/* One line of Paddock's own, on stderr. */
+void say(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* The same, in the shape of a callback. */
+void say_notice(void *context, const char *text);
+
+/* One line on stdout. */
+void print_line(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* Takes over `object`. */
+void print_json(json_object *object);
+
+/* Columns that are as wide as they need to be. All zeros but `shape` is an empty table. */
+struct table {
+	const char *shape; /* 'l' or 'r' for each column's alignment */
+	struct strv cells;
+};
+
+void table_add(struct table *table, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Adds one cell for each word. */
+void table_add_words(struct table *table, const char *words);
+
+/* Prints and empties it. If it may `clip`, lines on a terminal are cut to its width. */
+void table_print(struct table *table, bool clip);

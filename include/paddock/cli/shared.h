@@ -1,0 +1,39 @@
+/* What several commands do alike. Private to this module. */
+#pragma once
+
+#include "paddock/cli/command.h"
+#include "paddock/client/snapshot.h"
+#include "paddock/logview/entry.h"
+
+/* keeper.c: a keeper as a copy of this process, which is quickest; or as a fresh one. */
+keeper_start_fn keeper_fork, keeper_exec;
+
+/* ls.c: every run, or every live one, brought up to date, oldest first. */
+struct snapshots {
+	struct snapshot *items;
+	size_t count;
+};
+
+void snapshots_take(struct snapshots *snapshots, const struct client *client, bool all);
+void snapshots_free(struct snapshots *snapshots);
+
+/* wait.c: waits until the run has ended or, given a `request`, until that has. */
+int await_end(const struct client *client, struct run *run, const char *request, struct error *err);
+
+/* wait.c: says why a run ended, unless it ended by itself, and returns its exit status. */
+int report_end(const struct run *run);
+
+/* attach.c: goes on from how a run's terminal was left, and returns the exit status. */
+int after_terminal(struct call *call, int leaving, struct run *run, struct error *err);
+
+/* dashboard.c: `selected` is a run's id, or NULL. */
+int open_dashboard(struct call *call, const char *selected, struct error *err);
+
+/* audit.c: prints an event as one line of text. */
+void print_event(json_object *event);
+
+/* help.c */
+void print_help(const struct command *command);
+
+/* requests.c: adds the nearest open requests to the error about one that was not found. */
+int suggest_requests(const struct client *client, const char *typed, struct error *err);

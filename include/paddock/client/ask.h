@@ -1,0 +1,16 @@
+/* The side of a request that is inside a run. */
+#pragma once
+
+#include "paddock/model/run.h"
+
+struct ask_outcome {
+	enum end_reason end_reason;
+	int exit_code;
+};
+
+/*
+ * Asks to run `argv` on the host, and carries its stdio once it does. `words` may be NULL. A denial
+ * is an error with status 126.
+ */
+int ask_host(const struct strv *argv, const char *words, struct ask_outcome *outcome,
+	     struct error *err);

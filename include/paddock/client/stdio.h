@@ -1,0 +1,31 @@
+/* This process's own stdin, stdout and stderr, on a loop. */
+#pragma once
+
+#include "paddock/base/outlet.h"
+#include "paddock/store/recording.h"
+
+/*
+ * A descriptor, the caller's, of the same pipe or terminal that never waits. The original is shared
+ * with other programs, so it must stay as it is. Files and sockets are only duplicated.
+ */
+int stdio_reopen(int fd, int access);
+
+/* The size of the terminal at `fd`, or zeros. */
+struct window stdio_window(int fd);
+
+/* Whether stdout and stderr lead to the same place. */
+bool stdio_outputs_meet(void);
+
+/* Carries stdin to a pipe, and as far as it can takes no more than the other side reads. */
+struct input {
+	struct watch from;
+	struct outlet to;
+	struct timer retry;
+	int unread;    /* the pipe's other end, or -1 */
+	bool to_pty;   /* so the end of input is typed, not signalled by closing */
+	bool mid_line; /* the last byte was no newline */
+};
+
+/* Takes over `to`. `unread`, borrowed, lets input_close() give back to a file what was not read. */
+void input_open(struct input *input, struct loop *loop, int to, int unread, bool to_pty);
+void input_close(struct input *input);

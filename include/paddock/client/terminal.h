@@ -1,0 +1,19 @@
+/* Joins the user's terminal to a run's pty, until the run ends or the user leaves. */
+#pragma once
+
+#include "paddock/client/client.h"
+
+enum leaving {
+	LEFT_AT_END,
+	LEFT_BY_KEY, /* Ctrl-] */
+	LEFT_BY_HANGUP,
+};
+
+/* Each returns how it was left, or -1, and updates the status in `run`. */
+
+/* Launches a plan that has a pty, and sets the id in `run`. */
+int terminal_launch(struct client *client, const struct plan *plan,
+		    void (*notice)(void *context, const char *text), struct run *run,
+		    struct error *err);
+
+int terminal_attach(struct client *client, struct run *run, struct error *err);

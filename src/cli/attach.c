@@ -1,0 +1,44 @@
+#include "paddock/base/proc.h"
+#include "paddock/cli/print.h"
+#include "paddock/cli/shared.h"
+#include "paddock/client/find.h"
+#include "paddock/client/terminal.h"
+
+#include <signal.h>
+
+int after_terminal(struct call *call, int leaving, struct run *run, struct error *err)
+{
+	if (leaving < 0)
+		return -1;
+	if (leaving == LEFT_BY_HANGUP)
+		return STATUS_SIGNAL_BASE + SIGHUP;
+	if (leaving == LEFT_BY_KEY) {
+		if (open_dashboard(call, run->id, err) < 0)
+			say("%s", err->text);
+		if (client_load(&call->client, run->id, run, err) < 0)
+			return 0; /* it has ended meanwhile, and had --rm */
+	}
+	if (!run_is_live(run))
+		return report_end(run);
+	say("the run goes on; \"paddock attach %s\" returns to it", run_short_id(run->id));
+	return 0;
+}
+
+static int run(struct call *call, struct error *err)
+{
+	scoped_run struct run run = { 0 };
+
+	if (client_find(&call->client, call->operands.items[0], &run, err) < 0)
+		return -1;
+	return after_terminal(call, terminal_attach(&call->client, &run, err), &run, err);
+}
+
+const struct command command_attach = {
+	.name = "attach",
+	.operands = "RUN",
+	.summary = "join a run's terminal",
+	.details = "Ctrl-] leaves it for the dashboard. If the run ends, this exits as it did.",
+	.least = 1,
+	.most = 1,
+	.run = run,
+};

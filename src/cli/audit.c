@@ -1,0 +1,246 @@
+#include "paddock/base/clock.h"
+#include "paddock/base/fs.h"
+#include "paddock/base/proc.h"
+#include "paddock/cli/print.h"
+#include "paddock/cli/shared.h"
+#include "paddock/client/find.h"
+#include "paddock/logview/query.h"
+#include "paddock/logview/reader.h"
+#include "paddock/model/event.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define FOLLOW_PAUSE_MS 100
+
+struct source {
+	char *name;
+	bool is_run;
+	struct log_reader reader;
+};
+
+struct audit {
+	const struct call *call;
+	struct query query;
+	bool follows;
+	struct source *growing; /* those that are still followed */
+	size_t growing_count;
+	struct strv seen_runs;
+	int64_t matches;
+	bool met_bad_input;
+};
+
+void print_event(json_object *event)
+{
+	scoped_log_entry struct log_entry entry = log_entry_of(event);
+	char time[TIME_TEXT_SIZE] = "-";
+
+	if (entry.at_ms)
+		time_format_local(entry.at_ms, "%F %T", time);
+	print_line("%-19s  %s%s%-10s  %-7s  %s%s%s", time, entry.run, *entry.run ? "  " : "",
+		   entry.verb, entry.kind, entry.subject,
+		   *entry.subject && *entry.outcome ? ": " : "", entry.outcome);
+}
+
+static void take_event(struct audit *audit, json_object *event)
+{
+	if ((call_option(audit->call, "blocked") && !event_is_blocked(event)) ||
+	    !query_matches(&audit->query, event))
+		return;
+	audit->matches++;
+	if (call_option(audit->call, "count"))
+		return;
+	if (call_option(audit->call, "json"))
+		print_json(json_object_get(event));
+	else
+		print_event(event);
+	if (audit->follows)
+		fflush(stdout);
+}
+
+static bool may_grow(const struct audit *audit, const struct source *source)
+{
+	scoped_run struct run run = { 0 };
+	struct error gone;
+	struct stat info;
+
+	if (source->is_run)
+		return client_load(&audit->call->client, source->name, &run, &gone) == 0 &&
+		       run_is_live(&run);
+	return audit->follows && fstat(source->reader.fd, &info) == 0 && S_ISREG(info.st_mode);
+}
+
+/* Reads what is there now. Says whether to come back; if not, the source has been closed. */
+static bool read_source(struct audit *audit, struct source *source)
+{
+	scoped_json json_object *event = NULL;
+	bool grows = may_grow(audit, source);
+	enum log_result result;
+	struct error err;
+
+	while ((result = log_read(&source->reader, grows, &event, &err)) != LOG_END &&
+	       !ferror(stdout)) {
+		if (result == LOG_EVENT) {
+			take_event(audit, event);
+			continue;
+		}
+		say("%s: %s", source->name, err.text);
+		audit->met_bad_input = true;
+		if (result == LOG_FAILED)
+			break;
+	}
+	if (grows && audit->follows && result == LOG_END)
+		return true;
+	log_reader_close(&source->reader);
+	free(source->name);
+	return false;
+}
+
+static void add_source(struct audit *audit, const char *name, bool is_run, int fd)
+{
+	struct source source = { xstrdup(name), .is_run = is_run };
+
+	log_reader_open(&source.reader, fd);
+	if (!read_source(audit, &source))
+		return;
+	audit->growing = xreallocarray(audit->growing, audit->growing_count + 1, sizeof(source));
+	audit->growing[audit->growing_count++] = source;
+}
+
+/* A run comes before a file of the same name, which "./" tells apart. */
+static int add_operand(struct audit *audit, const char *word, struct error *err)
+{
+	const struct client *client = &audit->call->client;
+	scoped_run struct run run = { 0 };
+	bool is_stdin = str_eq(word, "-");
+	bool is_run = !is_stdin && !(word[0] == '/' || word[0] == '.') &&
+		      client_find(client, word, &run, err) == 0;
+	int fd = is_stdin ? fd_dup(STDIN_FILENO) :
+		 is_run	  ? client_open_journal(client, run.id, err) :
+			    open(word, O_RDONLY | O_CLOEXEC);
+
+	if (fd >= 0) {
+		add_source(audit, is_stdin ? "stdin" : is_run ? run.id : word, is_run, fd);
+		return 0;
+	}
+	return is_run || (errno == ENOENT && !strpbrk(word, "/.")) ?
+		       -1 :
+		       error_errno(err, "cannot open %s", word);
+}
+
+static void add_new_runs(struct audit *audit)
+{
+	scoped_strv struct strv ids = { 0 };
+	size_t seen = 0;
+
+	client_list(&audit->call->client, true, &ids);
+	for (size_t i = 0; i < ids.count; i++) {
+		struct error gone;
+
+		/* Both lists are sorted. */
+		while (seen < audit->seen_runs.count &&
+		       strcmp(audit->seen_runs.items[seen], ids.items[i]) < 0)
+			seen++;
+		if (seen < audit->seen_runs.count &&
+		    str_eq(audit->seen_runs.items[seen], ids.items[i]))
+			continue;
+
+		int fd = client_open_journal(&audit->call->client, ids.items[i], &gone);
+		if (fd >= 0)
+			add_source(audit, ids.items[i], true, fd);
+	}
+	strv_free(&audit->seen_runs);
+	strv_extend(&audit->seen_runs, &ids);
+}
+
+static void follow(struct audit *audit, struct call *call)
+{
+	bool of_all_runs = call->operands.count == 0;
+	struct pollfd reader = { .fd = STDOUT_FILENO };
+
+	/* Waiting on stdout for nothing still tells when its reader has gone. */
+	while ((of_all_runs || audit->growing_count > 0) &&
+	       poll(&reader, 1, FOLLOW_PAUSE_MS) <= 0) {
+		struct error ignored;
+		size_t kept = 0;
+
+		for (size_t i = 0; i < audit->growing_count; i++)
+			if (read_source(audit, &audit->growing[i]))
+				audit->growing[kept++] = audit->growing[i];
+		audit->growing_count = kept;
+		if (of_all_runs && call->client.state.runs < 0)
+			client_open(&call->client, &ignored);
+		if (of_all_runs)
+			add_new_runs(audit);
+	}
+}
+
+static void audit_free(struct audit *audit)
+{
+	for (size_t i = 0; i < audit->growing_count; i++) {
+		log_reader_close(&audit->growing[i].reader);
+		free(audit->growing[i].name);
+	}
+	free(audit->growing);
+	strv_free(&audit->seen_runs);
+	query_free(&audit->query);
+}
+
+static int read_options(struct audit *audit, struct error *err)
+{
+	const struct call *call = audit->call;
+
+	if (audit->follows && call_option(call, "count"))
+		return error_set(err, "--count needs an end, and --follow has none; choose one");
+	for (size_t i = 0; i < call->option_names.count; i++)
+		if (str_eq(call->option_names.items[i], "filter") &&
+		    query_parse(&audit->query, call->option_values.items[i], clock_wall_ms(), err) <
+			    0)
+			return error_context(err, "--filter");
+	return 0;
+}
+
+static int run(struct call *call, struct error *err)
+{
+	SCOPED(audit_free)
+	struct audit audit = { call, .follows = call_option(call, "follow") != NULL };
+
+	if (read_options(&audit, err) < 0)
+		return call_misused(call, err);
+	proc_raise_fd_limit();
+	if (call->operands.count == 0)
+		add_new_runs(&audit);
+	for (size_t i = 0; i < call->operands.count; i++)
+		if (add_operand(&audit, call->operands.items[i], err) < 0)
+			return -1;
+	if (audit.follows)
+		follow(&audit, call);
+	if (call_option(call, "count") && call_option(call, "json"))
+		print_line("{\"count\":%" PRId64 "}", audit.matches);
+	else if (call_option(call, "count"))
+		print_line("%" PRId64, audit.matches);
+	return audit.met_bad_input ? STATUS_FAILED : 0;
+}
+
+const struct command command_audit = {
+	.name = "audit",
+	.operands = "[RUN|FILE|-]...",
+	.summary = "print the events of runs, or of any JSONL log",
+	.details = "With no operand, of all runs. QUERY is terms that must all hold: a word, \"a "
+		   "phrase\",\n"
+		   "/regex/, tool: kind: action: by: run: or event: with a value, since: or until: "
+		   "with\n"
+		   "a time or an age, and ! before any of them. A broken line is named and passed "
+		   "over,\n"
+		   "and the exit status is then 1.",
+	.options = OPTIONS({ "blocked", 0, NULL, "only blocked calls" },
+			   { "filter", 0, "QUERY", "only events that match" },
+			   { "count", 0, NULL, "print only how many there are" },
+			   { "follow", 'f', NULL, "go on as events arrive" }, OPTION_JSON),
+	.most = ANY_NUMBER,
+	.run = run,
+};

@@ -1,0 +1,168 @@
+#include "paddock/cli/command.h"
+
+#include "paddock/base/proc.h"
+#include "paddock/base/suggest.h"
+#include "paddock/cli/print.h"
+
+const struct command *const commands[] = {
+	&command_dashboard, &command_run,   &command_ls,     &command_show,	&command_logs,
+	&command_attach,    &command_wait,  &command_stop,   &command_kill,	&command_pause,
+	&command_resume,    &command_rm,    &command_host,   &command_requests, &command_approve,
+	&command_deny,	    &command_audit, &command_doctor, &command_demo,	&command_help,
+	&command_keeper,    NULL,
+};
+
+static const struct option_spec option_help = { "help", 'h', NULL, NULL };
+
+const struct command *command_find(const char *name, struct error *err)
+{
+	scoped_strv struct strv names = { 0 };
+
+	for (const struct command *const *command = commands; *command; command++) {
+		if (str_eq((*command)->name, name))
+			return *command;
+		if ((*command)->summary)
+			strv_push(&names, (*command)->name);
+	}
+	error_set(err, "there is no command \"%s\"", name);
+	if (!suggest_nearest(err, name, &names))
+		error_advise(err, "\"paddock help\" lists them, and \"paddock run %s\" runs it",
+			     name);
+	error_with_status(err, STATUS_USAGE);
+	return NULL;
+}
+
+int call_misused(const struct call *call, struct error *err)
+{
+	return error_with_status(err, call->command->passes_status ? STATUS_PADDOCK_FAILED :
+								     STATUS_USAGE);
+}
+
+/* `written` is "--name" or "-n". */
+static const struct option_spec *find_option(const struct command *command, const char *written,
+					     struct error *err)
+{
+	const char *name = str_after(written, "--");
+	scoped_strv struct strv names = { 0 };
+
+	if (name ? str_eq(name, option_help.name) : written[1] == option_help.letter)
+		return &option_help;
+	for (const struct option_spec *option = command->options; option && option->name;
+	     option++) {
+		if (name ? str_eq(name, option->name) : written[1] == option->letter)
+			return option;
+		strv_adopt(&names, xasprintf("--%s", option->name));
+	}
+	error_set(err, "%s has no option %s",
+		  command == &command_dashboard ? "paddock" : command->name, written);
+	if (!name || !suggest_nearest(err, written, &names))
+		error_advise(err, "see \"paddock help %s\"", command->name);
+	return NULL;
+}
+
+/* Takes the value from `attached`, or else from the next word. */
+static int add_option(struct call *call, const struct option_spec *option, const char *written,
+		      const char *attached, char *const **words, struct error *err)
+{
+	if (attached && !option->value)
+		return error_set(err, "%s takes no value", written);
+	if (option->value && !attached && !**words)
+		return error_set(err, "%s needs a value: %s %s", written, written, option->value);
+	strv_push(&call->option_names, option->name);
+	strv_push(&call->option_values, !option->value ? "" : attached ? attached : *(*words)++);
+	return 0;
+}
+
+static int read_long(struct call *call, const char *word, char *const **words, struct error *err)
+{
+	const char *equals = strchr(word, '=');
+	scoped_free char *written = xstrndup(word, strcspn(word, "="));
+	const struct option_spec *option = find_option(call->command, written, err);
+
+	return option ? add_option(call, option, written, equals ? equals + 1 : NULL, words, err) :
+			-1;
+}
+
+static int read_letters(struct call *call, const char *word, char *const **words, struct error *err)
+{
+	for (const char *at = word + 1; *at; at++) {
+		const char written[] = { '-', *at, '\0' };
+		const struct option_spec *option = find_option(call->command, written, err);
+
+		if (!option || add_option(call, option, written,
+					  option->value && at[1] ? at + 1 : NULL, words, err) < 0)
+			return -1;
+		if (option->value)
+			break;
+	}
+	return 0;
+}
+
+static int check_operands(const struct call *call, struct error *err)
+{
+	const struct command *command = call->command;
+
+	if (call->operands.count < command->least)
+		error_set(err, "%s needs more", command->name);
+	else if (call->operands.count > command->most)
+		error_set(err, "%s does not take \"%s\"", command->name,
+			  call->operands.items[command->most]);
+	else
+		return 0;
+	return error_advise(err, "usage: paddock %s%s%s", command->name,
+			    command->operands ? " " : "",
+			    command->operands ? command->operands : "");
+}
+
+int call_parse(struct call *call, char *const *words, struct error *err)
+{
+	bool in_options = true;
+
+	while (*words) {
+		const char *word = *words++;
+
+		if (!in_options || word[0] != '-' || word[1] == '\0') {
+			strv_push(&call->operands, word);
+			in_options &= !call->command->takes_command;
+		} else if (str_eq(word, "--")) {
+			in_options = false;
+		} else if ((word[1] == '-' ? read_long : read_letters)(call, word, &words, err) <
+			   0) {
+			return call_misused(call, err);
+		}
+	}
+	return call_option(call, "help") || check_operands(call, err) == 0 ?
+		       0 :
+		       call_misused(call, err);
+}
+
+const char *call_option(const struct call *call, const char *name)
+{
+	for (size_t i = call->option_names.count; i-- > 0;)
+		if (str_eq(call->option_names.items[i], name))
+			return call->option_values.items[i];
+	return NULL;
+}
+
+int call_for_each(struct call *call, int (*act)(struct call *, const char *, struct error *))
+{
+	int status = 0;
+
+	for (size_t i = 0; i < call->operands.count; i++) {
+		struct error err;
+
+		if (act(call, call->operands.items[i], &err) < 0) {
+			say("%s", err.text);
+			status = STATUS_FAILED;
+		}
+	}
+	return status;
+}
+
+void call_free(struct call *call)
+{
+	strv_free(&call->option_names);
+	strv_free(&call->option_values);
+	strv_free(&call->operands);
+	client_close(&call->client);
+}

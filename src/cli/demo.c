@@ -1,0 +1,203 @@
+#include "paddock/base/fs.h"
+#include "paddock/base/path.h"
+#include "paddock/base/signals.h"
+#include "paddock/base/tree.h"
+#include "paddock/base/user.h"
+#include "paddock/cli/print.h"
+#include "paddock/cli/shared.h"
+#include "paddock/client/launch.h"
+#include "paddock/client/orders.h"
+#include "paddock/client/planning.h"
+#include "paddock/logview/reader.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#define TICK_MS 100
+
+/* Each script is bounded, and needs only a shell and the basic tools. $1 is its rounds of work. */
+static const struct actor {
+	const char *name, *memory, *script;
+} actors[] = {
+	{ "builder", "256M",
+	  "n=0\n"
+	  "while [ $n -lt $1 ]; do\n"
+	  "  n=$((n + 1))\n"
+	  "  head -c $((n % 9 * 6 + 4))000000 /dev/zero > /dev/shm/part\n"
+	  "  sum=$(sha256sum < /dev/shm/part | cut -c1-16)\n"
+	  "  printf '\\033[32mok\\033[m  part %d of %d  %s\\n' $n $1 $sum\n"
+	  "  sleep 0.3\n"
+	  "done\n" },
+	{ "hungry", "64M",
+	  "echo 'Doubling a string, under a limit of 64M.'\n"
+	  "text=$(head -c 1000000 /dev/zero | tr '\\0' x)\n"
+	  "for size in 2 4 8 16 32 64 128; do\n"
+	  "  sleep 0.4\n"
+	  "  text=$text$text\n"
+	  "  echo \"holding $size MB\"\n"
+	  "done\n" },
+	{ "curious", "256M",
+	  "echo '$ unshare --user true'\n"
+	  "unshare --user true\n"
+	  "sleep 1\n"
+	  "echo '$ paddock host -- uname -sr'\n"
+	  "paddock host --reason 'to see which kernel the host runs' -- uname -sr\n"
+	  "echo \"exit status $?\"\n" },
+};
+
+struct demo {
+	struct call *call;
+	char *folder;
+	struct loop loop;
+	struct signals signals;
+	struct timer tick;
+	char ids[ARRAY_LEN(actors)][RUN_ID_SIZE];
+	struct log_reader journals[ARRAY_LEN(actors)];
+};
+
+static int make_stage(struct demo *demo, struct error *err)
+{
+	const char *temporary = user_getenv("TMPDIR");
+	scoped_free char *folder = path_join(temporary ? temporary : "/tmp", "paddock-demo-XXXXXX");
+
+	if (!mkdtemp(folder))
+		return error_errno(err, "cannot create a folder for the demo in %s",
+				   temporary ? temporary : "/tmp");
+	demo->folder = TAKE(folder);
+
+	scoped_free char *state = path_join(demo->folder, "state");
+	setenv("PADDOCK_HOME", state, 1);
+	return client_open(&demo->call->client, err);
+}
+
+static int start_actor(struct demo *demo, size_t index, bool is_watched, struct error *err)
+{
+	const struct actor *actor = &actors[index];
+	scoped_free char *workspace = path_join(demo->folder, actor->name);
+	scoped_plan struct plan plan = { 0 };
+	struct launch launch = { &plan, LAUNCH_DETACHED, .notice = say_notice };
+
+	strv_split(&plan.command, "sh -c", " ");
+	strv_push(&plan.command, actor->script);
+	strv_push(&plan.command, actor->name);
+	strv_push(&plan.command, is_watched ? "600" : "6");
+	if (fs_make_folders(workspace, err) < 0 ||
+	    plan_set(&plan, "workspace", workspace, err) < 0 ||
+	    plan_set(&plan, "name", actor->name, err) < 0 ||
+	    plan_set(&plan, "memory", actor->memory, err) < 0 ||
+	    plan_set(&plan, "timeout", "10m", err) < 0 ||
+	    plan_set(&plan, "ask-timeout", is_watched ? "5m" : "2s", err) < 0 ||
+	    plan_resolve(&plan, err) < 0)
+		return -1;
+
+	scoped_fd int socket = client_launch(&demo->call->client, &launch, demo->ids[index], err);
+	return socket < 0 ? -1 : 0;
+}
+
+static void print_news(void *context)
+{
+	struct demo *demo = context;
+	scoped_strv struct strv live = { 0 };
+	scoped_json json_object *event = NULL;
+	struct error ignored;
+
+	client_list(&demo->call->client, false, &live);
+	for (size_t i = 0; i < ARRAY_LEN(actors); i++) {
+		scoped_run struct run run = { 0 };
+
+		client_load(&demo->call->client, demo->ids[i], &run,
+			    &ignored); /* notices a lost one */
+		while (log_read(&demo->journals[i], true, &event, &ignored) == LOG_EVENT) {
+			scoped_free char *name = xasprintf("%-7s", actors[i].name);
+
+			json_set_string(event, "run", name);
+			if (!str_eq(json_get_string(event, "event", ""), "run.start"))
+				print_event(event);
+		}
+	}
+	if (fflush(stdout) != 0 || live.count == 0)
+		loop_stop(&demo->loop);
+	timer_start(&demo->tick, TICK_MS);
+}
+
+static int narrate(struct demo *demo, struct error *err)
+{
+	print_line(
+		"Three runs have started, each in a sandbox: builder works, hungry outgrows its");
+	print_line(
+		"memory, and curious is blocked and then asks. With no terminal, nobody answers.");
+	for (size_t i = 0; i < ARRAY_LEN(actors); i++)
+		log_reader_open(&demo->journals[i],
+				client_open_journal(&demo->call->client, demo->ids[i], err));
+	timer_init(&demo->tick, &demo->loop, print_news, demo);
+	timer_start(&demo->tick, 0);
+
+	int result = loop_run(&demo->loop, err);
+	for (size_t i = 0; i < ARRAY_LEN(actors); i++)
+		log_reader_close(&demo->journals[i]);
+	return result;
+}
+
+static void on_signal(void *context, int number)
+{
+	struct demo *demo = context;
+
+	(void)number;
+	loop_stop(&demo->loop);
+}
+
+static int perform(struct demo *demo, struct error *err)
+{
+	static const int endings[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, 0 };
+	bool is_watched = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO);
+
+	demo->call->client.start_keeper = keeper_exec;
+	if (loop_open(&demo->loop, err) < 0 ||
+	    signals_open(&demo->signals, &demo->loop, endings, on_signal, demo, err) < 0 ||
+	    make_stage(demo, err) < 0)
+		return -1;
+	for (size_t i = 0; i < ARRAY_LEN(actors); i++)
+		if (start_actor(demo, i, is_watched, err) < 0)
+			return -1;
+	return is_watched ? open_dashboard(demo->call, demo->ids[0], err) : narrate(demo, err);
+}
+
+/* Also ends what the user has started from the demo's dashboard, since its records go. */
+static void clear_stage(const struct demo *demo)
+{
+	const struct client *client = &demo->call->client;
+	SCOPED(snapshots_free) struct snapshots live;
+	struct error err;
+
+	snapshots_take(&live, client, false);
+	for (size_t i = 0; i < live.count; i++)
+		if (order_send(client, &live.items[i].run, (struct order){ .type = MSG_KILL },
+			       &err) == 0)
+			await_end(client, &live.items[i].run, NULL, &err);
+	if (tree_remove(AT_FDCWD, demo->folder, &err) < 0)
+		say("%s", err.text);
+}
+
+static int run(struct call *call, struct error *err)
+{
+	struct demo demo = { call, .loop.epoll = -1 };
+	int result = perform(&demo, err);
+
+	if (demo.folder)
+		clear_stage(&demo);
+	free(demo.folder);
+	signals_close(&demo.signals);
+	loop_close(&demo.loop);
+	return result;
+}
+
+const struct command command_demo = {
+	.name = "demo",
+	.summary = "try Paddock on three real runs in a throwaway folder",
+	.details = "Opens the dashboard, and removes everything when you leave it. With no "
+		   "terminal it\n"
+		   "prints the runs' events and ends by itself.",
+	.options = OPTIONS({ "theme", 0, "NAME", "the dashboard's theme" }),
+	.is_stateless = true,
+	.run = run,
+};

@@ -1,0 +1,155 @@
+#include "paddock/base/fs.h"
+#include "paddock/base/path.h"
+#include "paddock/base/tree.h"
+#include "paddock/base/user.h"
+#include "paddock/cgroup/site.h"
+#include "paddock/cli/print.h"
+#include "paddock/cli/shared.h"
+#include "paddock/client/launch.h"
+#include "paddock/client/planning.h"
+
+#include <stdio.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+enum verdict { FINE, WEAK, BROKEN };
+
+struct doctor {
+	struct call *call;
+	struct table table;
+	bool any_broken;
+	bool cpu_is_unlimited;
+};
+
+/* Takes over `detail`. */
+static void report(struct doctor *doctor, const char *check, enum verdict verdict, char *detail)
+{
+	static const char *const words[] = { [FINE] = "ok", [WEAK] = "warn", [BROKEN] = "fail" };
+	scoped_free char *owned = detail;
+
+	doctor->any_broken |= verdict == BROKEN;
+	if (!call_option(doctor->call, "json")) {
+		table_add(&doctor->table, "%s", words[verdict]);
+		table_add(&doctor->table, "%s", check);
+		table_add(&doctor->table, "%s", owned);
+		return;
+	}
+
+	json_object *finding = json_object_new_object();
+	json_set_string(finding, "check", check);
+	json_set_string(finding, "status", words[verdict]);
+	json_set_string(finding, "detail", owned);
+	print_json(finding);
+}
+
+static void check_kernel(struct doctor *doctor)
+{
+	struct utsname system = { 0 };
+	char *rest;
+
+	uname(&system);
+
+	long major = strtol(system.release, &rest, 10);
+	bool recent = major > 6 || (major == 6 && strtol(rest + 1, NULL, 10) >= 1);
+	report(doctor, "kernel", recent ? FINE : WEAK,
+	       xasprintf("Linux %s%s", system.release,
+			 recent ? "" : "; Paddock supports 6.1 and later"));
+}
+
+static void hear_notice(void *context, const char *text)
+{
+	struct doctor *doctor = context;
+
+	doctor->cpu_is_unlimited |= strstr(text, "--cpu") != NULL;
+}
+
+/* The only honest test of the walls is to build them. */
+static int try_run(struct doctor *doctor, struct run *run, struct error *err)
+{
+	struct client *client = &doctor->call->client;
+	scoped_plan struct plan plan = { .mode = MODE_SCRATCH, .limits.cpu_milli = 1000 };
+	struct launch launch = { &plan, LAUNCH_DETACHED, .notice = hear_notice, .context = doctor };
+	char id[RUN_ID_SIZE];
+
+	strv_split(&plan.command, "paddock --version", " ");
+	if (client_open(client, err) < 0 || plan_set(&plan, "name", "doctor", err) < 0 ||
+	    plan_resolve(&plan, err) < 0)
+		return -1;
+
+	scoped_fd int socket = client_launch(client, &launch, id, err);
+	if (socket < 0 || client_load(client, id, run, err) < 0 ||
+	    await_end(client, run, NULL, err) < 0 || client_remove(client, run, err) < 0)
+		return -1;
+	if (run->status.exit_code != 0)
+		return error_set(err,
+				 "paddock itself exits with %d inside a run; are its libraries "
+				 "outside the system's folders?",
+				 run->status.exit_code);
+	return 0;
+}
+
+static void check_walls(struct doctor *doctor, const struct run *run)
+{
+	report(doctor, "sandbox", FINE,
+	       xstrdup("a run starts, with its namespaces, mounts and filter"));
+	if (run->landlock_abi > 0)
+		report(doctor, "landlock", FINE, xasprintf("ABI %d", run->landlock_abi));
+	else
+		report(doctor, "landlock", WEAK,
+		       xstrdup("absent, so mounts alone guard the files; add landlock to the "
+			       "kernel's "
+			       "lsm= option"));
+	if (run->limits_by == LIMITS_POLLING)
+		report(doctor, "limits", WEAK,
+		       xstrdup("polling: no cgroup can be had, so --memory is polled and --cpu is "
+			       "not "
+			       "enforced; log in under systemd, or name a delegated v2 cgroup in "
+			       "PADDOCK_CGROUP"));
+	else
+		report(doctor, "limits", doctor->cpu_is_unlimited ? WEAK : FINE,
+		       xasprintf("%s%s", limits_by_names[run->limits_by],
+				 doctor->cpu_is_unlimited ?
+					 ", but without the cpu controller, so --cpu "
+					 "is not enforced" :
+					 ""));
+	report(doctor, "state", FINE, xstrdup(doctor->call->client.state.path));
+}
+
+static void check_logout(struct doctor *doctor)
+{
+	const char *user = user_getenv("USER");
+	scoped_strv struct strv scope = { 0 };
+
+	if (geteuid() == 0 || !user || !cgroup_scope_command(&scope))
+		return;
+
+	scoped_free char *mark = path_join("/var/lib/systemd/linger", user);
+	bool lingers = fs_exists(AT_FDCWD, mark);
+	report(doctor, "logout", lingers ? FINE : WEAK,
+	       xstrdup(lingers ? "runs outlast your last logout" :
+				 "runs are stopped at your last logout; \"loginctl enable-linger\" "
+				 "keeps them"));
+}
+
+static int run(struct call *call, struct error *err)
+{
+	struct doctor doctor = { call, .table.shape = "lll" };
+	scoped_run struct run run = { 0 };
+
+	check_kernel(&doctor);
+	if (try_run(&doctor, &run, err) == 0)
+		check_walls(&doctor, &run);
+	else
+		report(&doctor, "sandbox", BROKEN, xstrdup(err->text));
+	check_logout(&doctor);
+	table_print(&doctor.table, false);
+	return doctor.any_broken ? STATUS_FAILED : 0;
+}
+
+const struct command command_doctor = {
+	.name = "doctor",
+	.summary = "check what this machine offers, and say how to mend it",
+	.options = OPTIONS(OPTION_JSON),
+	.is_stateless = true,
+	.run = run,
+};

@@ -1,0 +1,90 @@
+#include "paddock/keeper/keeper.h"
+
+#include "paddock/base/fd.h"
+#include "paddock/base/proc.h"
+#include "paddock/base/signals.h"
+#include "paddock/cli/shared.h"
+
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Where a keeper that was started by exec finds its launcher and its plan. */
+enum { LAUNCHER_FD = 3, PLAN_FD, FIRST_SPARE_FD };
+
+static _Noreturn void become_keeper(int socket, int plan, const struct strv *argv)
+{
+	/* First out of the way, in case either already has the other's number. */
+	socket = fcntl(socket, F_DUPFD_CLOEXEC, FIRST_SPARE_FD);
+	plan = fcntl(plan, F_DUPFD_CLOEXEC, FIRST_SPARE_FD);
+	if (setsid() >= 0 && dup2(socket, LAUNCHER_FD) >= 0 && dup2(plan, PLAN_FD) >= 0) {
+		fd_detach_stdio();
+		signals_reset();
+		proc_restore_fd_limit();
+		execvp(argv->items[0], argv->items);
+	}
+	_exit(STATUS_PADDOCK_FAILED);
+}
+
+int keeper_exec(const struct plan *plan, int socket, const struct strv *prefix, struct error *err)
+{
+	scoped_free char *program = realpath("/proc/self/exe", NULL);
+	scoped_strv struct strv argv = { 0 };
+
+	if (!program)
+		return error_errno(err,
+				   "cannot find Paddock's own program; if it was upgraded, start "
+				   "it again");
+	strv_extend(&argv, prefix);
+	strv_push(&argv, program);
+	strv_push(&argv, command_keeper.name);
+
+	scoped_fd int packed = message_pack(plan_to_json(plan), err);
+	if (packed < 0)
+		return -1;
+
+	/* As a grandchild, it leaves no zombie with a launcher that lives on. */
+	pid_t child = fork();
+	if (child == 0 && fork() == 0)
+		become_keeper(socket, packed, &argv);
+	if (child == 0)
+		_exit(0);
+	if (child < 0)
+		return error_errno(err, "cannot start a keeper");
+	waitpid(child, NULL, 0);
+	return 0;
+}
+
+int keeper_fork(const struct plan *plan, int socket, const struct strv *prefix, struct error *err)
+{
+	if (prefix->count > 0)
+		return keeper_exec(plan, socket, prefix, err);
+
+	pid_t child = fork();
+	if (child == 0) {
+		struct plan own = *plan;
+
+		_exit(keeper_main(&own, socket));
+	}
+	return child < 0 ? error_errno(err, "cannot start a keeper") : 0;
+}
+
+static int run(struct call *call, struct error *err)
+{
+	scoped_json json_object *object = message_unpack(PLAN_FD, err);
+	scoped_plan struct plan plan = { 0 };
+
+	if (!object || plan_from_json(&plan, object, err) < 0) {
+		error_set(err, "\"keeper\" is Paddock's own; start one with \"paddock run\"");
+		return call_misused(call, err);
+	}
+	fcntl(LAUNCHER_FD, F_SETFD, FD_CLOEXEC);
+	return keeper_main(&plan, LAUNCHER_FD);
+}
+
+const struct command command_keeper = {
+	.name = "keeper",
+	.takes_command = true,
+	.is_stateless = true,
+	.run = run,
+};

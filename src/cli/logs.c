@@ -1,0 +1,130 @@
+#include "paddock/base/fd.h"
+#include "paddock/base/text.h"
+#include "paddock/cli/print.h"
+#include "paddock/cli/shared.h"
+#include "paddock/client/feed.h"
+#include "paddock/client/find.h"
+#include "paddock/store/recording.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+struct follower {
+	struct loop loop;
+	struct feed feed;
+	struct playback playback;
+	enum { AS_BYTES, AS_INERT_TEXT, AS_JSON } form;
+	struct text_filter filter;
+	struct buf unsent; /* for JSON: the start of a character */
+};
+
+static void print_piece(struct follower *follower, bool is_last)
+{
+	struct buf *unsent = &follower->unsent;
+	size_t length = is_last ? unsent->length :
+				  utf8_whole_length(buf_text(unsent), unsent->length);
+
+	if (length == 0)
+		return;
+
+	json_object *piece = json_object_new_object();
+	json_set_string(piece, "id", follower->feed.snapshot.run.id);
+	json_set_int(piece, "position", follower->playback.position - (int64_t)unsent->length);
+	json_set(piece, "text", json_object_new_string_len(unsent->data, (int)length));
+	print_json(piece);
+	buf_consume(unsent, length);
+}
+
+static void print_bytes(struct follower *follower, const char *bytes, size_t length)
+{
+	scoped_buf struct buf text = { 0 };
+
+	if (follower->form == AS_JSON) {
+		buf_append(&follower->unsent, bytes, length);
+		print_piece(follower, false);
+	} else if (follower->form == AS_INERT_TEXT) {
+		text_filter_feed(&follower->filter, bytes, length, &text);
+		fputs(buf_text(&text), stdout);
+	} else {
+		fwrite(bytes, 1, length, stdout);
+	}
+}
+
+static void catch_up(void *context)
+{
+	struct follower *follower = context;
+	char chunk[65536];
+	int64_t skipped;
+	ssize_t got;
+
+	do {
+		got = playback_read(&follower->playback, chunk, sizeof(chunk), &skipped);
+		if (skipped > 0)
+			say("%" PRId64 " bytes of output were not kept here", skipped);
+		print_bytes(follower, chunk, (size_t)got);
+	} while (got > 0 && !ferror(stdout));
+	if (fflush(stdout) != 0 || !run_is_live(&follower->feed.snapshot.run))
+		loop_stop(&follower->loop);
+}
+
+static int print_all(struct follower *follower, const struct call *call, struct error *err)
+{
+	static const struct feed_handlers handlers = { .changed = catch_up };
+	struct run *run = &follower->feed.snapshot.run;
+	scoped_buf struct buf rest = { 0 };
+
+	if (client_find(&call->client, call->operands.items[0], run, err) < 0 ||
+	    loop_open(&follower->loop, err) < 0)
+		return -1;
+	playback_open(&follower->playback, client_open_folder(&call->client, run->id, err), 0);
+	if (follower->playback.dir < 0)
+		return -1;
+	catch_up(follower);
+	if (call_option(call, "follow")) {
+		feed_open(&follower->feed, &follower->loop, &call->client, -1, &handlers, follower);
+		if (loop_run(&follower->loop, err) < 0)
+			return -1;
+	}
+	print_piece(follower, true);
+	text_filter_finish(&follower->filter, &rest);
+	fputs(buf_text(&rest), stdout);
+	if (!run_is_live(run) && run->status.output_bytes > follower->playback.position &&
+	    !ferror(stdout))
+		say("the last %" PRId64 " bytes of output were not kept",
+		    run->status.output_bytes - follower->playback.position);
+	return 0;
+}
+
+static int run(struct call *call, struct error *err)
+{
+	struct follower follower = { .loop.epoll = -1,
+				     .feed.wants_routine = true,
+				     .playback = PLAYBACK_INIT };
+
+	if (call_option(call, "json"))
+		follower.form = AS_JSON;
+	else if (isatty(STDOUT_FILENO) && !call_option(call, "raw"))
+		follower.form = AS_INERT_TEXT;
+
+	int result = print_all(&follower, call, err);
+	feed_close(&follower.feed);
+	playback_close(&follower.playback);
+	buf_free(&follower.filter.held);
+	buf_free(&follower.unsent);
+	loop_close(&follower.loop);
+	return result;
+}
+
+const struct command command_logs = {
+	.name = "logs",
+	.operands = "RUN",
+	.summary = "print what a run has printed",
+	.details = "Into a pipe or a file the bytes are exact. On a terminal, control codes are "
+		   "made inert.",
+	.options = OPTIONS({ "follow", 'f', NULL, "go on until the run ends" },
+			   { "raw", 0, NULL, "give a terminal the exact bytes too" }, OPTION_JSON),
+	.least = 1,
+	.most = 1,
+	.run = run,
+};

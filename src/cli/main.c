@@ -1,0 +1,50 @@
+#include "paddock/base/fd.h"
+#include "paddock/base/proc.h"
+#include "paddock/cli/print.h"
+#include "paddock/cli/shared.h"
+
+#include <errno.h>
+#include <locale.h>
+#include <stdio.h>
+
+static int dispatch(struct call *call, char *const *words, struct error *err)
+{
+	bool named = words[0] && words[0][0] != '-';
+
+	if (words[0] && (str_eq(words[0], "--version") || str_eq(words[0], "-V"))) {
+		puts("paddock " PACKAGE_VERSION);
+		return 0;
+	}
+	call->command = named ? command_find(words[0], err) : &command_dashboard;
+	if (!call->command || call_parse(call, words + named, err) < 0)
+		return -1;
+	if (call_option(call, "help")) {
+		print_help(named ? call->command : NULL);
+		return 0;
+	}
+	/* Only for the widths of characters, which a launch has no time or use for. */
+	if (!call->command->takes_command)
+		setlocale(LC_CTYPE, "");
+	if (!call->command->is_stateless && client_open(&call->client, err) < 0)
+		return -1;
+	return call->command->run(call, err);
+}
+
+int main(int argc, char **argv)
+{
+	SCOPED(call_free) struct call call = { .client = CLIENT_INIT };
+	struct error err = { 0 };
+
+	fd_ensure_stdio();
+	call.client.start_keeper = keeper_fork;
+
+	int status = dispatch(&call, argv + (argc > 0), &err);
+	if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE)
+		status = error_errno(&err, "cannot write the output");
+	if (status >= 0)
+		return status;
+	say("%s", err.text);
+	if (err.status)
+		return err.status;
+	return call.command && call.command->passes_status ? STATUS_PADDOCK_FAILED : STATUS_FAILED;
+}

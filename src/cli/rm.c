@@ -1,0 +1,36 @@
+#include "paddock/cli/print.h"
+#include "paddock/cli/shared.h"
+#include "paddock/client/find.h"
+
+static int remove_one(struct call *call, const char *word, struct error *err)
+{
+	scoped_run struct run run = { 0 };
+
+	if (client_find(&call->client, word, &run, err) < 0) {
+		/* Its record may be past reading, which is a good reason to want it gone. */
+		return run_id_is_valid(word) && client_remove_damaged(&call->client, word) ? 0 : -1;
+	}
+	if (client_remove(&call->client, &run, err) < 0)
+		return -1;
+	if (call_option(call, "json"))
+		print_json(run_to_json(&run));
+	return 0;
+}
+
+static int run(struct call *call, struct error *err)
+{
+	(void)err;
+	return call_for_each(call, remove_one);
+}
+
+const struct command command_rm = {
+	.name = "rm",
+	.operands = "RUN...",
+	.summary = "remove an ended run's folder",
+	.details = "Its journal, output, outbox and scratch folder go. A live workspace is not "
+		   "touched.",
+	.options = OPTIONS({ "json", 0, NULL, "print each run that was removed" }),
+	.least = 1,
+	.most = ANY_NUMBER,
+	.run = run,
+};

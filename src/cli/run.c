@@ -1,0 +1,178 @@
+#include "paddock/base/fd.h"
+#include "paddock/base/proc.h"
+#include "paddock/cli/print.h"
+#include "paddock/cli/shared.h"
+#include "paddock/client/launch.h"
+#include "paddock/client/piped.h"
+#include "paddock/client/planning.h"
+#include "paddock/client/stdio.h"
+#include "paddock/client/terminal.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+static const struct option_spec options[] = {
+	{ "detach", 'd', NULL, "run in the background, and print the id" },
+	{ "name", 0, "NAME", "what to call it (default: repo:branch, else the program)" },
+	{ "tty", 't', NULL, "give it a terminal (default when this is one)" },
+	{ "no-tty", 'T', NULL, "give it pipes" },
+	{ "json", 0, NULL, "print one result object in place of the output" },
+	{ "rm", 0, NULL, "remove the run's folder when it ends" },
+	{ "workspace", 'C', "DIR", "use exactly DIR (default: the git work tree, else here)" },
+	{ "mode", 0, "MODE", "live: the workspace itself; scratch: an empty folder" },
+	{ "read", 0, "PATH", "also show PATH, read-only" },
+	{ "write", 0, "PATH", "also show PATH, writable" },
+	{ "hide", 0, "PATH", "show PATH as empty" },
+	{ "in", 0, "FILE", "copy FILE into /paddock/inbox" },
+	{ "env", 0, "NAME[=VALUE]", "pass or set a variable" },
+	{ "memory", 0, "SIZE", "limit memory, as 512M (default: half the machine's)" },
+	{ "cpu", 0, "CORES", "limit CPU, as 1.5" },
+	{ "pids", 0, "N", "limit processes and threads (default: 4096)" },
+	{ "timeout", 0, "TIME", "stop it after so long, as 10m" },
+	{ "ask-timeout", 0, "TIME", "deny a request after so long (default: 5m; 12h on a tty)" },
+	{ "no-ask", 0, NULL, "deny every request at once" },
+	{ 0 },
+};
+
+static bool on_terminal(void)
+{
+	return isatty(STDIN_FILENO) && isatty(STDOUT_FILENO);
+}
+
+static int make_plan(const struct call *call, struct plan *plan, struct error *err)
+{
+	for (size_t i = 0; i < call->option_names.count; i++) {
+		const struct option_spec *option = options;
+
+		while (!str_eq(option->name, call->option_names.items[i]))
+			option++;
+		if (option->value &&
+		    plan_set(plan, option->name, call->option_values.items[i], err) < 0)
+			return error_context(err, "--%s", option->name);
+	}
+	if (call_option(call, "tty") && call_option(call, "no-tty"))
+		return error_set(err, "-t asks for a terminal and -T forbids one; choose one");
+	strv_extend(&plan->command, &call->operands);
+	plan->remove = call_option(call, "rm") != NULL;
+	plan->no_ask = call_option(call, "no-ask") != NULL;
+	plan->pty = call_option(call, "tty") ||
+		    (!call_option(call, "no-tty") && !call_option(call, "json") && on_terminal());
+	return plan_resolve(plan, err);
+}
+
+static int run_detached(struct call *call, const struct plan *plan, struct error *err)
+{
+	struct launch launch = { plan, LAUNCH_DETACHED, stdio_window(STDOUT_FILENO),
+				 .notice = say_notice };
+	scoped_run struct run run = { 0 };
+	char id[RUN_ID_SIZE];
+	scoped_fd int socket = client_launch(&call->client, &launch, id, err);
+
+	if (socket < 0)
+		return -1;
+	if (!call_option(call, "json")) {
+		print_line("%s", id);
+		return 0;
+	}
+
+	/* With --rm it may be gone already, and then its id is all that is left to say. */
+	json_object *object = client_load(&call->client, id, &run, err) == 0 ?
+				      run_to_json(&run) :
+				      json_object_new_object();
+	json_set_string(object, "id", id);
+	print_json(object);
+	return 0;
+}
+
+static void say_asked(void *context, const struct request *request)
+{
+	scoped_free char *summary = request_summary(request->tool_name, request->input);
+	bool is_long = strlen(summary) > 200;
+
+	(void)context;
+	say("waiting for you: %.200s%s would run outside the sandbox%s; \"paddock approve %s\" or "
+	    "\"paddock deny %s\"",
+	    summary, is_long ? "..." : "",
+	    is_long || request->flags.count ? " (look at \"paddock requests\" first)" : "",
+	    request->id, request->id);
+}
+
+static void print_result(const struct run *run, const struct capture captures[2])
+{
+	static const char *const keys[] = { "stdout", "stderr" };
+	json_object *result = json_object_new_object();
+	bool truncated = false;
+
+	json_set(result, "id", *run->id ? json_object_new_string(run->id) : NULL);
+	json_set_int(result, "exitCode", run->status.exit_code);
+	json_set_string(result, "endReason", end_reason_names[run->status.end_reason]);
+	for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
+		scoped_buf struct buf text = { 0 };
+
+		truncated |= capture_text(&captures[i], &text);
+		json_set(result, keys[i],
+			 json_object_new_string_len(buf_text(&text), (int)text.length));
+	}
+	json_set_bool(result, "truncated", truncated);
+	json_set_int(result, "durationMs", run->status.duration_ms);
+	json_set_int(result, "cpuMs", run->status.usage.cpu_us / 1000);
+	json_set_int(result, "memoryPeak", run->status.usage.memory_peak);
+	print_json(result);
+}
+
+static int run_on_pipes(struct call *call, struct run *run, struct error *err)
+{
+	struct capture captures[2] = { 0 };
+	bool as_json = call_option(call, "json") != NULL;
+	struct piped_options piped = { &run->plan, as_json ? captures : NULL, say_asked,
+				       say_notice };
+	int result = piped_run(&call->client, &piped, run, err);
+
+	/* A program that is missing is the command's failure and not Paddock's, so it has a result.
+	 */
+	if (result < 0 && as_json && err->status > STATUS_PADDOCK_FAILED) {
+		scoped_free char *line = xasprintf("paddock: %s\n", err->text);
+
+		capture_add(&captures[1], line, strlen(line));
+		run->status = (struct run_status){ .state = RUN_ENDED, .exit_code = err->status };
+		result = 0;
+	}
+	if (result == 0 && as_json)
+		print_result(run, captures);
+	capture_free(&captures[0]);
+	capture_free(&captures[1]);
+	return result < 0 ? -1 : as_json ? run->status.exit_code : report_end(run);
+}
+
+static int run(struct call *call, struct error *err)
+{
+	scoped_run struct run run = { 0 };
+
+	if (make_plan(call, &run.plan, err) < 0)
+		return -1;
+	if (call_option(call, "detach"))
+		return run_detached(call, &run.plan, err);
+	if (!run.plan.pty || call_option(call, "json") || !on_terminal())
+		return run_on_pipes(call, &run, err);
+	return after_terminal(call,
+			      terminal_launch(&call->client, &run.plan, say_notice, &run, err),
+			      &run, err);
+}
+
+const struct command command_run = {
+	.name = "run",
+	.operands = "[OPTIONS] [--] COMMAND...",
+	.summary = "run a command in a sandbox",
+	.details =
+		"The command can write its workspace and little else, and has no network. It asks "
+		"for\n"
+		"anything more with \"paddock host\". On a terminal, Ctrl-] opens the dashboard.\n"
+		"Exits as the command did; else 124 timed out, 125 Paddock failed or was misused,\n"
+		"126 not executable, 127 not found.",
+	.options = options,
+	.least = 1,
+	.most = ANY_NUMBER,
+	.takes_command = true,
+	.passes_status = true,
+	.run = run,
+};

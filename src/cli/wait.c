@@ -1,0 +1,89 @@
+#include "paddock/base/units.h"
+#include "paddock/cli/print.h"
+#include "paddock/cli/shared.h"
+#include "paddock/client/feed.h"
+#include "paddock/client/find.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+struct waiter {
+	struct loop loop;
+	struct feed feed;
+	const char *request;
+};
+
+static void on_change(void *context)
+{
+	struct waiter *waiter = context;
+	const struct snapshot *snapshot = &waiter->feed.snapshot;
+
+	if (!run_is_live(&snapshot->run) ||
+	    (waiter->request && !snapshot_request(snapshot, waiter->request)))
+		loop_stop(&waiter->loop);
+}
+
+int await_end(const struct client *client, struct run *run, const char *request, struct error *err)
+{
+	static const struct feed_handlers handlers = { .changed = on_change };
+	struct waiter waiter = { .request = request };
+
+	if (!run_is_live(run))
+		return 0;
+	if (loop_open(&waiter.loop, err) < 0)
+		return -1;
+	str_copy(waiter.feed.snapshot.run.id, RUN_ID_SIZE, run->id);
+	feed_open(&waiter.feed, &waiter.loop, client, -1, &handlers, &waiter);
+
+	int result = loop_run(&waiter.loop, err);
+	run->status = waiter.feed.snapshot.run.status;
+	feed_close(&waiter.feed);
+	loop_close(&waiter.loop);
+	return result;
+}
+
+int report_end(const struct run *run)
+{
+	const struct run_status *status = &run->status;
+	char text[UNIT_TEXT_SIZE];
+
+	if (status->end_reason == END_TIMEOUT)
+		say("the run timed out after %s",
+		    duration_format(run->plan.limits.timeout_ms, text));
+	else if (status->end_reason == END_OOM)
+		say("the run ran out of memory (oom); --memory sets its limit, which was %s",
+		    size_format(limits_in_force(&run->plan.limits).memory, text));
+	else if (status->end_reason == END_LOST)
+		say("the run was lost: its keeper died, and took the run with it");
+	else if (status->end_reason == END_STOPPED || status->end_reason == END_KILLED)
+		say("the run was %s", end_reason_names[status->end_reason]);
+	else if (status->exit_code != 0 && status->blocked > 0 && !run->plan.remove &&
+		 isatty(STDERR_FILENO))
+		say("%" PRId64 " of its calls %s blocked; \"paddock audit %s --blocked\" says why",
+		    status->blocked, status->blocked == 1 ? "was" : "were", run_short_id(run->id));
+	return status->exit_code;
+}
+
+static int run(struct call *call, struct error *err)
+{
+	scoped_run struct run run = { 0 };
+
+	if (client_find(&call->client, call->operands.items[0], &run, err) < 0 ||
+	    await_end(&call->client, &run, NULL, err) < 0)
+		return -1;
+	if (!call_option(call, "json"))
+		return report_end(&run);
+	print_json(run_to_json(&run));
+	return run.status.exit_code;
+}
+
+const struct command command_wait = {
+	.name = "wait",
+	.operands = "RUN",
+	.summary = "wait for a run to end, and exit as it did",
+	.options = OPTIONS({ "json", 0, NULL, "then print the run as JSON" }),
+	.least = 1,
+	.most = 1,
+	.passes_status = true,
+	.run = run,
+};

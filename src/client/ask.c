@@ -1,0 +1,107 @@
+#include "paddock/client/ask.h"
+
+#include "paddock/base/fd.h"
+#include "paddock/base/proc.h"
+#include "paddock/base/pump.h"
+#include "paddock/client/stdio.h"
+#include "paddock/wire/message.h"
+#include "paddock/wire/socket.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <unistd.h>
+
+struct session {
+	struct loop loop;
+	struct watch gate;
+	struct input input;
+	struct pump out, err;
+	struct message last;
+	struct error *error;
+	bool failed;
+};
+
+static void settle(void *context)
+{
+	struct session *session = context;
+
+	if (!watch_is_open(&session->gate) && !pump_is_open(&session->out) &&
+	    !pump_is_open(&session->err))
+		loop_stop(&session->loop);
+}
+
+static void on_last_word(void *context)
+{
+	struct session *session = context;
+
+	session->failed = message_expect(session->gate.fd, MSG_EXITED, &session->last,
+					 session->error) < 0;
+	pump_drain(&session->out);
+	pump_drain(&session->err);
+	watch_close(&session->gate);
+	settle(session);
+}
+
+static void start_pump(struct session *session, struct pump *pump, struct message *started, int fd)
+{
+	int from = message_take_fd(started, (size_t)fd);
+
+	fd_set_nonblocking(from);
+	pump_open(pump, &session->loop, from, stdio_reopen(fd, O_WRONLY), settle, session);
+}
+
+static int carry(int gate, struct message *started, struct ask_outcome *outcome, struct error *err)
+{
+	struct session session = { .error = err };
+
+	if (loop_open(&session.loop, err) < 0)
+		return -1;
+	signal(SIGPIPE, SIG_IGN);
+	input_open(&session.input, &session.loop, message_take_fd(started, 0), -1, false);
+	start_pump(&session, &session.out, started, STDOUT_FILENO);
+	start_pump(&session, &session.err, started, STDERR_FILENO);
+	watch_open(&session.gate, &session.loop, fd_dup(gate), on_last_word, &session);
+	watch_want(&session.gate, EPOLLIN);
+
+	bool failed = loop_run(&session.loop, err) < 0 || session.failed;
+	const char *problem = json_get_string(session.last.body, "text", NULL);
+	int reason = STR_INDEX(end_reason_names,
+			       json_get_string(session.last.body, "endReason", NULL));
+
+	outcome->end_reason = reason < 0 ? END_EXIT : (enum end_reason)reason;
+	outcome->exit_code = (int)json_get_int(session.last.body, "exitCode",
+					       STATUS_PADDOCK_FAILED);
+	if (problem)
+		error_set(err, "%s", problem);
+	message_free(&session.last);
+	input_close(&session.input);
+	loop_close(&session.loop);
+	return failed || problem ? -1 : 0;
+}
+
+int ask_host(const struct strv *argv, const char *words, struct ask_outcome *outcome,
+	     struct error *err)
+{
+	scoped_fd int gate = socket_connect(AT_FDCWD, INSIDE_GATE, 0, err);
+	scoped_message struct message started = { 0 };
+	scoped_free char *cwd = getcwd(NULL, 0);
+
+	if (gate < 0)
+		return err->code != ENOENT ?
+			       -1 :
+			       error_set(err, "\"host\" works only inside a run; this is "
+					      "the host already");
+
+	json_object *request = message_new(MSG_ASK_HOST);
+	json_set_strv(request, "argv", argv);
+	json_set_string(request, "cwd", cwd);
+	json_set_string(request, "words", words);
+	if (message_send(gate, request, NULL, 0, err) < 0)
+		return err->code != EMSGSIZE ?
+			       -1 :
+			       error_set(err, "the command is too long to show to anybody");
+	if (message_expect(gate, MSG_STARTED, &started, err) < 0)
+		return -1;
+	return carry(gate, &started, outcome, err);
+}

@@ -1,0 +1,149 @@
+#include "paddock/client/client.h"
+
+#include "paddock/base/fs.h"
+#include "paddock/base/proc.h"
+#include "paddock/cgroup/cgroup.h"
+#include "paddock/logview/reader.h"
+#include "paddock/model/event.h"
+#include "paddock/sandbox/view.h"
+#include "paddock/store/folder.h"
+#include "paddock/store/metrics.h"
+#include "paddock/store/record.h"
+#include "paddock/store/recording.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#define LOST_READINGS 3600
+
+int client_open(struct client *client, struct error *err)
+{
+	state_close(&client->state);
+	return state_open(&client->state, err);
+}
+
+void client_close(struct client *client)
+{
+	state_close(&client->state);
+}
+
+int client_open_folder(const struct client *client, const char *id, struct error *err)
+{
+	errno = ENOENT;
+	if (client->state.runs < 0)
+		return error_errno(err, "cannot open %s", id);
+	return folder_open(&client->state, id, err);
+}
+
+int client_open_journal(const struct client *client, const char *id, struct error *err)
+{
+	scoped_fd int dir = client_open_folder(client, id, err);
+	int journal = dir < 0 ? -1 : openat(dir, FOLDER_JOURNAL, O_RDONLY | O_CLOEXEC);
+
+	return journal < 0 && dir >= 0 ? error_errno(err, "cannot open the journal of %s", id) :
+					 journal;
+}
+
+/* Works out from its files what the keeper would have written down. */
+static void reconstruct(struct run *run, int dir)
+{
+	scoped_free struct usage *readings = xcalloc(LOST_READINGS, sizeof(*readings));
+	scoped_log_reader struct log_reader journal = LOG_READER_INIT;
+	scoped_playback struct playback output = PLAYBACK_INIT;
+	scoped_json json_object *event = NULL;
+	struct run_status *status = &run->status;
+	struct error ignored;
+
+	*status = (struct run_status){ .state = RUN_ENDED,
+				       .end_reason = END_LOST,
+				       .exit_code = STATUS_PADDOCK_FAILED };
+	for (size_t i = 0, count = metrics_read_last(dir, readings, LOST_READINGS); i < count;
+	     i++) {
+		status->duration_ms = readings[i].at_ms;
+		status->usage.cpu_us = readings[i].cpu_us;
+		status->usage.memory_peak = MAX(status->usage.memory_peak, readings[i].memory);
+	}
+	playback_open(&output, fd_dup(dir), 0);
+	status->output_bytes = playback_end(&output);
+	log_reader_open(&journal, openat(dir, FOLDER_JOURNAL, O_RDONLY | O_CLOEXEC));
+	for (enum log_result result = LOG_EVENT; result == LOG_EVENT || result == LOG_BAD_LINE;) {
+		result = log_read(&journal, false, &event, &ignored);
+		status->blocked += result == LOG_EVENT && event_is_blocked(event);
+	}
+}
+
+/* Several clients may do this at once, and a read-only folder may refuse it: neither does harm. */
+static void bury(const struct client *client, struct run *run, int dir)
+{
+	struct error ignored;
+
+	cgroup_sweep(&run->cgroup_folders, run->id);
+	view_discard(dir);
+	reconstruct(run, dir);
+	if (run->plan.remove)
+		folder_remove(&client->state, run->id, &ignored);
+	else
+		record_save(run, dir, &ignored);
+	unlinkat(client->state.live, run->id, 0);
+}
+
+int client_load(const struct client *client, const char *id, struct run *run, struct error *err)
+{
+	scoped_fd int dir = client_open_folder(client, id, err);
+
+	if (dir < 0)
+		return -1;
+
+	/* The lock first: a keeper writes the outcome before it lets go. */
+	bool kept = folder_is_kept(dir);
+	if (record_load(run, &client->state, id, dir, err) < 0)
+		return -1;
+	if (!kept && run_is_live(run))
+		bury(client, run, dir);
+	return 0;
+}
+
+/* Says whether a control socket belongs to a published run. If its launch died, clears that up. */
+static bool check_socket(const struct client *client, const char *id)
+{
+	scoped_fd int hidden = folder_open_hidden(&client->state, id);
+	scoped_run struct run run = { 0 };
+	struct error ignored;
+
+	if (hidden < 0 && fs_exists(client->state.runs, id))
+		return true;
+	if (hidden >= 0 && (folder_is_kept(hidden) || fs_exists(client->state.runs, id)))
+		return false;
+	if (hidden >= 0 && record_load(&run, &client->state, id, hidden, &ignored) == 0)
+		cgroup_sweep(&run.cgroup_folders, id);
+	folder_remove(&client->state, id, &ignored);
+	return false;
+}
+
+void client_list(const struct client *client, bool all, struct strv *ids)
+{
+	scoped_strv struct strv sockets = { 0 };
+
+	state_list_live(&client->state, &sockets);
+	for (size_t i = 0; i < sockets.count; i++)
+		if (check_socket(client, sockets.items[i]) && !all)
+			strv_push(ids, sockets.items[i]);
+	if (all)
+		state_list_runs(&client->state, ids);
+}
+
+int client_remove(const struct client *client, const struct run *run, struct error *err)
+{
+	if (run_is_live(run))
+		return error_set(err, "%s is still running; \"paddock stop %s\" ends it",
+				 run->plan.name, run_short_id(run->id));
+	return folder_remove(&client->state, run->id, err);
+}
+
+bool client_remove_damaged(const struct client *client, const char *id)
+{
+	struct error ignored;
+	scoped_fd int dir = client_open_folder(client, id, &ignored);
+
+	return dir >= 0 && !folder_is_kept(dir) && folder_remove(&client->state, id, &ignored) == 0;
+}

@@ -1,0 +1,111 @@
+#include "paddock/client/stdio.h"
+
+#include "paddock/base/fd.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <termios.h>
+#include <unistd.h>
+
+#define RETRY_MS 100
+
+int stdio_reopen(int fd, int access)
+{
+	struct stat info;
+	char path[32];
+	int fresh = -1;
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	if (fstat(fd, &info) == 0 && (S_ISFIFO(info.st_mode) ? access == O_WRONLY : isatty(fd)))
+		fresh = open(path, access | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	return fresh >= 0 ? fresh : fd_dup(fd);
+}
+
+struct window stdio_window(int fd)
+{
+	struct winsize size = { 0 };
+
+	ioctl(fd, TIOCGWINSZ, &size);
+	return (struct window){ size.ws_col, size.ws_row };
+}
+
+bool stdio_outputs_meet(void)
+{
+	struct stat out, err;
+
+	return fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &err) == 0 &&
+	       out.st_dev == err.st_dev && out.st_ino == err.st_ino;
+}
+
+/* Not if we are in the background, nor if a pager further down the pipeline has made it raw. */
+static bool terminal_is_ours(int fd)
+{
+	struct termios modes;
+	pid_t foreground = tcgetpgrp(fd);
+
+	if (tcgetattr(fd, &modes) < 0)
+		return true;
+	return (foreground < 0 || foreground == getpgrp()) &&
+	       (modes.c_lflag & ICANON || isatty(STDOUT_FILENO));
+}
+
+static void pace(void *context)
+{
+	struct input *input = context;
+
+	if (!outlet_is_open(&input->to))
+		watch_close(&input->from);
+	if (!watch_is_open(&input->from) && !outlet_is_behind(&input->to) && !input->to_pty)
+		outlet_close(&input->to);
+	watch_want(&input->from, outlet_is_behind(&input->to) ? 0 : EPOLLIN);
+}
+
+static void on_readable(void *context)
+{
+	struct input *input = context;
+	char chunk[65536];
+
+	if (!terminal_is_ours(input->from.fd)) {
+		watch_want(&input->from, 0);
+		timer_start(&input->retry, RETRY_MS);
+		return;
+	}
+
+	ssize_t got = read(input->from.fd, chunk, sizeof(chunk));
+	if (got > 0) {
+		outlet_write(&input->to, chunk, (size_t)got);
+		input->mid_line = chunk[got - 1] != '\n';
+	} else if (got == 0 || (errno != EAGAIN && errno != EINTR)) {
+		watch_close(&input->from);
+		if (input->to_pty)
+			outlet_write(&input->to, "\4\4", input->mid_line ? 2 : 1);
+	}
+	pace(input);
+}
+
+void input_open(struct input *input, struct loop *loop, int to, int unread, bool to_pty)
+{
+	*input = (struct input){ .unread = unread < 0 ? -1 : fd_dup(unread), .to_pty = to_pty };
+	fd_set_nonblocking(to);
+	timer_init(&input->retry, loop, pace, input);
+	outlet_open(&input->to, loop, to, pace, input);
+	watch_open(&input->from, loop, stdio_reopen(STDIN_FILENO, O_RDONLY), on_readable, input);
+	pace(input);
+}
+
+void input_close(struct input *input)
+{
+	int in_pipe = 0;
+
+	if (!input->retry.loop)
+		return;
+	if (input->unread >= 0 && ioctl(input->unread, FIONREAD, &in_pipe) == 0)
+		lseek(STDIN_FILENO, -(off_t)input->to.backlog.length - in_pipe, SEEK_CUR);
+	fd_close(&input->unread);
+	timer_stop(&input->retry);
+	watch_close(&input->from);
+	outlet_close(&input->to);
+}

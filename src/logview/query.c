@@ -1,0 +1,232 @@
+#include "paddock/logview/query.h"
+
+#include "paddock/base/clock.h"
+#include "paddock/base/units.h"
+#include "paddock/model/event.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+#include <strings.h>
+
+#define MATCH_LIMIT "(*LIMIT_MATCH=1000000)(*LIMIT_HEAP=16384)"
+
+enum term_kind { TERM_TEXT, TERM_FIELD, TERM_SINCE, TERM_UNTIL };
+
+static const struct {
+	const char *prefix;
+	enum term_kind kind;
+	const char *key;
+} prefixes[] = {
+	{ "tool:", TERM_FIELD, "toolName" }, { "kind:", TERM_FIELD, "kind" },
+	{ "action:", TERM_FIELD, "action" }, { "by:", TERM_FIELD, "by" },
+	{ "run:", TERM_FIELD, "run" },	     { "event:", TERM_FIELD, "event" },
+	{ "since:", TERM_SINCE, "ts" },	     { "until:", TERM_UNTIL, "ts" },
+};
+
+struct query_term {
+	enum term_kind kind;
+	bool negated;
+	const char *key;
+	char *value;
+	int64_t at_ms;
+	pcre2_code *pattern;
+	pcre2_match_data *match;
+};
+
+/* The closing slash of a /regex/ that starts `text`, or NULL if this is a word, as /etc/passwd is.
+ */
+static const char *regex_end(const char *text)
+{
+	if (*text != '/')
+		return NULL;
+	for (const char *at = text + 1; *at; at++) {
+		if (*at == '\\' && at[1])
+			at++;
+		else if (*at == '/')
+			return at > text + 1 && (at[1] == ' ' || at[1] == '\0') ? at : NULL;
+	}
+	return NULL;
+}
+
+static int read_value(const char **text, char **value, struct error *err)
+{
+	bool quoted = **text == '"';
+	const char *start = *text + quoted;
+	size_t length = strcspn(start, quoted ? "\"" : " \t");
+
+	if (quoted && start[length] != '"')
+		return error_set(err, "the phrase %s has no closing quote", *text);
+	*value = xstrndup(start, length);
+	*text = start + length + quoted;
+	return 0;
+}
+
+static int compile(struct query_term *term, bool is_regex, struct error *err)
+{
+	scoped_free char *source = xasprintf("%s%s", is_regex ? MATCH_LIMIT : "", term->value);
+	uint32_t options = PCRE2_UTF | PCRE2_MATCH_INVALID_UTF |
+			   (is_regex ? 0 : PCRE2_LITERAL | PCRE2_CASELESS);
+	PCRE2_UCHAR why[200];
+	PCRE2_SIZE offset;
+	int code;
+
+	term->pattern = pcre2_compile((PCRE2_SPTR)source, PCRE2_ZERO_TERMINATED, options, &code,
+				      &offset, NULL);
+	term->match = pcre2_match_data_create(1, NULL);
+	if (term->pattern && term->match)
+		return 0;
+	pcre2_get_error_message(code, why, sizeof(why));
+	return error_set(err, "cannot search for \"%s\": %s", term->value, (const char *)why);
+}
+
+static int read_time(struct query_term *term, int64_t now_ms, struct error *err)
+{
+	int64_t age_ms;
+
+	if (time_parse(term->value, &term->at_ms))
+		return 0;
+	if (duration_parse(term->value, &age_ms, err) < 0)
+		return error_set(err,
+				 "\"%s\" is neither a time nor an age; write one like "
+				 "2026-12-25T14:00 or 10m",
+				 term->value);
+	term->at_ms = now_ms - age_ms;
+	return 0;
+}
+
+static int read_term(struct query_term *term, const char **text, int64_t now_ms, struct error *err)
+{
+	const char *start = *text;
+
+	term->negated = **text == '!';
+	*text += term->negated;
+
+	const char *end = regex_end(*text);
+	if (end) {
+		term->value = xstrndup(*text + 1, (size_t)(end - *text - 1));
+		*text = end + 1;
+		return compile(term, true, err);
+	}
+	for (size_t i = 0; i < ARRAY_LEN(prefixes) && !term->key; i++) {
+		if (!str_after(*text, prefixes[i].prefix))
+			continue;
+		term->kind = prefixes[i].kind;
+		term->key = prefixes[i].key;
+		*text += strlen(prefixes[i].prefix);
+	}
+	if (read_value(text, &term->value, err) < 0)
+		return -1;
+	if (!*term->value)
+		return error_set(err, "%.*s needs a value", (int)(*text - start), start);
+	if (term->kind == TERM_TEXT)
+		return compile(term, false, err);
+	return term->kind == TERM_FIELD ? 0 : read_time(term, now_ms, err);
+}
+
+int query_parse(struct query *query, const char *text, int64_t now_ms, struct error *err)
+{
+	while (*(text += strspn(text, " \t"))) {
+		query->terms = xreallocarray(query->terms, query->count + 1, sizeof(*query->terms));
+
+		struct query_term *term = &query->terms[query->count++];
+		*term = (struct query_term){ 0 };
+		if (read_term(term, &text, now_ms, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static bool text_matches(const struct query_term *term, const char *text, size_t length)
+{
+	return pcre2_match(term->pattern, (PCRE2_SPTR)text, length, 0, 0, term->match, NULL) >= 0;
+}
+
+static bool value_matches(const struct query_term *term, json_object *value);
+
+/* An argv is also searched as one line, so that "git push" finds it. */
+static bool array_matches(const struct query_term *term, json_object *array)
+{
+	scoped_buf struct buf line = { 0 };
+
+	for (size_t i = 0; i < json_object_array_length(array); i++) {
+		json_object *item = json_object_array_get_idx(array, i);
+
+		if (value_matches(term, item))
+			return true;
+		if (json_object_is_type(item, json_type_string))
+			buf_printf(&line, "%s%s", i ? " " : "", json_object_get_string(item));
+	}
+	return line.length > 0 && text_matches(term, line.data, line.length);
+}
+
+static bool value_matches(const struct query_term *term, json_object *value)
+{
+	json_object_iter member;
+	const char *text;
+
+	switch (json_object_get_type(value)) {
+	case json_type_null:
+		return false;
+	case json_type_array:
+		return array_matches(term, value);
+	case json_type_object:
+		json_object_object_foreachC(value, member) {
+			/* A hash holds every short word of hex sooner or later. */
+			if (!str_eq(member.key, "prev") && value_matches(term, member.val))
+				return true;
+		}
+		return false;
+	case json_type_string:
+		return text_matches(term, json_object_get_string(value),
+				    (size_t)json_object_get_string_len(value));
+	default:
+		text = json_object_get_string(value);
+		return text_matches(term, text, strlen(text));
+	}
+}
+
+static bool field_matches(const struct query_term *term, json_object *event)
+{
+	const char *value = json_get_string(event, term->key, NULL);
+
+	/* A guard's log leaves unsaid what all its lines have in common. */
+	if (!value && event_is_blocked(event) && !json_get_string(event, "event", NULL))
+		value = str_eq(term->key, "action") ? "deny" :
+			str_eq(term->key, "event")  ? "decision" :
+			str_eq(term->key, "kind")   ? "tool" :
+						      NULL;
+	return value &&
+	       (strcasecmp(value, term->value) == 0 ||
+		(run_id_is_valid(value) && strcasecmp(run_short_id(value), term->value) == 0));
+}
+
+static bool term_holds(const struct query_term *term, json_object *event)
+{
+	if (term->kind == TERM_TEXT)
+		return value_matches(term, event);
+	if (term->kind == TERM_FIELD)
+		return field_matches(term, event);
+
+	int64_t at_ms = json_get_time(event, term->key);
+	return at_ms != 0 &&
+	       (term->kind == TERM_SINCE ? at_ms >= term->at_ms : at_ms <= term->at_ms);
+}
+
+bool query_matches(const struct query *query, json_object *event)
+{
+	for (size_t i = 0; i < query->count; i++)
+		if (term_holds(&query->terms[i], event) == query->terms[i].negated)
+			return false;
+	return true;
+}
+
+void query_free(struct query *query)
+{
+	for (size_t i = 0; i < query->count; i++) {
+		free(query->terms[i].value);
+		pcre2_code_free(query->terms[i].pattern);
+		pcre2_match_data_free(query->terms[i].match);
+	}
+	free(query->terms);
+	*query = (struct query){ 0 };
+}
