@@ -1,0 +1,50 @@
+AM_CPPFLAGS = -I$(srcdir)/include -DTHEMES_FOLDER='"$(srcdir)/themes"' $(DEPS_CFLAGS) \
+	$(CMOCKA_CFLAGS)
+AM_CFLAGS = $(PADDOCK_CFLAGS)
+AM_LDFLAGS = -pie $(PADDOCK_LDFLAGS)
+ARFLAGS = cr
+
+bin_PROGRAMS = paddock
+paddock_SOURCES = src/cli/main.c
+paddock_LDADD = libpaddock.a $(DEPS_LIBS)
+
+noinst_LIBRARIES = libpaddock.a
+libpaddock_a_SOURCES = \
+	src/base/buf.c src/base/clock.c src/base/digest.c src/base/error.c src/base/fd.c \
+	src/base/fs.c src/base/json.c src/base/loop.c src/base/mem.c src/base/outlet.c \
+	src/base/path.c src/base/proc.c src/base/pump.c src/base/signals.c src/base/strv.c \
+	src/base/suggest.c src/base/text.c src/base/tree.c src/base/units.c src/base/user.c \
+	src/cgroup/cgroup.c src/cgroup/polling.c src/cgroup/site.c \
+	src/cli/attach.c src/cli/audit.c src/cli/command.c src/cli/dashboard.c src/cli/decide.c \
+	src/cli/demo.c src/cli/doctor.c src/cli/help.c src/cli/host.c src/cli/keeper.c \
+	src/cli/logs.c src/cli/ls.c src/cli/print.c src/cli/requests.c src/cli/rm.c \
+	src/cli/run.c src/cli/show.c src/cli/stop.c src/cli/wait.c \
+	src/client/ask.c src/client/capture.c src/client/client.c src/client/feed.c \
+	src/client/find.c src/client/launch.c src/client/orders.c src/client/piped.c \
+	src/client/planning.c src/client/snapshot.c src/client/stdio.c src/client/terminal.c \
+	src/gate/filter.c src/gate/listener.c src/gate/rules.c \
+	src/hostcmd/hostcmd.c src/hostcmd/review.c src/hostcmd/warden.c \
+	src/inbox/inbox.c \
+	src/keeper/asks.c src/keeper/control.c src/keeper/keeper.c src/keeper/launch.c \
+	src/keeper/life.c src/keeper/meter.c src/keeper/streams.c \
+	src/logview/entry.c src/logview/query.c src/logview/reader.c \
+	src/model/event.c src/model/plan.c src/model/request.c src/model/run.c src/model/usage.c \
+	src/sandbox/command.c src/sandbox/environment.c src/sandbox/gitconfig.c \
+	src/sandbox/gitpins.c src/sandbox/gittree.c src/sandbox/gituser.c src/sandbox/init.c \
+	src/sandbox/landlock.c src/sandbox/layout.c src/sandbox/masks.c src/sandbox/mounts.c \
+	src/sandbox/namespaces.c src/sandbox/sandbox.c src/sandbox/shares.c \
+	src/sandbox/toolchains.c src/sandbox/view.c \
+	src/store/folder.c src/store/journal.c src/store/metrics.c src/store/record.c \
+	src/store/recording.c src/store/state.c \
+	src/term/color.c src/term/term.c \
+	src/tui/actions.c src/tui/blocked.c src/tui/board.c src/tui/canvas.c src/tui/card.c \
+	src/tui/consent.c src/tui/denials.c src/tui/ending.c src/tui/field.c src/tui/form.c \
+	src/tui/frame.c src/tui/output.c src/tui/page.c src/tui/requests.c src/tui/runs.c \
+	src/tui/screen.c src/tui/sheet.c src/tui/theme.c src/tui/tui.c \
+	src/wire/message.c src/wire/peer.c src/wire/socket.c
+
+# The assembler builds these into the program, so no compiler reports the dependency.
+themes = themes/dark.json themes/high-contrast.json themes/light.json themes/mono.json
+src/tui/theme.$(OBJEXT): $(themes)
+
+EXTRA_DIST = README.md bootstrap doc include $(themes)

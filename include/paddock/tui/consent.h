@@ -1,0 +1,24 @@
+/* The rules that keep a card from being answered by accident. No I/O: the clock is handed in. */
+#pragma once
+
+#include "paddock/tui/key.h"
+
+#define CONSENT_QUIET_MS 400
+
+/* All zeros but `last_key_ms`, which starts as the time of opening. */
+struct consent {
+	int64_t last_key_ms;
+	bool is_awake;	 /* it has been left alone for long enough, once */
+	bool is_seen;	 /* every line has been on the screen */
+	bool confirming; /* the letter was pressed, and Enter would allow */
+};
+
+enum consent_result {
+	CONSENT_IGNORED,
+	CONSENT_OTHER_KEY, /* the card may act on it */
+	CONSENT_UNSEEN,	   /* the letter came before all was seen */
+	CONSENT_ALLOW,
+};
+
+bool consent_is_awake(struct consent *consent, int64_t now_ms);
+enum consent_result consent_key(struct consent *consent, struct key key, int64_t now_ms);

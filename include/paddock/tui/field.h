@@ -1,0 +1,17 @@
+/* One line of text that is being typed. All zeros is an empty one. */
+#pragma once
+
+#include "paddock/base/buf.h"
+#include "paddock/tui/canvas.h"
+#include "paddock/tui/key.h"
+
+struct field {
+	struct buf text;
+	size_t cursor;
+};
+
+/* Takes text, and the editing keys of a shell's prompt. */
+void field_edit(struct field *field, struct key key);
+
+/* `hint` shows while it is empty. With the focus, it also has the cursor. */
+void field_draw(const struct field *field, struct pen *pen, const char *hint, bool has_focus);

@@ -1,0 +1,31 @@
+/* The user's terminal under curses. There is one, and it is put back on every way out. */
+#pragma once
+
+#include "paddock/tui/canvas.h"
+#include "paddock/tui/key.h"
+
+/* Also tells the canvas what the terminal can show. */
+int screen_open(struct canvas *canvas, struct error *err);
+void screen_close(void);
+
+/* Hands the terminal to something else for a while, and takes it back. */
+void screen_leave(void);
+void screen_return(void);
+
+/* Stops this process as Ctrl-Z would. */
+void screen_suspend(void);
+
+/* Learns the present size, and has the next frame drawn from scratch. */
+void screen_refit(void);
+
+/* A frame is drawn between these two. The cursor shows only if it was placed. */
+struct rect screen_begin_frame(void);
+void screen_place_cursor(int x, int y);
+void screen_end_frame(void);
+
+/* Says whether a key was waiting. */
+bool screen_read_key(struct key *key);
+void screen_drop_input(void);
+
+void screen_set_title(const char *title);
+void screen_ring(void);

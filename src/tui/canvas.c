@@ -1,0 +1,259 @@
+#include "paddock/tui/canvas.h"
+
+#include "paddock/base/text.h"
+
+#include <curses.h>
+#include <stdarg.h>
+#include <wchar.h>
+
+static const char *glyph(const struct canvas *canvas, const char *unicode, const char *ascii)
+{
+	return canvas->is_unicode ? unicode : ascii;
+}
+
+static int pick(const struct canvas *canvas, struct shade shade)
+{
+	if (canvas->colors == 0 || shade.full == COLOR_DEFAULT)
+		return COLOR_DEFAULT;
+	return canvas->colors >= 256 ? shade.full : shade.basic % canvas->colors;
+}
+
+static void use_style(const struct canvas *canvas, struct style style)
+{
+	int pair = canvas->colors == 0 ? 0 :
+					 alloc_pair(pick(canvas, style.foreground),
+						    pick(canvas, style.background));
+	attr_t attributes = (style.bold ? A_BOLD : 0) | (style.underline ? A_UNDERLINE : 0) |
+			    (style.reverse ? A_REVERSE : 0);
+
+	pair = MAX(pair, 0);
+	wattr_set(stdscr, attributes, 0, &pair);
+}
+
+/* A tinted background takes 256 colours; with fewer, reverse stands in for it. */
+static struct style style_of(const struct pen *pen, enum role role)
+{
+	const struct canvas *canvas = pen->canvas;
+	struct style style = canvas->theme.styles[role];
+	struct style selected = canvas->theme.styles[ROLE_SELECTED];
+
+	style.reverse |= canvas->colors == 0 && style.background.full != COLOR_DEFAULT;
+	if (!pen->on_selection)
+		return style;
+	if (canvas->colors < 256 || selected.reverse) {
+		style.foreground = style.background = (struct shade){ COLOR_DEFAULT,
+								      COLOR_DEFAULT };
+		style.reverse = true;
+	} else if (style.background.full == COLOR_DEFAULT) {
+		style.background = selected.background;
+	}
+	style.bold |= selected.bold;
+	return style;
+}
+
+char *canvas_clean(const struct canvas *canvas, const char *text)
+{
+	struct buf out = { 0 };
+	int marks = 2; /* on the last character: a cell holds only a few */
+
+	for (size_t length = strlen(text), at = 0, taken; at < length; at += taken) {
+		uint32_t character;
+
+		taken = utf8_decode(text + at, length - at, &character);
+
+		int width = text_is_unsafe(character) ? -1 :
+			    character < 0x80	      ? 1 :
+			    canvas->is_unicode	      ? wcwidth((wchar_t)character) :
+							-1;
+		marks = width == 0 ? marks + 1 : 0;
+		if (width < 0 || marks > 2)
+			text_spell(&out, character);
+		else
+			buf_append(&out, text + at, taken);
+	}
+	return buf_take(&out);
+}
+
+struct pen pen_at(const struct canvas *canvas, struct rect area, int row)
+{
+	bool inside = row >= 0 && row < area.height;
+
+	return (struct pen){ canvas, area.x, area.y + row, area.x + (inside ? area.width : 0),
+			     false };
+}
+
+static void put(struct pen *pen, const char *clean, size_t length)
+{
+	scoped_free char *part = xstrndup(clean, length);
+
+	mvaddstr(pen->y, pen->x, part);
+	pen->x += text_width(part);
+}
+
+void pen_text(struct pen *pen, enum role role, const char *text)
+{
+	int room = pen->right - pen->x;
+
+	if (room <= 0)
+		return;
+
+	scoped_free char *clean = canvas_clean(pen->canvas, text);
+	const char *ellipsis = glyph(pen->canvas, "…", "~");
+	bool fits = text_width(clean) <= room;
+
+	use_style(pen->canvas, style_of(pen, role));
+	put(pen, clean, text_fit(clean, fits ? room : room - 1));
+	if (!fits)
+		put(pen, ellipsis, strlen(ellipsis));
+}
+
+void pen_printf(struct pen *pen, enum role role, const char *format, ...)
+{
+	scoped_free char *text = NULL;
+	va_list args;
+
+	va_start(args, format);
+	int length = vasprintf(&text, format, args);
+	va_end(args);
+	if (length < 0)
+		abort();
+	pen_text(pen, role, text);
+}
+
+static void repeat(struct pen *pen, enum role role, const char *character)
+{
+	use_style(pen->canvas, style_of(pen, role));
+	for (; pen->x < pen->right; pen->x++)
+		mvaddstr(pen->y, pen->x, character);
+}
+
+void pen_select(struct pen *pen)
+{
+	pen->on_selection = true;
+
+	struct pen filler = *pen;
+	repeat(&filler, ROLE_TEXT, " ");
+}
+
+static int width_when_clean(const struct pen *pen, const char *text)
+{
+	scoped_free char *clean = canvas_clean(pen->canvas, text);
+
+	return text_width(clean);
+}
+
+void pen_column(struct pen *pen, enum role role, int width, const char *text)
+{
+	struct pen cell = *pen;
+
+	cell.right = MIN(pen->x + abs(width), pen->right);
+	if (width < 0)
+		cell.x += MAX(-width - width_when_clean(pen, text), 0);
+	pen_text(&cell, role, text);
+	pen->x += abs(width) + 1;
+}
+
+void pen_right(struct pen *pen, enum role role, const char *text)
+{
+	struct pen end = *pen;
+
+	end.x = MAX(pen->right - width_when_clean(pen, text), pen->x);
+	pen->right = end.x;
+	pen_text(&end, role, text);
+}
+
+void pen_hint(struct pen *pen, const char *key, const char *meaning, bool enabled)
+{
+	if (pen->x + text_width(key) + 1 + text_width(meaning) > pen->right)
+		return;
+	pen_text(pen, enabled ? ROLE_KEY : ROLE_BORDER, key);
+	pen->x++;
+	pen_text(pen, enabled ? ROLE_TEXT : ROLE_BORDER, meaning);
+	pen->x += 2;
+}
+
+void pen_sparkline(struct pen *pen, enum role role, int width, const float *values, size_t count,
+		   float top)
+{
+	static const char *const bars[][2] = { { "▁", "_" }, { "▂", "." }, { "▃", "-" },
+					       { "▄", "=" }, { "▅", "+" }, { "▆", "*" },
+					       { "▇", "#" }, { "█", "@" } };
+	size_t shown = MIN(count, (size_t)MAX(width, 0));
+
+	if (width <= 0)
+		return;
+	pen->x += width - (int)shown;
+	for (size_t i = count - shown; i < count; i++) {
+		int level = top > 0 ? (int)(CLAMP(values[i] / top, 0.0F, 1.0F) * 7 + 0.6F) : 0;
+
+		pen_text(pen, role, bars[level][!pen->canvas->is_unicode]);
+	}
+	pen->x++;
+}
+
+static struct shade shade_of(int color)
+{
+	return (struct shade){ color, term_basic_color(color) };
+}
+
+void pen_cell(struct pen *pen, const struct term_cell *cell)
+{
+	wchar_t character = (wchar_t)cell->character;
+	int width = character < 0x80 ? 1 : pen->canvas->is_unicode ? wcwidth(character) : -1;
+
+	if (character != 0 && pen->x + MAX(width, 1) <= pen->right) {
+		use_style(pen->canvas,
+			  (struct style){ shade_of(cell->foreground), shade_of(cell->background),
+					  cell->bold, cell->underline, cell->reverse });
+		mvaddnwstr(pen->y, pen->x, width < 1 ? L"?" : &character, 1);
+	}
+	pen->x++;
+}
+
+static void draw_edge(const struct canvas *canvas, struct rect area, int row, enum role role,
+		      const char *const unicode[3], const char *const ascii[3])
+{
+	const char *const *parts = canvas->is_unicode ? unicode : ascii;
+	struct pen pen = pen_at(canvas, area, row);
+
+	pen_text(&pen, role, parts[0]);
+	pen_right(&pen, role, parts[2]);
+	repeat(&pen, parts[1][0] == ' ' ? ROLE_TEXT : role, parts[1]);
+}
+
+struct rect canvas_box(const struct canvas *canvas, struct rect area, const char *title,
+		       const char *note, enum role role)
+{
+	static const char *const top[] = { "┌", "─", "┐" }, *const bottom[] = { "└", "─", "┘" };
+	static const char *const side[] = { "│", " ", "│" }, *const ascii_side[] = { "|", " ",
+										     "|" };
+	static const char *const ascii_end[] = { "+", "-", "+" };
+	struct pen pen = pen_at(canvas, (struct rect){ area.x + 1, area.y, area.width - 2, 1 }, 0);
+
+	draw_edge(canvas, area, 0, role, top, ascii_end);
+	for (int row = 1; row < area.height - 1; row++)
+		draw_edge(canvas, area, row, role, side, ascii_side);
+	draw_edge(canvas, area, area.height - 1, role, bottom, ascii_end);
+	if (note && *note && text_width(note) + 16 < area.width) {
+		scoped_free char *padded = xasprintf(" %s ", note);
+
+		pen_right(&pen, role == ROLE_BORDER ? ROLE_DIM : role, padded);
+	}
+	pen_printf(&pen, role == ROLE_BORDER ? ROLE_TEXT : role, " %s ", title);
+	return (struct rect){ area.x + 2, area.y + 1, MAX(area.width - 4, 0),
+			      MAX(area.height - 2, 0) };
+}
+
+struct rect rect_centered(struct rect area, int width, int height)
+{
+	width = MIN(width, area.width);
+	height = MIN(height, area.height);
+	return (struct rect){ area.x + (area.width - width) / 2,
+			      area.y + (area.height - height) / 2, width, height };
+}
+
+int scroll_to_show(int top, int row, int visible, int total)
+{
+	top = CLAMP(top, row - visible + 1, row);
+	return MAX(MIN(top, total - visible), 0);
+}

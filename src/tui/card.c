@@ -1,0 +1,234 @@
+/* The card on which a person decides one request. It holds its own copy, and never another's. */
+#include "paddock/client/orders.h"
+#include "paddock/tui/consent.h"
+#include "paddock/tui/field.h"
+#include "paddock/tui/parts.h"
+#include "paddock/tui/screen.h"
+#include "paddock/tui/sheet.h"
+
+#define CARD_WIDTH 100
+#define FOOT_ROWS 3
+
+struct card {
+	struct request request;
+	char *run_name;
+	struct consent consent;
+	int width;	/* at which the lines below were counted */
+	int top, page;	/* the first line in view, and how many are */
+	int seen_lines; /* from the first, with none skipped */
+	bool was_hasty;
+	bool asks_reason;
+	struct field reason;
+	struct error failure;
+};
+
+/* A bracket or backslash inside an argument is escaped, so no argument can pass for two. */
+static char *bracket_argv(json_object *input)
+{
+	scoped_strv struct strv argv = { 0 };
+	struct buf out = { 0 };
+
+	json_get_strv(input, "argv", &argv);
+	for (size_t i = 0; i < argv.count; i++) {
+		buf_puts(&out, i ? " [" : "[");
+		for (const char *at = argv.items[i]; *at; at++) {
+			if (*at == ']' || *at == '\\')
+				buf_putc(&out, '\\');
+			buf_putc(&out, *at);
+		}
+		buf_putc(&out, ']');
+	}
+	return buf_take(&out);
+}
+
+static void fill(struct sheet *sheet, const struct request *request)
+{
+	scoped_free char *argv = bracket_argv(request->input);
+
+	sheet_add(sheet, NULL, ROLE_WAITING, "Wants to run OUTSIDE THE SANDBOX");
+	for (size_t i = 0; i < request->flags.count; i++)
+		sheet_add(sheet, "  CAREFUL", ROLE_BAD, "%s", request->flags.items[i]);
+	sheet_add(sheet, "  program", ROLE_TEXT, "%s", request->program ? request->program : "");
+	sheet_add(sheet, "  argv", ROLE_STRONG, "%s", argv);
+	sheet_add(sheet, "  in", ROLE_TEXT, "%s", json_get_string(request->input, "cwd", ""));
+	if (request->asked_by)
+		sheet_add(sheet, "  asked by", ROLE_TEXT, "%s", request->asked_by);
+	if (request->words)
+		sheet_add(sheet, "  its words", ROLE_DIM, "\"%s\"", request->words);
+}
+
+/* Why the request can no longer be decided, or NULL if it can. */
+static const char *why_over(const struct tui *tui, const struct card *card)
+{
+	const struct board_run *entry = board_find(&tui->board, card->request.run);
+	const struct request *now =
+		entry ? snapshot_request(&entry->feed.snapshot, card->request.id) : NULL;
+
+	if (now && now->state == REQUEST_PENDING)
+		return NULL;
+	if (*card->failure.text)
+		return card->failure.text;
+	if (now)
+		return "It was approved elsewhere, and is running.";
+	if (tui->wall_ms >= card->request.expires_ms)
+		return "It has expired, and was denied.";
+	if (!entry || !run_is_live(run_of(entry)))
+		return "It is over: its run has ended.";
+	return "It is over: answered elsewhere, or withdrawn.";
+}
+
+static void draw_status(const struct tui *tui, const struct card *card, struct pen pen, int unseen)
+{
+	char left[UNIT_TEXT_SIZE];
+
+	if (card->consent.confirming)
+		pen_text(&pen, ROLE_ALARM,
+			 pen.right - pen.x < 52 ?
+				 " Allow once? Enter confirms. " :
+				 " Allow once? Enter confirms, any other key cancels. ");
+	else if (*card->failure.text)
+		pen_text(&pen, ROLE_BAD, card->failure.text);
+	else if (!card->consent.is_seen)
+		pen_printf(&pen, card->was_hasty ? ROLE_ALARM : ROLE_WAITING,
+			   "%d more line%s: read to the end before you allow (Space, j)", unseen,
+			   unseen == 1 ? "" : "s");
+	else
+		pen_printf(&pen, ROLE_DIM, "Expires in %s, then denied",
+			   countdown_format(card->request.expires_ms - tui->wall_ms, left));
+}
+
+static void draw_foot(struct tui *tui, struct card *card, struct rect foot, int unseen)
+{
+	struct pen status = pen_at(&tui->canvas, foot, 1), keys = pen_at(&tui->canvas, foot, 2);
+	bool awake = consent_is_awake(&card->consent, tui->awake_ms);
+	const char *over = why_over(tui, card);
+
+	if (over) {
+		pen_text(&status, ROLE_WAITING, over);
+		pen_hint(&keys, "Esc", "close", true);
+	} else if (card->asks_reason) {
+		pen_text(&status, ROLE_TEXT, "Reason: ");
+		field_draw(&card->reason, &status, "the run will be told", true);
+		pen_hint(&keys, "Enter", "deny", true);
+		pen_hint(&keys, "Esc", "back", true);
+	} else {
+		draw_status(tui, card, status, unseen);
+		pen_hint(&keys, "y", "allow once", awake && card->consent.is_seen);
+		pen_hint(&keys, "n", "deny", awake);
+		pen_hint(&keys, "N", "deny with a reason", awake);
+		pen_hint(&keys, "Esc", "later", true);
+	}
+	if (!awake)
+		tui_redraw_in(tui, card->consent.last_key_ms + CONSENT_QUIET_MS - tui->awake_ms);
+}
+
+/* Lines count as seen only once they have been drawn, and the view never gets ahead of them. */
+static void settle_view(struct card *card, const struct sheet *sheet, int page)
+{
+	if (sheet->width != card->width && !card->consent.is_seen)
+		card->seen_lines = 0;
+	card->width = sheet->width;
+	card->page = page;
+	card->top = CLAMP(card->top, 0, sheet->count - page);
+	if (!card->consent.is_seen)
+		card->top = MIN(card->top, card->seen_lines);
+	card->seen_lines = MAX(card->seen_lines, card->top + page);
+	card->consent.is_seen |= card->seen_lines >= sheet->count;
+}
+
+static void draw(struct tui *tui, void *dialog, struct rect screen)
+{
+	struct card *card = dialog;
+	int width = MIN(CARD_WIDTH, screen.width - (screen.width > 60 ? 2 : 0));
+	scoped_sheet struct sheet sheet = { &tui->canvas, width - 4, 11, .label_role = ROLE_DIM };
+	size_t others;
+
+	fill(&sheet, &card->request);
+	free(board_pending(&tui->board, &others));
+	others -= why_over(tui, card) == NULL;
+
+	scoped_free char *title = xasprintf("Request %s from %s", card->request.id, card->run_name);
+	scoped_free char *note = others ? xasprintf("%zu more waiting", others) : NULL;
+	struct rect inside = canvas_box(&tui->canvas,
+					rect_centered(screen, width, sheet.count + FOOT_ROWS + 2),
+					title, note, ROLE_WAITING);
+
+	inside.height -= FOOT_ROWS;
+	settle_view(card, &sheet, inside.height);
+	sheet_draw(&sheet, inside, card->top);
+	draw_foot(tui, card,
+		  (struct rect){ inside.x, inside.y + inside.height, inside.width, FOOT_ROWS },
+		  sheet.count - card->seen_lines);
+}
+
+/* Says whether the card stays open, as it does when the keeper refuses. */
+static bool decide(struct tui *tui, struct card *card, enum message_type decision)
+{
+	const struct board_run *entry = board_find(&tui->board, card->request.run);
+	struct order order = { decision, card->request.id,
+			       card->asks_reason ? buf_text(&card->reason.text) : NULL };
+	scoped_free char *summary = request_summary(card->request.tool_name, card->request.input);
+
+	card->asks_reason = false;
+	if (!entry || order_send(tui->client, run_of(entry), order, &card->failure) < 0)
+		return true;
+	tui_say(tui, decision == MSG_APPROVE ? ROLE_GOOD : ROLE_TEXT, "%s %s: %s",
+		decision == MSG_APPROVE ? "Allowed" : "Denied", card->request.id, summary);
+	return false;
+}
+
+static bool on_reason_key(struct tui *tui, struct card *card, struct key key)
+{
+	if (key.code == PRESS_ENTER && !key.is_pasted)
+		return decide(tui, card, MSG_DENY);
+	if (key.code == PRESS_ESCAPE && !key.is_pasted)
+		card->asks_reason = false;
+	else
+		field_edit(&card->reason, key);
+	return true;
+}
+
+static bool on_key(struct tui *tui, void *dialog, struct key key)
+{
+	struct card *card = dialog;
+	bool is_over = why_over(tui, card) != NULL;
+
+	if (card->asks_reason && !is_over)
+		return on_reason_key(tui, card, key);
+	card->consent.confirming &= !is_over;
+
+	enum consent_result result = consent_key(&card->consent, key, tui->awake_ms);
+	card->was_hasty = result == CONSENT_UNSEEN;
+	if (result == CONSENT_ALLOW)
+		return decide(tui, card, MSG_APPROVE);
+	if (result != CONSENT_OTHER_KEY)
+		return true;
+	if (key.code == 'n' && !is_over)
+		return decide(tui, card, MSG_DENY);
+	card->asks_reason = key.code == 'N' && !is_over;
+	card->top = CLAMP(card->top + actions_movement(key, card->page), 0, MOVE_ALL);
+	return key.code != PRESS_ESCAPE && key.code != 'q';
+}
+
+static void free_card(void *dialog)
+{
+	struct card *card = dialog;
+
+	request_free(&card->request);
+	free(card->run_name);
+	buf_free(&card->reason.text);
+	free(card);
+}
+
+void card_open(struct tui *tui, struct board_request pending)
+{
+	static const struct dialog_kind kind = { draw, on_key, free_card };
+	scoped_json json_object *copy = request_to_json(pending.request);
+	struct card *card = xcalloc(1, sizeof(*card));
+
+	request_from_json(&card->request, copy);
+	card->run_name = xstrdup(pending.run->plan.name);
+	card->consent.last_key_ms = tui->awake_ms;
+	screen_drop_input();
+	tui_open_dialog(tui, &kind, card);
+}

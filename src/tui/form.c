@@ -1,0 +1,179 @@
+/* The form that starts a run. */
+#include "paddock/base/fd.h"
+#include "paddock/client/launch.h"
+#include "paddock/client/planning.h"
+#include "paddock/tui/field.h"
+#include "paddock/tui/parts.h"
+#include "paddock/tui/sheet.h"
+
+#define FORM_WIDTH 76
+#define LABEL_WIDTH 8
+#define SHELL_CHARACTERS "\n'\"\\$`|&;<>()[]{}*?!#~"
+
+enum { COMMAND, NAME, FOLDER, MODE, MEMORY, CPU, PIDS, TIMEOUT, FIELD_COUNT };
+
+static const struct {
+	const char *label, *option, *hint;
+} fields[FIELD_COUNT] = {
+	[COMMAND] = { "command", NULL, "what to run, as in a shell" },
+	[NAME] = { "name", "name", "repo:branch, else the program" },
+	[FOLDER] = { "folder", "workspace", "this git work tree, else this folder" },
+	[MODE] = { "mode", NULL, NULL },
+	[MEMORY] = { "memory", "memory", "half the machine's; or as 512M" },
+	[CPU] = { "cpu", "cpu", "no limit; or cores, as 1.5" },
+	[PIDS] = { "pids", "pids", "4096" },
+	[TIMEOUT] = { "timeout", "timeout", "none; or as 10m" },
+};
+
+struct form {
+	struct field values[FIELD_COUNT];
+	enum run_mode mode;
+	int focus;
+	struct error problem;
+};
+
+static void draw_mode(const struct form *form, struct pen *pen)
+{
+	for (enum run_mode mode = 0; mode < MODE_COUNT; mode++)
+		pen_printf(pen, mode == form->mode ? ROLE_STRONG : ROLE_DIM, "(%c) %s  ",
+			   mode == form->mode ? '*' : ' ', run_mode_names[mode]);
+	if (form->focus == MODE)
+		pen_text(pen, ROLE_DIM, "Space changes it");
+}
+
+static void draw(struct tui *tui, void *dialog, struct rect screen)
+{
+	const struct form *form = dialog;
+	int width = MIN(FORM_WIDTH, screen.width);
+	scoped_sheet struct sheet problem = { &tui->canvas, .width = width - 4 };
+
+	sheet_add(&problem, NULL, ROLE_BAD, "%s", form->problem.text);
+
+	struct rect inside =
+		canvas_box(&tui->canvas,
+			   rect_centered(screen, width, FIELD_COUNT + problem.count + 3),
+			   "Start a run", NULL, ROLE_FOCUS);
+	int visible = CLAMP(inside.height - 1 - problem.count, 1, FIELD_COUNT);
+	int top = scroll_to_show(0, form->focus, visible, FIELD_COUNT);
+	struct pen pen;
+
+	for (int i = top; i < top + visible; i++) {
+		pen = pen_at(&tui->canvas, inside, i - top);
+		pen_column(&pen, i == form->focus ? ROLE_KEY : ROLE_DIM, 1,
+			   i == form->focus ? ">" : "");
+		pen_column(&pen, i == form->focus ? ROLE_KEY : ROLE_TEXT, LABEL_WIDTH,
+			   fields[i].label);
+		if (i == MODE)
+			draw_mode(form, &pen);
+		else
+			field_draw(&form->values[i], &pen, fields[i].hint, i == form->focus);
+	}
+	sheet_draw(&problem,
+		   (struct rect){ inside.x, inside.y + visible, inside.width,
+				  inside.height - 1 - visible },
+		   0);
+	pen = pen_at(&tui->canvas, inside, inside.height - 1);
+	pen_hint(&pen, "Enter", "start", true);
+	pen_hint(&pen, "Esc", "cancel", true);
+	pen_hint(&pen, "Tab", "next field", true);
+}
+
+/* Plain words need no shell, and so keep the program's own name and errors. */
+static void split_command(const char *text, struct strv *command)
+{
+	strv_split(command, text, " \t");
+	if (command->count == 0 ||
+	    (!strpbrk(text, SHELL_CHARACTERS) && !strchr(command->items[0], '=')))
+		return;
+	strv_free(command);
+	strv_split(command, "/bin/sh -c", " ");
+	strv_push(command, text);
+}
+
+static int make_plan(struct form *form, struct plan *plan)
+{
+	struct error *err = &form->problem;
+
+	plan->pty = true;
+	plan->mode = form->mode;
+	split_command(buf_text(&form->values[COMMAND].text), &plan->command);
+	if (plan->command.count == 0) {
+		form->focus = COMMAND;
+		return error_set(err, "Type a command to run.");
+	}
+	for (int i = 0; i < FIELD_COUNT; i++) {
+		const char *value = buf_text(&form->values[i].text);
+
+		if (fields[i].option && *value &&
+		    plan_set(plan, fields[i].option, value, err) < 0) {
+			form->focus = i;
+			return error_context(err, "%s", fields[i].label);
+		}
+	}
+	return plan_resolve(plan, err);
+}
+
+static void on_notice(void *context, const char *text)
+{
+	tui_say(context, ROLE_WAITING, "%s", text);
+}
+
+static int start(struct tui *tui, struct form *form)
+{
+	scoped_plan struct plan plan = { 0 };
+	struct rect pane = tui->output.area;
+	struct launch launch = { &plan,
+				 LAUNCH_DETACHED,
+				 { (uint16_t)pane.width, (uint16_t)pane.height },
+				 .notice = on_notice,
+				 .context = tui };
+	char id[RUN_ID_SIZE];
+
+	if (make_plan(form, &plan) < 0)
+		return -1;
+
+	scoped_fd int socket = client_launch(tui->client, &launch, id, &form->problem);
+	if (socket < 0)
+		return -1;
+	board_rescan(&tui->board);
+	tui_select_run(tui, id);
+	tui->focus = PANE_RUNS;
+	return 0;
+}
+
+static bool on_key(struct tui *tui, void *dialog, struct key key)
+{
+	struct form *form = dialog;
+	uint32_t pressed = key.is_pasted ? PRESS_OTHER : key.code;
+
+	if (pressed == PRESS_ESCAPE)
+		return false;
+	if (pressed == PRESS_ENTER)
+		return start(tui, form) < 0;
+	if (pressed == PRESS_TAB || pressed == PRESS_DOWN)
+		form->focus = (form->focus + 1) % FIELD_COUNT;
+	else if (pressed == PRESS_BACK_TAB || pressed == PRESS_UP)
+		form->focus = (form->focus + FIELD_COUNT - 1) % FIELD_COUNT;
+	else if (form->focus != MODE)
+		field_edit(&form->values[form->focus], key);
+	else if (pressed == ' ' || pressed == PRESS_RIGHT || pressed == PRESS_LEFT)
+		form->mode = (form->mode + (pressed == PRESS_LEFT ? MODE_COUNT - 1 : 1)) %
+			     MODE_COUNT;
+	return true;
+}
+
+static void free_form(void *dialog)
+{
+	struct form *form = dialog;
+
+	for (int i = 0; i < FIELD_COUNT; i++)
+		buf_free(&form->values[i].text);
+	free(form);
+}
+
+void form_open(struct tui *tui)
+{
+	static const struct dialog_kind kind = { draw, on_key, free_form };
+
+	tui_open_dialog(tui, &kind, xcalloc(1, sizeof(struct form)));
+}

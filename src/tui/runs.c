@@ -1,0 +1,317 @@
+#include "paddock/base/fd.h"
+#include "paddock/base/text.h"
+#include "paddock/client/terminal.h"
+#include "paddock/tui/parts.h"
+#include "paddock/tui/screen.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum { ID = 6, STATE = 8, AGE = 6, PERCENT = 4, MEMORY = 9, PIDS = 4, ASK = 3, BLOCKED = 7 };
+
+/* A run, or one of its running host commands. */
+struct row {
+	const struct board_run *entry;
+	const struct request *host_command;
+};
+
+struct rows {
+	struct row *items;
+	int count, selected;
+};
+
+/* The columns that give way on a narrow screen. */
+struct columns {
+	int name, spark;
+	bool has_usage, has_counts;
+};
+
+static void rows_free(struct rows *rows)
+{
+	free(rows->items);
+}
+
+static void add_row(struct rows *rows, const struct tui *tui, struct row row)
+{
+	bool is_selected = row.host_command ? str_eq(row.host_command->id, tui->host_command) :
+					      str_eq(run_of(row.entry)->id, tui->run);
+
+	if (is_selected)
+		rows->selected = rows->count;
+	if (rows->count % 64 == 0)
+		rows->items = xreallocarray(rows->items, (size_t)rows->count + 64, sizeof(row));
+	rows->items[rows->count++] = row;
+}
+
+static struct rows list_rows(const struct tui *tui)
+{
+	struct rows rows = { 0 };
+
+	for (size_t i = 0; i < tui->board.count; i++) {
+		const struct board_run *entry = tui->board.runs[i];
+		const struct snapshot *snapshot = &entry->feed.snapshot;
+
+		add_row(&rows, tui, (struct row){ entry, NULL });
+		for (size_t j = 0; j < snapshot->request_count; j++)
+			if (snapshot->requests[j].state == REQUEST_RUNNING)
+				add_row(&rows, tui, (struct row){ entry, &snapshot->requests[j] });
+	}
+	return rows;
+}
+
+int runs_row_count(const struct tui *tui)
+{
+	SCOPED(rows_free) struct rows rows = list_rows(tui);
+
+	return rows.count;
+}
+
+static void move(struct tui *tui, int distance)
+{
+	SCOPED(rows_free) struct rows rows = list_rows(tui);
+
+	if (rows.count == 0)
+		return;
+
+	const struct row *row = &rows.items[CLAMP(rows.selected + distance, 0, rows.count - 1)];
+	tui_select_run(tui, run_of(row->entry)->id);
+	if (row->host_command)
+		str_copy(tui->host_command, sizeof(tui->host_command), row->host_command->id);
+}
+
+/* If what was selected has gone, its run takes its place, or else the first. */
+void runs_settle_selection(struct tui *tui)
+{
+	move(tui, 0);
+}
+
+static struct columns fit_columns(const struct tui *tui, int width)
+{
+	struct columns columns = { .name = 10,
+				   .has_usage = width >= 56,
+				   .has_counts = width >= 72 };
+	int longest = 0;
+	int spare = width - (2 + ID + 1 + columns.name + 1 + STATE + 1 + AGE) -
+		    (columns.has_usage ? 1 + PERCENT + 1 + MEMORY : 0) -
+		    (columns.has_counts ? 1 + PIDS + 1 + ASK + 1 + BLOCKED : 0);
+
+	for (size_t i = 0; i < tui->board.count; i++)
+		longest = MAX(longest, text_width(run_of(tui->board.runs[i])->plan.name));
+	if (columns.has_counts && spare >= 10) {
+		int for_name = CLAMP(longest - columns.name, 0, spare / 3);
+
+		columns.spark = MIN((spare - for_name) / 2 - 1, GAUGE_LENGTH);
+		spare -= 2 * (columns.spark + 1);
+	}
+	columns.name = MAX(columns.name + spare, 4);
+	return columns;
+}
+
+static void draw_heading(struct pen pen, const struct columns *columns)
+{
+	int spark = columns->spark ? columns->spark + 1 : 0;
+
+	pen.x += 2;
+	pen_column(&pen, ROLE_DIM, ID, "ID");
+	pen_column(&pen, ROLE_DIM, columns->name, "NAME");
+	pen_column(&pen, ROLE_DIM, STATE, "STATE");
+	pen_column(&pen, ROLE_DIM, -AGE, "AGE");
+	if (columns->has_usage) {
+		pen_column(&pen, ROLE_DIM, -(spark + PERCENT), "CPU");
+		pen_column(&pen, ROLE_DIM, -(spark + MEMORY), "MEMORY");
+	}
+	if (columns->has_counts) {
+		pen_column(&pen, ROLE_DIM, -PIDS, "PIDS");
+		pen_column(&pen, ROLE_DIM, -ASK, "ASK");
+		pen_column(&pen, ROLE_DIM, -BLOCKED, "BLOCKED");
+	}
+}
+
+static void draw_count(struct pen *pen, int width, int64_t count, enum role if_any)
+{
+	char text[UNIT_TEXT_SIZE];
+
+	snprintf(text, sizeof(text), "%" PRId64, count);
+	pen_column(pen, count > 0 ? if_any : ROLE_DIM, -width, text);
+}
+
+static float highest(const float *values, size_t count, float at_least)
+{
+	for (size_t i = 0; i < count; i++)
+		at_least = MAX(at_least, values[i]);
+	return at_least;
+}
+
+/* Memory is drawn against its limit once that is near enough to see. */
+static void draw_usage(struct pen *pen, const struct columns *columns, const struct gauge *gauge,
+		       const struct usage *usage, int64_t limit)
+{
+	static const struct gauge empty;
+	char text[2 * UNIT_TEXT_SIZE], used[UNIT_TEXT_SIZE], most[UNIT_TEXT_SIZE];
+
+	gauge = gauge ? gauge : &empty;
+
+	float top = highest(gauge->memory, gauge->count, 0) * 1.5F;
+	pen_sparkline(pen, ROLE_CPU, columns->spark, gauge->cpu, gauge->count,
+		      highest(gauge->cpu, gauge->count, 100));
+	snprintf(text, sizeof(text), "%.0f%%", usage->cpu_percent);
+	pen_column(pen, ROLE_TEXT, -PERCENT, text);
+	pen_sparkline(pen, ROLE_MEMORY, columns->spark, gauge->memory, gauge->count,
+		      limit && top * 3 > (float)limit ? (float)limit : top);
+	snprintf(text, sizeof(text), "%s%s%s", size_format(usage->memory, used), limit ? "/" : "",
+		 limit ? size_format(limit, most) : "");
+	pen_column(pen, limit && usage->memory > limit / 10 * 9 ? ROLE_WAITING : ROLE_TEXT, -MEMORY,
+		   text);
+}
+
+static enum role state_role(const struct run *run)
+{
+	if (run_is_live(run))
+		return run->status.state == RUN_PAUSED || run->status.pending ? ROLE_WAITING :
+										ROLE_GOOD;
+	if (run->status.end_reason == END_STOPPED || run->status.exit_code == 0)
+		return ROLE_DIM;
+	return ROLE_BAD;
+}
+
+static void draw_outcome(struct pen *pen, const struct columns *columns, const struct run *run)
+{
+	int spark = columns->spark ? columns->spark + 1 : 0;
+	char text[2 * UNIT_TEXT_SIZE] = "", peak[UNIT_TEXT_SIZE];
+
+	if (run->status.exit_code != 0 && spark + PERCENT >= (int)strlen("exit 255"))
+		snprintf(text, sizeof(text), "exit %d", run->status.exit_code);
+	pen_column(pen, ROLE_DIM, -(spark + PERCENT), text);
+	snprintf(text, sizeof(text), "peak %s", size_format(run->status.usage.memory_peak, peak));
+	pen_column(pen, ROLE_DIM, -(spark + MEMORY), text);
+}
+
+static void draw_run(const struct tui *tui, struct pen *pen, const struct columns *columns,
+		     const struct board_run *entry)
+{
+	const struct run *run = run_of(entry);
+	bool live = run_is_live(run);
+	char age[UNIT_TEXT_SIZE];
+
+	pen_column(pen, ROLE_DIM, ID, run_short_id(run->id));
+	pen_column(pen, live ? ROLE_STRONG : ROLE_TEXT, columns->name, run->plan.name);
+	pen_column(pen, state_role(run), STATE, run_state_word(run));
+	pen_column(pen, live ? ROLE_TEXT : ROLE_DIM, -AGE,
+		   duration_format(live ? run_age_ms(run, tui->wall_ms) / 1000 * 1000 :
+					  run->status.duration_ms,
+				   age));
+	if (columns->has_usage && live)
+		draw_usage(pen, columns, board_gauge(entry, ""), &run->status.usage,
+			   run->limits.memory);
+	else if (columns->has_usage)
+		draw_outcome(pen, columns, run);
+	if (!columns->has_counts)
+		return;
+	if (live) {
+		draw_count(pen, PIDS, run->status.usage.pids, ROLE_TEXT);
+		draw_count(pen, ASK, run->status.pending, ROLE_WAITING);
+	} else {
+		pen->x += PIDS + 1 + ASK + 1;
+	}
+	draw_count(pen, BLOCKED, run->status.blocked, ROLE_BAD);
+}
+
+static void draw_host_command(const struct tui *tui, struct pen *pen, const struct columns *columns,
+			      struct row row)
+{
+	const struct request *request = row.host_command;
+	scoped_free char *summary = request_summary(request->tool_name, request->input);
+	char age[UNIT_TEXT_SIZE];
+
+	pen_column(pen, ROLE_WAITING, ID, tui->canvas.is_unicode ? "└ host" : "` host");
+	pen_column(pen, ROLE_TEXT, columns->name + 1 + STATE, summary);
+	pen_column(pen, ROLE_TEXT, -AGE,
+		   duration_format((tui->wall_ms - request->started_ms) / 1000 * 1000, age));
+	if (columns->has_usage)
+		draw_usage(pen, columns, board_gauge(row.entry, request->id), &request->usage, 0);
+	if (!columns->has_counts)
+		return;
+	draw_count(pen, PIDS, request->usage.pids, ROLE_TEXT);
+	pen_column(pen, ROLE_WAITING, -(ASK + 1 + BLOCKED), "UNSANDBOXED");
+}
+
+static void draw_empty(const struct tui *tui, struct rect inside)
+{
+	struct pen pen = pen_at(&tui->canvas, inside, inside.height > 3);
+
+	pen_text(&pen, ROLE_TEXT, "No runs yet. Press ");
+	pen_text(&pen, ROLE_KEY, "r");
+	pen_text(&pen, ROLE_TEXT, " to start one,");
+	pen = pen_at(&tui->canvas, inside, (inside.height > 3) + 1);
+	pen_text(&pen, ROLE_DIM, "or in a shell: paddock run -d COMMAND");
+}
+
+static void draw(struct tui *tui, struct rect area, enum role border)
+{
+	SCOPED(rows_free) struct rows rows = list_rows(tui);
+	int visible = area.height - 3;
+	char place[UNIT_TEXT_SIZE] = "";
+
+	if (rows.count > visible)
+		snprintf(place, sizeof(place), "%d of %d", rows.selected + 1, rows.count);
+
+	struct rect inside = canvas_box(&tui->canvas, area, "1 Runs", place, border);
+	if (rows.count == 0) {
+		draw_empty(tui, inside);
+		return;
+	}
+
+	struct columns columns = fit_columns(tui, inside.width);
+	int top = tui->tops[PANE_RUNS] = scroll_to_show(tui->tops[PANE_RUNS], rows.selected,
+							visible, rows.count);
+
+	draw_heading(pen_at(&tui->canvas, inside, 0), &columns);
+	for (int i = top; i < MIN(top + visible, rows.count); i++) {
+		struct pen pen = pen_at(&tui->canvas, inside, 1 + i - top);
+
+		if (i == rows.selected)
+			pen_select(&pen);
+		pen_column(&pen, ROLE_KEY, 1, i == rows.selected ? ">" : "");
+		if (rows.items[i].host_command)
+			draw_host_command(tui, &pen, &columns, rows.items[i]);
+		else
+			draw_run(tui, &pen, &columns, rows.items[i].entry);
+	}
+}
+
+static void attach(struct tui *tui, const char *id)
+{
+	static const char clear[] = "\033[H\033[2J";
+	scoped_run struct run run = { 0 };
+	struct error err;
+
+	screen_leave();
+	fd_write_all(STDOUT_FILENO, clear, strlen(clear));
+
+	int leaving = client_load(tui->client, id, &run, &err) < 0 ?
+			      -1 :
+			      terminal_attach(tui->client, &run, &err);
+	screen_return();
+	if (leaving < 0)
+		tui_say(tui, ROLE_BAD, "%s", err.text);
+	else if (leaving == LEFT_BY_HANGUP)
+		loop_stop(&tui->loop);
+	else if (leaving == LEFT_AT_END)
+		tui_say(tui, ROLE_TEXT, "%s has ended, with exit %d.", run.plan.name,
+			run.status.exit_code);
+}
+
+void runs_open_selected(struct tui *tui)
+{
+	const struct board_run *entry = board_find(&tui->board, tui->run);
+
+	if (entry && run_is_live(run_of(entry)) && run_of(entry)->plan.pty) {
+		attach(tui, tui->run);
+	} else if (entry) {
+		tui->focus = PANE_OUTPUT;
+		tui->is_maximised = true;
+	}
+}
+
+const struct pane pane_runs = { draw, move, runs_open_selected };

@@ -1,0 +1,221 @@
+#include "paddock/tui/screen.h"
+
+#include "paddock/base/fd.h"
+#include "paddock/base/user.h"
+#include "paddock/client/stdio.h"
+
+#include <curses.h>
+#include <langinfo.h>
+#include <signal.h>
+#include <termios.h>
+#include <unistd.h>
+
+#define ESCAPE_WAIT_MS 25
+
+/* Bracketed paste, by which a paste is told from typing; and the title, saved and restored. */
+#define MODES_ON "\033[?2004h\033[22;2t"
+#define MODES_OFF "\033[?2004l\033[23;2t"
+#define LAST_RESORT MODES_OFF "\033[m\033[?25h\033[?1l\033>\033[?1049l"
+
+enum { PASTE_BEGINS = KEY_MAX + 1, PASTE_ENDS };
+
+static const int fatal_signals[] = { SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT };
+
+static struct {
+	SCREEN *curses;
+	struct termios modes;
+	struct sigaction before[ARRAY_LEN(fatal_signals)];
+	bool speaks_xterm;
+	bool in_paste;
+	int cursor_x, cursor_y;
+	char title[64];
+} terminal;
+
+static void send_codes(const char *codes)
+{
+	if (terminal.speaks_xterm)
+		fd_write_all(STDOUT_FILENO, codes, strlen(codes));
+}
+
+static void on_fatal_signal(int number)
+{
+	tcsetattr(STDIN_FILENO, TCSANOW, &terminal.modes);
+	send_codes(LAST_RESORT);
+	raise(number);
+}
+
+static void learn_colors(struct canvas *canvas)
+{
+	canvas->is_unicode = str_eq(nl_langinfo(CODESET), "UTF-8");
+	canvas->colors = 0;
+	if (user_getenv("NO_COLOR") || !has_colors() || start_color() == ERR ||
+	    use_default_colors() == ERR)
+		return;
+	/* In "direct" terminal types, numbers past 7 are RGB values and not xterm's palette. */
+	canvas->colors = COLORS == 256		      ? 256 :
+			 COLORS >= 16 && COLORS < 256 ? 16 :
+			 COLORS >= 8		      ? 8 :
+							0;
+}
+
+int screen_open(struct canvas *canvas, struct error *err)
+{
+	const struct sigaction fatal = { .sa_handler = on_fatal_signal,
+					 .sa_flags = (int)SA_RESETHAND };
+	const char *type = user_getenv("TERM");
+
+	if (tcgetattr(STDIN_FILENO, &terminal.modes) < 0)
+		return error_errno(err, "the dashboard needs a terminal");
+	if (!type || str_eq(type, "dumb"))
+		return error_set(err, "this terminal cannot show the dashboard; set TERM, or use "
+				      "\"paddock ls\"");
+	use_tioctl(TRUE);
+	terminal.curses = newterm(type, stdout, stdin);
+	/* Newer terminals are often unknown to the machine that one logs in to, and all speak this.
+	 */
+	if (!terminal.curses)
+		terminal.curses = newterm("xterm-256color", stdout, stdin);
+	if (!terminal.curses)
+		return error_set(err, "terminfo does not know TERM=%s; install ncurses-base", type);
+	terminal.speaks_xterm = !str_after(type, "vt") && !str_after(type, "linux");
+	for (size_t i = 0; i < ARRAY_LEN(fatal_signals); i++)
+		sigaction(fatal_signals[i], &fatal, &terminal.before[i]);
+	learn_colors(canvas);
+	raw();
+	noecho();
+	nonl();
+	keypad(stdscr, TRUE);
+	nodelay(stdscr, TRUE);
+	typeahead(-1);
+	set_escdelay(ESCAPE_WAIT_MS);
+	define_key("\033[200~", PASTE_BEGINS);
+	define_key("\033[201~", PASTE_ENDS);
+	screen_return();
+	return 0;
+}
+
+void screen_close(void)
+{
+	screen_leave();
+	delscreen(TAKE(terminal.curses));
+	for (size_t i = 0; i < ARRAY_LEN(fatal_signals); i++)
+		sigaction(fatal_signals[i], &terminal.before[i], NULL);
+}
+
+void screen_leave(void)
+{
+	endwin();
+	send_codes(MODES_OFF);
+}
+
+void screen_return(void)
+{
+	terminal.title[0] = '\0';
+	terminal.in_paste = false;
+	send_codes(MODES_ON);
+	refresh();
+	screen_refit();
+}
+
+void screen_suspend(void)
+{
+	sigset_t stop, before;
+
+	screen_leave();
+	sigemptyset(&stop);
+	sigaddset(&stop, SIGTSTP);
+	signal(SIGTSTP, SIG_DFL);
+	kill(0, SIGTSTP);
+	sigprocmask(SIG_UNBLOCK, &stop, &before);
+	sigprocmask(SIG_SETMASK, &before, NULL);
+	screen_return();
+}
+
+void screen_refit(void)
+{
+	struct window window = stdio_window(STDOUT_FILENO);
+
+	if (window.columns > 0 && window.rows > 0)
+		resize_term(window.rows, window.columns);
+	clearok(curscr, TRUE);
+}
+
+struct rect screen_begin_frame(void)
+{
+	attrset(A_NORMAL);
+	erase();
+	terminal.cursor_x = -1;
+	return (struct rect){ 0, 0, COLS, LINES };
+}
+
+void screen_place_cursor(int x, int y)
+{
+	terminal.cursor_x = x;
+	terminal.cursor_y = y;
+}
+
+void screen_end_frame(void)
+{
+	curs_set(terminal.cursor_x >= 0);
+	if (terminal.cursor_x >= 0)
+		move(terminal.cursor_y, terminal.cursor_x);
+	refresh();
+}
+
+static uint32_t translate(wint_t function_key)
+{
+	static const uint32_t keys[][2] = {
+		{ KEY_UP, PRESS_UP },	      { KEY_DOWN, PRESS_DOWN },
+		{ KEY_LEFT, PRESS_LEFT },     { KEY_RIGHT, PRESS_RIGHT },
+		{ KEY_PPAGE, PRESS_PAGE_UP }, { KEY_NPAGE, PRESS_PAGE_DOWN },
+		{ KEY_HOME, PRESS_HOME },     { KEY_END, PRESS_END },
+		{ KEY_DC, PRESS_DELETE },     { KEY_BTAB, PRESS_BACK_TAB },
+		{ KEY_ENTER, PRESS_ENTER },   { KEY_BACKSPACE, PRESS_BACKSPACE },
+		{ KEY_F(1), PRESS_F1 },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(keys); i++)
+		if (keys[i][0] == function_key)
+			return keys[i][1];
+	return PRESS_OTHER;
+}
+
+bool screen_read_key(struct key *key)
+{
+	wint_t code;
+	int kind;
+
+	while ((kind = get_wch(&code)) == KEY_CODE_YES &&
+	       (code == PASTE_BEGINS || code == PASTE_ENDS))
+		terminal.in_paste = code == PASTE_BEGINS;
+	if (kind == ERR)
+		return false;
+	key->is_pasted = terminal.in_paste;
+	key->code = kind == KEY_CODE_YES ? translate(code) :
+		    code == '\n'	 ? PRESS_ENTER :
+		    code == '\b'	 ? PRESS_BACKSPACE :
+					   code;
+	return true;
+}
+
+/* Read and not flushed, so that the start of a paste is never lost. */
+void screen_drop_input(void)
+{
+	for (struct key key; screen_read_key(&key);)
+		;
+}
+
+void screen_set_title(const char *title)
+{
+	if (str_eq(title, terminal.title))
+		return;
+
+	scoped_free char *codes = xasprintf("\033]2;%s\a", title);
+	str_copy(terminal.title, sizeof(terminal.title), title);
+	send_codes(codes);
+}
+
+void screen_ring(void)
+{
+	beep();
+}
