@@ -2,6 +2,7 @@ AM_CPPFLAGS = -I$(srcdir)/include -DTHEMES_FOLDER='"$(srcdir)/themes"' $(DEPS_CF
 	$(CMOCKA_CFLAGS)
 AM_CFLAGS = $(PADDOCK_CFLAGS)
 AM_LDFLAGS = -pie $(PADDOCK_LDFLAGS)
+AM_MAKEFLAGS = --no-print-directory
 ARFLAGS = cr
 
 bin_PROGRAMS = paddock
@@ -47,4 +48,34 @@ libpaddock_a_SOURCES = \
 themes = themes/dark.json themes/high-contrast.json themes/light.json themes/mono.json
 src/tui/theme.$(OBJEXT): $(themes)
 
-EXTRA_DIST = README.md bootstrap doc include $(themes)
+dist_man_MANS = doc/paddock.1
+dist_doc_DATA = README.md doc/architecture.md doc/performance.md doc/promises.md
+
+EXTRA_PROGRAMS = tests/bench/launch tests/unit/unit
+CLEANFILES = $(EXTRA_PROGRAMS)
+
+tests_unit_unit_LDADD = libpaddock.a $(DEPS_LIBS) $(CMOCKA_LIBS)
+tests_unit_unit_SOURCES = \
+	tests/unit/base.c tests/unit/inbox.c tests/unit/logview.c tests/unit/sandbox.c \
+	tests/unit/store.c tests/unit/term.c tests/unit/tui.c tests/unit/unit.c \
+	tests/unit/unit.h tests/unit/wire.c
+
+tests_bench_launch_LDADD = libpaddock.a
+tests_bench_launch_SOURCES = tests/bench/launch.c
+
+run_tests = $(PYTHON) -B $(srcdir)/tests/run.py
+
+# TESTS_MATCHING=word picks the end-to-end tests whose names hold that word.
+check-local: paddock$(EXEEXT) tests/unit/unit$(EXEEXT)
+	@$(run_tests) --unit tests/unit/unit --paddock paddock $(TESTS_MATCHING)
+
+# These need no sandbox, and so also pass inside one.
+check-unit: tests/unit/unit$(EXEEXT)
+	@$(run_tests) --unit tests/unit/unit
+
+bench: paddock$(EXEEXT) tests/bench/launch$(EXEEXT)
+	@tests/bench/launch $(abs_builddir)/paddock
+
+.PHONY: bench check-unit
+
+EXTRA_DIST = bootstrap include tests/e2e tests/run.py $(themes)

@@ -16,6 +16,10 @@ AC_CHECK_FUNC([fsopen], [], [AC_MSG_ERROR([Paddock needs Linux, with glibc 2.36 
 PKG_CHECK_MODULES([DEPS], [ncursesw >= 6.1 libseccomp >= 2.5 json-c >= 0.15 libtsm >= 4 nettle libpcre2-8 >= 10.34])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([without cmocka, "make check" cannot build its unit tests])])
 
+dnl The tests run as a second user too, who may not be able to reach a Python in the first one's home.
+AC_ARG_VAR([PYTHON], [the Python 3 that runs the tests])
+AC_PATH_PROG([PYTHON], [python3], [python3], [/usr/bin:$PATH])
+
 dnl PADDOCK_TRY(VARIABLE, FLAGS): appends each flag with which a program builds cleanly.
 AC_DEFUN([PADDOCK_TRY], [
 	for flag in $2; do

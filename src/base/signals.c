@@ -1,6 +1,7 @@
 #include "paddock/base/signals.h"
 
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static void on_signal(void *context)
@@ -42,10 +43,12 @@ void signals_close(struct signals *signals)
 
 void signals_reset(void)
 {
+	static const struct sigaction by_default;
 	sigset_t none;
 
+	/* Not signal(), which passes over the two that libc keeps for itself. */
 	for (int number = 1; number < NSIG; number++)
-		signal(number, SIG_DFL);
+		syscall(SYS_rt_sigaction, number, &by_default, NULL, NSIG / 8);
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 }

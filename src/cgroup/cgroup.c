@@ -45,7 +45,7 @@ struct node {
 	char *path;
 	int version;
 	int dir;
-	int tasks; /* v1 only */
+	int tasks; /* opened here, since no path to it can be opened under Landlock */
 };
 
 struct cgroup {
@@ -77,9 +77,9 @@ static const struct node *make_node(struct cgroup *cgroup, const char *folder, c
 	struct node *node = &cgroup->nodes[cgroup->node_count++];
 	*node = (struct node){ .path = TAKE(path), .version = version, .tasks = -1 };
 	node->dir = fs_open_folder(AT_FDCWD, node->path);
-	if (version == 1)
-		node->tasks = openat(node->dir, "tasks", O_WRONLY | O_CLOEXEC);
-	if (node->dir >= 0 && (version == 2 || node->tasks >= 0))
+	node->tasks = openat(node->dir, version == 1 ? "tasks" : "cgroup.procs",
+			     O_WRONLY | O_CLOEXEC);
+	if (node->tasks >= 0)
 		return node;
 	error_errno(err, "cannot open the cgroup %s", node->path);
 	return NULL;
@@ -165,11 +165,10 @@ struct cgroup_door cgroup_door(const struct cgroup *cgroup)
 {
 	struct cgroup_door door = { .first_is_v2 = cgroup_does(cgroup, JOB_TREE) };
 
-	for (; door.count < cgroup->node_count; door.count++) {
-		const struct node *node = &cgroup->nodes[door.count];
-
-		door.fds[door.count] = node->version == 2 ? node->dir : node->tasks;
-	}
+	if (door.first_is_v2)
+		door.fds[door.count++] = cgroup->nodes[0].dir;
+	for (size_t i = 0; i < cgroup->node_count; i++)
+		door.fds[door.count++] = cgroup->nodes[i].tasks;
 	return door;
 }
 
@@ -191,13 +190,11 @@ pid_t cgroup_fork(const struct cgroup_door *door, int *failure)
 
 		pid = (pid_t)syscall(SYS_clone3, &args, sizeof(args));
 	}
-	if (pid < 0) {
+
+	size_t first_file = !door->first_is_v2 ? 0 : pid < 0 ? 1 : 2;
+	if (pid < 0)
 		pid = fork();
-		if (pid == 0 && door->first_is_v2 &&
-		    fs_write(door->fds[0], "cgroup.procs", "0") < 0)
-			*failure = errno;
-	}
-	for (size_t i = door->first_is_v2; pid == 0 && i < door->count; i++)
+	for (size_t i = first_file; pid == 0 && i < door->count; i++)
 		if (write(door->fds[i], "0", 1) < 0)
 			*failure = errno;
 	return pid;

@@ -144,7 +144,7 @@ static const struct action actions[] = {
 	{ { 'r' }, "r", "start a run", "run", launch },
 	{ { PRESS_ENTER },
 	  "Enter",
-	  "open; on a run with a terminal, attach (Ctrl-] comes back)",
+	  "open; attach to a run's terminal (Ctrl-] comes back)",
 	  "open",
 	  open_selected },
 	{ { 'p' }, "p", "pause or resume the selected run", "pause", toggle_pause },

@@ -20,6 +20,9 @@ static int pick(const struct canvas *canvas, struct shade shade)
 
 static void use_style(const struct canvas *canvas, struct style style)
 {
+	if (canvas->is_backdrop)
+		style = canvas->theme.styles[ROLE_BORDER];
+
 	int pair = canvas->colors == 0 ? 0 :
 					 alloc_pair(pick(canvas, style.foreground),
 						    pick(canvas, style.background));

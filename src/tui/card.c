@@ -6,7 +6,7 @@
 #include "paddock/tui/screen.h"
 #include "paddock/tui/sheet.h"
 
-#define CARD_WIDTH 100
+#define CARD_WIDTH 84
 #define FOOT_ROWS 3
 
 struct card {
@@ -139,7 +139,7 @@ static void settle_view(struct card *card, const struct sheet *sheet, int page)
 static void draw(struct tui *tui, void *dialog, struct rect screen)
 {
 	struct card *card = dialog;
-	int width = MIN(CARD_WIDTH, screen.width - (screen.width > 60 ? 2 : 0));
+	int width = MIN(CARD_WIDTH, screen.width);
 	scoped_sheet struct sheet sheet = { &tui->canvas, width - 4, 11, .label_role = ROLE_DIM };
 	size_t others;
 

@@ -109,10 +109,12 @@ void frame_draw(struct tui *tui, struct rect screen)
 		return;
 	}
 	draw_top_line(tui, pen_at(&tui->canvas, inset, 0), &census);
+	tui->canvas.is_backdrop = tui->dialog_kind != NULL;
 	if (tui->is_maximised || screen.width < ALL_PANES_COLUMNS || screen.height < ALL_PANES_ROWS)
 		draw_pane(tui, tui->focus, body);
 	else
 		draw_all_panes(tui, body, census.waiting);
+	tui->canvas.is_backdrop = false;
 	if (tui->dialog_kind)
 		tui->dialog_kind->draw(tui, tui->dialog, body);
 	else if (tui->awake_ms < tui->message_until_ms)

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 enum { ID = 6, STATE = 8, AGE = 6, PERCENT = 4, MEMORY = 9, PIDS = 4, ASK = 3, BLOCKED = 7 };
+enum { LEAST_SPARK = 5 };
 
 /* A run, or one of its running host commands. */
 struct row {
@@ -24,7 +25,7 @@ struct rows {
 /* The columns that give way on a narrow screen. */
 struct columns {
 	int name, spark;
-	bool has_usage, has_counts;
+	bool has_usage, has_counts, has_asks;
 };
 
 static void rows_free(struct rows *rows)
@@ -88,18 +89,23 @@ void runs_settle_selection(struct tui *tui)
 
 static struct columns fit_columns(const struct tui *tui, int width)
 {
-	struct columns columns = { .name = 10,
-				   .has_usage = width >= 56,
-				   .has_counts = width >= 72 };
+	struct columns columns = {
+		.name = 10,
+		.has_usage = width >= 56,
+		.has_counts = width >= 72,
+		.has_asks = width >= 90,
+	};
 	int longest = 0;
 	int spare = width - (2 + ID + 1 + columns.name + 1 + STATE + 1 + AGE) -
 		    (columns.has_usage ? 1 + PERCENT + 1 + MEMORY : 0) -
-		    (columns.has_counts ? 1 + PIDS + 1 + ASK + 1 + BLOCKED : 0);
+		    (columns.has_counts ? 1 + PIDS + 1 + BLOCKED : 0) -
+		    (columns.has_asks ? 1 + ASK : 0);
 
 	for (size_t i = 0; i < tui->board.count; i++)
 		longest = MAX(longest, text_width(run_of(tui->board.runs[i])->plan.name));
-	if (columns.has_counts && spare >= 10) {
-		int for_name = CLAMP(longest - columns.name, 0, spare / 3);
+	if (columns.has_counts && spare >= 2 * (LEAST_SPARK + 1)) {
+		int for_name = CLAMP(longest - columns.name, 0,
+				     (spare - 2 * (LEAST_SPARK + 1)) * 2 / 3);
 
 		columns.spark = MIN((spare - for_name) / 2 - 1, GAUGE_LENGTH);
 		spare -= 2 * (columns.spark + 1);
@@ -123,7 +129,8 @@ static void draw_heading(struct pen pen, const struct columns *columns)
 	}
 	if (columns->has_counts) {
 		pen_column(&pen, ROLE_DIM, -PIDS, "PIDS");
-		pen_column(&pen, ROLE_DIM, -ASK, "ASK");
+		if (columns->has_asks)
+			pen_column(&pen, ROLE_DIM, -ASK, "ASK");
 		pen_column(&pen, ROLE_DIM, -BLOCKED, "BLOCKED");
 	}
 }
@@ -208,12 +215,11 @@ static void draw_run(const struct tui *tui, struct pen *pen, const struct column
 		draw_outcome(pen, columns, run);
 	if (!columns->has_counts)
 		return;
-	if (live) {
+	if (live)
 		draw_count(pen, PIDS, run->status.usage.pids, ROLE_TEXT);
+	if (live && columns->has_asks)
 		draw_count(pen, ASK, run->status.pending, ROLE_WAITING);
-	} else {
-		pen->x += PIDS + 1 + ASK + 1;
-	}
+	pen->x = pen->right - BLOCKED;
 	draw_count(pen, BLOCKED, run->status.blocked, ROLE_BAD);
 }
 
@@ -230,10 +236,10 @@ static void draw_host_command(const struct tui *tui, struct pen *pen, const stru
 		   duration_format((tui->wall_ms - request->started_ms) / 1000 * 1000, age));
 	if (columns->has_usage)
 		draw_usage(pen, columns, board_gauge(row.entry, request->id), &request->usage, 0);
-	if (!columns->has_counts)
-		return;
-	draw_count(pen, PIDS, request->usage.pids, ROLE_TEXT);
-	pen_column(pen, ROLE_WAITING, -(ASK + 1 + BLOCKED), "UNSANDBOXED");
+	if (columns->has_asks)
+		draw_count(pen, PIDS, request->usage.pids, ROLE_TEXT);
+	if (columns->has_counts)
+		pen_right(pen, ROLE_WAITING, "UNSANDBOXED");
 }
 
 static void draw_empty(const struct tui *tui, struct rect inside)

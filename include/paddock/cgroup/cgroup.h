@@ -18,9 +18,9 @@ struct cgroup_hits {
 
 /* What another process needs to start a child in the cgroup. Borrowed from it. */
 struct cgroup_door {
-	int fds[JOB_COUNT];
+	int fds[JOB_COUNT + 1];
 	size_t count;
-	bool first_is_v2; /* a folder; all others are v1 "tasks" files */
+	bool first_is_v2; /* a folder, then its "cgroup.procs"; all others are v1 "tasks" files */
 };
 
 /* `name` must start with cgroup_name() of the run. Limits of 0 are not set. */

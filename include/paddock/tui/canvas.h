@@ -7,7 +7,8 @@
 struct canvas {
 	struct theme theme;
 	bool is_unicode;
-	int colors; /* 0, 8, 16 or 256 */
+	int colors;	  /* 0, 8, 16 or 256 */
+	bool is_backdrop; /* what is drawn now lies behind a dialog, and fades */
 };
 
 struct rect {

@@ -1,0 +1,29 @@
+"""What the tests of the dashboard share."""
+
+import re
+
+from harness import Case, until
+
+
+class DashboardCase(Case):
+    def dashboard(self, columns=100, rows=30, command="paddock", **env):
+        terminal = self.terminal(command, columns, rows, **env)
+        terminal.expect("1 Runs")
+        return terminal
+
+    def open_card(self, terminal):
+        """Waits until its keys have woken, which it shows by drawing them in bold."""
+        terminal.expect("WAITING")
+        terminal.press("a")
+        until(lambda: re.search(r"\x1b\[1m(\x1b\[[\d;]*m)*n(\x1b\[[\d;]*m)* (\x1b\[[\d;]*m)*deny",
+                                terminal.screen("-e")),
+              lambda: f"the card's keys on\n{terminal.screen()}")
+
+    def allow(self, terminal):
+        terminal.press("y")
+        terminal.expect("Allow once?")
+        terminal.press("Enter")
+
+    def await_selected(self, terminal, text):
+        terminal.await_screen(lambda screen: re.search(rf"^. > .*{text}", screen, re.M),
+                              f"{text} selected")

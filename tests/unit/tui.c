@@ -1,0 +1,94 @@
+#include "unit.h"
+
+#include "paddock/tui/consent.h"
+#include "paddock/tui/field.h"
+#include "paddock/tui/sheet.h"
+
+/* Presses the keys `gap_ms` apart, after a card opens at time 0, and counts the approvals. */
+static int approvals(const char *keys, int64_t gap_ms, bool is_pasted, bool is_seen)
+{
+	struct consent consent = { .is_seen = is_seen };
+	int count = 0;
+
+	for (int64_t now_ms = gap_ms; *keys; keys++, now_ms += gap_ms)
+		count += consent_key(&consent, (struct key){ (uint32_t)*keys, is_pasted },
+				     now_ms) == CONSENT_ALLOW;
+	return count;
+}
+
+TEST(allowing_takes_quiet_then_the_letter_then_enter)
+{
+	assert_int_equal(approvals("y\r", CONSENT_QUIET_MS, false, true), 1);
+	assert_int_equal(approvals("y\ry\ry\ry\ry\r", CONSENT_QUIET_MS - 1, false, true), 0);
+	assert_int_equal(approvals("\r\ryx\ryy\rY\r", CONSENT_QUIET_MS, false, true), 0);
+}
+
+TEST(a_paste_or_an_unread_card_never_allows)
+{
+	assert_int_equal(approvals("y\r", CONSENT_QUIET_MS, true, true), 0);
+	assert_int_equal(approvals("y\r", CONSENT_QUIET_MS, false, false), 0);
+}
+
+TEST(a_field_is_edited_by_whole_characters)
+{
+	static const uint32_t keys[] = { 'a',	    ' ',	 0x6f22,
+					 0xe9,	    PRESS_LEFT,	 PRESS_BACKSPACE,
+					 'b',	    PRESS_HOME,	 PRESS_DELETE,
+					 PRESS_END, PRESS_F1,	 ' ',
+					 'c',	    CONTROL('W') };
+	struct field field = { 0 };
+
+	for (size_t i = 0; i < ARRAY_LEN(keys); i++)
+		field_edit(&field, (struct key){ keys[i], false });
+	assert_text(buf_take(&field.text), " bé ");
+}
+
+TEST(wrapping_loses_nothing_at_any_width)
+{
+	static const char text[] = "one 漢字漢字  two\033 averyveryverylongword é";
+	struct canvas canvas = { .is_unicode = true };
+
+	for (int width = 2; width < 60; width++) {
+		scoped_sheet struct sheet sheet = { &canvas, .width = width };
+		struct buf joined = { 0 };
+
+		sheet_add(&sheet, NULL, ROLE_TEXT, "%s", text);
+		for (int i = 0; i < sheet.count; i++)
+			buf_puts(&joined, sheet.lines[i].text);
+		assert_text(buf_take(&joined), "one 漢字漢字  two\\e averyveryverylongword é");
+	}
+}
+
+TEST(every_built_in_theme_loads_and_marks_the_selection)
+{
+	static const char *const names[] = { "dark", "light", "high-contrast", "mono" };
+
+	for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+		struct theme theme = { 0 };
+		const struct style *selected = &theme.styles[ROLE_SELECTED];
+		struct error err;
+
+		assert_int_equal(theme_load(&theme, names[i], &err), 0);
+		assert_true(selected->reverse || selected->background.full > 0);
+	}
+}
+
+TEST(a_theme_names_what_is_wrong_with_it)
+{
+	static const char *const cases[][2] = {
+		{ "{\"role\": {}}", "did you mean \"roles\"" },
+		{ "{\"roles\": []}", "must be an object" },
+		{ "{\"roles\": {\"bad\": 3}}", "roles.bad: it must be a string" },
+		{ "{\"roles\": {\"bad\": \"bold rde\"}}", "\"rde\" is not a colour" },
+		{ "{\"palette\": {\"x\": \"#12\"}}", "palette.x" },
+		{ "", "not JSON" },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+		struct theme theme;
+		struct error err;
+
+		assert_int_equal(theme_parse(&theme, cases[i][0], &err), -1);
+		assert_holds(err.text, cases[i][1]);
+	}
+}
