@@ -36,6 +36,9 @@ int filter_compile(struct error *err)
 	int result = filter ? seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_NOTIFY) :
 			      -ENOMEM;
 
+	/* A tree of tests loads sooner than a list, since the kernel tries every call on it. */
+	if (result == 0)
+		result = seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2);
 	for (size_t i = 0; result == 0 && i < syscall_rule_count; i++)
 		result = add_rule(filter, &syscall_rules[i]);
 	if (result == 0)

@@ -118,12 +118,14 @@ static bool measure(const char *paddock, const char *folder)
 
 int main(int argc, char **argv)
 {
-	/* Not /tmp, which is often in memory, as a real state folder is not. */
-	char folder[] = "/var/tmp/paddock-bench-XXXXXX";
+	/* Here and not in /tmp, which is often in memory, as no real workspace or state folder is. */
+	char name[] = "bench-XXXXXX";
+	scoped_free char *folder =
+		argc == 2 && argv[1][0] == '/' && mkdtemp(name) ? realpath(name, NULL) : NULL;
 	struct error err;
 
-	if (argc != 2 || argv[1][0] != '/' || !mkdtemp(folder)) {
-		fputs("usage: launch /path/to/paddock (and /var/tmp must be writable)\n", stderr);
+	if (!folder) {
+		fputs("usage: launch /path/to/paddock, in a folder that you can write\n", stderr);
 		return 2;
 	}
 
