@@ -24,7 +24,7 @@ libpaddock_a_SOURCES = \
 	src/client/find.c src/client/launch.c src/client/orders.c src/client/piped.c \
 	src/client/planning.c src/client/snapshot.c src/client/stdio.c src/client/terminal.c \
 	src/gate/filter.c src/gate/listener.c src/gate/rules.c \
-	src/hostcmd/hostcmd.c src/hostcmd/review.c src/hostcmd/warden.c \
+	src/hostcmd/hostcmd.c src/hostcmd/programs.c src/hostcmd/review.c src/hostcmd/warden.c \
 	src/inbox/inbox.c \
 	src/keeper/asks.c src/keeper/control.c src/keeper/keeper.c src/keeper/launch.c \
 	src/keeper/life.c src/keeper/meter.c src/keeper/streams.c \

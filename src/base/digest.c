@@ -22,14 +22,15 @@ void digest_bytes(const void *bytes, size_t length, char hex[DIGEST_TEXT_SIZE])
 	finish(&context, hex);
 }
 
-int digest_file(int fd, char hex[DIGEST_TEXT_SIZE])
+int digest_file(int fd, size_t limit, char hex[DIGEST_TEXT_SIZE])
 {
 	struct sha256_ctx context;
 	uint8_t chunk[32768];
 	ssize_t got;
 
 	sha256_init(&context);
-	while ((got = read(fd, chunk, sizeof(chunk))) > 0)
+	for (size_t total = 0; (got = read(fd, chunk, sizeof(chunk))) > 0 && total < limit;
+	     total += (size_t)got)
 		sha256_update(&context, (size_t)got, chunk);
 	finish(&context, hex);
 	return got < 0 ? -1 : 0;

@@ -104,6 +104,7 @@ void fd_detach_stdio(void)
 void fd_ensure_stdio(void)
 {
 	for (int fd = 0; fd < FIRST_FREE_FD; fd++)
+		// cppcheck-suppress leakReturnValNotUsed ; it takes the lowest number, and stays
 		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
 			abort();
 }

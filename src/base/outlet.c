@@ -5,13 +5,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static ssize_t write_some(const struct outlet *outlet, const void *bytes, size_t length)
+static ssize_t write_some(struct outlet *outlet, const void *bytes, size_t length)
 {
 	int fd = outlet->watch.fd;
 	ssize_t written = outlet->is_socket ? send(fd, bytes, length, MSG_DONTWAIT | MSG_NOSIGNAL) :
 					      write(fd, bytes, length);
 
-	return written < 0 && (errno == EAGAIN || errno == EINTR) ? 0 : written;
+	if (written < 0 && (errno == EAGAIN || errno == EINTR))
+		return 0;
+	if (written < 0 && errno != EPIPE && errno != ECONNRESET)
+		outlet->failure = errno;
+	return written;
 }
 
 static void on_writable(void *context)

@@ -174,6 +174,8 @@ int proc_exec_error(const char *program, struct error *err)
 		error_set(err, "%s: its interpreter was not found", program);
 	else
 		error_set(err, "%s: command not found", program);
+	if (strpbrk(program, " =|;&"))
+		error_advise(err, "no shell comes between, so give separate words, or use sh -c");
 	return error_with_status(err, STATUS_NOT_FOUND);
 }
 

@@ -71,3 +71,9 @@ void pump_close(struct pump *pump)
 	watch_close(&pump->from);
 	outlet_close(&pump->to);
 }
+
+int pumps_check(const struct pump *out, const struct pump *errors, struct error *err)
+{
+	errno = out->to.failure ? out->to.failure : errors->to.failure;
+	return errno ? error_errno(err, "cannot write the command's output") : 0;
+}

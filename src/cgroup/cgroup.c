@@ -95,8 +95,7 @@ static int set(const struct node *node, const char *file, int64_t value, struct 
 	return 0;
 }
 
-/* Swap is shut off where the kernel accounts for it, or a run would thrash and not meet its limit.
- */
+/* Swap is shut off where it can be, or a run would thrash and never meet its limit. */
 static int limit_memory(const struct node *node, int64_t bytes, struct error *err)
 {
 	struct error ignored;

@@ -139,8 +139,7 @@ static void claim_v2(struct cgroup_site *site, const char *folder, const pid_t *
 	if (dir < 0 || faccessat(dir, "cgroup.procs", W_OK, 0) < 0)
 		return;
 
-	/* Without memory, the others would make a busy cgroup a thread root, which admits nobody.
-	 */
+	/* Without memory, the others make a busy cgroup a thread root, closed to all. */
 	bool controls = lists_controller(dir, "cgroup.controllers", "memory") &&
 			enable(dir, "memory", ours, count);
 	for (int job = 0; job < JOB_COUNT; job++) {

@@ -135,23 +135,26 @@ static int add_operand(struct audit *audit, const char *word, struct error *err)
 static void add_new_runs(struct audit *audit)
 {
 	scoped_strv struct strv ids = { 0 };
+	scoped_strv struct strv fresh = { 0 };
 	size_t seen = 0;
 
 	client_list(&audit->call->client, true, &ids);
 	for (size_t i = 0; i < ids.count; i++) {
-		struct error gone;
-
 		/* Both lists are sorted. */
 		while (seen < audit->seen_runs.count &&
 		       strcmp(audit->seen_runs.items[seen], ids.items[i]) < 0)
 			seen++;
-		if (seen < audit->seen_runs.count &&
-		    str_eq(audit->seen_runs.items[seen], ids.items[i]))
-			continue;
+		if (seen == audit->seen_runs.count ||
+		    !str_eq(audit->seen_runs.items[seen], ids.items[i]))
+			strv_push(&fresh, ids.items[i]);
+	}
+	client_order_by_start(&audit->call->client, &fresh);
+	for (size_t i = 0; i < fresh.count; i++) {
+		struct error gone;
+		int fd = client_open_journal(&audit->call->client, fresh.items[i], &gone);
 
-		int fd = client_open_journal(&audit->call->client, ids.items[i], &gone);
 		if (fd >= 0)
-			add_source(audit, ids.items[i], true, fd);
+			add_source(audit, fresh.items[i], true, fd);
 	}
 	strv_free(&audit->seen_runs);
 	strv_extend(&audit->seen_runs, &ids);

@@ -103,7 +103,10 @@ static int check_operands(const struct call *call, struct error *err)
 	const struct command *command = call->command;
 
 	if (call->operands.count < command->least)
-		error_set(err, "%s needs more", command->name);
+		error_set(err, "%s needs %s", command->name,
+			  command->takes_command	      ? "a command" :
+			  str_after(command->operands, "RUN") ? "a run" :
+								"a request");
 	else if (call->operands.count > command->most)
 		error_set(err, "%s does not take \"%s\"", command->name,
 			  call->operands.items[command->most]);

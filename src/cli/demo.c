@@ -63,11 +63,27 @@ static int make_stage(struct demo *demo, struct error *err)
 	if (!mkdtemp(folder))
 		return error_errno(err, "cannot create a folder for the demo in %s",
 				   temporary ? temporary : "/tmp");
-	demo->folder = TAKE(folder);
+	demo->folder = realpath(folder, NULL);
+	if (!demo->folder)
+		return error_errno(err, "cannot find %s", folder);
 
 	scoped_free char *state = path_join(demo->folder, "state");
+	scoped_free char *playground = path_join(demo->folder, "playground");
+
+	/* Runs that the user starts from the demo's dashboard work here. */
+	if (fs_make_folders(playground, err) < 0)
+		return -1;
+	if (chdir(playground) < 0)
+		return error_errno(err, "cannot enter %s", playground);
 	setenv("PADDOCK_HOME", state, 1);
 	return client_open(&demo->call->client, err);
+}
+
+/* What this machine lacks has been said of the first run. */
+static void ignore_notice(void *context, const char *text)
+{
+	(void)context;
+	(void)text;
 }
 
 static int start_actor(struct demo *demo, size_t index, bool is_watched, struct error *err)
@@ -75,7 +91,8 @@ static int start_actor(struct demo *demo, size_t index, bool is_watched, struct 
 	const struct actor *actor = &actors[index];
 	scoped_free char *workspace = path_join(demo->folder, actor->name);
 	scoped_plan struct plan plan = { 0 };
-	struct launch launch = { &plan, LAUNCH_DETACHED, .notice = say_notice };
+	struct launch launch = { &plan, LAUNCH_DETACHED,
+				 .notice = index == 0 ? say_notice : ignore_notice };
 
 	strv_split(&plan.command, "sh -c", " ");
 	strv_push(&plan.command, actor->script);
@@ -176,6 +193,9 @@ static void clear_stage(const struct demo *demo)
 			await_end(client, &live.items[i].run, NULL, &err);
 	if (tree_remove(AT_FDCWD, demo->folder, &err) < 0)
 		say("%s", err.text);
+	else if (isatty(STDOUT_FILENO))
+		print_line(
+			"The demo's runs and files are gone. Next, in a project: paddock run make");
 }
 
 static int run(struct call *call, struct error *err)

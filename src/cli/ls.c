@@ -78,7 +78,8 @@ static int run(struct call *call, struct error *err)
 	struct table table = { .shape = "lllrrrrrrl" };
 	bool all = call_option(call, "all") != NULL;
 
-	(void)err;
+	if (call->client.state.runs < 0 && access(INSIDE_GATE, F_OK) == 0)
+		return error_set(err, "this is inside a run, from where no run can be seen");
 	snapshots_take(&runs, &call->client, all);
 	if (call_option(call, "json")) {
 		for (size_t i = 0; i < runs.count; i++)

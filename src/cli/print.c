@@ -13,10 +13,8 @@ static char *format_inert(const char *format, va_list args) PRINTF_LIKE(1, 0);
 
 static char *format_inert(const char *format, va_list args)
 {
-	scoped_free char *text = NULL;
+	scoped_free char *text = xvasprintf(format, args);
 
-	if (vasprintf(&text, format, args) < 0)
-		abort();
 	return text_inert(text);
 }
 

@@ -128,8 +128,7 @@ static int run_on_pipes(struct call *call, struct run *run, struct error *err)
 				       say_notice };
 	int result = piped_run(&call->client, &piped, run, err);
 
-	/* A program that is missing is the command's failure and not Paddock's, so it has a result.
-	 */
+	/* A missing program is the command's failure and not Paddock's, so it has a result. */
 	if (result < 0 && as_json && err->status > STATUS_PADDOCK_FAILED) {
 		scoped_free char *line = xasprintf("paddock: %s\n", err->text);
 

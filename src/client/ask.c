@@ -58,13 +58,15 @@ static int carry(int gate, struct message *started, struct ask_outcome *outcome,
 	if (loop_open(&session.loop, err) < 0)
 		return -1;
 	signal(SIGPIPE, SIG_IGN);
-	input_open(&session.input, &session.loop, message_take_fd(started, 0), -1, false);
+	input_open(&session.input, &session.loop, message_take_fd(started, 0), started->fds[3],
+		   false);
 	start_pump(&session, &session.out, started, STDOUT_FILENO);
 	start_pump(&session, &session.err, started, STDERR_FILENO);
 	watch_open(&session.gate, &session.loop, fd_dup(gate), on_last_word, &session);
 	watch_want(&session.gate, EPOLLIN);
 
-	bool failed = loop_run(&session.loop, err) < 0 || session.failed;
+	bool failed = loop_run(&session.loop, err) < 0 || session.failed ||
+		      pumps_check(&session.out, &session.err, err) < 0;
 	const char *problem = json_get_string(session.last.body, "text", NULL);
 	int reason = STR_INDEX(end_reason_names,
 			       json_get_string(session.last.body, "endReason", NULL));

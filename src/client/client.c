@@ -132,10 +132,36 @@ void client_list(const struct client *client, bool all, struct strv *ids)
 		state_list_runs(&client->state, ids);
 }
 
+static int64_t start_of(const struct client *client, const char *id)
+{
+	scoped_run struct run run = { 0 };
+	struct error unreadable;
+
+	return client_load(client, id, &run, &unreadable) == 0 ? run.started_ms : 0;
+}
+
+void client_order_by_start(const struct client *client, struct strv *ids)
+{
+	scoped_free int64_t *starts = xcalloc(ids->count + 1, sizeof(*starts));
+
+	for (size_t i = 0; i < ids->count; i++) {
+		char *id = ids->items[i];
+		int64_t start_ms = start_of(client, id);
+		size_t at = i;
+
+		for (; at > 0 && start_ms && starts[at - 1] > start_ms; at--) {
+			ids->items[at] = ids->items[at - 1];
+			starts[at] = starts[at - 1];
+		}
+		ids->items[at] = id;
+		starts[at] = start_ms;
+	}
+}
+
 int client_remove(const struct client *client, const struct run *run, struct error *err)
 {
 	if (run_is_live(run))
-		return error_set(err, "%s is still running; \"paddock stop %s\" ends it",
+		return error_set(err, "%s has not ended; \"paddock stop %s\" ends it",
 				 run->plan.name, run_short_id(run->id));
 	return folder_remove(&client->state, run->id, err);
 }

@@ -74,6 +74,7 @@ static int find_by_name(const struct client *client, const struct strv *ids, con
 		match_names(client, ids, word, false, &matches, &known);
 	if (matches.count == 1)
 		return client_load(client, matches.items[0], run, err);
+	client_order_by_start(client, &matches);
 	if (matches.count > 1)
 		return refuse_ambiguous(word, &matches, false, err);
 	error_set(err, "there is no run \"%s\"", word);

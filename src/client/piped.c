@@ -159,7 +159,8 @@ static int follow(struct session *session, struct client *client, struct error *
 		fd_close(&session->theirs[fd]);
 	start_pump(session, &session->out, STDOUT_FILENO, capture_out);
 	start_pump(session, &session->err, STDERR_FILENO, capture_err);
-	return loop_run(&session->loop, err);
+	return loop_run(&session->loop, err) < 0 ? -1 :
+						   pumps_check(&session->out, &session->err, err);
 }
 
 int piped_run(struct client *client, const struct piped_options *options, struct run *run,

@@ -36,6 +36,7 @@ struct session {
 	int ours[2], theirs[2]; /* the ends of the pipes for keys and for output */
 	struct termios modes;
 	bool is_raw, in_alternate, has_title;
+	bool is_new; /* just attached, and the run's state is not yet known */
 	enum leaving leaving;
 };
 
@@ -56,6 +57,9 @@ static void on_change(void *context)
 	struct session *session = context;
 	const struct run *run = &session->feed.snapshot.run;
 
+	if (session->is_new && run->status.state == RUN_PAUSED)
+		say(session, "\r\npaddock: this run is paused; Ctrl-] and then p resumes it\r\n");
+	session->is_new = false;
 	if (session->has_title && run->status.pending == 0) {
 		say(session, TITLE_RESTORE);
 		session->has_title = false;
@@ -263,6 +267,7 @@ static int ask_to_attach(struct session *session, const struct client *client,
 	str_copy(session->feed.snapshot.run.id, RUN_ID_SIZE, run->id);
 	connect_terminal(session, client, fd_take(&socket));
 	replay(session, client, run->id, json_get_int(answer.body, "position", 0));
+	session->is_new = true;
 	return 0;
 }
 

@@ -31,8 +31,7 @@ int filter_compile(struct error *err)
 	seccomp_api_set(API_LEVEL_NOTIFY);
 
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-	/* Rules for other architectures take milliseconds to build, so all their calls are refused.
-	 */
+	/* Rules for other architectures are slow to build, so all their calls are refused. */
 	int result = filter ? seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_NOTIFY) :
 			      -ENOMEM;
 

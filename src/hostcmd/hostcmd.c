@@ -8,9 +8,11 @@
 #include "paddock/wire/socket.h"
 
 #include <signal.h>
+#include <sys/pidfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define RATE_SPAN_MS 400
 #define GRACE_MS (2 * SECOND_MS)
 
 static void report_failure(struct hostcmd *command, const struct error *err)
@@ -82,9 +84,9 @@ static void kill_now(void *context)
 	cgroup_kill(command->cgroup);
 }
 
-int hostcmd_open(struct hostcmd *command, struct loop *loop, const struct strv *argv,
-		 const char *cwd, const struct hostcmd_handlers *handlers, void *context,
-		 struct error *err)
+int hostcmd_open(struct hostcmd *command, struct loop *loop, const struct run *run,
+		 const struct strv *argv, const char *cwd, const struct hostcmd_handlers *handlers,
+		 void *context, struct error *err)
 {
 	static const struct peer_handlers from_warden = { on_message, on_gone };
 	scoped_fd int ours = -1;
@@ -95,9 +97,10 @@ int hostcmd_open(struct hostcmd *command, struct loop *loop, const struct strv *
 		return -1;
 	command->warden_pid = fork();
 	if (command->warden_pid == 0)
-		warden_main(wardens, argv, cwd);
+		warden_main(wardens, run, argv, cwd);
 	if (command->warden_pid < 0)
 		return error_errno(err, "cannot start a warden");
+	watch_open(&command->warden_process, loop, pidfd_open(command->warden_pid, 0), NULL, NULL);
 	timer_init(&command->grace, loop, kill_now, command);
 	peer_open(&command->warden, loop, fd_take(&ours), &from_warden, command);
 	return 0;
@@ -114,6 +117,7 @@ void hostcmd_start(struct hostcmd *command, struct cgroup *cgroup, int journal, 
 	int fds[WIRE_MAX_FDS] = { [WARDEN_JOURNAL] = journal };
 	json_object *spawn = message_new(MSG_SPAWN);
 
+	watch_close(&command->warden_process);
 	command->cgroup = cgroup;
 	command->started_ms = clock_awake_ms();
 	cgroup_follow(cgroup, command->warden_pid);
@@ -123,13 +127,14 @@ void hostcmd_start(struct hostcmd *command, struct cgroup *cgroup, int journal, 
 	peer_send_fds(&command->warden, spawn, fds, WARDEN_DOOR + door.count);
 }
 
-void hostcmd_measure(const struct hostcmd *command, struct usage *usage)
+void hostcmd_measure(struct hostcmd *command, struct usage *usage)
 {
-	struct usage before = *usage;
-
 	cgroup_read(command->cgroup, usage);
 	usage->at_ms = clock_awake_ms() - command->started_ms;
-	usage_set_rate(usage, &before);
+	if (usage->at_ms - command->rated.at_ms < RATE_SPAN_MS)
+		return;
+	usage_set_rate(usage, &command->rated);
+	command->rated = *usage;
 }
 
 void hostcmd_stop(struct hostcmd *command, bool force)
@@ -146,6 +151,10 @@ void hostcmd_stop(struct hostcmd *command, bool force)
 
 void hostcmd_close(struct hostcmd *command)
 {
+	/* One that has started nothing may be deep in a hash, and not see its socket close. */
+	if (watch_is_open(&command->warden_process))
+		pidfd_send_signal(command->warden_process.fd, SIGKILL, NULL, 0);
+	watch_close(&command->warden_process);
 	timer_stop(&command->grace);
 	peer_close(&command->warden);
 	cgroup_destroy(TAKE(command->cgroup));

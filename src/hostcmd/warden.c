@@ -22,36 +22,43 @@
 
 struct warden {
 	int keeper;
+	const struct run *run;
 	const struct strv *argv;
 	const char *cwd;
 	struct state state;
+	struct strv writable;
 	struct review shown;
 	pid_t command;
 };
 
-static void list_writable(const struct state *state, struct strv *writable)
+static int list_writable(struct warden *warden, struct error *err)
 {
 	scoped_strv struct strv ids = { 0 };
 
-	state_list_live(state, &ids);
+	strv_free(&warden->writable);
+	strv_extend(&warden->writable, &warden->run->writable);
+	state_list_live(&warden->state, &ids);
 	for (size_t i = 0; i < ids.count; i++) {
 		scoped_run struct run run = { 0 };
-		struct error unreadable;
-		scoped_fd int dir = folder_open(state, ids.items[i], &unreadable);
+		scoped_fd int dir = folder_open(&warden->state, ids.items[i], err);
 
-		if (dir >= 0 && record_load(&run, state, ids.items[i], dir, &unreadable) == 0)
-			strv_extend(writable, &run.writable);
+		if (dir < 0 || str_eq(ids.items[i], warden->run->id) || !folder_is_kept(dir))
+			continue;
+		if (record_load(&run, &warden->state, ids.items[i], dir, err) < 0 &&
+		    err->code != ENOENT)
+			return error_context(err, "cannot tell what other runs may write");
+		strv_extend(&warden->writable, &run.writable);
 	}
+	return 0;
 }
 
-static int review_now(const struct warden *warden, struct review *review, struct error *err)
+static int review_now(struct warden *warden, struct review *review, struct error *err)
 {
-	scoped_strv struct strv writable = { 0 };
-
-	list_writable(&warden->state, &writable);
-	if (review_command(review, warden->argv, &writable, err) < 0)
-		return error_context(err, "on the host");
-	return 0;
+	review->writable = &warden->writable;
+	if (list_writable(warden, err) < 0)
+		return -1;
+	return review_command(review, warden->argv, err) < 0 ? error_context(err, "on the host") :
+							       0;
 }
 
 /* Being our current folder holds it, whatever later happens to its name. */
@@ -70,7 +77,7 @@ static int show_card(struct warden *warden, struct error *err)
 	return message_send(warden->keeper, card, NULL, 0, err);
 }
 
-static int check_card(const struct warden *warden, struct error *err)
+static int check_card(struct warden *warden, struct error *err)
 {
 	scoped_message struct message order = { 0 };
 	scoped_review struct review now = { 0 };
@@ -101,6 +108,18 @@ static _Noreturn void become_command(const struct warden *warden, const int stdi
 	_exit(err.status);
 }
 
+/* The folders too, or a power cut could leave the line on disk and no name that leads to it. */
+static int sync_decision(const struct warden *warden, int journal, struct error *err)
+{
+	scoped_fd int dir = folder_open(&warden->state, warden->run->id, err);
+	scoped_fd int record = dir < 0 ? -1 : openat(dir, FOLDER_RECORD, O_RDONLY | O_CLOEXEC);
+
+	if (fdatasync(journal) < 0 || fdatasync(record) < 0 || fsync(dir) < 0 ||
+	    fsync(warden->state.runs) < 0)
+		return error_errno(err, "cannot sync the decision to disk");
+	return 0;
+}
+
 static int start_command(struct warden *warden, struct error *err)
 {
 	scoped_message struct message spawn = { 0 };
@@ -109,8 +128,10 @@ static int start_command(struct warden *warden, struct error *err)
 
 	if (message_expect(warden->keeper, MSG_SPAWN, &spawn, err) < 0)
 		return -1;
-	if (fdatasync(spawn.fds[WARDEN_JOURNAL]) < 0)
-		return error_errno(err, "cannot sync the decision to disk");
+	if (sync_decision(warden, spawn.fds[WARDEN_JOURNAL], err) < 0)
+		return -1;
+	/* From here on we must outlive the keeper, to end the tree. */
+	prctl(PR_SET_PDEATHSIG, 0);
 	door.first_is_v2 = json_get_bool(spawn.body, "v2");
 	for (size_t i = WARDEN_DOOR; i < spawn.fd_count; i++)
 		door.fds[door.count++] = spawn.fds[i];
@@ -178,7 +199,8 @@ static int serve(struct warden *warden, int *status, struct error *err)
 	/* The keeper's TERM, INT and HUP stay blocked: only its word, or its end, stops us. */
 	sigemptyset(&children);
 	sigaddset(&children, SIGCHLD);
-	if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 || setsid() < 0)
+	if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 ||
+	    setsid() < 0)
 		return error_errno(err, "cannot start a warden");
 	if (state_open(&warden->state, err) < 0 || show_card(warden, err) < 0 ||
 	    check_card(warden, err) < 0 || start_command(warden, err) < 0)
@@ -186,9 +208,9 @@ static int serve(struct warden *warden, int *status, struct error *err)
 	return await_command(warden, &children, status, err);
 }
 
-void warden_main(int keeper, const struct strv *argv, const char *cwd)
+void warden_main(int keeper, const struct run *run, const struct strv *argv, const char *cwd)
 {
-	struct warden warden = { keeper, argv, cwd, .state = STATE_INIT };
+	struct warden warden = { keeper, run, argv, cwd, .state = STATE_INIT };
 	struct error err;
 	int status = 0;
 

@@ -73,14 +73,13 @@ void inbox_refuse(struct inbox *inbox, struct request *request, enum decider by,
 
 void inbox_submit(struct inbox *inbox, struct ticket *ticket)
 {
-	static const char nobody_is_asked[] = "this run asks nobody (--no-ask)";
 	const struct plan *plan = &inbox->run->plan;
 	struct request *request = &ticket->request;
 	struct ticket **end = &inbox->tickets;
 
 	if (plan->no_ask) {
-		inbox_refuse(inbox, request, BY_DEFAULT, nobody_is_asked);
-		ticket->handlers->denied(ticket->owner, nobody_is_asked);
+		inbox_refuse(inbox, request, BY_DEFAULT, INBOX_ASKS_NOBODY);
+		ticket->handlers->denied(ticket->owner, INBOX_ASKS_NOBODY);
 		return;
 	}
 	number(inbox, request);

@@ -15,7 +15,10 @@
 
 enum stage { LISTENING, REVIEWING, WAITING, RUNNING };
 
-/* One connection to the gate, and the host command that it asks for. */
+/*
+ * One connection to the gate, and the host command that it asks for. A denial frees it: so do
+ * refuse(), on_failed(), withdraw(), and any call of the inbox that may deny.
+ */
 struct ask {
 	struct keeper *keeper;
 	struct peer asker;
@@ -67,6 +70,21 @@ static void on_stop(void *context, bool force)
 	hostcmd_stop(&ask->command, force);
 }
 
+static void refuse(struct ask *ask, enum decider by, const char *reason)
+{
+	inbox_refuse(&ask->keeper->inbox, &ask->ticket.request, by, reason);
+	on_denied(ask, reason);
+}
+
+static bool fits_in_a_message(const struct request *request)
+{
+	scoped_json json_object *whole = request_to_json(request);
+	size_t size;
+
+	json_exact(whole, &size);
+	return size < WIRE_MAX_BYTES - 4 * KIB;
+}
+
 static void on_reviewed(void *context, const char *program, const struct strv *flags)
 {
 	static const struct ticket_handlers handlers = { on_approved, on_denied, on_stop };
@@ -77,7 +95,10 @@ static void on_reviewed(void *context, const char *program, const struct strv *f
 	ask->ticket.owner = ask;
 	ask->ticket.request.program = xstrdup(program);
 	strv_extend(&ask->ticket.request.flags, flags);
-	inbox_submit(&ask->keeper->inbox, &ask->ticket);
+	if (fits_in_a_message(&ask->ticket.request))
+		inbox_submit(&ask->keeper->inbox, &ask->ticket);
+	else
+		refuse(ask, BY_SANDBOX, "the request is too long to show to anybody");
 }
 
 static void on_failed(void *context, const struct error *err)
@@ -137,7 +158,10 @@ static void on_checked(void *context)
 	ask->stage = RUNNING;
 	journal_note(&keeper->journal, event_host_start(&ask->ticket.request));
 	hostcmd_start(&ask->command, cgroup, keeper->journal.fd, pipes.commands);
-	peer_send_fds(&ask->asker, message_new(MSG_STARTED), pipes.askers, 3);
+	/* It gets the input's reading end too, to see what the command leaves unread. */
+	peer_send_fds(
+		&ask->asker, message_new(MSG_STARTED),
+		(int[]){ pipes.askers[0], pipes.askers[1], pipes.askers[2], pipes.commands[0] }, 4);
 }
 
 static void on_ended(void *context, enum end_reason reason, int exit_code, const char *problem)
@@ -229,14 +253,14 @@ static void review(struct ask *ask, json_object *body, const struct strv *argv)
 	request->input = json_object_new_object();
 	json_set_strv(request->input, "argv", argv);
 	json_set_string(request->input, "cwd", cwd);
-	if (count_requests(&keeper->asks) > OPEN_REQUESTS_MAX) {
-		error_set(&err, "denied: the run already has %d requests open", OPEN_REQUESTS_MAX);
-		error_with_status(&err, STATUS_DENIED);
+	/* Before the host is even looked at, which would tell the run what is there. */
+	if (keeper->run.plan.no_ask)
+		refuse(ask, BY_DEFAULT, INBOX_ASKS_NOBODY);
+	else if (count_requests(&keeper->asks) > OPEN_REQUESTS_MAX)
+		refuse(ask, BY_SANDBOX, "the run has too many requests open");
+	else if (hostcmd_open(&ask->command, &keeper->loop, &keeper->run, argv, cwd, &handlers, ask,
+			      &err) < 0)
 		on_failed(ask, &err);
-	} else if (hostcmd_open(&ask->command, &keeper->loop, argv, cwd, &handlers, ask, &err) <
-		   0) {
-		on_failed(ask, &err);
-	}
 }
 
 static void withdraw(void *context)

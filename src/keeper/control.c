@@ -117,6 +117,7 @@ static void start_watching(struct visitor *visitor)
 	for (const struct ticket *ticket = keeper->inbox.tickets; ticket; ticket = ticket->next)
 		peer_send(&visitor->peer, request_message(&ticket->request));
 	meter_read(keeper);
+	asks_measure(keeper);
 	peer_send(&visitor->peer, status_message(keeper));
 }
 
@@ -201,7 +202,7 @@ static int order_deny(struct visitor *visitor, struct message *order, struct err
 {
 	struct ticket *ticket = find_ticket(visitor, order, REQUEST_PENDING, err);
 	const char *reason = json_get_string(order->body, "reason", "");
-	scoped_free char *kept = xstrndup(*reason ? reason : "a person said no", REASON_MAX_BYTES);
+	scoped_free char *kept = xstrndup(*reason ? reason : REASON_NONE_GIVEN, REASON_MAX_BYTES);
 
 	if (!ticket)
 		return -1;
@@ -245,8 +246,18 @@ static void on_gone(void *context)
 	struct visitor *visitor = context;
 	struct keeper *keeper = visitor->keeper;
 	bool was_bound = visitor->is_bound;
+	struct error settled;
+	struct ticket *unchecked = *visitor->approving ?
+					   inbox_find(&keeper->inbox, visitor->approving,
+						      REQUEST_PENDING, &settled) :
+					   NULL;
 
 	remove_visitor(&keeper->control, visitor);
+	/* Its approver has been told nothing, or that there was no answer; so it must not run
+	 * later. */
+	if (unchecked)
+		inbox_deny(&keeper->inbox, unchecked, BY_SANDBOX,
+			   "whoever approved it left before it could start");
 	if (was_bound)
 		life_stop(keeper, END_KILLED);
 }
@@ -271,7 +282,7 @@ static bool is_sandboxed(int socket)
 {
 	pid_t pid = socket_peer_pid(socket);
 
-	return pid > 0 && proc_namespace_depth(pid) != proc_namespace_depth(getpid());
+	return pid <= 0 || proc_namespace_depth(pid) != proc_namespace_depth(getpid());
 }
 
 static void on_connection(void *context)

@@ -81,13 +81,12 @@ static void on_timeout(void *context)
 	journal_note(&keeper->journal, event_limit("timeout", limit, reason));
 }
 
-/* A shell that has lost a child to the OOM killer passes on its status, and so has died of it too.
- */
+/* A shell that has lost a child to the OOM killer passes on its status, so that counts too. */
 static enum end_reason judge_end(const struct keeper *keeper, int status, bool oom_just_now)
 {
 	if (keeper->life.ordered_end != END_EXIT)
 		return keeper->life.ordered_end;
-	if (proc_exit_status(status) == STATUS_SIGNAL_BASE + SIGKILL && oom_just_now)
+	if (keeper->life.died_of_sigkill && oom_just_now)
 		return END_OOM;
 	return WIFSIGNALED(status) ? END_SIGNAL : END_EXIT;
 }
@@ -97,6 +96,7 @@ static void note_outcome(struct keeper *keeper, json_object *report)
 	int status = (int)json_get_int(report, "status", SIGKILL);
 	struct run_status *outcome = &keeper->life.outcome;
 
+	keeper->life.died_of_sigkill = proc_exit_status(status) == STATUS_SIGNAL_BASE + SIGKILL;
 	meter_end(keeper);
 	*outcome = keeper->run.status;
 	outcome->state = RUN_ENDED;

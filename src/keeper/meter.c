@@ -17,7 +17,9 @@ static void note_limit(struct keeper *keeper, const char *limit, int64_t value, 
 	scoped_free char *owned = reason;
 
 	journal_note(&keeper->journal, event_limit(limit, value, owned));
-	control_notice(keeper, owned);
+	/* If the run has died of it, its end says so. */
+	if (!keeper->life.died_of_sigkill)
+		control_notice(keeper, owned);
 }
 
 static void note_hits(struct keeper *keeper)

@@ -38,7 +38,9 @@ static char *describe_outcome(json_object *event)
 	if (words)
 		return xasprintf("its words: \"%s\"", words);
 	if (str_eq(json_get_string(event, "by", ""), "human"))
-		return *reason ? xasprintf("by you: %s", reason) : xstrdup("by you");
+		return *reason && !str_eq(reason, REASON_NONE_GIVEN) ?
+			       xasprintf("by you: %s", reason) :
+			       xstrdup("by you");
 	return xstrdup(reason);
 }
 

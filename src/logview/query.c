@@ -33,8 +33,7 @@ struct query_term {
 	pcre2_match_data *match;
 };
 
-/* The closing slash of a /regex/ that starts `text`, or NULL if this is a word, as /etc/passwd is.
- */
+/* The closing slash of a /regex/ that starts `text`, or NULL for a word like /etc/passwd. */
 static const char *regex_end(const char *text)
 {
 	if (*text != '/')

@@ -32,8 +32,10 @@ char *request_summary(const char *tool_name, json_object *input)
 		return text_command(&argv);
 
 	const char *syscall = json_get_string(input, "syscall", NULL);
+	const char *process = json_get_string(input, "process", syscall);
 	if (syscall)
-		return xasprintf("%s by %s", syscall, json_get_string(input, "process", "?"));
+		return str_eq(process, syscall) ? xasprintf("%s()", syscall) :
+						  xasprintf("%s() in %s", syscall, process);
 	for (size_t i = 0; i < ARRAY_LEN(telling_keys); i++) {
 		const char *value = json_get_string(input, telling_keys[i], NULL);
 

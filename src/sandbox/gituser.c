@@ -135,14 +135,14 @@ void git_user_settings_add(struct layout *layout, struct strv *environment)
 
 	buf_puts(&text, "[include]\n\tpath = /etc/gitconfig\n");
 
-	size_t bare = text.length;
 	copy_patterns(&copier, "excludesfile", ignore, &text);
 	copy_patterns(&copier, "attributesfile", attributes, &text);
 	if (!chosen)
 		copy_config(&copier, first, 0, &text);
 	copy_config(&copier, chosen ? chosen : second, 0, &text);
-	if (text.length == bare)
-		return;
+	/* Other worktrees' folders are read-only, and "git gc" would fail on their logs. */
+	buf_puts(&text, "[gc]\n\treflogExpire = never\n\treflogExpireUnreachable = never\n"
+			"\tworktreePruneExpire = never\n");
 
 	scoped_free char *copy = add_copy(&copier, chosen ? chosen : second, text.data);
 	strv_adopt(environment, xasprintf("GIT_CONFIG_SYSTEM=%s", copy));

@@ -2,6 +2,7 @@
 
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
+#include "paddock/base/text.h"
 #include "paddock/base/tree.h"
 #include "paddock/base/units.h"
 #include "paddock/base/user.h"
@@ -157,9 +158,11 @@ static void list_writable(struct view *view, const struct builder *builder)
 
 		if (!op->writable || (op->kind != MOUNT_SHARE && op->kind != MOUNT_PRIVATE))
 			continue;
-		strv_push_unique(&view->writable, path_within(op->source, builder->dir_path) ?
-							  builder->run->dir :
-							  op->source);
+
+		scoped_free char *path = text_inert(path_within(op->source, builder->dir_path) ?
+							    builder->run->dir :
+							    op->source);
+		strv_push_unique(&view->writable, path);
 	}
 }
 

@@ -35,8 +35,7 @@ int journal_append(struct journal *journal, json_object *event, struct error *er
 
 	if (fd_write_all(journal->fd, line.data, line.length) < 0) {
 		error_errno(err, "cannot write the journal");
-		/* Half a line would spoil the next, so with no way to take it back, write no more.
-		 */
+		/* Half a line would spoil the next, so if it must stay, write no more. */
 		if (ftruncate(journal->fd, journal->size) < 0)
 			journal_close(journal);
 		return -1;

@@ -2,8 +2,8 @@
 
 #include "paddock/base/fs.h"
 #include "paddock/base/units.h"
+#include "paddock/store/folder.h"
 
-#define RECORD_NAME "run.json"
 #define RECORD_VERSION 1
 #define RECORD_MAX_BYTES (32 * MIB)
 
@@ -27,7 +27,7 @@ int record_save(const struct run *run, int dir, struct error *err)
 	}
 	json_append(&text, record);
 	buf_putc(&text, '\n');
-	return fs_replace(dir, RECORD_NAME, text.data, text.length, err);
+	return fs_replace(dir, FOLDER_RECORD, text.data, text.length, err);
 }
 
 static int record_from_json(struct run *run, json_object *record, struct error *err)
@@ -57,14 +57,14 @@ int record_load(struct run *run, const struct state *state, const char *id, int 
 		struct error *err)
 {
 	scoped_run struct run loaded = { .dir = state_run_path(state, id) };
-	scoped_free char *text = fs_read(dir, RECORD_NAME, RECORD_MAX_BYTES);
+	scoped_free char *text = fs_read(dir, FOLDER_RECORD, RECORD_MAX_BYTES);
 
 	if (!text)
-		return error_errno(err, "cannot read %s/" RECORD_NAME, loaded.dir);
+		return error_errno(err, "cannot read %s/" FOLDER_RECORD, loaded.dir);
 
 	scoped_json json_object *record = json_parse(text, strlen(text), err);
 	if (!record || record_from_json(&loaded, record, err) < 0)
-		return error_context(err, "cannot read %s/" RECORD_NAME, loaded.dir);
+		return error_context(err, "cannot read %s/" FOLDER_RECORD, loaded.dir);
 	str_copy(loaded.id, sizeof(loaded.id), id);
 	run_free(run);
 	*run = loaded;

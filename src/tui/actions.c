@@ -120,7 +120,11 @@ static void toggle_pause(struct tui *tui, struct key key)
 static void end_selected(struct tui *tui, struct key key)
 {
 	(void)key;
-	ending_open(tui);
+	if (tui->focus == PANE_RUNS || tui->focus == PANE_OUTPUT)
+		ending_open(tui);
+	else
+		tui_say(tui, ROLE_TEXT,
+			"Select what to stop in Runs (press 1); host commands are there too.");
 }
 
 static void redraw(struct tui *tui, struct key key)

@@ -112,14 +112,11 @@ void pen_text(struct pen *pen, enum role role, const char *text)
 
 void pen_printf(struct pen *pen, enum role role, const char *format, ...)
 {
-	scoped_free char *text = NULL;
 	va_list args;
 
 	va_start(args, format);
-	int length = vasprintf(&text, format, args);
+	scoped_free char *text = xvasprintf(format, args);
 	va_end(args);
-	if (length < 0)
-		abort();
 	pen_text(pen, role, text);
 }
 

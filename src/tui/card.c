@@ -66,10 +66,10 @@ static const char *why_over(const struct tui *tui, const struct card *card)
 
 	if (now && now->state == REQUEST_PENDING)
 		return NULL;
+	if (now)
+		return "It has been approved, and is running.";
 	if (*card->failure.text)
 		return card->failure.text;
-	if (now)
-		return "It was approved elsewhere, and is running.";
 	if (tui->wall_ms >= card->request.expires_ms)
 		return "It has expired, and was denied.";
 	if (!entry || !run_is_live(run_of(entry)))
@@ -90,7 +90,7 @@ static void draw_status(const struct tui *tui, const struct card *card, struct p
 		pen_text(&pen, ROLE_BAD, card->failure.text);
 	else if (!card->consent.is_seen)
 		pen_printf(&pen, card->was_hasty ? ROLE_ALARM : ROLE_WAITING,
-			   "%d more line%s: read to the end before you allow (Space, j)", unseen,
+			   "%d more line%s: Space reads on, as you must to allow", unseen,
 			   unseen == 1 ? "" : "s");
 	else
 		pen_printf(&pen, ROLE_DIM, "Expires in %s, then denied",

@@ -25,8 +25,8 @@ static void draw(struct tui *tui, void *dialog, struct rect screen)
 	pen_text(&pen, ROLE_STRONG, ending->name);
 	pen = pen_at(&tui->canvas, inside, 1);
 	pen_text(&pen, ROLE_DIM,
-		 is_host ? "All that it started ends too. Its run goes on." :
-			   "Stopping sends TERM, and KILL five seconds later.");
+		 is_host ? "With its children; the run goes on." :
+			   "TERM now, and KILL after 5 seconds.");
 	pen = pen_at(&tui->canvas, inside, 3);
 	pen_hint(&pen, "y", is_host ? "kill" : "stop", true);
 	if (!is_host)

@@ -103,6 +103,7 @@ static struct columns fit_columns(const struct tui *tui, int width)
 
 	for (size_t i = 0; i < tui->board.count; i++)
 		longest = MAX(longest, text_width(run_of(tui->board.runs[i])->plan.name));
+	longest += width > 100 ? (width - 100) / 2 : 0; /* for the command, after the name */
 	if (columns.has_counts && spare >= 2 * (LEAST_SPARK + 1)) {
 		int for_name = CLAMP(longest - columns.name, 0,
 				     (spare - 2 * (LEAST_SPARK + 1)) * 2 / 3);
@@ -194,6 +195,18 @@ static void draw_outcome(struct pen *pen, const struct columns *columns, const s
 	pen_column(pen, ROLE_DIM, -(spark + MEMORY), text);
 }
 
+static void draw_name(struct pen *pen, int width, const struct run *run)
+{
+	scoped_free char *command = text_command(&run->plan.command);
+	struct pen cell = *pen;
+
+	cell.right = MIN(pen->x + width, pen->right);
+	pen_text(&cell, run_is_live(run) ? ROLE_STRONG : ROLE_TEXT, run->plan.name);
+	if (cell.right - cell.x >= 12)
+		pen_printf(&cell, ROLE_DIM, "  %.200s", command);
+	pen->x += width + 1;
+}
+
 static void draw_run(const struct tui *tui, struct pen *pen, const struct columns *columns,
 		     const struct board_run *entry)
 {
@@ -202,7 +215,7 @@ static void draw_run(const struct tui *tui, struct pen *pen, const struct column
 	char age[UNIT_TEXT_SIZE];
 
 	pen_column(pen, ROLE_DIM, ID, run_short_id(run->id));
-	pen_column(pen, live ? ROLE_STRONG : ROLE_TEXT, columns->name, run->plan.name);
+	draw_name(pen, columns->name, run);
 	pen_column(pen, state_role(run), STATE, run_state_word(run));
 	pen_column(pen, live ? ROLE_TEXT : ROLE_DIM, -AGE,
 		   duration_format(live ? run_age_ms(run, tui->wall_ms) / 1000 * 1000 :

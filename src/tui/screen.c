@@ -71,8 +71,7 @@ int screen_open(struct canvas *canvas, struct error *err)
 				      "\"paddock ls\"");
 	use_tioctl(TRUE);
 	terminal.curses = newterm(type, stdout, stdin);
-	/* Newer terminals are often unknown to the machine that one logs in to, and all speak this.
-	 */
+	/* Newer terminals are often unknown to terminfo, and all of them speak this. */
 	if (!terminal.curses)
 		terminal.curses = newterm("xterm-256color", stdout, stdin);
 	if (!terminal.curses)

@@ -16,14 +16,11 @@ static size_t line_length(const char *text, int width)
 
 void sheet_add(struct sheet *sheet, const char *label, enum role role, const char *format, ...)
 {
-	scoped_free char *text = NULL;
 	va_list args;
 
 	va_start(args, format);
-	int length = vasprintf(&text, format, args);
+	scoped_free char *text = xvasprintf(format, args);
 	va_end(args);
-	if (length < 0)
-		abort();
 
 	scoped_free char *clean = canvas_clean(sheet->canvas, text);
 	const char *rest = clean;

@@ -11,7 +11,7 @@
 #include <strings.h>
 
 #define EMBED(symbol, file)                                                                        \
-	extern const char symbol[] __attribute__((visibility("hidden")));                          \
+	extern const char(symbol)[] __attribute__((visibility("hidden")));                         \
 	__asm__(".pushsection .rodata\n" #symbol ": .incbin \"" THEMES_FOLDER "/" file "\"\n"      \
 		".byte 0\n.popsection")
 

@@ -8,7 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#define PACKED_MAX_BYTES (32 << 20)
+#define PACKED_MAX_BYTES ((size_t)32 << 20)
 
 static const char *const type_names[MSG_UNKNOWN] = {
 	[MSG_OK] = "ok",	 [MSG_ERROR] = "error",	      [MSG_LAUNCH] = "launch",

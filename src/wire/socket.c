@@ -68,6 +68,7 @@ int socket_pair(int *one, int *other, struct error *err)
 
 int socket_accept(int listener)
 {
+	// cppcheck-suppress nullPointer ; the peer's address is optional
 	return accept4(listener, NULL, NULL, SOCK_CLOEXEC);
 }
 

@@ -118,10 +118,12 @@ static bool measure(const char *paddock, const char *folder)
 
 int main(int argc, char **argv)
 {
-	/* Here and not in /tmp, which is often in memory, as no real workspace or state folder is. */
+	/* Here and not in /tmp, which is often in memory, as no real workspace or state folder is.
+	 */
 	char name[] = "bench-XXXXXX";
-	scoped_free char *folder =
-		argc == 2 && argv[1][0] == '/' && mkdtemp(name) ? realpath(name, NULL) : NULL;
+	scoped_free char *folder = argc == 2 && argv[1][0] == '/' && mkdtemp(name) ?
+					   realpath(name, NULL) :
+					   NULL;
 	struct error err;
 
 	if (!folder) {

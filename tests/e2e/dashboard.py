@@ -2,7 +2,7 @@
 
 import re
 
-from harness import Case, until
+from harness import Case, descendants, until
 
 
 class DashboardCase(Case):
@@ -27,3 +27,7 @@ class DashboardCase(Case):
     def await_selected(self, terminal, text):
         terminal.await_screen(lambda screen: re.search(rf"^. > .*{text}", screen, re.M),
                               f"{text} selected")
+
+    def pid_of(self, terminal):
+        return next(pid for pid, name in descendants(int(terminal.value("pane_pid"))).items()
+                    if name == "paddock")

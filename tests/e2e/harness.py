@@ -14,6 +14,7 @@ from pathlib import Path
 BIN = os.environ.get("PADDOCK_TEST_BIN", "")
 PATIENCE = float(os.environ.get("PADDOCK_TEST_PATIENCE", "30"))
 PYTHON = sys.executable
+WITHOUT = Path(__file__).with_name("without.py")
 
 # Long enough for any test, and yet it ends by itself.
 IDLE = "sleep 300"

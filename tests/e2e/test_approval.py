@@ -2,7 +2,7 @@ import json
 import os
 import signal
 
-from harness import IDLE, PATIENCE, PYTHON, Case, is_alive, until
+from harness import IDLE, PATIENCE, PYTHON, WITHOUT, Case, is_alive, until
 
 # Sends each argument as one packet to the socket that the first names, and prints the answers.
 SPEAK = """
@@ -59,6 +59,30 @@ class Approval(Case):
         self.paddock("approve", self.await_request()["id"])
         self.wait(run)
         self.assertIn('"action":"allow"', self.logs(run))
+
+    def test_a_decision_that_cannot_be_synced_runs_nothing(self):
+        self.command(PYTHON, WITHOUT, "EIO", "fdatasync", "paddock", "run", "-d",
+                     "paddock", "host", "touch", self.mark)
+        self.paddock("approve", self.await_request()["id"])
+        self.paddock("wait", "last", status=125)
+        self.assertIn("cannot sync", self.logs("last"))
+        self.assertFalse(self.mark.exists())
+
+    def test_input_that_the_command_does_not_read_is_left_for_the_next(self):
+        (self.work / "list").write_text("one\ntwo\n")
+        run = self.start("{ paddock host true; cat; } < list")
+        self.paddock("approve", self.await_request()["id"])
+        self.wait(run)
+        self.assertEqual(self.logs(run), "one\ntwo\n")
+
+    def test_files_too_large_to_check_are_refused(self):
+        self.assertIn("too large", self.refused("truncate -s 2G big; paddock host sh big"))
+
+    def test_a_workspace_whose_name_is_not_utf8_is_flagged_like_any(self):
+        folder = self.home / "caf\udce9"
+        self.script(folder / "tool", "true")
+        self.start(IDLE, "-C", folder)
+        self.assertIn("a run can change", self.flags_of(folder / "tool"))
 
     def test_a_denial_is_126_and_its_reason_arrives(self):
         run = self.start(f"paddock host touch {self.mark}")
@@ -163,9 +187,12 @@ class Approval(Case):
     def test_what_a_run_can_write_is_flagged(self):
         self.script(self.work / "deploy", "true")
         (self.work / "link").symlink_to("/bin/true")
+        (self.work / "stdin").symlink_to("/dev/stdin")
         for command, named in [("./deploy", "deploy"), ("sh deploy", "deploy"), ("./link", "link"),
                                ("env A=1 ./deploy", "deploy"), ("sh -c 'true; ./deploy'", "deploy"),
-                               ("sh", "input"), (f"{PYTHON} -", "input")]:
+                               ("sh", "input"), (f"{PYTHON} -", "input"), ("bash -o errexit", "input"),
+                               ("sh -c 'cd sub && ./later'", "its folder"), ("make", "its folder"),
+                               (f"{PYTHON} -m module", "its folder"), ("sh stdin", "stdin")]:
             self.assertIn(named, self.flags_of(command))
         self.assertEqual(self.flags_of("cat deploy"), "")
 
@@ -204,7 +231,8 @@ class Approval(Case):
     def test_no_run_can_see_a_control_socket_or_a_journal(self):
         self.start(f"paddock host touch {self.mark}")
         request = self.await_request()["id"]
-        self.refused(f"PADDOCK_HOME={self.state} paddock approve {request}")
+        self.assertIn("no request", self.refused(f"PADDOCK_HOME={self.state} paddock approve {request}"))
+        self.assertEqual(self.await_request()["id"], request)
         self.assertEqual(self.inside("find /tmp /run /var /paddock ~ -type s -o -name audit.jsonl"),
                          "/paddock/gate\n")
 

@@ -38,6 +38,12 @@ class Audit(Case):
         self.assert_one_line(self.paddock("audit", "./none.jsonl", status=1), "No such file")
         self.assert_one_line(self.paddock("audit", self.outside, status=1), "directory")
 
+    def test_runs_of_one_second_come_in_the_order_of_their_starts(self):
+        runs = [self.wait(self.start("true", "--name", "twin"))["id"] for _ in range(5)]
+        self.assertEqual([event["run"] for event in self.objects("audit")][::2], runs)
+        self.assert_one_line(self.paddock("logs", "twin", status=1),
+                             ", ".join(run[-6:] for run in reversed(runs)))
+
     def test_following_a_run_ends_with_it(self):
         run = self.start("paddock host true")
         follower = self.spawn("paddock", "audit", "-f", "--json", run)

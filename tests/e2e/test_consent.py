@@ -1,7 +1,7 @@
 import re
 
 from dashboard import DashboardCase
-from harness import IDLE, until
+from harness import IDLE, is_alive, until
 
 
 class Consent(DashboardCase):
@@ -30,7 +30,9 @@ class Consent(DashboardCase):
         terminal.expect("3 Requests (1)")
         terminal.press("a", *["y", "Enter"] * 300)
         terminal.expect("OUTSIDE THE SANDBOX")
+        dashboard = self.pid_of(terminal)
         terminal.hang_up()
+        until(lambda: not is_alive(dashboard), "the dashboard to end")
         self.assert_undecided(run)
 
     def test_enter_alone_another_key_and_a_paste_never_allow(self):

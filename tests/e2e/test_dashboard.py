@@ -3,7 +3,7 @@ import re
 import signal
 
 from dashboard import DashboardCase
-from harness import IDLE, PYTHON, descendants, is_alive, until
+from harness import IDLE, PYTHON, is_alive, until
 
 PANES = "1 Runs", "2 Output", "3 Requests", "4 Blocked"
 
@@ -136,10 +136,6 @@ class Dashboard(DashboardCase):
         self.assertIn("38;5;201mpaddock", self.dashboard(PADDOCK_THEME="mine").screen("-e"))
         self.assertIn("38;5;25mpaddock", self.dashboard(command="paddock --theme light").screen("-e"))
         self.terminal("paddock --theme bad", 200).expect("roles.focsu", '"focus"', "[exit 1]")
-
-    def pid_of(self, terminal):
-        return next(pid for pid, name in descendants(int(terminal.value("pane_pid"))).items()
-                    if name == "paddock")
 
     def test_the_terminal_is_restored_on_every_way_out(self):
         for way in "q", signal.SIGTERM, signal.SIGHUP, signal.SIGABRT:

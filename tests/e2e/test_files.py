@@ -42,7 +42,7 @@ class Files(Case):
 
     def test_temporary_files_work_and_are_private(self):
         name = f"/tmp/{self.root.name}-literal"
-        script = f"cat > $(mktemp) <<END\nx\nEND\nfor d in /var/tmp /dev/shm /run; do touch $d/f; done"
+        script = "cat > $(mktemp) <<END\nx\nEND\nfor d in /var/tmp /dev/shm /run; do touch $d/f; done"
         self.inside(f"{script}; echo x > {name}")
         self.assertFalse(Path(name).exists())
         self.inside(f"test ! -e {name} -a ! -e /dev/shm/f -a ! -e /var/tmp/f")

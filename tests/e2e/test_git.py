@@ -56,7 +56,7 @@ class Git(Case):
         for tree in mine, sibling:
             self.git("worktree", "add", "-q", tree)
         self.inside("git commit -q --allow-empty -m Mine; git worktree prune || true", cwd=mine)
-        self.inside("git worktree prune || true")
+        self.inside("git worktree prune || true; git gc -q")
         self.assertEqual(self.git("log", "-1", "--format=%s", "mine"), "Mine")
         self.assertEqual(self.git("status", "-sb", cwd=sibling), "## sibling")
         for target in ".git", f"{self.work}/.git/worktrees/mine/commondir", f"{self.work}/.git/config":

@@ -133,7 +133,7 @@ class Keeper(Case):
     def test_rm_takes_only_ended_runs_and_never_the_workspace(self):
         run = self.start(f"touch made; ln -s $PWD /paddock/outbox/link; echo up; {IDLE}")
         self.await_output(run, "up")
-        self.assert_one_line(self.paddock("rm", run, status=1), "still running")
+        self.assert_one_line(self.paddock("rm", run, status=1), "has not ended")
         self.paddock("kill", run)
         self.paddock("rm", run)
         self.assertEqual(list(self.state.glob("runs/*")), [])

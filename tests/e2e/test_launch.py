@@ -1,10 +1,7 @@
 import json
 import os
-from pathlib import Path
 
-from harness import IDLE, PYTHON, Case, until
-
-WITHOUT = Path(__file__).with_name("without.py")
+from harness import IDLE, PYTHON, WITHOUT, Case, until
 
 
 class Launch(Case):

@@ -32,6 +32,9 @@ class Pipes(Case):
         self.command("sh", "-c", "echo first > log; paddock run sh -c 'cat; echo next' >> log <&- 2>&-")
         self.assertEqual((self.work / "log").read_text(), "first\nnext\n")
 
+    def test_output_that_cannot_be_written_is_not_lost_in_silence(self):
+        self.assert_one_line(self.command("sh", "-c", "paddock run echo hi > /dev/full", status=125), "space")
+
     def test_a_closed_reader_gives_sigpipe(self):
         for flag in "-T", "-t":
             run = self.spawn("paddock", "run", flag, "--timeout", "60s", "yes")

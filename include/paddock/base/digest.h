@@ -7,5 +7,5 @@
 
 void digest_bytes(const void *bytes, size_t length, char hex[DIGEST_TEXT_SIZE]);
 
-/* Of the rest of an open file. Returns -1 with errno set. */
-int digest_file(int fd, char hex[DIGEST_TEXT_SIZE]);
+/* Of the rest of an open file, or of a little over `limit` bytes. Returns -1 with errno set. */
+int digest_file(int fd, size_t limit, char hex[DIGEST_TEXT_SIZE]);

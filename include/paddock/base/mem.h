@@ -6,6 +6,7 @@
 
 #include "paddock/base/error.h"
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -35,6 +36,7 @@ void *xreallocarray(void *array, size_t count, size_t size) ALLOCATES;
 char *xstrdup(const char *text) ALLOCATES;
 char *xstrndup(const char *text, size_t length) ALLOCATES;
 char *xasprintf(const char *format, ...) PRINTF_LIKE(1, 2) ALLOCATES;
+char *xvasprintf(const char *format, va_list args) PRINTF_LIKE(1, 0) ALLOCATES;
 
 /* Frees `*slot` and stores a copy of `text`, which may be NULL. */
 void str_replace(char **slot, const char *text);

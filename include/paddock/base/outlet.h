@@ -8,6 +8,7 @@ struct outlet {
 	struct watch watch;
 	struct buf backlog;
 	bool is_socket;
+	int failure; /* the errno that closed it, unless that was only its reader leaving */
 	loop_fn *progress;
 	void *context;
 };

@@ -28,6 +28,9 @@ void pump_open(struct pump *pump, struct loop *loop, int from, int to, loop_fn *
 void pump_drain(struct pump *pump);
 void pump_close(struct pump *pump);
 
+/* Fails if either pump lost bytes for any reason but its reader leaving. */
+int pumps_check(const struct pump *out, const struct pump *errors, struct error *err);
+
 static inline bool pump_is_open(const struct pump *pump)
 {
 	return watch_is_open(&pump->from) || outlet_is_open(&pump->to);

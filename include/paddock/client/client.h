@@ -34,6 +34,9 @@ int client_load(const struct client *client, const char *id, struct run *run, st
 /* Appends ids, oldest first: of every run, or of those that may be live. */
 void client_list(const struct client *client, bool all, struct strv *ids);
 
+/* Ids give the time only to the second. This puts sorted ones in the order of their starts. */
+void client_order_by_start(const struct client *client, struct strv *ids);
+
 /* Opens a run's folder, or its journal, for the caller to own. */
 int client_open_folder(const struct client *client, const char *id, struct error *err);
 int client_open_journal(const struct client *client, const char *id, struct error *err);

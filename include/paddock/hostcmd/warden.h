@@ -12,9 +12,10 @@
  */
 #pragma once
 
-#include "paddock/base/strv.h"
+#include "paddock/model/run.h"
 
 enum { WARDEN_JOURNAL, WARDEN_STDIO, WARDEN_DOOR = WARDEN_STDIO + 3 };
 
 /* Runs in a child of the keeper. */
-_Noreturn void warden_main(int keeper, const struct strv *argv, const char *cwd);
+_Noreturn void warden_main(int keeper, const struct run *run, const struct strv *argv,
+			   const char *cwd);

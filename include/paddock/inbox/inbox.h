@@ -8,6 +8,8 @@
 #include "paddock/model/event.h"
 #include "paddock/store/journal.h"
 
+#define INBOX_ASKS_NOBODY "this run asks nobody (--no-ask)"
+
 /* How the inbox reaches whoever submitted a ticket. */
 struct ticket_handlers {
 	/* A person said yes. The owner follows with inbox_allow() or inbox_deny(), in its time. */

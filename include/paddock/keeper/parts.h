@@ -38,7 +38,7 @@ struct life {
 	int64_t timeout_left_ms;     /* while paused */
 	bool frozen;		     /* paused by its cgroup, and not by SIGSTOP */
 	enum end_reason ordered_end; /* END_EXIT while nobody has asked it to end */
-	bool command_ended;
+	bool command_ended, died_of_sigkill;
 	struct run_status outcome;
 };
 

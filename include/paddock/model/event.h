@@ -3,6 +3,8 @@
 
 #include "paddock/model/request.h"
 
+#define REASON_NONE_GIVEN "a person said no"
+
 enum decider { BY_DEFAULT, BY_HUMAN, BY_TIMEOUT, BY_SANDBOX, DECIDER_COUNT };
 
 json_object *event_run_start(const struct run *run);

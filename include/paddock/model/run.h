@@ -45,7 +45,7 @@ struct run {
 	struct limits limits; /* in force */
 	enum limits_by limits_by;
 	int landlock_abi;
-	struct strv writable;	    /* the host's paths that it can write */
+	struct strv writable; /* the host's paths that it can write; inert, so JSON keeps them */
 	struct strv cgroup_folders; /* where its cgroups were made */
 	struct run_status status;
 	int64_t journal_seq; /* the journal's seal: 0 until the run has ended in order */

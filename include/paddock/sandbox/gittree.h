@@ -14,8 +14,7 @@ char *git_tree_folder(const char *top);
 /* Where a linked worktree's folder keeps its objects and refs. */
 char *git_common_folder(const char *git_folder);
 
-/* Whether `git_folder` names `top` as its work tree, which a forged .git file cannot bring about.
- */
+/* Whether `git_folder` names `top` as its work tree, which no forged .git file can arrange. */
 bool git_folder_claims(const char *git_folder, const char *top);
 
 /* The branch that is checked out, or the start of a detached commit's id. */

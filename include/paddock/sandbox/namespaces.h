@@ -8,8 +8,7 @@
 /* Like fork(), with the child as pid 1 of new user, pid and mount namespaces. */
 pid_t namespaces_fork(struct error *err);
 
-/* In that child: maps the user, given as seen outside, to itself, and makes the other namespaces.
- */
+/* In that child: maps the user, as seen outside, to itself, and makes the other namespaces. */
 int namespaces_complete(uid_t uid, gid_t gid, struct error *err);
 
 /* Adds to the error why this machine withholds user namespaces, and the cure. */

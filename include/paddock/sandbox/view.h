@@ -8,7 +8,7 @@
 struct view {
 	struct layout layout;
 	struct strv environment;
-	struct strv writable; /* the host's paths that the run can write */
+	struct strv writable; /* as struct run holds it */
 };
 
 #define scoped_view SCOPED(view_free)

@@ -8,6 +8,7 @@
 #include "paddock/model/run.h"
 #include "paddock/store/state.h"
 
+#define FOLDER_RECORD "run.json"
 #define FOLDER_JOURNAL "audit.jsonl"
 
 /* Picks an id, and makes and locks its hidden folder. The result holds the lock. */

@@ -8,7 +8,7 @@
 #include "paddock/base/json.h"
 
 #define WIRE_VERSION 1
-#define WIRE_MAX_BYTES (192 * 1024)
+#define WIRE_MAX_BYTES ((size_t)192 * 1024)
 #define WIRE_MAX_FDS 12
 
 enum message_type {

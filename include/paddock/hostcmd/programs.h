@@ -1,0 +1,20 @@
+/* What is known of common programs: which of them run code that is named elsewhere. */
+#pragma once
+
+#include <stdbool.h>
+
+enum program_kind {
+	PROGRAM_PLAIN,
+	PROGRAM_WRAPPER,     /* runs the command in its arguments, as env does */
+	PROGRAM_SHELL,	     /* runs a script, a text or its input */
+	PROGRAM_INTERPRETER, /* likewise, and loads modules from its folder */
+	PROGRAM_LOADER,	     /* runs what its folder tells it to, as make does */
+};
+
+enum program_kind program_kind_of(const char *path);
+
+/* Whether a word of a command line may lead to code other than a file that it names. */
+bool word_leads_further(const char *word);
+
+/* `arguments` follow the interpreter's name, and end in NULL. */
+bool interpreter_reads_input(char *const *arguments);
