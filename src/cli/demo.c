@@ -183,7 +183,7 @@ static int perform(struct demo *demo, struct error *err)
 static void clear_stage(const struct demo *demo)
 {
 	const struct client *client = &demo->call->client;
-	SCOPED(snapshots_free) struct snapshots live;
+	SCOPED(snapshots_free) struct snapshots live = { 0 };
 	struct error err;
 
 	snapshots_take(&live, client, false);

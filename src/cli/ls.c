@@ -74,7 +74,7 @@ static void add_row(struct table *table, const struct run *run)
 
 static int run(struct call *call, struct error *err)
 {
-	SCOPED(snapshots_free) struct snapshots runs;
+	SCOPED(snapshots_free) struct snapshots runs = { 0 };
 	struct table table = { .shape = "lllrrrrrrl" };
 	bool all = call_option(call, "all") != NULL;
 

@@ -9,7 +9,7 @@
 
 int suggest_requests(const struct client *client, const char *typed, struct error *err)
 {
-	SCOPED(snapshots_free) struct snapshots runs;
+	SCOPED(snapshots_free) struct snapshots runs = { 0 };
 	scoped_strv struct strv ids = { 0 };
 
 	snapshots_take(&runs, client, false);
@@ -52,7 +52,7 @@ static void print_request(const struct run *run, const struct request *request)
 
 static int run(struct call *call, struct error *err)
 {
-	SCOPED(snapshots_free) struct snapshots runs;
+	SCOPED(snapshots_free) struct snapshots runs = { 0 };
 	bool as_json = call_option(call, "json") != NULL;
 	size_t shown = 0;
 

@@ -42,7 +42,7 @@ class Project(DashboardCase):
     def test_the_manual_has_every_key_of_the_help_screen(self):
         terminal = self.dashboard(100, 50)
         terminal.press("?")
-        screen = terminal.expect("Esc closes")
+        screen = terminal.expect("Esc closes", "nothing is decided")
         left = next(line for line in screen.splitlines() if "┌ Help" in line).index("┌ Help")
         rows = re.findall(rf"(?m)^.{{{left}}}│ (\S.{{17}}) (\S.*?) *│", screen)
         self.assertGreater(len(rows), 10)
