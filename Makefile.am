@@ -1,4 +1,4 @@
-AM_CPPFLAGS = -I$(srcdir)/include -DTHEMES_FOLDER='"$(srcdir)/themes"' $(DEPS_CFLAGS) \
+AM_CPPFLAGS = -I$(srcdir)/include -DSOURCE_FOLDER='"$(srcdir)"' $(DEPS_CFLAGS) \
 	$(CMOCKA_CFLAGS)
 AM_CFLAGS = $(PADDOCK_CFLAGS)
 AM_LDFLAGS = -pie $(PADDOCK_LDFLAGS)
@@ -13,28 +13,35 @@ noinst_LIBRARIES = libpaddock.a
 libpaddock_a_SOURCES = \
 	src/base/buf.c src/base/clock.c src/base/digest.c src/base/error.c src/base/fd.c \
 	src/base/fs.c src/base/json.c src/base/loop.c src/base/mem.c src/base/outlet.c \
-	src/base/path.c src/base/proc.c src/base/pump.c src/base/signals.c src/base/strv.c \
-	src/base/suggest.c src/base/text.c src/base/tree.c src/base/units.c src/base/user.c \
+	src/base/path.c src/base/proc.c src/base/pty.c src/base/pump.c src/base/signals.c \
+	src/base/strv.c src/base/suggest.c src/base/text.c src/base/tree.c src/base/units.c \
+	src/base/user.c \
 	src/cgroup/cgroup.c src/cgroup/polling.c src/cgroup/site.c \
 	src/cli/attach.c src/cli/audit.c src/cli/command.c src/cli/dashboard.c src/cli/decide.c \
 	src/cli/demo.c src/cli/doctor.c src/cli/help.c src/cli/host.c src/cli/keeper.c \
 	src/cli/logs.c src/cli/ls.c src/cli/print.c src/cli/requests.c src/cli/rm.c \
-	src/cli/run.c src/cli/show.c src/cli/stop.c src/cli/wait.c \
+	src/cli/run.c src/cli/show.c src/cli/signer.c src/cli/stop.c src/cli/wait.c \
+	src/cli/why.c \
 	src/client/ask.c src/client/capture.c src/client/client.c src/client/feed.c \
 	src/client/find.c src/client/launch.c src/client/orders.c src/client/piped.c \
 	src/client/planning.c src/client/snapshot.c src/client/stdio.c src/client/terminal.c \
-	src/gate/filter.c src/gate/listener.c src/gate/rules.c \
-	src/hostcmd/hostcmd.c src/hostcmd/programs.c src/hostcmd/review.c src/hostcmd/warden.c \
+	src/client/why.c \
+	src/gate/filter.c src/gate/listener.c src/gate/renames.c src/gate/rules.c \
+	src/git/change.c src/git/config.c src/git/signing.c src/git/tree.c src/git/user.c \
+	src/hostcmd/command.c src/hostcmd/edit.c src/hostcmd/gitflags.c src/hostcmd/hostcmd.c \
+	src/hostcmd/programs.c src/hostcmd/review.c src/hostcmd/signature.c src/hostcmd/warden.c \
 	src/inbox/inbox.c \
-	src/keeper/asks.c src/keeper/control.c src/keeper/keeper.c src/keeper/launch.c \
-	src/keeper/life.c src/keeper/meter.c src/keeper/streams.c \
-	src/logview/entry.c src/logview/query.c src/logview/reader.c \
-	src/model/event.c src/model/plan.c src/model/request.c src/model/run.c src/model/usage.c \
-	src/sandbox/command.c src/sandbox/environment.c src/sandbox/gitconfig.c \
-	src/sandbox/gitpins.c src/sandbox/gittree.c src/sandbox/gituser.c src/sandbox/init.c \
+	src/keeper/asks.c src/keeper/control.c src/keeper/edits.c src/keeper/keeper.c \
+	src/keeper/launch.c src/keeper/life.c src/keeper/meter.c src/keeper/prompt.c \
+	src/keeper/relay.c src/keeper/streams.c src/keeper/upkeep.c \
+	src/logview/entry.c src/logview/facts.c src/logview/query.c src/logview/reader.c \
+	src/model/event.c src/model/mount.c src/model/plan.c src/model/request.c src/model/run.c \
+	src/model/usage.c \
+	src/sandbox/apparmor.c src/sandbox/command.c src/sandbox/environment.c \
+	src/sandbox/gitpins.c src/sandbox/gituser.c src/sandbox/guards.c src/sandbox/init.c \
 	src/sandbox/landlock.c src/sandbox/layout.c src/sandbox/masks.c src/sandbox/mounts.c \
-	src/sandbox/namespaces.c src/sandbox/sandbox.c src/sandbox/shares.c \
-	src/sandbox/toolchains.c src/sandbox/view.c \
+	src/sandbox/namespaces.c src/sandbox/pnpm.c src/sandbox/risks.c src/sandbox/sandbox.c \
+	src/sandbox/shares.c src/sandbox/toolchains.c src/sandbox/view.c \
 	src/store/folder.c src/store/journal.c src/store/metrics.c src/store/record.c \
 	src/store/recording.c src/store/state.c \
 	src/term/color.c src/term/term.c \
@@ -42,23 +49,31 @@ libpaddock_a_SOURCES = \
 	src/tui/consent.c src/tui/denials.c src/tui/ending.c src/tui/field.c src/tui/form.c \
 	src/tui/frame.c src/tui/output.c src/tui/page.c src/tui/requests.c src/tui/runs.c \
 	src/tui/screen.c src/tui/sheet.c src/tui/theme.c src/tui/tui.c \
-	src/wire/message.c src/wire/peer.c src/wire/socket.c
+	src/wire/message.c src/wire/peer.c src/wire/socket.c src/wire/subreaper.c
 
 # The assembler builds these into the program, so no compiler reports the dependency.
 themes = themes/dark.json themes/high-contrast.json themes/light.json themes/mono.json
 src/tui/theme.$(OBJEXT): $(themes)
+src/sandbox/apparmor.$(OBJEXT): src/sandbox/apparmor.in
+
+# For packagers, who put it in /etc/apparmor.d where AppArmor is version 4 or later.
+pkgdata_DATA = paddock.apparmor
+paddock.apparmor: src/sandbox/apparmor.in Makefile
+	$(AM_V_GEN)sed -e 's,@''program@,$(bindir)/paddock,' -e 's,@''name@,paddock,' \
+		$(srcdir)/src/sandbox/apparmor.in > $@
 
 dist_man_MANS = doc/paddock.1
-dist_doc_DATA = README.md doc/architecture.md doc/performance.md doc/promises.md
+dist_doc_DATA = README.md doc/architecture.md doc/daily.md doc/machines.md doc/performance.md \
+	doc/promises.md
 
 EXTRA_PROGRAMS = tests/bench/launch tests/unit/unit
-CLEANFILES = $(EXTRA_PROGRAMS)
+CLEANFILES = $(EXTRA_PROGRAMS) paddock.apparmor
 
 tests_unit_unit_LDADD = libpaddock.a $(DEPS_LIBS) $(CMOCKA_LIBS)
 tests_unit_unit_SOURCES = \
-	tests/unit/base.c tests/unit/inbox.c tests/unit/logview.c tests/unit/sandbox.c \
-	tests/unit/store.c tests/unit/term.c tests/unit/tui.c tests/unit/unit.c \
-	tests/unit/unit.h tests/unit/wire.c
+	tests/unit/base.c tests/unit/git.c tests/unit/inbox.c tests/unit/logview.c \
+	tests/unit/sandbox.c tests/unit/store.c tests/unit/term.c tests/unit/tui.c \
+	tests/unit/unit.c tests/unit/unit.h tests/unit/wire.c
 
 tests_bench_launch_LDADD = libpaddock.a
 tests_bench_launch_SOURCES = tests/bench/launch.c
@@ -66,16 +81,28 @@ tests_bench_launch_SOURCES = tests/bench/launch.c
 run_tests = $(PYTHON) -B $(srcdir)/tests/run.py
 
 # TESTS_MATCHING=word picks the end-to-end tests whose names hold that word.
-check-local: paddock$(EXEEXT) tests/unit/unit$(EXEEXT)
+check-local: paddock$(EXEEXT) tests/unit/unit$(EXEEXT) tools/node_modules/.bin/pnpm
 	@$(run_tests) --unit tests/unit/unit --paddock paddock $(TESTS_MATCHING)
 
 # These need no sandbox, and so also pass inside one.
 check-unit: tests/unit/unit$(EXEEXT)
 	@$(run_tests) --unit tests/unit/unit
 
+check-vm: paddock$(EXEEXT)
+	@$(srcdir)/tests/vm/run paddock vm $(TESTS_MATCHING)
+
+# The tests of daily work use the real pnpm.
+PNPM_VERSION = 10.18.0
+tools/node_modules/.bin/pnpm:
+	$(AM_V_GEN)npm install --prefix tools --no-save --no-package-lock --no-audit --no-fund \
+		--ignore-scripts --loglevel=error pnpm@$(PNPM_VERSION) > /dev/null
+
+clean-local:
+	rm -rf tools vm
+
 bench: paddock$(EXEEXT) tests/bench/launch$(EXEEXT)
 	@tests/bench/launch $(abs_builddir)/paddock
 
-.PHONY: bench check-unit
+.PHONY: bench check-unit check-vm
 
-EXTRA_DIST = bootstrap include tests/e2e tests/run.py $(themes)
+EXTRA_DIST = bootstrap include src/sandbox/apparmor.in tests/e2e tests/run.py tests/vm $(themes)

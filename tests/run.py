@@ -4,6 +4,7 @@ Started by root, it runs the end-to-end tests twice: as root and as an ordinary 
 """
 
 import argparse
+import compileall
 import concurrent.futures
 import os
 import pwd
@@ -16,6 +17,7 @@ from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parent.parent
 TEST_TIMEOUT = 600
+PASSED_ON = "PADDOCK_TEST_PATIENCE", "PADDOCK_TEST_RUNTIME", "PADDOCK_TEST_LIMITS_BY"
 
 
 def run_unit_tests(program):
@@ -39,10 +41,18 @@ def flatten(suite):
             yield item
 
 
+def wants_the_vm(test):
+    method = getattr(test, test.id().rsplit(".", 1)[1])
+    return getattr(test, "in_vm", getattr(method, "in_vm", False))
+
+
 def make_stage(stage, paddock):
     """Copies the program and the tests to where any user can read them."""
     shutil.copytree(SOURCE / "tests/e2e", stage / "e2e")
+    compileall.compile_dir(stage / "e2e", quiet=1)
     (stage / "bin").mkdir()
+    if Path("tools").is_dir():
+        shutil.copytree("tools", stage / "tools", symlinks=True)
     shutil.copy(paddock, stage / "bin/paddock")
     (stage / "reports").mkdir()
     subprocess.run(["chmod", "-R", "a+rX", stage], check=True)
@@ -54,7 +64,7 @@ def run_end_to_end_test(stage, name, user):
     log = f"log_path={stage}/reports/{user.pw_name}.{name}"
     environment = {"PADDOCK_TEST_BIN": str(stage / "bin"), "PADDOCK_TEST_SOURCE": str(SOURCE),
                    "PADDOCK_TEST_CGROUP": os.environ.get("PADDOCK_CGROUP", ""),
-                   "PADDOCK_TEST_PATIENCE": os.environ.get("PADDOCK_TEST_PATIENCE", "30"),
+                   **{name: value for name, value in os.environ.items() if name in PASSED_ON},
                    "PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8",
                    "ASAN_OPTIONS": log, "UBSAN_OPTIONS": log}
     switch = {} if user.pw_uid == os.geteuid() else {
@@ -70,13 +80,14 @@ def run_end_to_end_test(stage, name, user):
     return f"{name} [{user.pw_name}]", failure
 
 
-def run_end_to_end_tests(paddock, words):
+def run_end_to_end_tests(paddock, words, in_vm):
     users = [pwd.getpwuid(os.geteuid())]
     if os.geteuid() == 0:
         users.append(pwd.getpwnam("nobody"))
     sys.dont_write_bytecode = True
     tests = [test for test in flatten(unittest.defaultTestLoader.discover(SOURCE / "tests/e2e"))
-             if not words or any(word in test.id() for word in words)]
+             if (not words or any(word in test.id() for word in words))
+             and (not in_vm or wants_the_vm(test))]
     if not tests:
         yield "end-to-end", "no test matches"
     with tempfile.TemporaryDirectory(prefix="paddock-tests-") as folder:
@@ -95,13 +106,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--unit", help="the unit tests' program")
     parser.add_argument("--paddock", help="the program to test from end to end")
+    parser.add_argument("--in-vm", action="store_true", help="run only the tests marked for the guest")
     parser.add_argument("words", nargs="*", help="run only tests whose names hold one of these")
     arguments = parser.parse_args()
     sources = []
     if arguments.unit and not arguments.words:
         sources.append(run_unit_tests(arguments.unit))
     if arguments.paddock:
-        sources.append(run_end_to_end_tests(arguments.paddock, arguments.words))
+        sources.append(run_end_to_end_tests(arguments.paddock, arguments.words, arguments.in_vm))
 
     passed = failed = 0
     for source in sources:

@@ -50,6 +50,11 @@ bool fs_is_folder(const char *path)
 	return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
 }
 
+bool fs_is_full(int code)
+{
+	return code == ENOSPC || code == EDQUOT;
+}
+
 char *fs_read(int dir, const char *path, size_t limit)
 {
 	scoped_fd int fd = openat(dir, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
@@ -114,6 +119,18 @@ void fs_trace_links(const char *path, struct strv *links)
 	}
 }
 
+char *fs_resolve(const char *path)
+{
+	scoped_strv struct strv links = { 0 };
+	char *at = xstrdup(path);
+
+	for (char *next; links.count < LINKS_MAX && (next = pass_first_link(at, &links)); at = next)
+		free(at);
+
+	scoped_free char *last = at;
+	return path_absolute("/", last);
+}
+
 int fs_write(int dir, const char *path, const char *text)
 {
 	scoped_fd int fd = openat(dir, path, O_WRONLY | O_CLOEXEC);
@@ -159,23 +176,25 @@ static bool entry_is_folder(int dir, const struct dirent64 *entry)
 	       S_ISDIR(info.st_mode);
 }
 
-static int list(int dir, const char *path, bool folders_only, struct strv *names)
+int fs_list_some(int dir, const char *path, size_t most, struct strv *names, struct strv *folders)
 {
 	scoped_fd int fd = fs_open_folder(dir, path);
 	_Alignas(struct dirent64) char batch[16384];
-	ssize_t got;
+	ssize_t got = 0;
 
 	if (fd < 0)
 		return -1;
-	while ((got = getdents64(fd, batch, sizeof(batch))) > 0) {
+	for (size_t seen = 0; seen < most && (got = getdents64(fd, batch, sizeof(batch))) > 0;) {
 		const struct dirent64 *entry;
 
-		for (ssize_t at = 0; at < got; at += entry->d_reclen) {
+		for (ssize_t at = 0; at < got; at += entry->d_reclen, seen++) {
 			entry = (const void *)(batch + at);
 			if (str_eq(entry->d_name, ".") || str_eq(entry->d_name, ".."))
 				continue;
-			if (!folders_only || entry_is_folder(fd, entry))
+			if (names)
 				strv_push(names, entry->d_name);
+			if (folders && entry_is_folder(fd, entry))
+				strv_push(folders, entry->d_name);
 		}
 	}
 	return got < 0 ? -1 : 0;
@@ -183,12 +202,12 @@ static int list(int dir, const char *path, bool folders_only, struct strv *names
 
 int fs_list(int dir, const char *path, struct strv *names)
 {
-	return list(dir, path, false, names);
+	return fs_list_some(dir, path, SIZE_MAX, names, NULL);
 }
 
 int fs_list_folders(int dir, const char *path, struct strv *names)
 {
-	return list(dir, path, true, names);
+	return fs_list_some(dir, path, SIZE_MAX, NULL, names);
 }
 
 char *fs_find_program(const char *name, const char *search_path)

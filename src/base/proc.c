@@ -4,12 +4,16 @@
 #include "paddock/base/units.h"
 
 #include <errno.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define WALK_MAX 65536
+#define KILL_ROUNDS 1000
+#define KILL_PAUSE_MS 2
 
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
 enum {
@@ -156,6 +160,47 @@ void proc_walk(pid_t root, proc_visit_fn *visit, void *context)
 		walk_children_files(root, visit, context);
 	else
 		walk_all_processes(root, visit, context);
+}
+
+static void signal_process(void *number, const struct proc_info *info)
+{
+	kill(info->pid, *(int *)number);
+}
+
+void proc_signal_descendants(int number)
+{
+	proc_walk(getpid(), signal_process, &number);
+}
+
+void proc_kill_descendants(void)
+{
+	for (int round = 0; round < KILL_ROUNDS; round++) {
+		pid_t pid;
+
+		while ((pid = waitpid(-1, NULL, WNOHANG)) > 0)
+			;
+		if (pid < 0)
+			return;
+		proc_signal_descendants(SIGKILL);
+		poll(NULL, 0, KILL_PAUSE_MS);
+	}
+}
+
+static uint64_t read_signal_set(const char *status, const char *key)
+{
+	const char *line = status ? strstr(status, key) : NULL;
+
+	return line ? strtoull(line + strlen(key), NULL, 16) : 0;
+}
+
+bool proc_is_told_to_end(pid_t pid)
+{
+	const uint64_t endings = 1U << (SIGHUP - 1) | 1U << (SIGINT - 1) | 1U << (SIGQUIT - 1) |
+				 1U << (SIGTERM - 1);
+	scoped_free char *status = read_proc_file(pid, "status");
+
+	return (read_signal_set(status, "\nSigPnd:") | read_signal_set(status, "\nShdPnd:")) &
+	       ~read_signal_set(status, "\nSigBlk:") & endings;
 }
 
 int proc_exit_status(int wait_status)

@@ -66,6 +66,16 @@ void strv_sort(struct strv *list)
 		qsort(list->items, list->count, sizeof(char *), compare);
 }
 
+void strv_remove(struct strv *list, const char *text)
+{
+	for (size_t i = list->count; i-- > 0;) {
+		if (!str_eq(list->items[i], text))
+			continue;
+		free(list->items[i]);
+		memmove(list->items + i, list->items + i + 1, (list->count-- - i) * sizeof(char *));
+	}
+}
+
 void strv_free(struct strv *list)
 {
 	for (size_t i = 0; i < list->count; i++)

@@ -52,3 +52,14 @@ char *user_expand(const char *base, const char *path)
 	scoped_free char *home = user_home();
 	return path_absolute(home, rest);
 }
+
+char *own_program(struct error *err)
+{
+	char *program = realpath("/proc/self/exe", NULL);
+
+	if (!program)
+		error_errno(
+			err,
+			"cannot find Paddock's own program; if it was upgraded, start it again");
+	return program;
+}

@@ -13,7 +13,7 @@ int after_terminal(struct call *call, int leaving, struct run *run, struct error
 	if (leaving == LEFT_BY_HANGUP)
 		return STATUS_SIGNAL_BASE + SIGHUP;
 	if (leaving == LEFT_BY_KEY) {
-		if (open_dashboard(call, run->id, err) < 0)
+		if (open_dashboard(call, run->id, NULL, err) < 0)
 			say("%s", err->text);
 		if (client_load(&call->client, run->id, run, err) < 0)
 			return 0; /* it has ended meanwhile, and had --rm */
@@ -27,16 +27,22 @@ int after_terminal(struct call *call, int leaving, struct run *run, struct error
 static int run(struct call *call, struct error *err)
 {
 	scoped_run struct run run = { 0 };
+	const char *word = call->operands.items[0];
 
-	if (client_find(&call->client, call->operands.items[0], &run, err) < 0)
+	if (request_id_is_valid(word)) {
+		if (client_find_requester(&call->client, word, &run, err) < 0)
+			return suggest_requests(&call->client, word, err);
+		return terminal_attach(&call->client, &run, word, err) < 0 ? -1 : 0;
+	}
+	if (client_find(&call->client, word, &run, err) < 0)
 		return -1;
-	return after_terminal(call, terminal_attach(&call->client, &run, err), &run, err);
+	return after_terminal(call, terminal_attach(&call->client, &run, NULL, err), &run, err);
 }
 
 const struct command command_attach = {
 	.name = "attach",
-	.operands = "RUN",
-	.summary = "join a run's terminal",
+	.operands = "RUN|REQUEST",
+	.summary = "join a run's terminal, or a host command's that needs input",
 	.details = "Ctrl-] leaves it for the dashboard. If the run ends, this exits as it did.",
 	.least = 1,
 	.most = 1,

@@ -21,6 +21,7 @@ struct source {
 	char *name;
 	bool is_run;
 	struct log_reader reader;
+	struct strv unknown_outcomes;
 };
 
 struct audit {
@@ -46,7 +47,7 @@ void print_event(json_object *event)
 		   *entry.subject && *entry.outcome ? ": " : "", entry.outcome);
 }
 
-static void take_event(struct audit *audit, json_object *event)
+static void take_event(struct audit *audit, const struct source *source, json_object *event)
 {
 	if ((call_option(audit->call, "blocked") && !event_is_blocked(event)) ||
 	    !query_matches(&audit->query, event))
@@ -54,23 +55,31 @@ static void take_event(struct audit *audit, json_object *event)
 	audit->matches++;
 	if (call_option(audit->call, "count"))
 		return;
-	if (call_option(audit->call, "json"))
+	if (call_option(audit->call, "json")) {
 		print_json(json_object_get(event));
-	else
+	} else {
+		if (str_eq(json_get_string(event, "event", ""), "host.start") &&
+		    strv_contains(&source->unknown_outcomes,
+				  json_get_string(event, "toolCallId", "")))
+			json_set_string(event, "reason", "outcome unknown");
 		print_event(event);
+	}
 	if (audit->follows)
 		fflush(stdout);
 }
 
-static bool may_grow(const struct audit *audit, const struct source *source)
+static bool may_grow(const struct audit *audit, struct source *source)
 {
 	scoped_run struct run run = { 0 };
 	struct error gone;
 	struct stat info;
 
-	if (source->is_run)
-		return client_load(&audit->call->client, source->name, &run, &gone) == 0 &&
-		       run_is_live(&run);
+	if (source->is_run) {
+		if (client_load(&audit->call->client, source->name, &run, &gone) < 0)
+			return false;
+		strv_extend(&source->unknown_outcomes, &run.unknown_outcomes);
+		return run_is_live(&run);
+	}
 	return audit->follows && fstat(source->reader.fd, &info) == 0 && S_ISREG(info.st_mode);
 }
 
@@ -85,7 +94,7 @@ static bool read_source(struct audit *audit, struct source *source)
 	while ((result = log_read(&source->reader, grows, &event, &err)) != LOG_END &&
 	       !ferror(stdout)) {
 		if (result == LOG_EVENT) {
-			take_event(audit, event);
+			take_event(audit, source, event);
 			continue;
 		}
 		say("%s: %s", source->name, err.text);
@@ -96,6 +105,7 @@ static bool read_source(struct audit *audit, struct source *source)
 	if (grows && audit->follows && result == LOG_END)
 		return true;
 	log_reader_close(&source->reader);
+	strv_free(&source->unknown_outcomes);
 	free(source->name);
 	return false;
 }

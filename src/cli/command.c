@@ -5,11 +5,11 @@
 #include "paddock/cli/print.h"
 
 const struct command *const commands[] = {
-	&command_dashboard, &command_run,   &command_ls,     &command_show,	&command_logs,
-	&command_attach,    &command_wait,  &command_stop,   &command_kill,	&command_pause,
-	&command_resume,    &command_rm,    &command_host,   &command_requests, &command_approve,
-	&command_deny,	    &command_audit, &command_doctor, &command_demo,	&command_help,
-	&command_keeper,    NULL,
+	&command_dashboard, &command_run,    &command_ls,   &command_show,     &command_logs,
+	&command_attach,    &command_wait,   &command_stop, &command_kill,     &command_pause,
+	&command_resume,    &command_rm,     &command_host, &command_requests, &command_approve,
+	&command_deny,	    &command_audit,  &command_why,  &command_doctor,   &command_demo,
+	&command_help,	    &command_keeper, NULL,
 };
 
 static const struct option_spec option_help = { "help", 'h', NULL, NULL };
@@ -105,6 +105,7 @@ static int check_operands(const struct call *call, struct error *err)
 	if (call->operands.count < command->least)
 		error_set(err, "%s needs %s", command->name,
 			  command->takes_command	      ? "a command" :
+			  command->least > 1		      ? "a run and a path" :
 			  str_after(command->operands, "RUN") ? "a run" :
 								"a request");
 	else if (call->operands.count > command->most)

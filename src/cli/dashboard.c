@@ -4,9 +4,11 @@
 #include <locale.h>
 #include <unistd.h>
 
-int open_dashboard(struct call *call, const char *selected, struct error *err)
+int open_dashboard(struct call *call, const char *selected, const char *warning, struct error *err)
 {
-	struct tui_options options = { .theme = call_option(call, "theme"), .selected = selected };
+	struct tui_options options = { .theme = call_option(call, "theme"),
+				       .selected = selected,
+				       .warning = warning };
 
 	setlocale(LC_CTYPE, "");
 	call->client.start_keeper = keeper_exec;
@@ -17,7 +19,7 @@ static int run(struct call *call, struct error *err)
 {
 	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO) || call_option(call, "json"))
 		return command_ls.run(call, err);
-	return open_dashboard(call, NULL, err);
+	return open_dashboard(call, NULL, NULL, err);
 }
 
 const struct command command_dashboard = {

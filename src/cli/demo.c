@@ -14,6 +14,8 @@
 #include <unistd.h>
 
 #define TICK_MS 100
+#define NO_WALLS                                                                                   \
+	"No sandbox can be built here, so the demo runs UNSANDBOXED; see \"paddock doctor\"."
 
 /* Each script is bounded, and needs only a shell and the basic tools. $1 is its rounds of work. */
 static const struct actor {
@@ -48,6 +50,7 @@ static const struct actor {
 struct demo {
 	struct call *call;
 	char *folder;
+	enum isolation isolation;
 	struct loop loop;
 	struct signals signals;
 	struct timer tick;
@@ -90,7 +93,7 @@ static int start_actor(struct demo *demo, size_t index, bool is_watched, struct 
 {
 	const struct actor *actor = &actors[index];
 	scoped_free char *workspace = path_join(demo->folder, actor->name);
-	scoped_plan struct plan plan = { 0 };
+	scoped_plan struct plan plan = { .isolation = demo->isolation };
 	struct launch launch = { &plan, LAUNCH_DETACHED,
 				 .notice = index == 0 ? say_notice : ignore_notice };
 
@@ -139,10 +142,9 @@ static void print_news(void *context)
 
 static int narrate(struct demo *demo, struct error *err)
 {
-	print_line(
-		"Three runs have started, each in a sandbox: builder works, hungry outgrows its");
-	print_line(
-		"memory, and curious is blocked and then asks. With no terminal, nobody answers.");
+	print_line("Three runs have started: builder works, hungry outgrows its memory, and");
+	print_line("curious tries what a sandbox blocks, then asks. With no terminal, nobody "
+		   "answers.");
 	for (size_t i = 0; i < ARRAY_LEN(actors); i++)
 		log_reader_open(&demo->journals[i],
 				client_open_journal(&demo->call->client, demo->ids[i], err));
@@ -173,10 +175,18 @@ static int perform(struct demo *demo, struct error *err)
 	    signals_open(&demo->signals, &demo->loop, endings, on_signal, demo, err) < 0 ||
 	    make_stage(demo, err) < 0)
 		return -1;
-	for (size_t i = 0; i < ARRAY_LEN(actors); i++)
+	if (start_actor(demo, 0, is_watched, err) < 0) {
+		say("%s", err->text);
+		say(NO_WALLS);
+		demo->isolation = ISOLATION_NONE;
+	}
+	for (size_t i = demo->isolation == ISOLATION_NONE ? 0 : 1; i < ARRAY_LEN(actors); i++)
 		if (start_actor(demo, i, is_watched, err) < 0)
 			return -1;
-	return is_watched ? open_dashboard(demo->call, demo->ids[0], err) : narrate(demo, err);
+	if (!is_watched)
+		return narrate(demo, err);
+	return open_dashboard(demo->call, demo->ids[0],
+			      demo->isolation == ISOLATION_NONE ? NO_WALLS : NULL, err);
 }
 
 /* Also ends what the user has started from the demo's dashboard, since its records go. */

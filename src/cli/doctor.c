@@ -7,6 +7,8 @@
 #include "paddock/cli/shared.h"
 #include "paddock/client/launch.h"
 #include "paddock/client/planning.h"
+#include "paddock/sandbox/apparmor.h"
+#include "paddock/sandbox/view.h"
 
 #include <stdio.h>
 #include <sys/utsname.h>
@@ -115,6 +117,42 @@ static void check_walls(struct doctor *doctor, const struct run *run)
 	report(doctor, "state", FINE, xstrdup(doctor->call->client.state.path));
 }
 
+/* As a run started here would get them. */
+static void check_toolchains(struct doctor *doctor)
+{
+	scoped_strv struct strv brought = { 0 };
+	scoped_strv struct strv dangling = { 0 };
+	scoped_strv struct strv said = { 0 };
+	scoped_plan struct plan plan = { 0 };
+	struct error no_workspace;
+
+	strv_push(&plan.command, "true");
+	if (plan_resolve(&plan, &no_workspace) < 0) {
+		free(TAKE(plan.workspace));
+		str_replace(&plan.cwd, INSIDE_SCRATCH);
+	}
+	view_survey(&plan, &brought, &dangling);
+	for (size_t i = 0; i < brought.count; i++)
+		report(doctor, "toolchain", FINE,
+		       xasprintf("%s comes along, read-only", brought.items[i]));
+	for (size_t i = 0; i < dangling.count; i++)
+		strv_push_unique(&said, dangling.items[i]);
+	for (size_t i = 0; i < said.count; i++)
+		report(doctor, "dangling", WEAK, xstrdup(said.items[i]));
+}
+
+static int print_profile(struct error *err)
+{
+	scoped_free char *program = own_program(err);
+
+	if (!program)
+		return -1;
+
+	scoped_free char *profile = apparmor_profile(program);
+	fputs(profile, stdout);
+	return 0;
+}
+
 static void check_logout(struct doctor *doctor)
 {
 	const char *user = user_getenv("USER");
@@ -136,12 +174,15 @@ static int run(struct call *call, struct error *err)
 	struct doctor doctor = { call, .table.shape = "lll" };
 	scoped_run struct run run = { 0 };
 
+	if (call_option(call, "apparmor-profile"))
+		return print_profile(err);
 	check_kernel(&doctor);
 	if (try_run(&doctor, &run, err) == 0)
 		check_walls(&doctor, &run);
 	else
 		report(&doctor, "sandbox", BROKEN, xstrdup(err->text));
 	check_logout(&doctor);
+	check_toolchains(&doctor);
 	table_print(&doctor.table, false);
 	return doctor.any_broken ? STATUS_FAILED : 0;
 }
@@ -149,7 +190,9 @@ static int run(struct call *call, struct error *err)
 const struct command command_doctor = {
 	.name = "doctor",
 	.summary = "check what this machine offers, and say how to mend it",
-	.options = OPTIONS(OPTION_JSON),
+	.options = OPTIONS({ "apparmor-profile", 0, NULL,
+			     "print the profile that grants this program namespaces" },
+			   OPTION_JSON),
 	.is_stateless = true,
 	.run = run,
 };

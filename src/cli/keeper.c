@@ -3,6 +3,7 @@
 #include "paddock/base/fd.h"
 #include "paddock/base/proc.h"
 #include "paddock/base/signals.h"
+#include "paddock/base/user.h"
 #include "paddock/cli/shared.h"
 
 #include <fcntl.h>
@@ -28,13 +29,11 @@ static _Noreturn void become_keeper(int socket, int plan, const struct strv *arg
 
 int keeper_exec(const struct plan *plan, int socket, const struct strv *prefix, struct error *err)
 {
-	scoped_free char *program = realpath("/proc/self/exe", NULL);
+	scoped_free char *program = own_program(err);
 	scoped_strv struct strv argv = { 0 };
 
 	if (!program)
-		return error_errno(err,
-				   "cannot find Paddock's own program; if it was upgraded, start "
-				   "it again");
+		return -1;
 	strv_extend(&argv, prefix);
 	strv_push(&argv, program);
 	strv_push(&argv, command_keeper.name);

@@ -53,10 +53,13 @@ static void add_row(struct table *table, const struct run *run)
 
 	table_add(table, "%s", run_short_id(run->id));
 	table_add(table, "%s", run->plan.name);
+
+	const char *label = plan_has_walls(&run->plan) ? "" : " UNSANDBOXED";
+
 	if (!run_is_live(run) && status->end_reason == END_EXIT && status->exit_code != 0)
-		table_add(table, "failed %d", status->exit_code);
+		table_add(table, "failed %d%s", status->exit_code, label);
 	else
-		table_add(table, "%s", run_state_word(run));
+		table_add(table, "%s%s", run_state_word(run), label);
 	table_add(table, "%s", duration_format(run_age_ms(run, clock_wall_ms()), text));
 	if (run_is_live(run)) {
 		table_add(table, "%.0f%%", status->usage.cpu_percent);

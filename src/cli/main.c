@@ -1,7 +1,9 @@
 #include "paddock/base/fd.h"
+#include "paddock/base/path.h"
 #include "paddock/base/proc.h"
 #include "paddock/cli/print.h"
 #include "paddock/cli/shared.h"
+#include "paddock/git/signing.h"
 
 #include <errno.h>
 #include <locale.h>
@@ -38,7 +40,9 @@ int main(int argc, char **argv)
 	fd_ensure_stdio();
 	call.client.start_keeper = keeper_fork;
 
-	int status = dispatch(&call, argv + (argc > 0), &err);
+	const char *signs = argc > 0 ? str_after(path_base(argv[0]), SIGNER_PREFIX) : NULL;
+	int status = signs ? signer_main(signs, argv + 1, &err) :
+			     dispatch(&call, argv + (argc > 0), &err);
 	if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE)
 		status = error_errno(&err, "cannot write the output");
 	if (status >= 0)

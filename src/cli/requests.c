@@ -3,6 +3,7 @@
 #include "paddock/base/units.h"
 #include "paddock/cli/print.h"
 #include "paddock/cli/shared.h"
+#include "paddock/logview/facts.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -21,16 +22,21 @@ int suggest_requests(const struct client *client, const char *typed, struct erro
 	return -1;
 }
 
-/* All that the card shows is here too, since a person may decide on this alone. */
+static void print_fact(void *context, const char *label, enum fact_weight weight, const char *text)
+{
+	(void)context;
+	(void)weight;
+	print_line("  %-10s %s", label, text);
+}
+
 static void print_request(const struct run *run, const struct request *request)
 {
-	scoped_free char *summary = request_summary(request->tool_name, request->input);
 	int64_t now_ms = clock_wall_ms();
 	char time[UNIT_TEXT_SIZE], memory[UNIT_TEXT_SIZE];
 
 	if (request->state == REQUEST_PENDING)
-		print_line("%s  pending  %s wants to run OUTSIDE THE SANDBOX (%s left)",
-			   request->id, run->plan.name,
+		print_line("%s  pending  %s wants to %s (%s left)", request->id, run->plan.name,
+			   request_headline(request),
 			   countdown_format(request->expires_ms - now_ms, time));
 	else
 		print_line("%s  running  %s has run OUTSIDE THE SANDBOX for %s (%.0f%% CPU, %s, "
@@ -39,15 +45,9 @@ static void print_request(const struct run *run, const struct request *request)
 			   duration_format(now_ms - request->started_ms, time),
 			   request->usage.cpu_percent, size_format(request->usage.memory, memory),
 			   request->usage.pids);
-	print_line("  command    %s", summary);
-	print_line("  program    %s", request->program ? request->program : "");
-	print_line("  in         %s", json_get_string(request->input, "cwd", ""));
-	if (request->asked_by)
-		print_line("  asked by   %s", request->asked_by);
-	if (request->words)
-		print_line("  its words  \"%s\"", request->words);
-	for (size_t i = 0; i < request->flags.count; i++)
-		print_line("  CAREFUL    %s", request->flags.items[i]);
+	if (request->needs_input)
+		print_line("  needs input: \"paddock attach %s\"", request->id);
+	request_list_facts(request, print_fact, NULL);
 }
 
 static int run(struct call *call, struct error *err)

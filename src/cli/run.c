@@ -20,6 +20,7 @@ static const struct option_spec options[] = {
 	{ "rm", 0, NULL, "remove the run's folder when it ends" },
 	{ "workspace", 'C', "DIR", "use exactly DIR (default: the git work tree, else here)" },
 	{ "mode", 0, "MODE", "live: the workspace itself; scratch: an empty folder" },
+	{ "isolation", 0, "KIND", "full; or none, to supervise it with no walls at all" },
 	{ "read", 0, "PATH", "also show PATH, read-only" },
 	{ "write", 0, "PATH", "also show PATH, writable" },
 	{ "hide", 0, "PATH", "show PATH as empty" },
@@ -90,9 +91,10 @@ static void say_asked(void *context, const struct request *request)
 	bool is_long = strlen(summary) > 200;
 
 	(void)context;
-	say("waiting for you: %.200s%s would run outside the sandbox%s; \"paddock approve %s\" or "
-	    "\"paddock deny %s\"",
+	say("waiting for you: %.200s%s %s%s; \"paddock approve %s\" or \"paddock deny %s\"",
 	    summary, is_long ? "..." : "",
+	    request->kind == KIND_FILE ? "would change what git does on the host" :
+					 "would run outside the sandbox",
 	    is_long || request->flags.count ? " (look at \"paddock requests\" first)" : "",
 	    request->id, request->id);
 }
@@ -117,6 +119,10 @@ static void print_result(const struct run *run, const struct capture captures[2]
 	json_set_int(result, "durationMs", run->status.duration_ms);
 	json_set_int(result, "cpuMs", run->status.usage.cpu_us / 1000);
 	json_set_int(result, "memoryPeak", run->status.usage.memory_peak);
+	if (run->risky_changes.count > 0)
+		json_set_strv(result, "riskyChanges", &run->risky_changes);
+	if (!plan_has_walls(&run->plan))
+		json_set_string(result, "isolation", isolation_names[run->plan.isolation]);
 	print_json(result);
 }
 

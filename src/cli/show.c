@@ -58,6 +58,8 @@ static void print_run(const struct snapshot *snapshot)
 		    run->status.exit_code, age);
 	ROW(&table, "started", "%s", time_format_local(run->started_ms, "%F %T %Z", time));
 	ROW(&table, "workspace", "%s (%s)", workspace, run_mode_names[run->plan.mode]);
+	if (!plan_has_walls(&run->plan))
+		ROW(&table, "isolation", "none: UNSANDBOXED, it can do all that you can");
 	add_paths(&table, "reads", &run->plan.read);
 	add_paths(&table, "writes", &run->plan.write);
 	add_paths(&table, "hidden", &run->plan.hide);
@@ -69,6 +71,9 @@ static void print_run(const struct snapshot *snapshot)
 
 		ROW(&table, request_state_names[request->state], "%s  %s", request->id, summary);
 	}
+	add_paths(&table, "risky changes", &run->risky_changes);
+	for (size_t i = 0; i < run->unknown_outcomes.count; i++)
+		ROW(&table, "host command", "%s: outcome unknown", run->unknown_outcomes.items[i]);
 	ROW(&table, "folder", "%s", run->dir);
 	table_print(&table, false);
 }

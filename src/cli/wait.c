@@ -36,7 +36,7 @@ int await_end(const struct client *client, struct run *run, const char *request,
 	feed_open(&waiter.feed, &waiter.loop, client, -1, &handlers, &waiter);
 
 	int result = loop_run(&waiter.loop, err);
-	run->status = waiter.feed.snapshot.run.status;
+	run_take_status(run, &waiter.feed.snapshot.run);
 	feed_close(&waiter.feed);
 	loop_close(&waiter.loop);
 	return result;
@@ -61,6 +61,13 @@ int report_end(const struct run *run)
 		 isatty(STDERR_FILENO))
 		say("%" PRId64 " of its calls %s blocked; \"paddock audit %s --blocked\" says why",
 		    status->blocked, status->blocked == 1 ? "was" : "were", run_short_id(run->id));
+	if (run->risky_changes.count > 0) {
+		scoped_free char *list = strv_join(&run->risky_changes, ", ");
+
+		say("look before you go on: your own tools may execute these, and they changed "
+		    "during the run: %s",
+		    list);
+	}
 	return status->exit_code;
 }
 

@@ -1,9 +1,11 @@
 #include "paddock/client/ask.h"
 
-#include "paddock/base/fd.h"
+#include "paddock/base/fs.h"
 #include "paddock/base/proc.h"
 #include "paddock/base/pump.h"
+#include "paddock/base/user.h"
 #include "paddock/client/stdio.h"
+#include "paddock/store/folder.h"
 #include "paddock/wire/message.h"
 #include "paddock/wire/socket.h"
 
@@ -82,28 +84,53 @@ static int carry(int gate, struct message *started, struct ask_outcome *outcome,
 	return failed || problem ? -1 : 0;
 }
 
-int ask_host(const struct strv *argv, const char *words, struct ask_outcome *outcome,
-	     struct error *err)
+static int connect_to_gate(struct error *err)
 {
-	scoped_fd int gate = socket_connect(AT_FDCWD, INSIDE_GATE, 0, err);
+	const char *unwalled = user_getenv(RUN_DIR_VARIABLE);
+	scoped_fd int dir = unwalled ? fs_open_folder(AT_FDCWD, unwalled) : -1;
+	int gate = socket_connect(dir, dir >= 0 ? FOLDER_GATE : INSIDE_GATE, 0, err);
+
+	if (gate < 0 && err->code == ENOENT)
+		return error_set(err, "this works only inside a run; here is the host already");
+	return gate;
+}
+
+/* Takes over `request`. */
+static int ask(json_object *request, struct ask_outcome *outcome, struct error *err)
+{
+	scoped_json json_object *owned = request;
 	scoped_message struct message started = { 0 };
-	scoped_free char *cwd = getcwd(NULL, 0);
+	scoped_fd int gate = connect_to_gate(err);
 
 	if (gate < 0)
-		return err->code != ENOENT ?
-			       -1 :
-			       error_set(err, "\"host\" works only inside a run; this is "
-					      "the host already");
-
-	json_object *request = message_new(MSG_ASK_HOST);
-	json_set_strv(request, "argv", argv);
-	json_set_string(request, "cwd", cwd);
-	json_set_string(request, "words", words);
-	if (message_send(gate, request, NULL, 0, err) < 0)
-		return err->code != EMSGSIZE ?
-			       -1 :
-			       error_set(err, "the command is too long to show to anybody");
+		return -1;
+	if (message_send(gate, TAKE(owned), NULL, 0, err) < 0)
+		return err->code != EMSGSIZE ? -1 :
+					       error_set(err, "it is too long to show to anybody");
 	if (message_expect(gate, MSG_STARTED, &started, err) < 0)
 		return -1;
 	return carry(gate, &started, outcome, err);
+}
+
+int ask_host(const struct strv *argv, const char *words, struct ask_outcome *outcome,
+	     struct error *err)
+{
+	json_object *request = message_new(MSG_ASK_HOST);
+	scoped_free char *cwd = getcwd(NULL, 0);
+
+	json_set_strv(request, "argv", argv);
+	json_set_string(request, "cwd", cwd);
+	json_set_string(request, "words", words);
+	return ask(request, outcome, err);
+}
+
+int ask_signature(const char *format, const char *key, const char *payload,
+		  struct ask_outcome *outcome, struct error *err)
+{
+	json_object *request = message_new(MSG_ASK_SIGN);
+
+	json_set_string(request, "format", format);
+	json_set_string(request, "key", key);
+	json_set_string(request, "payload", payload);
+	return ask(request, outcome, err);
 }

@@ -44,6 +44,17 @@ int client_open_journal(const struct client *client, const char *id, struct erro
 					 journal;
 }
 
+static void note_host_command(struct run *run, json_object *event)
+{
+	const char *name = json_get_string(event, "event", "");
+	const char *id = json_get_string(event, "toolCallId", "");
+
+	if (str_eq(name, "host.start"))
+		strv_push(&run->unknown_outcomes, id);
+	else if (str_eq(name, "host.end"))
+		strv_remove(&run->unknown_outcomes, id);
+}
+
 /* Works out from its files what the keeper would have written down. */
 static void reconstruct(struct run *run, int dir)
 {
@@ -69,6 +80,7 @@ static void reconstruct(struct run *run, int dir)
 	for (enum log_result result = LOG_EVENT; result == LOG_EVENT || result == LOG_BAD_LINE;) {
 		result = log_read(&journal, false, &event, &ignored);
 		status->blocked += result == LOG_EVENT && event_is_blocked(event);
+		note_host_command(run, event);
 	}
 }
 

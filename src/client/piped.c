@@ -175,7 +175,7 @@ int piped_run(struct client *client, const struct piped_options *options, struct
 	int result = follow(&session, client, err);
 
 	str_copy(run->id, sizeof(run->id), session.feed.snapshot.run.id);
-	run->status = session.feed.snapshot.run.status;
+	run_take_status(run, &session.feed.snapshot.run);
 	for (int fd = 0; fd < 3; fd++) {
 		fd_close(&session.ours[fd]);
 		fd_close(&session.theirs[fd]);

@@ -4,7 +4,7 @@
 #include "paddock/base/path.h"
 #include "paddock/base/units.h"
 #include "paddock/base/user.h"
-#include "paddock/sandbox/gittree.h"
+#include "paddock/git/tree.h"
 #include "paddock/sandbox/shares.h"
 
 #include <errno.h>
@@ -64,6 +64,16 @@ static int set_mode(struct plan *plan, const char *name, struct error *err)
 	return 0;
 }
 
+static int set_isolation(struct plan *plan, const char *name, struct error *err)
+{
+	int isolation = STR_INDEX(isolation_names, name);
+
+	if (isolation < 0)
+		return error_set(err, "\"%s\" is no kind of isolation; choose full or none", name);
+	plan->isolation = (enum isolation)isolation;
+	return 0;
+}
+
 int plan_set(struct plan *plan, const char *option, const char *value, struct error *err)
 {
 	if (!*value)
@@ -72,6 +82,8 @@ int plan_set(struct plan *plan, const char *option, const char *value, struct er
 		return set_name(plan, value, err);
 	if (str_eq(option, "mode"))
 		return set_mode(plan, value, err);
+	if (str_eq(option, "isolation"))
+		return set_isolation(plan, value, err);
 	if (str_eq(option, "env") && value[0] == '=')
 		return error_set(err, "\"%s\" has no name; write NAME or NAME=VALUE", value);
 	if (str_eq(option, "workspace"))
@@ -126,7 +138,7 @@ static int resolve_workspace(struct plan *plan, const char *here, struct error *
 	} else if (take_named_workspace(plan, here, err) < 0) {
 		return -1;
 	}
-	if (share_check(plan->workspace, err) == 0)
+	if (!plan_has_walls(plan) || share_check(plan->workspace, err) == 0)
 		return 0;
 	error_context(err, "%s cannot be the workspace", plan->workspace);
 	return error_advise(
@@ -177,6 +189,10 @@ static int resolve_paths(const struct plan *plan, const char *option, struct str
 
 static int check_together(const struct plan *plan, struct error *err)
 {
+	if (!plan_has_walls(plan) && plan->hide.count + plan->read.count > 0)
+		return error_set(
+			err,
+			"--isolation none has no walls, so nothing can be hidden or read-only");
 	if (plan->workspace && path_within_any(plan->cwd, &plan->hide))
 		return error_set(err, "--hide would hide %s, where the command starts", plan->cwd);
 	for (size_t i = 0; i < plan->inputs.count; i++)

@@ -61,6 +61,8 @@ void snapshot_apply(struct snapshot *snapshot, const struct message *message)
 	if (message->type != MSG_STATUS)
 		return;
 	snapshot->run.status = run_status_from_json(message->body);
+	strv_free(&snapshot->run.risky_changes);
+	json_get_strv(message->body, "riskyChanges", &snapshot->run.risky_changes);
 	snapshot->sample_ms = json_get_int(message->body, "sampleMs", 0);
 	update_requests(snapshot, json_get(message->body, "requests", json_type_array));
 }

@@ -36,7 +36,8 @@ struct session {
 	int ours[2], theirs[2]; /* the ends of the pipes for keys and for output */
 	struct termios modes;
 	bool is_raw, in_alternate, has_title;
-	bool is_new; /* just attached, and the run's state is not yet known */
+	bool is_new;	     /* just attached, and the run's state is not yet known */
+	const char *request; /* whose terminal this is; NULL for the run's */
 	enum leaving leaving;
 };
 
@@ -52,6 +53,15 @@ static void leave(struct session *session, enum leaving leaving)
 	loop_stop(&session->loop);
 }
 
+static void on_asked(void *context, const struct request *request)
+{
+	struct session *session = context;
+
+	(void)request;
+	say(session, session->has_title ? "\a" : TITLE_SAVE TITLE_WAITING "\a");
+	session->has_title = true;
+}
+
 static void on_change(void *context)
 {
 	struct session *session = context;
@@ -60,21 +70,14 @@ static void on_change(void *context)
 	if (session->is_new && run->status.state == RUN_PAUSED)
 		say(session, "\r\npaddock: this run is paused; Ctrl-] and then p resumes it\r\n");
 	session->is_new = false;
-	if (session->has_title && run->status.pending == 0) {
+	if (session->has_title && run->status.pending + run->status.prompts == 0) {
 		say(session, TITLE_RESTORE);
 		session->has_title = false;
 	}
-	if (!run_is_live(run) && !pump_is_open(&session->screen))
+	if (run->status.prompts > 0 && !session->has_title && !session->request)
+		on_asked(session, NULL);
+	if ((session->request || !run_is_live(run)) && !pump_is_open(&session->screen))
 		leave(session, LEFT_AT_END);
-}
-
-static void on_asked(void *context, const struct request *request)
-{
-	struct session *session = context;
-
-	(void)request;
-	say(session, session->has_title ? "\a" : TITLE_SAVE TITLE_WAITING "\a");
-	session->has_title = true;
 }
 
 static void on_keys_done(void *context)
@@ -116,11 +119,12 @@ static size_t scan_output(void *context, const char *bytes, size_t length)
 	return length;
 }
 
-static json_object *sized_message(enum message_type type)
+static json_object *sized_message(const struct session *session, enum message_type type)
 {
 	struct window window = stdio_window(STDOUT_FILENO);
 	json_object *body = message_new(type);
 
+	json_set_string(body, "request", session->request);
 	json_set_int(body, "columns", window.columns);
 	json_set_int(body, "rows", window.rows);
 	return body;
@@ -130,12 +134,12 @@ static void on_signal(void *context, int number)
 {
 	struct session *session = context;
 
-	if (number == SIGHUP) {
+	if (number == SIGHUP || (session->request && number != SIGWINCH)) {
 		leave(session, LEFT_BY_HANGUP);
 		return;
 	}
 
-	json_object *order = number == SIGWINCH ? sized_message(MSG_RESIZE) :
+	json_object *order = number == SIGWINCH ? sized_message(session, MSG_RESIZE) :
 						  message_new(MSG_SIGNAL);
 	json_set_int(order, "number", number);
 	peer_send(&session->feed.keeper, order);
@@ -192,7 +196,7 @@ static int finish(struct session *session, bool connected, struct run *run, stru
 	bool served = connected && loop_run(&session->loop, err) == 0;
 
 	if (connected)
-		run->status = session->feed.snapshot.run.status;
+		run_take_status(run, &session->feed.snapshot.run);
 	if (session->is_raw)
 		restore_terminal(session, run);
 	for (int i = 0; i < 2; i++) {
@@ -260,27 +264,32 @@ static int ask_to_attach(struct session *session, const struct client *client,
 
 	if (socket < 0)
 		return -1;
-	if (message_send(socket, sized_message(MSG_ATTACH),
+	if (message_send(socket, sized_message(session, MSG_ATTACH),
 			 (int[]){ session->theirs[1], session->theirs[0] }, 2, err) < 0 ||
 	    message_expect(socket, MSG_OK, &answer, err) < 0)
 		return order_explain(run, err);
 	str_copy(session->feed.snapshot.run.id, RUN_ID_SIZE, run->id);
 	connect_terminal(session, client, fd_take(&socket));
-	replay(session, client, run->id, json_get_int(answer.body, "position", 0));
-	session->is_new = true;
+	session->is_new = !session->request;
+	if (session->request)
+		say(session,
+		    "paddock: the host command's own terminal, never recorded; Ctrl-] leaves\r\n");
+	else
+		replay(session, client, run->id, json_get_int(answer.body, "position", 0));
 	return 0;
 }
 
-int terminal_attach(struct client *client, struct run *run, struct error *err)
+int terminal_attach(struct client *client, struct run *run, const char *request, struct error *err)
 {
 	struct session session;
 
-	if (run_is_live(run) && !run->plan.pty)
+	if (run_is_live(run) && !run->plan.pty && !request)
 		return error_set(err,
 				 "%s has no terminal; \"paddock logs -f %s\" follows its output",
 				 run->plan.name, run_short_id(run->id));
 
-	bool connected = prepare(&session, err) == 0 &&
-			 ask_to_attach(&session, client, run, err) == 0;
+	bool connected = prepare(&session, err) == 0;
+	session.request = request;
+	connected = connected && ask_to_attach(&session, client, run, err) == 0;
 	return finish(&session, connected, run, err);
 }

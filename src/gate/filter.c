@@ -1,6 +1,7 @@
 #include "paddock/gate/filter.h"
 
 #include "paddock/base/fd.h"
+#include "paddock/gate/renames.h"
 #include "paddock/gate/rules.h"
 
 #include <errno.h>
@@ -22,7 +23,7 @@ static int add_rule(scmp_filter_ctx filter, const struct syscall_rule *rule)
 				      number, rule->mask ? 1 : 0, &test);
 }
 
-int filter_compile(struct error *err)
+int filter_compile(bool holds_renames, struct error *err)
 {
 	scoped_fd int program = memfd_create("paddock-filter", MFD_CLOEXEC);
 
@@ -40,6 +41,8 @@ int filter_compile(struct error *err)
 		result = seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2);
 	for (size_t i = 0; result == 0 && i < syscall_rule_count; i++)
 		result = add_rule(filter, &syscall_rules[i]);
+	if (result == 0 && holds_renames)
+		result = seccomp_rule_add_array(filter, SCMP_ACT_NOTIFY, rename_syscall(), 0, NULL);
 	if (result == 0)
 		result = seccomp_export_bpf(filter, program);
 	seccomp_release(filter);

@@ -17,7 +17,7 @@
 
 static void report_failure(struct hostcmd *command, const struct error *err)
 {
-	if (command->cgroup)
+	if (command->is_started)
 		command->handlers->ended(command->context, END_LOST, STATUS_PADDOCK_FAILED,
 					 err->text);
 	else
@@ -36,14 +36,11 @@ static void report_end(struct hostcmd *command, int status)
 static void on_message(void *context, struct message *message)
 {
 	struct hostcmd *command = context;
-	scoped_strv struct strv flags = { 0 };
 	struct error err;
 
 	switch (message->type) {
 	case MSG_CARD:
-		json_get_strv(message->body, "flags", &flags);
-		command->handlers->reviewed(command->context,
-					    json_get_string(message->body, "program", ""), &flags);
+		command->handlers->reviewed(command->context, message->body);
 		break;
 	case MSG_OK:
 		command->handlers->checked(command->context);
@@ -84,9 +81,8 @@ static void kill_now(void *context)
 	cgroup_kill(command->cgroup);
 }
 
-int hostcmd_open(struct hostcmd *command, struct loop *loop, const struct run *run,
-		 const struct strv *argv, const char *cwd, const struct hostcmd_handlers *handlers,
-		 void *context, struct error *err)
+int hostcmd_open(struct hostcmd *command, struct loop *loop, const struct errand *errand,
+		 const struct hostcmd_handlers *handlers, void *context, struct error *err)
 {
 	static const struct peer_handlers from_warden = { on_message, on_gone };
 	scoped_fd int ours = -1;
@@ -97,7 +93,7 @@ int hostcmd_open(struct hostcmd *command, struct loop *loop, const struct run *r
 		return -1;
 	command->warden_pid = fork();
 	if (command->warden_pid == 0)
-		warden_main(wardens, run, argv, cwd);
+		warden_main(wardens, errand);
 	if (command->warden_pid < 0)
 		return error_errno(err, "cannot start a warden");
 	watch_open(&command->warden_process, loop, pidfd_open(command->warden_pid, 0), NULL, NULL);
@@ -111,20 +107,27 @@ void hostcmd_check(struct hostcmd *command)
 	peer_send(&command->warden, message_new(MSG_CHECK));
 }
 
-void hostcmd_start(struct hostcmd *command, struct cgroup *cgroup, int journal, const int stdio[3])
+void hostcmd_start(struct hostcmd *command, int journal, const struct hostcmd_setting *setting)
 {
-	struct cgroup_door door = cgroup_door(cgroup);
 	int fds[WIRE_MAX_FDS] = { [WARDEN_JOURNAL] = journal };
 	json_object *spawn = message_new(MSG_SPAWN);
+	size_t count = WARDEN_STDIO;
 
 	watch_close(&command->warden_process);
-	command->cgroup = cgroup;
+	command->is_started = true;
 	command->started_ms = clock_awake_ms();
-	cgroup_follow(cgroup, command->warden_pid);
-	memcpy(fds + WARDEN_STDIO, stdio, sizeof(int[3]));
-	memcpy(fds + WARDEN_DOOR, door.fds, sizeof(int) * door.count);
-	json_set_bool(spawn, "v2", door.first_is_v2);
-	peer_send_fds(&command->warden, spawn, fds, WARDEN_DOOR + door.count);
+	if (setting) {
+		struct cgroup_door door = cgroup_door(setting->cgroup);
+
+		command->cgroup = setting->cgroup;
+		cgroup_follow(command->cgroup, command->warden_pid);
+		memcpy(fds + WARDEN_STDIO, setting->stdio, sizeof(int[3]));
+		fds[WARDEN_TERMINAL] = setting->terminal;
+		memcpy(fds + WARDEN_DOOR, door.fds, sizeof(int) * door.count);
+		json_set_bool(spawn, "v2", door.first_is_v2);
+		count = WARDEN_DOOR + door.count;
+	}
+	peer_send_fds(&command->warden, spawn, fds, count);
 }
 
 void hostcmd_measure(struct hostcmd *command, struct usage *usage)

@@ -30,6 +30,14 @@ enum program_kind program_kind_of(const char *path)
 	return PROGRAM_PLAIN;
 }
 
+bool program_uses_git(const char *path)
+{
+	static const char *const users[] = { "git", "gh",  "glab",    "hub",
+					     "jj",  "tig", "lazygit", "pre-commit" };
+
+	return STR_INDEX(users, path_base(path)) >= 0 || str_after(path_base(path), "git-");
+}
+
 bool word_leads_further(const char *word)
 {
 	static const char *const turns[] = {

@@ -7,42 +7,36 @@
 #include "paddock/hostcmd/review.h"
 #include "paddock/store/folder.h"
 #include "paddock/store/record.h"
-#include "paddock/wire/message.h"
+#include "paddock/wire/subreaper.h"
 
 #include <errno.h>
-#include <poll.h>
+#include <limits.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
-#include <sys/signalfd.h>
-#include <sys/wait.h>
 #include <unistd.h>
-
-#define KILL_ROUNDS 1000
-#define KILL_PAUSE_MS 2
 
 struct warden {
 	int keeper;
-	const struct run *run;
-	const struct strv *argv;
-	const char *cwd;
+	const struct errand *errand;
 	struct state state;
 	struct strv writable;
 	struct review shown;
-	pid_t command;
 };
 
 static int list_writable(struct warden *warden, struct error *err)
 {
+	const struct run *own = warden->errand->run;
 	scoped_strv struct strv ids = { 0 };
 
 	strv_free(&warden->writable);
-	strv_extend(&warden->writable, &warden->run->writable);
+	strv_extend(&warden->writable, &own->writable);
 	state_list_live(&warden->state, &ids);
 	for (size_t i = 0; i < ids.count; i++) {
 		scoped_run struct run run = { 0 };
 		scoped_fd int dir = folder_open(&warden->state, ids.items[i], err);
 
-		if (dir < 0 || str_eq(ids.items[i], warden->run->id) || !folder_is_kept(dir))
+		if (dir < 0 || str_eq(ids.items[i], own->id) || !folder_is_kept(dir))
 			continue;
 		if (record_load(&run, &warden->state, ids.items[i], dir, err) < 0 &&
 		    err->code != ENOENT)
@@ -54,27 +48,43 @@ static int list_writable(struct warden *warden, struct error *err)
 
 static int review_now(struct warden *warden, struct review *review, struct error *err)
 {
-	review->writable = &warden->writable;
-	if (list_writable(warden, err) < 0)
+	static int (*const reviewers[])(struct review *, struct error *) = {
+		[ERRAND_COMMAND] = review_command,
+		[ERRAND_SIGNATURE] = review_signature,
+		[ERRAND_EDIT] = review_edit,
+	};
+
+	*review = (struct review){ warden->errand, &warden->writable,
+				   .input = json_object_new_object() };
+	if (!plan_has_walls(&warden->errand->run->plan))
+		review_flag(review,
+			    "the run is UNSANDBOXED: it could do this, or anything, unasked");
+	if (list_writable(warden, err) < 0 || reviewers[warden->errand->type](review, err) < 0)
 		return -1;
-	return review_command(review, warden->argv, err) < 0 ? error_context(err, "on the host") :
-							       0;
+	if (review->hashed_bytes <= REVIEW_HASHED_MAX_BYTES)
+		return 0;
+	error_set(err, "the files that it would run are too large to check");
+	return error_with_status(err, STATUS_DENIED);
 }
 
 /* Being our current folder holds it, whatever later happens to its name. */
 static int show_card(struct warden *warden, struct error *err)
 {
-	scoped_fd int folder = fs_open_exact(warden->cwd, O_PATH | O_DIRECTORY);
+	scoped_fd int folder = fs_open_exact(warden->errand->cwd, O_PATH | O_DIRECTORY);
 
 	if (folder < 0 || fchdir(folder) < 0)
-		return error_errno(err, "cannot enter %s on the host", warden->cwd);
+		return error_errno(err, "cannot enter %s on the host", warden->errand->cwd);
 	if (review_now(warden, &warden->shown, err) < 0)
 		return -1;
 
 	json_object *card = message_new(MSG_CARD);
+	json_set(card, "input", json_object_get(warden->shown.input));
 	json_set_string(card, "program", warden->shown.program);
 	json_set_strv(card, "flags", &warden->shown.flags);
-	return message_send(warden->keeper, card, NULL, 0, err);
+	json_set_bool(card, "inert", warden->shown.is_inert);
+	if (message_send(warden->keeper, card, NULL, 0, err) < 0)
+		return error_set(err, "the request is too long to show to anybody");
+	return 0;
 }
 
 static int check_card(struct warden *warden, struct error *err)
@@ -86,32 +96,14 @@ static int check_card(struct warden *warden, struct error *err)
 	    review_now(warden, &now, err) < 0)
 		return -1;
 	if (!str_eq(buf_text(&now.fingerprint), buf_text(&warden->shown.fingerprint)))
-		return error_set(err, "what it would run has changed since it was shown");
+		return error_set(err, "what it would do has changed since it was shown");
 	return message_send(warden->keeper, message_new(MSG_OK), NULL, 0, err);
-}
-
-static _Noreturn void become_command(const struct warden *warden, const int stdio[3], int failure)
-{
-	struct error err;
-
-	signals_reset();
-	proc_restore_fd_limit();
-	if (setsid() < 0 || fd_install_stdio(stdio) < 0 || setenv("PWD", warden->cwd, 1) < 0)
-		_exit(STATUS_PADDOCK_FAILED);
-	if (failure) {
-		dprintf(STDERR_FILENO, "paddock: cannot enter a cgroup: %s\n", strerror(failure));
-		_exit(STATUS_PADDOCK_FAILED);
-	}
-	execvp(warden->shown.program, warden->argv->items);
-	proc_exec_error(warden->shown.program, &err);
-	dprintf(STDERR_FILENO, "paddock: %s\n", err.text);
-	_exit(err.status);
 }
 
 /* The folders too, or a power cut could leave the line on disk and no name that leads to it. */
 static int sync_decision(const struct warden *warden, int journal, struct error *err)
 {
-	scoped_fd int dir = folder_open(&warden->state, warden->run->id, err);
+	scoped_fd int dir = folder_open(&warden->state, warden->errand->run->id, err);
 	scoped_fd int record = dir < 0 ? -1 : openat(dir, FOLDER_RECORD, O_RDONLY | O_CLOEXEC);
 
 	if (fdatasync(journal) < 0 || fdatasync(record) < 0 || fsync(dir) < 0 ||
@@ -120,97 +112,85 @@ static int sync_decision(const struct warden *warden, int journal, struct error 
 	return 0;
 }
 
-static int start_command(struct warden *warden, struct error *err)
+/* Its terminal is only for prompts, which open /dev/tty; gpg's agent has to be told the name. */
+static _Noreturn void become_command(const struct review *review, const int *fds, int failure)
 {
-	scoped_message struct message spawn = { 0 };
-	struct cgroup_door door = { 0 };
+	const char *terminal = ttyname(fds[WARDEN_TERMINAL]);
+	struct error err;
+
+	signals_reset();
+	proc_restore_fd_limit();
+	if (setsid() < 0 || ioctl(fds[WARDEN_TERMINAL], TIOCSCTTY, 0) < 0 ||
+	    fd_install_stdio(fds + WARDEN_STDIO) < 0 || setenv("PWD", review->cwd, 1) < 0 ||
+	    (terminal && setenv("GPG_TTY", terminal, 1) < 0))
+		_exit(STATUS_PADDOCK_FAILED);
+	if (failure) {
+		dprintf(STDERR_FILENO, "paddock: cannot enter a cgroup: %s\n", strerror(failure));
+		_exit(STATUS_PADDOCK_FAILED);
+	}
+	execvp(review->program, review->argv.items);
+	proc_exec_error(review->program, &err);
+	dprintf(STDERR_FILENO, "paddock: %s\n", err.text);
+	_exit(err.status);
+}
+
+static void signal_tree(pid_t command, json_object *order)
+{
+	(void)command;
+	proc_signal_descendants((int)json_get_int(order, "number", SIGKILL));
+	proc_signal_descendants(SIGCONT);
+}
+
+static int run_command(const struct warden *warden, struct message *spawn, int *status,
+		       struct error *err)
+{
+	struct cgroup_door door = { .first_is_v2 = json_get_bool(spawn->body, "v2") };
+	const char *result = warden->shown.result;
 	int failure;
 
-	if (message_expect(warden->keeper, MSG_SPAWN, &spawn, err) < 0)
+	for (size_t i = WARDEN_DOOR; i < spawn->fd_count; i++)
+		door.fds[door.count++] = spawn->fds[i];
+
+	pid_t command = cgroup_fork(&door, &failure);
+	if (command == 0)
+		become_command(&warden->shown, spawn->fds, failure);
+	if (command < 0)
+		return error_errno(err, "cannot start the host command");
+
+	scoped_fd int output = result ? message_take_fd(spawn, WARDEN_STDIO + STDOUT_FILENO) : -1;
+	message_free(spawn);
+	if (subreaper_await(warden->keeper, command, signal_tree, status, err) < 0)
 		return -1;
-	if (sync_decision(warden, spawn.fds[WARDEN_JOURNAL], err) < 0)
-		return -1;
-	/* From here on we must outlive the keeper, to end the tree. */
-	prctl(PR_SET_PDEATHSIG, 0);
-	door.first_is_v2 = json_get_bool(spawn.body, "v2");
-	for (size_t i = WARDEN_DOOR; i < spawn.fd_count; i++)
-		door.fds[door.count++] = spawn.fds[i];
-	warden->command = cgroup_fork(&door, &failure);
-	if (warden->command == 0)
-		become_command(warden, spawn.fds + WARDEN_STDIO, failure);
-	return warden->command < 0 ? error_errno(err, "cannot start the host command") : 0;
-}
 
-static void signal_process(void *number, const struct proc_info *info)
-{
-	kill(info->pid, *(int *)number);
-}
-
-static void signal_tree(int number)
-{
-	proc_walk(getpid(), signal_process, &number);
-}
-
-/* Orphans come to us, so the tree is gone once we have no child. A setuid one may outlast this. */
-static void kill_tree(void)
-{
-	for (int round = 0; round < KILL_ROUNDS; round++) {
-		pid_t pid;
-
-		while ((pid = waitpid(-1, NULL, WNOHANG)) > 0)
-			;
-		if (pid < 0)
-			return;
-		signal_tree(SIGKILL);
-		poll(NULL, 0, KILL_PAUSE_MS);
-	}
-}
-
-static int await_command(const struct warden *warden, const sigset_t *children, int *status,
-			 struct error *err)
-{
-	scoped_fd int ended = signalfd(-1, children, SFD_CLOEXEC | SFD_NONBLOCK);
-	struct pollfd events[] = { { warden->keeper, POLLIN, 0 }, { ended, POLLIN, 0 } };
-
-	for (;;) {
-		scoped_message struct message order = { 0 };
-		struct signalfd_siginfo info;
-
-		for (pid_t pid; (pid = waitpid(-1, status, WNOHANG)) > 0;)
-			if (pid == warden->command)
-				return 0;
-		if (ended < 0 || (poll(events, ARRAY_LEN(events), -1) < 0 && errno != EINTR))
-			return error_errno(err, "cannot wait for the host command");
-		while (read(ended, &info, sizeof(info)) > 0)
-			;
-		if (!events[0].revents)
-			continue;
-		if (message_expect(warden->keeper, MSG_SIGNAL, &order, err) < 0)
-			return -1;
-		signal_tree((int)json_get_int(order.body, "number", SIGKILL));
-		signal_tree(SIGCONT);
-	}
+	scoped_free char *text = result ? fs_read(AT_FDCWD, result, PIPE_BUF * (size_t)4) : NULL;
+	if (text)
+		fd_write_all(output, text, strlen(text));
+	return 0;
 }
 
 static int serve(struct warden *warden, int *status, struct error *err)
 {
-	sigset_t children;
+	scoped_message struct message spawn = { 0 };
 
-	/* The keeper's TERM, INT and HUP stay blocked: only its word, or its end, stops us. */
-	sigemptyset(&children);
-	sigaddset(&children, SIGCHLD);
+	/* The keeper's signals stay blocked: only its word, or its end, stops us. */
 	if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 ||
 	    setsid() < 0)
 		return error_errno(err, "cannot start a warden");
 	if (state_open(&warden->state, err) < 0 || show_card(warden, err) < 0 ||
-	    check_card(warden, err) < 0 || start_command(warden, err) < 0)
+	    check_card(warden, err) < 0 ||
+	    message_expect(warden->keeper, MSG_SPAWN, &spawn, err) < 0 ||
+	    (!warden->shown.is_inert && sync_decision(warden, spawn.fds[WARDEN_JOURNAL], err) < 0))
 		return -1;
-	return await_command(warden, &children, status, err);
+	/* From here on we must outlive the keeper, to end what we start. */
+	prctl(PR_SET_PDEATHSIG, 0);
+	if (warden->errand->type == ERRAND_EDIT)
+		return edit_install(&warden->shown, err);
+	return run_command(warden, &spawn, status, err);
 }
 
-void warden_main(int keeper, const struct run *run, const struct strv *argv, const char *cwd)
+void warden_main(int keeper, const struct errand *errand)
 {
-	struct warden warden = { keeper, run, argv, cwd, .state = STATE_INIT };
+	struct warden warden = { keeper, errand, .state = STATE_INIT };
 	struct error err;
 	int status = 0;
 
@@ -220,7 +200,7 @@ void warden_main(int keeper, const struct run *run, const struct strv *argv, con
 	bool served = serve(&warden, &status, &err) == 0;
 	json_object *last = served ? message_new(MSG_EXITED) : message_error(&err);
 
-	kill_tree();
+	proc_kill_descendants();
 	if (served)
 		json_set_int(last, "status", status);
 	message_post(keeper, last);

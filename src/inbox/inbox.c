@@ -2,6 +2,7 @@
 
 #include "paddock/base/clock.h"
 #include "paddock/base/units.h"
+#include "paddock/wire/message.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -71,15 +72,38 @@ void inbox_refuse(struct inbox *inbox, struct request *request, enum decider by,
 	inbox->handlers->changed(inbox->context, false);
 }
 
+int inbox_permit(struct inbox *inbox, struct request *request, const char *reason,
+		 struct error *err)
+{
+	number(inbox, request);
+
+	int result = journal_append(inbox->journal,
+				    event_decision(request, true, BY_DEFAULT, reason), err);
+	inbox->handlers->changed(inbox->context, false);
+	return result;
+}
+
+static bool fits_in_a_message(const struct request *request)
+{
+	scoped_json json_object *whole = request_to_json(request);
+	size_t size;
+
+	json_exact(whole, &size);
+	return size < WIRE_MAX_BYTES - 4 * KIB;
+}
+
 void inbox_submit(struct inbox *inbox, struct ticket *ticket)
 {
 	const struct plan *plan = &inbox->run->plan;
 	struct request *request = &ticket->request;
 	struct ticket **end = &inbox->tickets;
 
-	if (plan->no_ask) {
-		inbox_refuse(inbox, request, BY_DEFAULT, INBOX_ASKS_NOBODY);
-		ticket->handlers->denied(ticket->owner, INBOX_ASKS_NOBODY);
+	if (plan->no_ask || !fits_in_a_message(request)) {
+		const char *reason = plan->no_ask ? INBOX_ASKS_NOBODY :
+						    "the request is too long to show to anybody";
+
+		inbox_refuse(inbox, request, plan->no_ask ? BY_DEFAULT : BY_SANDBOX, reason);
+		ticket->handlers->denied(ticket->owner, reason);
 		return;
 	}
 	number(inbox, request);
@@ -108,7 +132,10 @@ struct ticket *inbox_find(struct inbox *inbox, const char *id, enum request_stat
 	if (ticket && state == REQUEST_PENDING)
 		error_set(err, "request %s was approved already, and is running", id);
 	else if (ticket)
-		error_set(err, "request %s is not running, it still waits; deny it instead", id);
+		error_set(
+			err,
+			"request %s is not running, it still waits; approve it, or deny it instead",
+			id);
 	else if (request_id_is_valid(id) && strtoll(strchr(id, '-') + 1, NULL, 10) <= inbox->serial)
 		error_set(err, "request %s is over: it was answered, withdrawn or has expired", id);
 	else

@@ -25,6 +25,7 @@ struct ask {
 	enum stage stage;
 	struct ticket ticket;
 	struct hostcmd command;
+	struct prompt prompt;
 	struct ask *next;
 };
 
@@ -41,9 +42,10 @@ static void close_ask(struct ask *ask, json_object *answer)
 	keeper->asks.count--;
 	peer_close(&ask->asker);
 	hostcmd_close(&ask->command);
+	prompt_close(&ask->prompt);
 	request_free(&ask->ticket.request);
 	free(ask);
-	meter_throttle(keeper);
+	upkeep_pace(keeper);
 	life_settle(keeper);
 }
 
@@ -76,16 +78,7 @@ static void refuse(struct ask *ask, enum decider by, const char *reason)
 	on_denied(ask, reason);
 }
 
-static bool fits_in_a_message(const struct request *request)
-{
-	scoped_json json_object *whole = request_to_json(request);
-	size_t size;
-
-	json_exact(whole, &size);
-	return size < WIRE_MAX_BYTES - 4 * KIB;
-}
-
-static void on_reviewed(void *context, const char *program, const struct strv *flags)
+static void on_reviewed(void *context, json_object *card)
 {
 	static const struct ticket_handlers handlers = { on_approved, on_denied, on_stop };
 	struct ask *ask = context;
@@ -93,12 +86,8 @@ static void on_reviewed(void *context, const char *program, const struct strv *f
 	ask->stage = WAITING;
 	ask->ticket.handlers = &handlers;
 	ask->ticket.owner = ask;
-	ask->ticket.request.program = xstrdup(program);
-	strv_extend(&ask->ticket.request.flags, flags);
-	if (fits_in_a_message(&ask->ticket.request))
-		inbox_submit(&ask->keeper->inbox, &ask->ticket);
-	else
-		refuse(ask, BY_SANDBOX, "the request is too long to show to anybody");
+	request_take_card(&ask->ticket.request, card);
+	inbox_submit(&ask->keeper->inbox, &ask->ticket);
 }
 
 static void on_failed(void *context, const struct error *err)
@@ -126,7 +115,29 @@ static void pipes_close(struct pipes *pipes)
 	}
 }
 
-static struct cgroup *prepare(const struct ask *ask, struct pipes *pipes, struct error *err)
+static void note_need(struct ask *ask, bool needs_input)
+{
+	struct request *request = &ask->ticket.request;
+
+	ask->keeper->run.status.prompts += needs_input - request->needs_input;
+	request->needs_input = needs_input;
+}
+
+static void on_prompt(void *context)
+{
+	struct ask *ask = context;
+	const struct request *request = &ask->ticket.request;
+	scoped_free char *text =
+		xasprintf("%s on the host needs input, such as a passphrase: \"paddock attach %s\"",
+			  request->tool_name, request->id);
+
+	note_need(ask, ask->prompt.needs_input);
+	if (request->needs_input)
+		control_notice(ask->keeper, text);
+	control_report(ask->keeper);
+}
+
+static struct cgroup *prepare(struct ask *ask, struct pipes *pipes, struct error *err)
 {
 	scoped_free char *runs_name = cgroup_name(ask->keeper->run.id);
 	scoped_free char *name = xasprintf("%s-host%s", runs_name,
@@ -134,7 +145,8 @@ static struct cgroup *prepare(const struct ask *ask, struct pipes *pipes, struct
 
 	if (fd_pipe(&pipes->commands[0], &pipes->askers[0], err) < 0 ||
 	    fd_pipe(&pipes->askers[1], &pipes->commands[1], err) < 0 ||
-	    fd_pipe(&pipes->askers[2], &pipes->commands[2], err) < 0)
+	    fd_pipe(&pipes->askers[2], &pipes->commands[2], err) < 0 ||
+	    prompt_open(&ask->prompt, &ask->keeper->loop, on_prompt, ask, err) < 0)
 		return NULL;
 	return cgroup_create(&ask->keeper->site, name, &(struct limits){ 0 }, err);
 }
@@ -157,7 +169,8 @@ static void on_checked(void *context)
 	}
 	ask->stage = RUNNING;
 	journal_note(&keeper->journal, event_host_start(&ask->ticket.request));
-	hostcmd_start(&ask->command, cgroup, keeper->journal.fd, pipes.commands);
+	hostcmd_start(&ask->command, keeper->journal.fd,
+		      &(struct hostcmd_setting){ cgroup, pipes.commands, ask->prompt.slave });
 	/* It gets the input's reading end too, to see what the command leaves unread. */
 	peer_send_fds(
 		&ask->asker, message_new(MSG_STARTED),
@@ -173,6 +186,7 @@ static void on_ended(void *context, enum end_reason reason, int exit_code, const
 	hostcmd_measure(&ask->command, &request->usage);
 	hostcmd_close(&ask->command);
 	journal_note(&ask->keeper->journal, event_host_end(request, reason, exit_code));
+	note_need(ask, false);
 	inbox_remove(&ask->keeper->inbox, &ask->ticket);
 	json_set_string(answer, "endReason", end_reason_names[reason]);
 	json_set_int(answer, "exitCode", exit_code);
@@ -180,17 +194,15 @@ static void on_ended(void *context, enum end_reason reason, int exit_code, const
 	close_ask(ask, answer);
 }
 
-/* The asker's ancestors within the run, eldest first. A process chooses its own name. */
-static char *describe_asker(const struct ask *ask)
+char *asks_describe(const struct keeper *keeper, pid_t pid, bool with_itself)
 {
-	scoped_free char *line = NULL;
+	pid_t init = keeper->sandbox.init;
 	struct proc_info info;
-	pid_t init = ask->keeper->sandbox.init;
 
-	if (!proc_read(socket_peer_pid(ask->asker.watch.fd), &info))
+	if (!proc_read(pid, &info))
 		return NULL;
-	if (info.parent == init)
-		return xstrdup(info.name);
+
+	scoped_free char *line = with_itself || info.parent == init ? xstrdup(info.name) : NULL;
 	for (int i = 0; i < ANCESTORS_MAX && info.parent != init && proc_read(info.parent, &info);
 	     i++) {
 		scoped_free char *younger = line;
@@ -207,6 +219,8 @@ static char *host_folder(const struct run *run, const char *inside)
 	scoped_free char *workspace = run_workspace(run);
 	const char *below = path_below(path, run->plan.workspace ? workspace : INSIDE_SCRATCH);
 
+	if (!plan_has_walls(&run->plan))
+		return TAKE(path);
 	if (below)
 		return path_join(workspace, below);
 	if (path_within_any(path, &run->plan.write) || path_within_any(path, &run->plan.read))
@@ -214,16 +228,24 @@ static char *host_folder(const struct run *run, const char *inside)
 	return TAKE(workspace);
 }
 
-static int read_argv(json_object *body, struct strv *argv, struct error *err)
+static int read_command(struct request *request, const struct run *run, json_object *body,
+			struct error *err)
 {
+	scoped_free char *cwd = host_folder(run, json_get_string(body, "cwd", "/"));
+	const char *words = json_get_string(body, "words", NULL);
+	scoped_strv struct strv argv = { 0 };
 	size_t size = 0;
 
-	if (!json_get_strv(body, "argv", argv) || argv->count == 0 || !*argv->items[0])
+	if (!json_get_strv(body, "argv", &argv) || argv.count == 0 || !*argv.items[0])
 		return error_set(err, "the request names no command");
 	json_exact(json_get(body, "argv", json_type_array), &size);
-	return size > ARGV_MAX_BYTES ?
-		       error_set(err, "the command is too long to show to anybody") :
-		       0;
+	if (size > ARGV_MAX_BYTES)
+		return error_set(err, "the command is too long to show to anybody");
+	request->tool_name = xstrndup(path_base(argv.items[0]), NAME_MAX);
+	request->words = words ? xstrndup(words, WORDS_MAX_BYTES) : NULL;
+	json_set_strv(request->input, "argv", &argv);
+	json_set_string(request->input, "cwd", cwd);
+	return 0;
 }
 
 static size_t count_requests(const struct asks *asks)
@@ -235,31 +257,22 @@ static size_t count_requests(const struct asks *asks)
 	return count;
 }
 
-static void review(struct ask *ask, json_object *body, const struct strv *argv)
+static void review(struct ask *ask, struct errand errand)
 {
 	static const struct hostcmd_handlers handlers = { on_reviewed, on_checked, on_failed,
 							  on_ended };
 	struct keeper *keeper = ask->keeper;
-	struct request *request = &ask->ticket.request;
-	scoped_free char *cwd = host_folder(&keeper->run, json_get_string(body, "cwd", "/"));
-	const char *words = json_get_string(body, "words", NULL);
 	struct error err;
 
 	ask->stage = REVIEWING;
-	request->kind = KIND_HOST;
-	request->tool_name = xstrndup(path_base(argv->items[0]), NAME_MAX);
-	request->asked_by = describe_asker(ask);
-	request->words = words ? xstrndup(words, WORDS_MAX_BYTES) : NULL;
-	request->input = json_object_new_object();
-	json_set_strv(request->input, "argv", argv);
-	json_set_string(request->input, "cwd", cwd);
+	ask->ticket.request.asked_by = asks_describe(keeper, socket_peer_pid(ask->asker.watch.fd),
+						     false);
 	/* Before the host is even looked at, which would tell the run what is there. */
 	if (keeper->run.plan.no_ask)
 		refuse(ask, BY_DEFAULT, INBOX_ASKS_NOBODY);
 	else if (count_requests(&keeper->asks) > OPEN_REQUESTS_MAX)
 		refuse(ask, BY_SANDBOX, "the run has too many requests open");
-	else if (hostcmd_open(&ask->command, &keeper->loop, &keeper->run, argv, cwd, &handlers, ask,
-			      &err) < 0)
+	else if (hostcmd_open(&ask->command, &keeper->loop, &errand, &handlers, ask, &err) < 0)
 		on_failed(ask, &err);
 }
 
@@ -271,23 +284,30 @@ static void withdraw(void *context)
 	if (ask->stage == RUNNING)
 		hostcmd_stop(&ask->command, false);
 	else if (ask->stage == WAITING)
-		inbox_deny(&ask->keeper->inbox, &ask->ticket, BY_SANDBOX,
-			   "withdrawn: whoever asked has ended");
+		inbox_deny(&ask->keeper->inbox, &ask->ticket, BY_SANDBOX, INBOX_WITHDRAWN);
 	else
 		close_ask(ask, NULL);
 }
 
-/* All that a run can say to its keeper is this one message, once. */
+/* All that a run can say to its keeper is one of these messages, once. */
 static void on_message(void *context, struct message *message)
 {
 	struct ask *ask = context;
-	scoped_strv struct strv argv = { 0 };
+	struct request *request = &ask->ticket.request;
+	const struct run *run = &ask->keeper->run;
 	struct error err;
 
-	if (ask->stage != LISTENING || message->type != MSG_ASK_HOST) {
+	if (ask->stage != LISTENING ||
+	    (message->type != MSG_ASK_HOST && message->type != MSG_ASK_SIGN)) {
 		error_set(&err, "the gate takes one request, and no orders");
-	} else if (read_argv(message->body, &argv, &err) == 0) {
-		review(ask, message->body, &argv);
+	} else if (message->type == MSG_ASK_SIGN) {
+		request->tool_name = xstrdup("sign");
+		review(ask, (struct errand){ ERRAND_SIGNATURE, run, "/", message->body });
+		return;
+	} else if (read_command(request, run, message->body, &err) == 0) {
+		review(ask, (struct errand){ ERRAND_COMMAND, run,
+					     json_get_string(request->input, "cwd", "/"),
+					     request->input });
 		return;
 	}
 	peer_send(&ask->asker, message_error(&err));
@@ -305,10 +325,12 @@ static void on_connection(void *context)
 
 	struct ask *ask = xcalloc(1, sizeof(*ask));
 	*ask = (struct ask){ .keeper = keeper, .next = keeper->asks.open };
+	ask->ticket.request.kind = KIND_HOST;
+	ask->ticket.request.input = json_object_new_object();
 	keeper->asks.open = ask;
 	keeper->asks.count++;
 	peer_open(&ask->asker, &keeper->loop, socket, &handlers, ask);
-	meter_throttle(keeper);
+	upkeep_pace(keeper);
 }
 
 void asks_begin(struct keeper *keeper, int gate)
@@ -327,6 +349,17 @@ void asks_measure(struct keeper *keeper)
 	for (struct ask *ask = keeper->asks.open; ask; ask = ask->next)
 		if (ask->stage == RUNNING)
 			hostcmd_measure(&ask->command, &ask->ticket.request.usage);
+}
+
+struct prompt *asks_find_prompt(struct keeper *keeper, const char *id, struct error *err)
+{
+	const struct ticket *ticket = inbox_find(&keeper->inbox, id, REQUEST_RUNNING, err);
+
+	if (ticket && ticket->request.kind != KIND_HOST)
+		error_set(err, "request %s has no terminal", id);
+	return ticket && ticket->request.kind == KIND_HOST ?
+		       &((struct ask *)ticket->owner)->prompt :
+		       NULL;
 }
 
 void asks_end(struct keeper *keeper)

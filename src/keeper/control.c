@@ -24,6 +24,8 @@ static json_object *status_message(const struct keeper *keeper)
 	json_object *requests = json_object_new_array();
 
 	run_status_add_json(status, &keeper->run.status);
+	if (keeper->run.risky_changes.count > 0)
+		json_set_strv(status, "riskyChanges", &keeper->run.risky_changes);
 	json_set_int(status, "sampleMs", keeper->meter.sample.at_ms);
 	for (const struct ticket *ticket = keeper->inbox.tickets; ticket; ticket = ticket->next)
 		json_object_array_add(requests, request_progress_to_json(&ticket->request));
@@ -101,7 +103,7 @@ static void on_changed(void *context, bool urgent)
 		control_report(context);
 	else
 		control_report_soon(context);
-	meter_throttle(context);
+	upkeep_pace(context);
 }
 
 const struct inbox_handlers control_inbox_handlers = { on_opened, on_settled, on_changed };
@@ -131,7 +133,11 @@ static int order_watch(struct visitor *visitor, struct message *order, struct er
 
 static int order_attach(struct visitor *visitor, struct message *order, struct error *err)
 {
-	if (streams_attach(&visitor->keeper->streams, order, err) < 0)
+	const char *id = json_get_string(order->body, "request", NULL);
+	struct prompt *prompt = id ? asks_find_prompt(visitor->keeper, id, err) : NULL;
+
+	if (id ? !prompt || prompt_attach(prompt, order, err) < 0 :
+		 streams_attach(&visitor->keeper->streams, order, err) < 0)
 		return -1;
 
 	json_object *answer = message_new(MSG_OK);
@@ -143,8 +149,13 @@ static int order_attach(struct visitor *visitor, struct message *order, struct e
 
 static int order_resize(struct visitor *visitor, struct message *order, struct error *err)
 {
-	(void)err;
-	streams_resize(&visitor->keeper->streams, window_from_json(order->body));
+	const char *id = json_get_string(order->body, "request", NULL);
+	const struct prompt *prompt = id ? asks_find_prompt(visitor->keeper, id, err) : NULL;
+
+	if (prompt)
+		relay_resize(&prompt->relay, window_from_json(order->body));
+	else if (!id)
+		streams_resize(&visitor->keeper->streams, window_from_json(order->body));
 	return ANSWERED;
 }
 
@@ -176,7 +187,8 @@ static int order_end(struct visitor *visitor, struct message *order, struct erro
 	const struct ticket *ticket = find_ticket(visitor, order, REQUEST_RUNNING, err);
 	if (!ticket)
 		return -1;
-	ticket->handlers->stop(ticket->owner, force);
+	if (ticket->handlers->stop)
+		ticket->handlers->stop(ticket->owner, force);
 	return DONE;
 }
 
@@ -184,6 +196,8 @@ static int order_pause(struct visitor *visitor, struct message *order, struct er
 {
 	if (visitor->keeper->life.ordered_end != END_EXIT)
 		return error_set(err, "the run is being stopped");
+	if (order->type == MSG_RESUME && upkeep_before_resume(visitor->keeper, err) < 0)
+		return -1;
 	life_pause(visitor->keeper, order->type == MSG_PAUSE);
 	return DONE;
 }

@@ -13,6 +13,10 @@ static void on_signal(void *context, int number)
 {
 	struct keeper *keeper = context;
 
+	if (number == GUARDS_SIGNAL) {
+		upkeep_look_soon(keeper);
+		return;
+	}
 	if (number != SIGCHLD) {
 		life_stop(keeper, END_STOPPED);
 		return;
@@ -32,7 +36,7 @@ static void on_refusal(void *context, struct request *request, const char *reaso
 /* Nothing of the launcher's may stay open or in use here: not its terminal, pipes or folder. */
 static int detach(struct keeper *keeper, int launcher, struct error *err)
 {
-	static const int handled[] = { SIGTERM, SIGINT, SIGHUP, SIGCHLD, 0 };
+	static const int handled[] = { SIGTERM, SIGINT, SIGHUP, SIGCHLD, GUARDS_SIGNAL, 0 };
 
 	setsid();
 	fd_close_others(&launcher, 1);
@@ -49,15 +53,17 @@ static int detach(struct keeper *keeper, int launcher, struct error *err)
 
 static void announce(struct keeper *keeper, int launcher, bool bound)
 {
+	static const struct listener_handlers heard = { on_refusal, edits_take };
 	json_object *started = message_new(MSG_STARTED);
 
 	json_set_string(started, "id", keeper->run.id);
 	message_post(launcher, started);
 	inbox_open(&keeper->inbox, &keeper->loop, &keeper->run, &keeper->journal,
 		   &control_inbox_handlers, keeper);
-	listener_open(&keeper->listener, &keeper->loop, fd_take(&keeper->sandbox.listener),
-		      on_refusal, keeper);
-	asks_begin(keeper, fd_take(&keeper->sandbox.gate));
+	if (keeper->sandbox.listener >= 0)
+		listener_open(&keeper->listener, &keeper->loop, fd_take(&keeper->sandbox.listener),
+			      &heard, keeper);
+	asks_begin(keeper, fd_take(&keeper->sandbox.handles[HANDLE_GATE]));
 	control_begin(keeper, launcher, bound);
 	meter_begin(keeper);
 	life_begin(keeper);
@@ -77,6 +83,7 @@ static int start(struct keeper *keeper, int launcher, struct error *err)
 
 static void release(struct keeper *keeper)
 {
+	upkeep_end(keeper);
 	sandbox_close(&keeper->sandbox);
 	cgroup_destroy(TAKE(keeper->cgroup));
 	control_close(keeper);

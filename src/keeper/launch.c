@@ -27,8 +27,9 @@ static void warn_of_limits(const struct keeper *keeper, int launcher)
 	if (asked->memory && !cgroup_does(keeper->cgroup, JOB_MEMORY))
 		strv_push(&parts, "--memory is polled ten times a second, so a spike can pass it");
 	if (asked->pids && !cgroup_does(keeper->cgroup, JOB_PIDS))
-		strv_push(&parts,
-			  geteuid() == 0 ? "--pids is polled" : "--pids is kept by an rlimit");
+		strv_push(&parts, geteuid() == 0 || !plan_has_walls(&keeper->run.plan) ?
+					  "--pids is polled" :
+					  "--pids is kept by an rlimit");
 	if (asked->cpu_milli && !cgroup_does(keeper->cgroup, JOB_CPU_LIMIT))
 		strv_push(&parts, "--cpu is not enforced");
 	if (parts.count == 0)
@@ -47,7 +48,7 @@ static int make_folder(struct keeper *keeper, struct error *err)
 	run->started_ms = clock_wall_ms();
 	run->keeper_pid = getpid();
 	run->limits = limits_in_force(&run->plan.limits);
-	run->landlock_abi = landlock_abi();
+	run->landlock_abi = plan_has_walls(&run->plan) ? landlock_abi() : 0;
 	if (state_create(&keeper->state, err) < 0)
 		return -1;
 	/* Wardens open the state too, and must find the same one from any folder. */
@@ -105,22 +106,26 @@ static int spawn(struct keeper *keeper, struct message *launch, const struct vie
 {
 	static const struct streams_handlers handlers = { on_output, on_flushed };
 	const struct plan *plan = &keeper->run.plan;
-	scoped_fd int filter = filter_compile(err);
+	bool has_walls = plan_has_walls(plan);
+	scoped_fd int filter = has_walls ? filter_compile(keeper->run.git_settings != NULL, err) :
+					   -1;
 	int stdio[3] = { -1, -1, -1 };
 
-	if (filter < 0 ||
+	if ((has_walls && filter < 0) ||
 	    streams_open(&keeper->streams, &keeper->loop, keeper->dir, &handlers, keeper, err) < 0)
 		return -1;
 
 	struct sandbox_command command = {
 		.argv = &plan->command,
 		.environment = &view->environment,
-		.cwd = plan->cwd,
+		.cwd = view->cwd,
+		.workspace = plan->workspace,
 		.stdio = plan->pty ? NULL : stdio,
 		.filter = filter,
 		.door = cgroup_door(keeper->cgroup),
-		.process_limit = cgroup_does(keeper->cgroup, JOB_PIDS) ? 0 :
-									 keeper->run.limits.pids,
+		.process_limit = !has_walls || cgroup_does(keeper->cgroup, JOB_PIDS) ?
+					 0 :
+					 keeper->run.limits.pids,
 	};
 	bool sent = (plan->pty || streams_use_pipes(&keeper->streams, launch, stdio, err) == 0) &&
 		    sandbox_spawn(&keeper->sandbox, &command, err) == 0;
@@ -131,29 +136,54 @@ static int spawn(struct keeper *keeper, struct message *launch, const struct vie
 	return sent ? 0 : -1;
 }
 
+/* Init mounts the first part while we search the workspace for what to pin. */
+static void send_layout(struct keeper *keeper, struct view *view, struct window window)
+{
+	size_t first_pin = view->layout.count;
+
+	sandbox_mount(&keeper->sandbox, &view->layout, 0);
+	view_add_pins(view, &keeper->run.plan);
+	sandbox_mount(&keeper->sandbox, &view->layout, first_pin);
+	sandbox_seal(&keeper->sandbox, window);
+	view_describe(view, &keeper->run);
+}
+
+/* With no mounts to show it its folder, the command needs that under its real name from the start.
+ */
+static int publish_early(struct keeper *keeper, struct error *err)
+{
+	keeper->sandbox.handles[HANDLE_GATE] = socket_listen(keeper->dir, FOLDER_GATE, err);
+	if (keeper->sandbox.handles[HANDLE_GATE] < 0)
+		return -1;
+	return folder_publish(&keeper->state, keeper->run.id, err);
+}
+
 int launch_run(struct keeper *keeper, int launcher, struct message *launch, struct error *err)
 {
 	struct run *run = &keeper->run;
+	bool has_walls = plan_has_walls(&run->plan);
 	scoped_view struct view view = { 0 };
-	struct window window = run->plan.pty ? window_from_json(launch->body) :
-					       (struct window){ 0 };
 
 	/* Init goes first: it makes its namespaces and mounts while we see to the rest. */
-	if (sandbox_begin(&keeper->sandbox, err) < 0 || make_folder(keeper, err) < 0 ||
+	if (sandbox_begin(&keeper->sandbox, has_walls, err) < 0 || make_folder(keeper, err) < 0 ||
 	    view_prepare(&view, run, &keeper->state, keeper->dir, err) < 0)
 		return -1;
-	sandbox_build(&keeper->sandbox, &view.layout, window);
-	strv_extend(&run->writable, &view.writable);
+	send_layout(keeper, &view,
+		    run->plan.pty ? window_from_json(launch->body) : (struct window){ 0 });
 	if (make_cgroup(keeper, launcher, err) < 0 || make_records(keeper, err) < 0 ||
-	    spawn(keeper, launch, &view, err) < 0 || sandbox_await(&keeper->sandbox, err) < 0)
+	    (!has_walls && publish_early(keeper, err) < 0) ||
+	    spawn(keeper, launch, &view, err) < 0 ||
+	    (!run->plan.remove && record_reserve(keeper->dir, err) < 0) ||
+	    sandbox_await(&keeper->sandbox, err) < 0)
 		return -1;
 	if (run->plan.pty)
 		streams_use_terminal(&keeper->streams, fd_take(&keeper->sandbox.terminal), launch);
-	if (run->landlock_abi == 0)
+	if (has_walls && run->landlock_abi == 0)
 		warn(launcher, "this kernel has no Landlock, so mounts alone guard the files");
 	for (size_t i = 0; i < view.layout.notices.count; i++)
 		warn(launcher, view.layout.notices.items[i]);
 	if (chdir("/") < 0)
 		return error_errno(err, "cannot leave the current folder");
-	return folder_publish(&keeper->state, run->id, err);
+	upkeep_begin(keeper, &view.layout);
+	return has_walls ? folder_publish(&keeper->state, run->id, err) : 0;
 }

@@ -37,7 +37,10 @@ void life_pause(struct keeper *keeper, bool paused)
 	if (!life->frozen)
 		sandbox_signal(&keeper->sandbox, paused ? SIGSTOP : SIGCONT, true);
 	keeper->run.status.state = paused ? RUN_PAUSED : RUN_RUNNING;
+	keeper->run.status.lacks_disk &= paused;
 	journal_note(&keeper->journal, event_pause(paused));
+	if (!paused)
+		upkeep_pace(keeper);
 	control_report(keeper);
 }
 
@@ -133,7 +136,9 @@ static void on_init_ready(void *context)
 	watch_close(&life->init);
 	timer_stop(&life->timeout);
 	timer_stop(&life->grace);
+	upkeep_end(keeper);
 	listener_close(&keeper->listener);
+	edits_end(keeper);
 	streams_drain(&keeper->streams);
 	note_outcome(keeper, report.body);
 	asks_end(keeper);
@@ -161,14 +166,16 @@ static void finish(struct keeper *keeper)
 	struct error err;
 
 	keeper->life.outcome.blocked = run->status.blocked;
-	keeper->life.outcome.pending = 0;
+	keeper->life.outcome.pending = keeper->life.outcome.prompts = 0;
+	keeper->life.outcome.lacks_disk = false;
 	run->status = keeper->life.outcome;
 	cgroup_destroy(TAKE(keeper->cgroup));
-	if (run->plan.remove) {
-		if (folder_remove(&keeper->state, run->id, &err) < 0)
-			control_notice(keeper, err.text);
-	} else {
+	if (!run->plan.remove)
 		view_discard(keeper->dir);
+	else if (folder_remove(&keeper->state, run->id, &err) < 0)
+		control_notice(keeper, err.text);
+	sandbox_await_findings(&keeper->sandbox, &run->risky_changes);
+	if (!run->plan.remove) {
 		if (journal_append(&keeper->journal, event_run_end(run), &err) == 0) {
 			run->journal_seq = keeper->journal.seq;
 			str_copy(run->journal_hash, sizeof(run->journal_hash),

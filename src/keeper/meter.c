@@ -8,10 +8,6 @@
 #define FIRST_SAMPLE_MS 250
 #define POLL_MS 100
 
-/* Every denial is journalled, so past this allowance the run waits for its answers. */
-#define JOURNAL_BURST_BYTES (16 * MIB)
-#define JOURNAL_BYTES_PER_MS 16
-
 static void note_limit(struct keeper *keeper, const char *limit, int64_t value, char *reason)
 {
 	scoped_free char *owned = reason;
@@ -80,7 +76,8 @@ static void on_tick(void *context)
 	if (keeper->run.status.usage.at_ms >= due_ms) {
 		take_sample(keeper);
 		asks_measure(keeper);
-		meter_throttle(keeper);
+		upkeep_pace(keeper);
+		upkeep_look_soon(keeper);
 		control_report_soon(keeper);
 		due_ms = meter->sample.at_ms + SAMPLE_MS;
 	}
@@ -100,13 +97,4 @@ void meter_end(struct keeper *keeper)
 	meter_read(keeper);
 	take_sample(keeper);
 	fd_close(&keeper->meter.metrics);
-}
-
-void meter_throttle(struct keeper *keeper)
-{
-	bool held = keeper->journal.size >
-		    JOURNAL_BURST_BYTES + life_elapsed_ms(keeper) * JOURNAL_BYTES_PER_MS;
-
-	listener_hold(&keeper->listener, held);
-	asks_hold(keeper, held);
 }

@@ -5,12 +5,15 @@
 
 static char *describe_subject(json_object *event, const char *verb)
 {
+	scoped_strv struct strv paths = { 0 };
 	json_object *input = NULL;
 	const char *tool = json_get_string(event, "toolName", NULL);
 
 	json_object_object_get_ex(event, "input", &input);
 	if (tool || str_eq(verb, "run.start"))
 		return request_summary(tool ? tool : "", input);
+	if (json_get_strv(event, "paths", &paths))
+		return strv_join(&paths, ", ");
 	if (*verb)
 		return xstrdup(json_get_string(event, "limit", ""));
 	return xstrdup(json_exact(event, NULL));
@@ -19,12 +22,17 @@ static char *describe_subject(json_object *event, const char *verb)
 static char *describe_end(json_object *event, const char *reason)
 {
 	char duration[UNIT_TEXT_SIZE], peak[UNIT_TEXT_SIZE];
+	scoped_strv struct strv risky = { 0 };
 	bool plain = str_eq(reason, "exit");
 
-	return xasprintf("%s%sexit %d after %s, peak %s", plain ? "" : reason, plain ? "" : ", ",
-			 (int)json_get_int(event, "exitCode", 0),
+	json_get_strv(event, "riskyChanges", &risky);
+
+	scoped_free char *list = strv_join(&risky, ", ");
+	return xasprintf("%s%sexit %d after %s, peak %s%s%s", plain ? "" : reason,
+			 plain ? "" : ", ", (int)json_get_int(event, "exitCode", 0),
 			 duration_format(json_get_int(event, "durationMs", 0), duration),
-			 size_format(json_get_int(event, "memoryPeak", 0), peak));
+			 size_format(json_get_int(event, "memoryPeak", 0), peak),
+			 *list ? "; risky changes: " : "", list);
 }
 
 static char *describe_outcome(json_object *event)
@@ -33,6 +41,8 @@ static char *describe_outcome(json_object *event)
 	const char *reason = json_get_string(event, "reason", "");
 	const char *words = json_get_string(event, "words", NULL);
 
+	if (str_eq(json_get_string(event, "isolation", ""), "none"))
+		return xstrdup("UNSANDBOXED");
 	if (end)
 		return describe_end(event, end);
 	if (words)

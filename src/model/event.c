@@ -43,6 +43,7 @@ json_object *event_run_start(const struct run *run)
 
 	json_set_string(event, "name", run->plan.name);
 	json_set_string(event, "mode", run_mode_names[run->plan.mode]);
+	json_set_string(event, "isolation", isolation_names[run->plan.isolation]);
 	json_set_string(event, "limitsBy", limits_by_names[run->limits_by]);
 	json_set_strv(input, "argv", &run->plan.command);
 	json_set_string(input, "cwd", run->plan.cwd);
@@ -57,6 +58,8 @@ json_object *event_run_end(const struct run *run)
 
 	add_outcome(event, status->end_reason, status->exit_code, status->duration_ms,
 		    &status->usage);
+	if (run->risky_changes.count > 0)
+		json_set_strv(event, "riskyChanges", &run->risky_changes);
 	return event;
 }
 
@@ -113,6 +116,16 @@ json_object *event_limit(const char *limit, int64_t value, const char *reason)
 json_object *event_pause(bool paused)
 {
 	return event_new(paused ? "pause" : "resume");
+}
+
+json_object *event_repin(const struct strv *paths, const char *failure)
+{
+	json_object *event = event_new("repin");
+
+	json_set_strv(event, "paths", paths);
+	json_set_string(event, "reason",
+			failure ? failure : "replaced on the host, and guarded again");
+	return event;
 }
 
 bool event_is_blocked(json_object *event)

@@ -9,6 +9,8 @@ const char *const run_mode_names[MODE_COUNT] = {
 	[MODE_SCRATCH] = "scratch",
 };
 
+const char *const isolation_names[ISOLATION_COUNT] = { "full", "none" };
+
 static const struct {
 	const char *key;
 	size_t offset;
@@ -65,6 +67,7 @@ json_object *plan_to_json(const struct plan *plan)
 
 	json_set_string(object, "name", plan->name);
 	json_set_string(object, "mode", run_mode_names[plan->mode]);
+	json_set_string(object, "isolation", isolation_names[plan->isolation]);
 	json_set_string(object, "workspace", plan->workspace);
 	json_set_string(object, "cwd", plan->cwd);
 	json_set_bool(object, "pty", plan->pty);
@@ -86,6 +89,9 @@ int plan_from_json(struct plan *plan, json_object *object, struct error *err)
 	if (mode < 0)
 		return error_set(err, "the plan has the unknown mode \"%s\"", mode_name);
 	plan->mode = (enum run_mode)mode;
+	plan->isolation = str_eq(json_get_string(object, "isolation", ""), "none") ?
+				  ISOLATION_NONE :
+				  ISOLATION_FULL;
 	str_replace(&plan->name, json_get_string(object, "name", ""));
 	str_replace(&plan->workspace, json_get_string(object, "workspace", NULL));
 	str_replace(&plan->cwd, json_get_string(object, "cwd", "/"));

@@ -5,6 +5,7 @@
 const char *const request_kind_names[KIND_COUNT] = {
 	[KIND_HOST] = "host",
 	[KIND_SYSCALL] = "syscall",
+	[KIND_FILE] = "file",
 };
 
 const char *const request_state_names[REQUEST_STATE_COUNT] = {
@@ -23,11 +24,28 @@ bool request_id_is_valid(const char *text)
 	return digits > 0 && digits < 19 && serial[digits] == '\0';
 }
 
+static char *summarise_signature(const char *kind, const char *payload)
+{
+	const char *body = strstr(payload, "\n\n");
+	const char *subject = body ? body + 2 : "";
+
+	return xasprintf("sign the %s \"%.*s\"", kind, (int)strcspn(subject, "\n"), subject);
+}
+
 char *request_summary(const char *tool_name, json_object *input)
 {
 	static const char *const telling_keys[] = { "command", "path", "file_path", "url" };
 	scoped_strv struct strv argv = { 0 };
+	scoped_strv struct strv changes = { 0 };
 
+	if (json_get_string(input, "signs", NULL))
+		return summarise_signature(json_get_string(input, "signs", ""),
+					   json_get_string(input, "payload", ""));
+	if (json_get_strv(input, "changes", &changes)) {
+		scoped_free char *all = strv_join(&changes, "; ");
+
+		return xasprintf("%s: %s", tool_name, all);
+	}
 	if (json_get_strv(input, "argv", &argv))
 		return text_command(&argv);
 
@@ -52,6 +70,7 @@ static void add_progress(json_object *object, const struct request *request)
 	if (request->state != REQUEST_RUNNING)
 		return;
 	json_set_time(object, "startedAt", request->started_ms);
+	json_set_bool(object, "needsInput", request->needs_input);
 	usage_add_json(object, &request->usage);
 }
 
@@ -89,6 +108,7 @@ void request_progress_from_json(struct request *request, json_object *object)
 	request->state = state < 0 ? REQUEST_PENDING : (enum request_state)state;
 	request->expires_ms = json_get_time(object, "expiresAt");
 	request->started_ms = json_get_time(object, "startedAt");
+	request->needs_input = json_get_bool(object, "needsInput");
 	request->usage = usage_from_json(object);
 }
 
@@ -108,6 +128,13 @@ void request_from_json(struct request *request, json_object *object)
 	json_get_strv(object, "flags", &request->flags);
 	request->asked_ms = json_get_time(object, "askedAt");
 	request_progress_from_json(request, object);
+}
+
+void request_take_card(struct request *request, json_object *card)
+{
+	json_merge(request->input, json_get(card, "input", json_type_object));
+	str_replace(&request->program, json_get_string(card, "program", NULL));
+	json_get_strv(card, "flags", &request->flags);
 }
 
 void request_free(struct request *request)

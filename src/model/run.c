@@ -45,8 +45,10 @@ const char *run_state_word(const struct run *run)
 {
 	const struct run_status *status = &run->status;
 
-	if (status->state == RUN_RUNNING && status->pending > 0)
+	if (status->state == RUN_RUNNING && status->pending + status->prompts > 0)
 		return "waiting";
+	if (status->state == RUN_PAUSED && status->lacks_disk)
+		return "disk";
 	if (status->state != RUN_ENDED)
 		return run_state_names[status->state];
 	if (status->end_reason == END_EXIT)
@@ -69,6 +71,9 @@ void run_status_add_json(json_object *object, const struct run_status *status)
 	json_set_string(object, "state", run_state_names[status->state]);
 	usage_add_json(object, &status->usage);
 	json_set_int(object, "pending", status->pending);
+	json_set_int(object, "prompts", status->prompts);
+	if (status->lacks_disk)
+		json_set_string(object, "pausedFor", "disk");
 	json_set_int(object, "blocked", status->blocked);
 	json_set_int(object, "outputBytes", status->output_bytes);
 	if (status->state != RUN_ENDED)
@@ -87,6 +92,8 @@ struct run_status run_status_from_json(json_object *object)
 		.state = state < 0 ? RUN_RUNNING : (enum run_state)state,
 		.usage = usage_from_json(object),
 		.pending = json_get_int(object, "pending", 0),
+		.prompts = json_get_int(object, "prompts", 0),
+		.lacks_disk = str_eq(json_get_string(object, "pausedFor", ""), "disk"),
 		.blocked = json_get_int(object, "blocked", 0),
 		.output_bytes = json_get_int(object, "outputBytes", 0),
 		.end_reason = reason < 0 ? END_EXIT : (enum end_reason)reason,
@@ -106,7 +113,7 @@ json_object *run_to_json(const struct run *run)
 	json_set_string(object, "workspace", workspace);
 	json_set_string(object, "dir", run->dir);
 	json_set_string(object, "mode", run_mode_names[run->plan.mode]);
-	json_set_string(object, "isolation", "full");
+	json_set_string(object, "isolation", isolation_names[run->plan.isolation]);
 	json_set_bool(object, "pty", run->plan.pty);
 	json_set_time(object, "startedAt", run->started_ms);
 	json_set_int(object, "keeperPid", run->keeper_pid);
@@ -114,7 +121,18 @@ json_object *run_to_json(const struct run *run)
 	json_set(object, "limits", limits_to_json(&run->limits));
 	json_set_int(object, "landlockAbi", run->landlock_abi);
 	run_status_add_json(object, &run->status);
+	if (!run_is_live(run))
+		json_set_strv(object, "riskyChanges", &run->risky_changes);
+	if (run->unknown_outcomes.count > 0)
+		json_set_strv(object, "unknownOutcomes", &run->unknown_outcomes);
 	return object;
+}
+
+void run_take_status(struct run *run, const struct run *from)
+{
+	run->status = from->status;
+	strv_free(&run->risky_changes);
+	strv_extend(&run->risky_changes, &from->risky_changes);
 }
 
 void run_free(struct run *run)
@@ -123,5 +141,10 @@ void run_free(struct run *run)
 	plan_free(&run->plan);
 	strv_free(&run->writable);
 	strv_free(&run->cgroup_folders);
+	strv_free(&run->mounts);
+	strv_free(&run->risky_changes);
+	strv_free(&run->unknown_outcomes);
+	strv_free(&run->pinned);
+	json_object_put(run->git_settings);
 	*run = (struct run){ 0 };
 }

@@ -56,8 +56,8 @@ static int take_stdio(const struct message *spawn, int terminal, struct error *e
 	return 0;
 }
 
-static int become_command(const struct message *spawn, int terminal, json_object *spec,
-			  struct error *err)
+static int become_command(const struct message *spawn, json_object *spec, int terminal,
+			  bool has_walls, struct error *err)
 {
 	const char *cwd = json_get_string(spec, "cwd", "/");
 	rlim_t processes = (rlim_t)json_get_int(spec, "processes", 0);
@@ -67,16 +67,19 @@ static int become_command(const struct message *spawn, int terminal, json_object
 	json_get_strv(spec, "argv", &argv);
 	json_get_strv(spec, "environment", &environment);
 	signals_reset();
-	if (unshare(CLONE_NEWCGROUP) < 0)
+	if (has_walls && unshare(CLONE_NEWCGROUP) < 0)
 		return error_errno(err, "cannot create a cgroup namespace");
-	if (take_stdio(spawn, terminal, err) < 0 || namespaces_drop_privileges(err) < 0)
+	if (take_stdio(spawn, terminal, err) < 0 ||
+	    (has_walls && namespaces_drop_privileges(err) < 0))
 		return -1;
 	if (chdir(cwd) < 0)
 		return error_errno(err, "cannot enter %s in the sandbox", cwd);
 	/* A lower limit of the user's own makes this fail, and then holds in its place. */
 	if (processes)
 		setrlimit(RLIMIT_NPROC, &(struct rlimit){ processes, processes });
-	if (load_filter(spawn->fds[SPAWN_FILTER], spawn->fds[SPAWN_REPORT], err) < 0)
+	if (!has_walls)
+		message_post(spawn->fds[SPAWN_REPORT], message_new(MSG_LISTENER));
+	else if (load_filter(spawn->fds[SPAWN_FILTER], spawn->fds[SPAWN_REPORT], err) < 0)
 		return -1;
 	proc_restore_fd_limit();
 	environ = environment.items;
@@ -84,14 +87,12 @@ static int become_command(const struct message *spawn, int terminal, json_object
 	return proc_exec_error(argv.items[0], err);
 }
 
-pid_t command_start(const struct message *spawn, int terminal, struct error *err)
+pid_t command_start(const struct message *spawn, json_object *spec, int terminal, bool has_walls,
+		    struct error *err)
 {
-	scoped_json json_object *spec = message_unpack(spawn->fds[SPAWN_SPEC], err);
 	struct cgroup_door door = { .first_is_v2 = json_get_bool(spawn->body, "v2") };
 	int failure;
 
-	if (!spec)
-		return -1;
 	for (size_t i = SPAWN_STDIO + (terminal < 0 ? 3 : 0); i < spawn->fd_count; i++)
 		door.fds[door.count++] = spawn->fds[i];
 
@@ -102,7 +103,7 @@ pid_t command_start(const struct message *spawn, int terminal, struct error *err
 	if (failure)
 		error_errno(err, "cannot enter the run's cgroup");
 	else
-		become_command(spawn, terminal, spec, err);
+		become_command(spawn, spec, terminal, has_walls, err);
 	message_post(spawn->fds[SPAWN_REPORT], message_error(err));
 	_exit(STATUS_PADDOCK_FAILED);
 }

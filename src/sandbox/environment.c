@@ -1,6 +1,10 @@
 #include "paddock/sandbox/environment.h"
 
+#include "paddock/base/fs.h"
+#include "paddock/base/path.h"
 #include "paddock/base/user.h"
+
+#include <unistd.h>
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 
@@ -29,6 +33,9 @@ static const char *const allowed[] = {
 	"PYENV_VERSION",
 	"VIRTUAL_ENV",
 	"CONDA_PREFIX",
+	"CONDA_DEFAULT_ENV",
+	"CONDA_EXE",
+	"PNPM_HOME",
 	"NVM_DIR",
 	"RUSTUP_HOME",
 	"RUSTUP_TOOLCHAIN",
@@ -50,13 +57,6 @@ static char **find(const struct strv *environment, const char *name)
 	return NULL;
 }
 
-const char *environment_get(const struct strv *environment, const char *name)
-{
-	char **entry = find(environment, name);
-
-	return entry ? strchr(*entry, '=') + 1 : NULL;
-}
-
 static void put(struct strv *environment, const char *assignment)
 {
 	char **entry = find(environment, assignment);
@@ -75,10 +75,64 @@ static void set(struct strv *environment, const char *name, const char *value)
 		put(environment, assignment);
 }
 
+static void apply_plan(struct strv *environment, const struct plan *plan)
+{
+	for (size_t i = 0; i < plan->env.count; i++) {
+		const char *entry = plan->env.items[i];
+
+		if (strchr(entry, '='))
+			put(environment, entry);
+		else
+			set(environment, entry, getenv(entry));
+	}
+}
+
+char *environment_search_path(const struct plan *plan)
+{
+	const char *path = user_getenv("PATH");
+
+	for (size_t i = 0; i < plan->env.count; i++)
+		if (str_after(plan->env.items[i], "PATH="))
+			path = str_after(plan->env.items[i], "PATH=");
+	return xstrdup(path ? path : DEFAULT_PATH);
+}
+
+static void set_own(struct strv *environment, const struct plan *plan, const char *run_id,
+		    const char *cwd)
+{
+	set(environment, "PWD", cwd);
+	set(environment, "PADDOCK_RUN", run_id);
+	/* What it prints is also played into the dashboard's terminal, whichever the user has. */
+	if (plan->pty)
+		set(environment, "TERM", "xterm-256color");
+	apply_plan(environment, plan);
+}
+
+int environment_inherit(struct strv *environment, const struct run *run, const char *cwd,
+			struct error *err)
+{
+	scoped_free char *search_path = environment_search_path(&run->plan);
+	scoped_free char *found = fs_find_program("paddock", search_path);
+	scoped_free char *program = own_program(err);
+
+	if (!program)
+		return -1;
+	for (char **entry = environ; *entry; entry++)
+		strv_push(environment, *entry);
+	set(environment, RUN_DIR_VARIABLE, run->dir);
+	set_own(environment, &run->plan, run->id, cwd);
+
+	scoped_free char *folder = path_parent(program);
+	scoped_free char *longer = xasprintf("%s:%s", search_path, folder);
+	set(environment, "PATH", found ? search_path : longer);
+	return 0;
+}
+
 void environment_build(struct strv *environment, const struct plan *plan, const char *run_id,
 		       const char *home)
 {
-	const char *users_path = user_getenv("PATH");
+	scoped_free char *search_path = environment_search_path(plan);
+	scoped_free char *path = xasprintf(INSIDE_BIN ":%s", search_path);
 
 	for (size_t i = 0; i < ARRAY_LEN(allowed); i++)
 		set(environment, allowed[i], getenv(allowed[i]));
@@ -88,22 +142,7 @@ void environment_build(struct strv *environment, const struct plan *plan, const 
 
 		set(environment, name, getenv(name));
 	}
-	set(environment, "PATH", users_path ? users_path : DEFAULT_PATH);
 	set(environment, "HOME", home);
-	set(environment, "PWD", plan->cwd);
-	set(environment, "PADDOCK_RUN", run_id);
-	/* What it prints is also played into the dashboard's terminal, whichever the user has. */
-	if (plan->pty)
-		set(environment, "TERM", "xterm-256color");
-	for (size_t i = 0; i < plan->env.count; i++) {
-		const char *entry = plan->env.items[i];
-
-		if (strchr(entry, '='))
-			put(environment, entry);
-		else
-			set(environment, entry, getenv(entry));
-	}
-
-	scoped_free char *path = xasprintf(INSIDE_BIN ":%s", environment_get(environment, "PATH"));
+	set_own(environment, plan, run_id, plan->cwd);
 	set(environment, "PATH", path);
 }

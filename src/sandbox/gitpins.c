@@ -2,7 +2,7 @@
 
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
-#include "paddock/sandbox/gittree.h"
+#include "paddock/git/tree.h"
 
 #define MODULE_DEPTH 8
 
@@ -104,7 +104,7 @@ void git_pin_repositories(struct layout *layout, const char *folder)
 	scoped_strv struct strv nested = { 0 };
 
 	pin_tree(layout, folder, true);
-	git_tree_find_nested(folder, &nested);
+	git_tree_find_nested(folder, GIT_SEARCH_QUICK, &nested);
 	for (size_t i = 0; i < nested.count; i++)
 		pin_tree(layout, nested.items[i], false);
 }

@@ -4,6 +4,8 @@
 #include "paddock/base/path.h"
 #include "paddock/base/units.h"
 #include "paddock/base/user.h"
+#include "paddock/git/signing.h"
+#include "paddock/git/user.h"
 #include "paddock/model/plan.h"
 
 #define INSIDE_GIT INSIDE_ROOT "/git"
@@ -54,8 +56,8 @@ static char *add_copy(struct copier *copier, const char *original, const char *t
 	return path;
 }
 
-static void copy_patterns(struct copier *copier, const char *name, const char *path,
-			  struct buf *out)
+static void copy_named_file(struct copier *copier, struct git_setting setting, const char *path,
+			    struct buf *out)
 {
 	scoped_free char *text = fs_read(AT_FDCWD, path, MIB);
 
@@ -63,7 +65,17 @@ static void copy_patterns(struct copier *copier, const char *name, const char *p
 		return;
 
 	scoped_free char *copy = add_copy(copier, path, text);
-	git_setting_format(out, &(struct git_setting){ "core", NULL, (char *)name, copy });
+	setting.value = copy;
+	git_setting_format(out, &setting);
+}
+
+static bool names_a_file_to_copy(const struct git_setting *setting)
+{
+	return setting->value &&
+	       (git_setting_is(setting, "core", "excludesfile") ||
+		git_setting_is(setting, "core", "attributesfile") ||
+		git_setting_is(setting, "commit", "template") ||
+		(str_eq(setting->section, "gpg") && str_eq(setting->name, "allowedsignersfile")));
 }
 
 static void copy_config(struct copier *copier, const char *path, int depth, struct buf *out);
@@ -107,43 +119,70 @@ static void copy_config(struct copier *copier, const char *path, int depth, stru
 
 		if (git_setting_is_secret(setting) || !*setting->section)
 			continue;
-		if (setting->value && str_after(setting->section, "include") &&
-		    str_eq(setting->name, "path")) {
+		if (git_setting_is_include(setting)) {
 			copy_include(copier, setting, folder, depth, out);
-		} else if (setting->value && (git_setting_is(setting, "core", "excludesfile") ||
-					      git_setting_is(setting, "core", "attributesfile"))) {
+		} else if (names_a_file_to_copy(setting) && strchr("/~", setting->value[0])) {
 			scoped_free char *file = user_expand(folder, setting->value);
 
-			copy_patterns(copier, setting->name, file, out);
+			copy_named_file(copier, *setting, file, out);
+		} else if (str_eq(setting->section, "gpg") &&
+			   str_eq(setting->name, "defaultkeycommand")) {
+			buf_puts(out,
+				 "[gpg \"ssh\"]\n\tdefaultKeyCommand = echo " SIGNER_DEFAULT_KEY
+				 "\n");
 		} else {
 			git_setting_format(out, setting);
 		}
 	}
 }
 
+/* No key or agent is inside, so git's signing programs are Paddock, which asks the host. */
+static void add_signers(struct layout *layout, struct buf *out)
+{
+	for (enum sign_format format = 0; format < SIGN_FORMAT_COUNT; format++) {
+		scoped_free char *path = xasprintf(INSIDE_GIT "/" SIGNER_PREFIX "%s",
+						   sign_format_names[format]);
+
+		layout_add(layout,
+			   (struct mount_op){ MOUNT_LINK, path, .source = INSIDE_BIN "/paddock" });
+		git_setting_format(out,
+				   &(struct git_setting){ "gpg", (char *)sign_format_names[format],
+							  "program", path });
+	}
+}
+
 void git_user_settings_add(struct layout *layout, struct strv *environment)
 {
 	struct copier copier = { .layout = layout };
-	scoped_free char *home = user_home();
 	scoped_free char *config_home = user_config_home();
 	scoped_free char *ignore = path_join(config_home, "git/ignore");
 	scoped_free char *attributes = path_join(config_home, "git/attributes");
-	scoped_free char *first = path_join(config_home, "git/config");
-	scoped_free char *second = path_join(home, ".gitconfig");
-	const char *chosen = user_getenv("GIT_CONFIG_GLOBAL");
+	scoped_strv struct strv files = { 0 };
 	scoped_buf struct buf text = { 0 };
+	scoped_buf struct buf own = { 0 };
 
-	buf_puts(&text, "[include]\n\tpath = /etc/gitconfig\n");
+	copy_named_file(&copier, (struct git_setting){ "core", .name = "excludesfile" }, ignore,
+			&text);
+	copy_named_file(&copier, (struct git_setting){ "core", .name = "attributesfile" },
+			attributes, &text);
+	git_user_files(&files);
+	for (size_t i = 0; i < files.count; i++)
+		copy_config(&copier, files.items[i], 0, &text);
+	if (text.length > COPY_MAX_BYTES) {
+		/* To go on without them could mean, among other things, commits that are not
+		 * signed. */
+		strv_push(&layout->notices,
+			  "your git settings are too large to copy, so git will not start");
+		buf_truncate(&text, 0);
+		buf_puts(&text, "[the user's settings were too large to copy]\n");
+	}
+	buf_printf(&own, "[include]\n\tpath = /etc/gitconfig\n%s", buf_text(&text));
 
-	copy_patterns(&copier, "excludesfile", ignore, &text);
-	copy_patterns(&copier, "attributesfile", attributes, &text);
-	if (!chosen)
-		copy_config(&copier, first, 0, &text);
-	copy_config(&copier, chosen ? chosen : second, 0, &text);
 	/* Other worktrees' folders are read-only, and "git gc" would fail on their logs. */
-	buf_puts(&text, "[gc]\n\treflogExpire = never\n\treflogExpireUnreachable = never\n"
-			"\tworktreePruneExpire = never\n");
-
-	scoped_free char *copy = add_copy(&copier, chosen ? chosen : second, text.data);
-	strv_adopt(environment, xasprintf("GIT_CONFIG_SYSTEM=%s", copy));
+	buf_puts(&own, "[gc]\n\treflogExpire = never\n\treflogExpireUnreachable = never\n"
+		       "\tworktreePruneExpire = never\n");
+	add_signers(layout, &own);
+	layout_add(layout,
+		   (struct mount_op){ MOUNT_TEXT, INSIDE_GIT "/config", .source = own.data });
+	strv_push(environment, "GIT_CONFIG_SYSTEM=" INSIDE_GIT "/config");
 }

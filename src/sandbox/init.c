@@ -2,6 +2,7 @@
 
 #include "paddock/base/fs.h"
 #include "paddock/base/proc.h"
+#include "paddock/base/pty.h"
 #include "paddock/base/signals.h"
 #include "paddock/base/units.h"
 #include "paddock/model/plan.h"
@@ -9,79 +10,101 @@
 #include "paddock/sandbox/landlock.h"
 #include "paddock/sandbox/mounts.h"
 #include "paddock/sandbox/namespaces.h"
+#include "paddock/sandbox/risks.h"
 #include "paddock/wire/socket.h"
+#include "paddock/wire/subreaper.h"
 
 #include <errno.h>
-#include <poll.h>
-#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
 #include <sys/wait.h>
-#include <termios.h>
 #include <unistd.h>
 
 struct init {
 	int keeper;
+	bool has_walls;
 	int terminal; /* held open, so that the pty outlasts a command that closes it */
 	pid_t command;
+	json_object *spec;
+	struct timespec started;
 };
 
-static int open_terminal(struct init *init, json_object *seal, struct error *err)
+struct handles {
+	int fds[HANDLE_COUNT + 1];
+	size_t count;
+};
+
+static void handles_close(struct handles *handles)
 {
-	scoped_fd int master = open("/dev/pts/ptmx", O_RDWR | O_NOCTTY | O_CLOEXEC);
-	struct winsize size = {
-		.ws_col = (unsigned short)json_get_int(seal, "columns", 0),
-		.ws_row = (unsigned short)json_get_int(seal, "rows", 0),
+	while (handles->count > 0)
+		fd_close(&handles->fds[--handles->count]);
+}
+
+/* With these the keeper can see, and mend, the run's mounts. It could not open them itself. */
+static int open_handles(struct handles *handles, struct error *err)
+{
+	static const char *const paths[HANDLE_COUNT] = {
+		[HANDLE_USERS] = "/proc/self/ns/user",
+		[HANDLE_MOUNTS] = "/proc/self/ns/mnt",
+		[HANDLE_ROOT] = "/",
+		[HANDLE_MOUNT_LIST] = "/proc/self/mountinfo",
 	};
-	struct termios modes;
 
-	if (master >= 0 && unlockpt(master) == 0 && ioctl(master, TIOCSWINSZ, &size) == 0)
-		init->terminal = ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
-	if (init->terminal < 0 || tcgetattr(init->terminal, &modes) < 0)
-		return error_errno(err, "cannot create the run's terminal");
-	modes.c_iflag |= IUTF8;
-	tcsetattr(init->terminal, TCSANOW, &modes);
-	return fd_take(&master);
+	for (; handles->count < HANDLE_COUNT; handles->count++) {
+		handles->fds[handles->count] = open(paths[handles->count], O_RDONLY | O_CLOEXEC);
+		if (handles->fds[handles->count] < 0)
+			return error_errno(err, "cannot open %s", paths[handles->count]);
+	}
+	return 0;
 }
 
-static int open_gate(const struct mounts *mounts, struct error *err)
+/* Leaves MSG_SEAL in `message`. */
+static int build_walls(const struct init *init, struct message *message, struct handles *handles,
+		       struct error *err)
 {
-	return socket_listen(mounts->root, &INSIDE_GATE[1], err);
-}
-
-/* Answers with the gate socket, and the pty's master if one is wanted. */
-static int build_walls(struct init *init, struct error *err)
-{
-	scoped_message struct message message = { 0 };
 	scoped_strv struct strv writable = { 0 };
 	struct mounts mounts;
 
 	if (mounts_begin(&mounts, err) < 0)
 		return err->code == EPERM || err->code == EACCES ? namespaces_explain(err) : -1;
 	for (;;) {
-		if (message_receive(init->keeper, &message, err) < 0)
+		if (message_receive(init->keeper, message, err) < 0)
 			return -1;
-		if (message.type == MSG_SEAL)
+		if (message->type == MSG_SEAL)
 			break;
 
-		struct mount_op op = mount_op_from_json(message.body);
+		struct mount_op op = mount_op_from_json(message->body);
 		if (mounts_apply(&mounts, &op, err) < 0)
 			return -1;
 		if (op.writable && op.kind != MOUNT_PIN)
 			strv_push(&writable, op.path);
 	}
+	handles->fds[handles->count++] = socket_listen(mounts.root, &INSIDE_GATE[1], err);
+	if (handles->fds[HANDLE_GATE] < 0 || mounts_enter(&mounts, err) < 0 ||
+	    open_handles(handles, err) < 0)
+		return -1;
+	return landlock_confine(&writable, err);
+}
 
-	scoped_fd int gate = open_gate(&mounts, err);
-	if (gate < 0 || mounts_enter(&mounts, err) < 0 || landlock_confine(&writable, err) < 0)
+static int prepare(struct init *init, struct error *err)
+{
+	scoped_message struct message seal = { 0 };
+	SCOPED(handles_close) struct handles handles = { 0 };
+
+	if (init->has_walls ? build_walls(init, &seal, &handles, err) < 0 :
+			      message_expect(init->keeper, MSG_SEAL, &seal, err) < 0)
 		return -1;
 
-	bool wants_terminal = json_get_int(message.body, "columns", 0) > 0;
-	scoped_fd int master = wants_terminal ? open_terminal(init, message.body, err) : -1;
-	if (wants_terminal && master < 0)
-		return -1;
-	return message_send(init->keeper, message_new(MSG_OK), (int[]){ gate, master },
-			    wants_terminal ? 2 : 1, err);
+	int columns = (int)json_get_int(seal.body, "columns", 0);
+	if (columns > 0) {
+		int master = pty_open(columns, (int)json_get_int(seal.body, "rows", 0),
+				      &init->terminal, err);
+
+		if (master < 0)
+			return -1;
+		handles.fds[handles.count++] = master;
+	}
+	return message_send(init->keeper, message_new(MSG_OK), handles.fds, handles.count, err);
 }
 
 static int start_command(struct init *init, struct error *err)
@@ -90,50 +113,51 @@ static int start_command(struct init *init, struct error *err)
 
 	if (message_expect(init->keeper, MSG_SPAWN, &spawn, err) < 0)
 		return -1;
-	init->command = command_start(&spawn, init->terminal, err);
-	return init->command < 0 ? -1 : namespaces_drop_privileges(err);
+	init->spec = message_unpack(spawn.fds[SPAWN_SPEC], err);
+	if (!init->spec)
+		return -1;
+	clock_gettime(CLOCK_REALTIME_COARSE, &init->started); /* the clock that files go by */
+	init->command = command_start(&spawn, init->spec, init->terminal, init->has_walls, err);
+	if (init->command < 0)
+		return -1;
+	return init->has_walls ? namespaces_drop_privileges(err) : 0;
 }
 
-static void pass_signal(const struct init *init, json_object *body)
+static void signal_group(pid_t command, int number)
 {
-	int number = (int)json_get_int(body, "number", 0);
+	if (kill(-command, number) < 0)
+		kill(command, number);
+}
 
-	if (json_get_bool(body, "all"))
+static void signal_in_namespace(pid_t command, json_object *order)
+{
+	int number = (int)json_get_int(order, "number", 0);
+
+	if (json_get_bool(order, "all"))
 		kill(-1, number);
-	else if (kill(-init->command, number) < 0)
-		kill(init->command, number);
+	else
+		signal_group(command, number);
 }
 
-/* Says whether the command was among the children that have ended. */
-static bool reap(const struct init *init, int *status)
+static void signal_in_tree(pid_t command, json_object *order)
 {
-	for (pid_t pid; (pid = waitpid(-1, status, WNOHANG | __WALL)) > 0;)
-		if (pid == init->command)
-			return true;
-	return false;
+	int number = (int)json_get_int(order, "number", 0);
+
+	if (json_get_bool(order, "all"))
+		proc_signal_descendants(number);
+	else
+		signal_group(command, number);
 }
 
-static int await_command(const struct init *init, const sigset_t *children, int *status,
-			 struct error *err)
+static void end_all(const struct init *init)
 {
-	scoped_fd int ended = signalfd(-1, children, SFD_CLOEXEC | SFD_NONBLOCK);
-	struct pollfd events[] = { { init->keeper, POLLIN, 0 }, { ended, POLLIN, 0 } };
-
-	while (!reap(init, status)) {
-		scoped_message struct message message = { 0 };
-		struct signalfd_siginfo info;
-
-		if (ended < 0 || (poll(events, ARRAY_LEN(events), -1) < 0 && errno != EINTR))
-			return error_errno(err, "cannot wait for the command");
-		while (read(ended, &info, sizeof(info)) > 0)
-			;
-		if (!events[0].revents)
-			continue;
-		if (message_expect(init->keeper, MSG_SIGNAL, &message, err) < 0)
-			return -1;
-		pass_signal(init, message.body);
+	if (!init->has_walls) {
+		proc_kill_descendants();
+		return;
 	}
-	return 0;
+	kill(-1, SIGKILL);
+	while (waitpid(-1, NULL, __WALL) > 0)
+		;
 }
 
 /* Once this is sent nothing of the run is left to write, so its keeper can drain its output. */
@@ -142,9 +166,6 @@ static void report_end(const struct init *init, int status)
 	json_object *report = message_new(MSG_EXITED);
 	struct rusage used;
 
-	kill(-1, SIGKILL);
-	while (waitpid(-1, NULL, __WALL) > 0)
-		;
 	getrusage(RUSAGE_CHILDREN, &used);
 	json_set_int(report, "status", status);
 	json_set_int(report, "cpuUs",
@@ -154,36 +175,59 @@ static void report_end(const struct init *init, int status)
 	message_post(init->keeper, report);
 }
 
-static int live(struct init *init, uid_t uid, gid_t gid, struct error *err)
+/* Done here, where no link can lead outside, and while the keeper is busy clearing up. */
+static void report_risks(const struct init *init)
 {
-	sigset_t children;
-	int status = 0;
+	const char *workspace = json_get_string(init->spec, "workspace", NULL);
+	json_object *findings = message_new(MSG_FINDINGS);
+	scoped_strv struct strv paths = { 0 };
 
-	sigemptyset(&children);
-	sigaddset(&children, SIGCHLD);
-	sigprocmask(SIG_SETMASK, &children, NULL);
-	if (namespaces_complete(uid, gid, err) < 0)
+	if (workspace)
+		risks_find(workspace, init->started, &paths);
+	json_set_strv(findings, "paths", &paths);
+	message_post(init->keeper, findings);
+}
+
+static int take_charge(const struct init_setting *setting, struct error *err)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, NULL);
+	if (!setting->has_walls) {
+		if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 || setsid() < 0)
+			return error_errno(err, "cannot start the run's init");
+		return 0;
+	}
+	if (namespaces_complete(setting->uid, setting->gid, err) < 0)
 		return -1;
 	/* Our memory holds the user's whole environment; the run must not be able to read it. */
 	if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
 	    prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || setsid() < 0)
 		return error_errno(err, "cannot protect the run's init");
-	if (build_walls(init, err) < 0 || start_command(init, err) < 0 ||
-	    await_command(init, &children, &status, err) < 0)
-		return -1;
-	report_end(init, status);
 	return 0;
 }
 
-void init_main(int keeper, uid_t uid, gid_t gid)
+void init_main(const struct init_setting *setting)
 {
-	struct init init = { .keeper = keeper, .terminal = -1 };
+	struct init init = { setting->keeper, setting->has_walls, .terminal = -1 };
 	struct error err;
+	int status = 0;
 
-	fd_close_others(&keeper, 1);
+	fd_close_others(&init.keeper, 1);
 	prctl(PR_SET_NAME, "paddock-init");
-	if (live(&init, uid, gid, &err) == 0)
-		_exit(0);
-	message_post(keeper, message_error(&err));
-	_exit(STATUS_PADDOCK_FAILED);
+
+	bool served = take_charge(setting, &err) == 0 && prepare(&init, &err) == 0 &&
+		      start_command(&init, &err) == 0 &&
+		      subreaper_await(init.keeper, init.command,
+				      init.has_walls ? signal_in_namespace : signal_in_tree,
+				      &status, &err) == 0;
+	end_all(&init);
+	if (!served) {
+		message_post(init.keeper, message_error(&err));
+		_exit(STATUS_PADDOCK_FAILED);
+	}
+	report_end(&init, status);
+	report_risks(&init);
+	_exit(0);
 }

@@ -13,6 +13,7 @@ static const char *keep(struct layout *layout, const char *text)
 
 void layout_add(struct layout *layout, struct mount_op op)
 {
+	op.reason = op.reason ? op.reason : layout->reason;
 	op.path = keep(layout, op.path);
 	op.source = keep(layout, op.source);
 	layout->ops = xreallocarray(layout->ops, layout->count + 1, sizeof(op));
@@ -94,12 +95,12 @@ bool layout_can_write(const struct layout *layout, const char *path)
 /* An insertion sort, because it is stable and the list is short. */
 static void sort_by_length(struct layout *layout)
 {
-	for (size_t i = 1; i < layout->count; i++) {
+	for (size_t i = layout->finished; i < layout->count; i++) {
 		struct mount_op op = layout->ops[i];
 		size_t length = strlen(op.path);
 		size_t at = i;
 
-		for (; at > 0 && strlen(layout->ops[at - 1].path) > length; at--)
+		for (; at > layout->finished && strlen(layout->ops[at - 1].path) > length; at--)
 			layout->ops[at] = layout->ops[at - 1];
 		layout->ops[at] = op;
 	}
@@ -122,10 +123,10 @@ static bool has_effect(const struct mount_op *op, const struct mount_op *below)
 
 void layout_finish(struct layout *layout)
 {
-	size_t kept = 0;
+	size_t kept = layout->finished;
 
 	sort_by_length(layout);
-	for (size_t i = 0; i < layout->count; i++) {
+	for (size_t i = kept; i < layout->count; i++) {
 		struct mount_op op = layout->ops[i];
 		const struct mount_op *below = find(layout->ops, kept, op.path);
 
@@ -133,7 +134,7 @@ void layout_finish(struct layout *layout)
 		if (has_effect(&op, below))
 			layout->ops[kept++] = op;
 	}
-	layout->count = kept;
+	layout->count = layout->finished = kept;
 }
 
 void layout_free(struct layout *layout)

@@ -47,7 +47,10 @@ static void mask(struct layout *layout, const char *path)
 static void mask_secret(struct layout *layout, const char *path)
 {
 	scoped_strv struct strv names = { 0 };
+	const struct mount_op *share = layout_find(layout, path);
 
+	if (share && str_eq(share->path, path))
+		return; /* the user has shared it by name */
 	/* Each mask costs a mount, so what cannot be read or holds nothing goes without. */
 	if (access(path, R_OK) == 0 && (fs_list(AT_FDCWD, path, &names) < 0 || names.count > 0))
 		mask(layout, path);
@@ -83,15 +86,20 @@ void masks_add(struct layout *layout, const struct strv *hidden)
 {
 	scoped_strv struct strv own = { 0 };
 
+	layout->reason = REASON_SECRET;
 	for (size_t i = 0; i < ARRAY_LEN(system_secrets); i++)
 		mask_secret(layout, system_secrets[i]);
 	mask_host_keys(layout);
+	layout->reason = REASON_SESSION;
 	for (size_t i = 0; i < ARRAY_LEN(session_variables); i++)
 		mask_session(layout, session_variables[i]);
 	strv_adopt(&own, state_path());
 	strv_adopt(&own, state_default_path());
 	strv_adopt(&own, config_path());
-	strv_extend(&own, hidden);
+	layout->reason = REASON_STATE;
 	for (size_t i = 0; i < own.count; i++)
 		mask(layout, own.items[i]);
+	layout->reason = REASON_HIDE;
+	for (size_t i = 0; i < hidden->count; i++)
+		mask(layout, hidden->items[i]);
 }

@@ -2,6 +2,7 @@
 
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
+#include "paddock/sandbox/namespaces.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -14,7 +15,7 @@
 #define PLAIN (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
 #define KERNELS (PLAIN | MOUNT_ATTR_NOEXEC)
 #define DEVICES (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC)
-#define EMPTY_FILE ".empty"
+#define EMPTY_FILE "paddock/empty" /* what masks a file */
 
 /* Functions here return -1 with errno set. A "tree" is a mount that is not attached yet. */
 
@@ -257,8 +258,8 @@ static int apply_mask(struct mounts *mounts, const struct mount_op *op)
 		return fail_unless_absent();
 	if (type_of(target) == S_IFDIR)
 		tree = new_tree("tmpfs", (const char *[]){ "mode", "0755", NULL }, PLAIN);
-	else if (make_node(mounts->root, EMPTY_FILE, false) == 0)
-		tree = copy_tree(mounts->root, EMPTY_FILE, PLAIN);
+	else
+		tree = copy_tree(mounts->root, EMPTY_FILE, PLAIN | MOUNT_ATTR_RDONLY);
 	if (attach(tree, target, "") < 0)
 		return -1;
 	seal_later(mounts, &tree);
@@ -281,7 +282,9 @@ int mounts_begin(struct mounts *mounts, struct error *err)
 	/* A mount on "/" hides nothing from us: our paths start at the root that lies under it. */
 	mounts->root = new_tree("tmpfs", (const char *[]){ "mode", "0755", NULL }, PLAIN);
 	if (mounts->root < 0 ||
-	    move_mount(mounts->root, "", AT_FDCWD, "/", MOVE_MOUNT_F_EMPTY_PATH) < 0)
+	    move_mount(mounts->root, "", AT_FDCWD, "/", MOVE_MOUNT_F_EMPTY_PATH) < 0 ||
+	    make_node(mounts->root, "paddock", true) < 0 ||
+	    make_node(mounts->root, EMPTY_FILE, false) < 0)
 		return error_errno(err, "cannot create the run's root");
 	return 0;
 }
@@ -293,24 +296,29 @@ int mounts_apply(struct mounts *mounts, const struct mount_op *op, struct error 
 		return 0;
 	error_errno(err, "cannot set up %s in the sandbox", op->path);
 	if (op->kind == MOUNT_PROC && err->code == EPERM)
-		error_advise(err,
-			     "parts of /proc are masked here, as containers do: start this one "
-			     "with --security-opt systempaths=unconfined");
+		error_advise(err, "parts of /proc are masked here: " CONTAINER_CURE);
 	return -1;
 }
 
-int mounts_enter(struct mounts *mounts, struct error *err)
+int mounts_seal(struct mounts *mounts, struct error *err)
 {
-	scoped_fd int root = fd_take(&mounts->root);
 	scoped_free int *to_seal = TAKE(mounts->to_seal);
 
-	unlinkat(root, EMPTY_FILE, 0);
 	for (size_t i = 0; i < mounts->seal_count; i++) {
 		scoped_fd int tree = to_seal[i];
 
 		if (add_attributes(tree, MOUNT_ATTR_RDONLY, 0) < 0)
 			return error_errno(err, "cannot make a mask read-only");
 	}
+	return 0;
+}
+
+int mounts_enter(struct mounts *mounts, struct error *err)
+{
+	scoped_fd int root = fd_take(&mounts->root);
+
+	if (mounts_seal(mounts, err) < 0)
+		return -1;
 	/* Pivoting onto "." leaves the old root on top of the new, from where it is detached. */
 	if (add_attributes(root, MOUNT_ATTR_RDONLY, 0) < 0 || fchdir(root) < 0 ||
 	    syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)

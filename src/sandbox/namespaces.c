@@ -1,7 +1,9 @@
 #include "paddock/sandbox/namespaces.h"
 
 #include "paddock/base/fs.h"
+#include "paddock/base/user.h"
 #include "paddock/model/plan.h"
+#include "paddock/sandbox/apparmor.h"
 
 #include <errno.h>
 #include <linux/capability.h>
@@ -36,13 +38,19 @@ int namespaces_explain(struct error *err)
 	if (geteuid() != 0 && setting_is("kernel/unprivileged_userns_clone", "0"))
 		return error_advise(err, "only root may make them here: as root, run "
 					 "\"sysctl kernel.unprivileged_userns_clone=1\"");
-	if (setting_is("kernel/apparmor_restrict_unprivileged_userns", "1"))
-		return error_advise(err,
-				    "AppArmor restricts them here: give paddock a profile that "
-				    "allows \"userns\"");
-	return error_advise(err,
-			    "a container or a security policy withholds them: in Docker, use "
-			    "--security-opt seccomp=unconfined --security-opt apparmor=unconfined");
+	/* A container sees the host's setting too, but no profile of its own would help it. */
+	if (fs_exists(AT_FDCWD, "/.dockerenv") || fs_exists(AT_FDCWD, "/run/.containerenv"))
+		return error_advise(err, "this container withholds them: " CONTAINER_CURE);
+
+	struct error ignored;
+	scoped_free char *program = own_program(&ignored);
+	if (!program || !setting_is("kernel/apparmor_restrict_unprivileged_userns", "1"))
+		return error_advise(err, "a security policy withholds them; if this is a "
+					 "container, " CONTAINER_CURE);
+
+	scoped_free char *cure = apparmor_cure(program);
+	return error_advise(err, "AppArmor restricts them here; to allow them for Paddock, run: %s",
+			    cure);
 }
 
 pid_t namespaces_fork(struct error *err)

@@ -1,37 +1,45 @@
 #include "paddock/sandbox/sandbox.h"
 
 #include "paddock/base/fd.h"
-#include "paddock/sandbox/init.h"
+#include "paddock/base/proc.h"
 #include "paddock/sandbox/namespaces.h"
 #include "paddock/wire/message.h"
 #include "paddock/wire/socket.h"
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-int sandbox_begin(struct sandbox *sandbox, struct error *err)
+#define FINDINGS_PATIENCE_MS 2000
+
+int sandbox_begin(struct sandbox *sandbox, bool has_walls, struct error *err)
 {
 	scoped_fd int inits_end = -1;
-	uid_t uid = geteuid();
-	gid_t gid = getegid();
 
 	if (socket_pair(&sandbox->socket, &inits_end, err) < 0)
 		return -1;
-	sandbox->init = namespaces_fork(err);
+
+	struct init_setting setting = { inits_end, has_walls, geteuid(), getegid() };
+	sandbox->has_walls = has_walls;
+	/* A run without walls can kill its init, and its processes must then come to us. */
+	if (!has_walls)
+		prctl(PR_SET_CHILD_SUBREAPER, 1);
+	sandbox->init = has_walls ? namespaces_fork(err) : fork();
 	if (sandbox->init == 0)
-		init_main(inits_end, uid, gid);
-	return sandbox->init < 0 ? -1 : 0;
+		init_main(&setting);
+	if (sandbox->init < 0)
+		return has_walls ? -1 : error_errno(err, "cannot start the run's init");
+	return 0;
 }
 
 /* If init has failed, sending does too; its reason is waiting for sandbox_await(). */
-void sandbox_build(const struct sandbox *sandbox, const struct layout *layout, struct window window)
+void sandbox_mount(const struct sandbox *sandbox, const struct layout *layout, size_t first)
 {
-	json_object *seal = message_new(MSG_SEAL);
 	struct error err;
 
-	for (size_t i = 0; i < layout->count; i++) {
+	for (size_t i = first; i < layout->count; i++) {
 		json_object *mount = message_new(MSG_MOUNT);
 
 		mount_op_add_json(mount, &layout->ops[i]);
@@ -39,6 +47,12 @@ void sandbox_build(const struct sandbox *sandbox, const struct layout *layout, s
 		if (message_send(sandbox->socket, mount, NULL, 0, &err) < 0 && err.code != EPIPE)
 			kill(sandbox->init, SIGKILL);
 	}
+}
+
+void sandbox_seal(const struct sandbox *sandbox, struct window window)
+{
+	json_object *seal = message_new(MSG_SEAL);
+
 	json_set_int(seal, "columns", window.columns);
 	json_set_int(seal, "rows", window.rows);
 	message_post(sandbox->socket, seal);
@@ -51,6 +65,7 @@ static int pack_spec(const struct sandbox_command *command, struct error *err)
 	json_set_strv(spec, "argv", command->argv);
 	json_set_strv(spec, "environment", command->environment);
 	json_set_string(spec, "cwd", command->cwd);
+	json_set_string(spec, "workspace", command->workspace);
 	/* The kernel counts init among the user's processes. */
 	json_set_int(spec, "processes", command->process_limit ? command->process_limit + 1 : 0);
 	return message_pack(spec, err);
@@ -66,7 +81,7 @@ int sandbox_spawn(struct sandbox *sandbox, const struct sandbox_command *command
 
 	int fds[WIRE_MAX_FDS] = {
 		[SPAWN_SPEC] = spec,
-		[SPAWN_FILTER] = command->filter,
+		[SPAWN_FILTER] = command->filter < 0 ? spec : command->filter,
 		[SPAWN_REPORT] = report,
 	};
 	size_t count = SPAWN_STDIO;
@@ -92,8 +107,9 @@ int sandbox_await(struct sandbox *sandbox, struct error *err)
 	if (message_expect(sandbox->socket, MSG_OK, &message, err) < 0)
 		return err->code == EPIPE ? error_set(err, "the sandbox was killed as it started") :
 					    -1;
-	sandbox->gate = message_take_fd(&message, 0);
-	sandbox->terminal = message_take_fd(&message, 1);
+	for (size_t i = 0; sandbox->has_walls && i < HANDLE_COUNT; i++)
+		sandbox->handles[i] = message_take_fd(&message, i);
+	sandbox->terminal = message_take_fd(&message, sandbox->has_walls ? HANDLE_COUNT : 0);
 	if (message_expect(report, MSG_LISTENER, &message, err) < 0) {
 		if (err->code == EPIPE &&
 		    message_expect(sandbox->socket, MSG_EXITED, &message, err) == 0)
@@ -115,6 +131,16 @@ void sandbox_signal(const struct sandbox *sandbox, int number, bool all)
 	message_post(sandbox->socket, order);
 }
 
+void sandbox_await_findings(const struct sandbox *sandbox, struct strv *paths)
+{
+	scoped_message struct message findings = { 0 };
+	struct error ignored;
+
+	socket_set_patience(sandbox->socket, FINDINGS_PATIENCE_MS);
+	if (message_expect(sandbox->socket, MSG_FINDINGS, &findings, &ignored) == 0)
+		json_get_strv(findings.body, "paths", paths);
+}
+
 void sandbox_close(struct sandbox *sandbox)
 {
 	if (sandbox->init > 0) {
@@ -122,10 +148,13 @@ void sandbox_close(struct sandbox *sandbox)
 		while (waitpid(sandbox->init, NULL, 0) < 0 && errno == EINTR)
 			;
 	}
+	if (!sandbox->has_walls)
+		proc_kill_descendants();
 	sandbox->init = 0;
 	fd_close(&sandbox->socket);
 	fd_close(&sandbox->report);
-	fd_close(&sandbox->gate);
+	for (size_t i = 0; i < HANDLE_COUNT; i++)
+		fd_close(&sandbox->handles[i]);
 	fd_close(&sandbox->terminal);
 	fd_close(&sandbox->listener);
 }

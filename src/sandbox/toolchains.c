@@ -2,80 +2,292 @@
 
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
+#include "paddock/base/units.h"
 #include "paddock/base/user.h"
 #include "paddock/sandbox/shares.h"
 
-/* Version managers whose shims need their whole folder. None keeps credentials in it. */
-static const char *const managers[] = { ".pyenv", "pyenv", ".rbenv", ".nodenv", ".goenv",
-					".nvm",	  ".asdf", ".volta", ".sdkman" };
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define LEADS_MAX 4	 /* script to interpreter to interpreter */
+#define PROGRAMS_MAX 256 /* looked at in one folder */
+
+/* Folders of installers, which their programs need whole, and which hold nothing of the user's. */
+static const char *const installers[] = {
+	"/.pyenv",    "/pyenv",	   "/.rbenv",	  "/.nodenv",	    "/.goenv",
+	"/.nvm",      "/.asdf",	   "/.volta",	  "/.sdkman",	    "/.rustup",
+	"/uv/python", "/uv/tools", "/pipx/venvs", "/mise/installs", "/fnm/node-versions",
+};
 
 /* What a program in PREFIX/bin looks for beside it. Never "etc", where logins are kept. */
-static const char *const prefix_parts[] = { "lib",   "lib64",	   "libexec", "include",
-					    "share", "pyvenv.cfg", "pkg",     "src" };
+static const char *const prefix_parts[] = { "bin",     "lib",	"lib64", "libexec",
+					    "include", "share", "pkg",	 "src" };
 
-static void bring(struct layout *layout, const char *folder, const char *name)
+/* Where a toolchain that comes whole may keep a login. */
+static const char *const credential_files[] = { "etc/npmrc", ".npmrc",	  "pip.conf",
+						".condarc",  "condarc",	  "uv.toml",
+						".netrc",    "pkgs/urls", "pkgs/urls.txt" };
+
+struct finder {
+	struct layout *layout;
+	const struct plan *plan;
+	const char *home;
+	struct strv *dangling;
+	struct strv prefixes; /* those that have been seen to */
+};
+
+static bool has(const char *folder, const char *name)
+{
+	scoped_free char *path = path_join(folder, name);
+
+	return fs_exists(AT_FDCWD, path);
+}
+
+static void bring(const struct finder *finder, const char *folder, const char *name)
 {
 	scoped_free char *path = path_join(folder, name);
 	struct error unfit;
 
-	if (layout_shows(layout, path) || !fs_exists(AT_FDCWD, path))
+	if (layout_shows(finder->layout, path) || !fs_exists(AT_FDCWD, path))
 		return;
 
 	scoped_free char *real = realpath(path, NULL);
-	if (real && layout_shows(layout, real))
-		layout_add_links(layout, path);
-	else if (real && share_check(real, &unfit) == 0)
-		layout_share_as_named(layout, path, false);
+	if (real && layout_shows(finder->layout, real))
+		layout_add_links(finder->layout, path);
+	else if (real && !path_within_any(real, &finder->plan->hide) &&
+		 share_check(real, &unfit) == 0)
+		layout_share_as_named(finder->layout, path, false);
 }
 
-static bool bring_manager(struct layout *layout, const char *folder)
+static void mask_credentials(const struct finder *finder, const char *prefix)
 {
-	for (const char *end = folder; *end;) {
-		end += 1 + strcspn(end + 1, "/");
+	for (size_t i = 0; i < ARRAY_LEN(credential_files); i++) {
+		scoped_free char *path = path_join(prefix, credential_files[i]);
+		scoped_free char *real = fs_exists(AT_FDCWD, path) ? realpath(path, NULL) : NULL;
+		const struct mount_op *share = real ? layout_find(finder->layout, real) : NULL;
 
-		scoped_free char *root = xstrndup(folder, (size_t)(end - folder));
-		if (STR_INDEX(managers, path_base(root)) >= 0) {
-			bring(layout, root, "");
-			return true;
-		}
+		if (share && share->reason == REASON_TOOLCHAIN)
+			layout_add(finder->layout,
+				   (struct mount_op){ MOUNT_MASK, real, .reason = REASON_SECRET });
+	}
+}
+
+static bool bring_installer(const struct finder *finder, const char *path)
+{
+	for (size_t i = 0; i < ARRAY_LEN(installers); i++) {
+		const char *at = strstr(path, installers[i]);
+		const char *end = at ? at + strlen(installers[i]) : NULL;
+
+		if (!end || (*end != '/' && *end != '\0'))
+			continue;
+
+		scoped_free char *root = xstrndup(path, (size_t)(end - path));
+		bring(finder, root, "");
+		return true;
 	}
 	return false;
 }
 
-static void bring_prefix(struct layout *layout, const char *prefix, const char *home)
+static void follow_venv(struct finder *finder, const char *prefix, int leads);
+
+/* Says whether `bin` is the programs' folder of a toolchain, which has then been brought. */
+static bool bring_prefix(struct finder *finder, const char *bin, int leads)
 {
-	const char *below_home = path_below(prefix, home);
-	scoped_free char *lib = path_join(prefix, "lib");
+	scoped_free char *prefix = path_parent(bin);
+	const char *below_home = path_below(prefix, finder->home);
 
-	if (below_home && str_eq(below_home, ".cargo")) {
-		const char *rustup = user_getenv("RUSTUP_HOME");
+	if (strv_contains(&finder->prefixes, prefix))
+		return true;
+	if ((!str_eq(path_base(bin), "bin") && !str_eq(path_base(bin), "condabin")) ||
+	    (below_home && (!*below_home || str_eq(below_home, ".local"))) ||
+	    share_covers_system(prefix) || !has(prefix, "lib"))
+		return false;
+	strv_push(&finder->prefixes, prefix);
+	if (has(prefix, "pyvenv.cfg") || has(prefix, "conda-meta"))
+		bring(finder, prefix, "");
+	for (size_t i = 0; i < ARRAY_LEN(prefix_parts); i++)
+		bring(finder, prefix, prefix_parts[i]);
+	mask_credentials(finder, prefix);
+	follow_venv(finder, prefix, leads);
+	return true;
+}
 
-		bring(layout, rustup ? rustup : home, rustup ? "" : ".rustup");
-	} else if (below_home && str_eq(below_home, ".local")) {
-		bring(layout, lib, ""); /* its "share" holds keyrings and histories */
-	} else if (!(below_home && !*below_home) && !share_covers_system(prefix) &&
-		   fs_is_folder(lib)) {
-		for (size_t i = 0; i < ARRAY_LEN(prefix_parts); i++)
-			bring(layout, prefix, prefix_parts[i]);
+/* A lead that a run could have planted brings only what is plainly a toolchain, never any file. */
+static void bring_around(struct finder *finder, const char *path, bool is_trusted, int leads)
+{
+	scoped_free char *folder = path_parent(path);
+	const char *modules = strstr(path, "/node_modules/");
+
+	if (layout_shows(finder->layout, path))
+		return;
+
+	bool is_installed = bring_installer(finder, path);
+	if (bring_prefix(finder, folder, leads) || is_installed || !is_trusted)
+		return;
+	if (modules) {
+		scoped_free char *above = xstrndup(path, (size_t)(modules - path));
+
+		bring(finder, above, "node_modules");
+	} else if (!fs_is_folder(path)) {
+		bring(finder, path, "");
 	}
 }
 
-void toolchains_add(struct layout *layout, const char *search_path, const struct strv *hidden)
+static char *read_interpreter(const char *program)
+{
+	scoped_fd int file = open(program, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	char start[256] = { 0 };
+
+	if (file < 0 || read(file, start, sizeof(start) - 1) < 3 || !str_after(start, "#!"))
+		return NULL;
+
+	/* pip and uv start a script like this where the interpreter's path is long or has spaces.
+	 */
+	const char *relaunch = str_after(start, "#!/bin/sh\n'''exec' ");
+	const char *path = relaunch ? relaunch + strspn(relaunch, "'\"") :
+				      start + 2 + strspn(start + 2, " \t");
+	return path[0] == '/' ? xstrndup(path, strcspn(path, relaunch ? "'\"\n" : " \t\r\n")) :
+				NULL;
+}
+
+static void follow_program(struct finder *finder, const char *path, bool is_trusted, int leads)
+{
+	scoped_free char *real = realpath(path, NULL);
+	scoped_strv struct strv steps = { 0 };
+	struct stat info;
+
+	if (!real)
+		strv_adopt(finder->dangling, xasprintf("%s leads to nothing", path));
+	if (!real || leads == 0 || stat(real, &info) < 0 || !S_ISREG(info.st_mode) ||
+	    !(info.st_mode & 0111))
+		return;
+	if (!str_eq(real, path))
+		fs_trace_links(path, &steps);
+	strv_push(&steps, real);
+	for (size_t i = 0; i < steps.count; i++) {
+		bring_around(finder, steps.items[i], is_trusted, leads - 1);
+		is_trusted &= !layout_can_write(finder->layout, steps.items[i]);
+	}
+	if (!layout_shows(finder->layout, real)) {
+		strv_adopt(finder->dangling,
+			   xasprintf("%s leads to %s, which stays outside; --read shares it", path,
+				     real));
+		return;
+	}
+	if (steps.count > 1)
+		layout_add_links(finder->layout, path);
+
+	scoped_free char *interpreter = read_interpreter(real);
+	if (interpreter && !str_after(interpreter, "/usr/bin/") && !str_after(interpreter, "/bin/"))
+		follow_program(finder, interpreter, is_trusted, leads - 1);
+}
+
+static void follow_venv(struct finder *finder, const char *prefix, int leads)
+{
+	scoped_free char *file = path_join(prefix, "pyvenv.cfg");
+	scoped_free char *text = fs_read(AT_FDCWD, file, 64 * KIB);
+	scoped_strv struct strv lines = { 0 };
+
+	if (!text || leads == 0)
+		return;
+
+	scoped_free char *python = path_join(prefix, "bin/python");
+	follow_program(finder, python, false, leads);
+
+	/* Where the interpreter is a copy, only this says where its library is. */
+	strv_split(&lines, text, "\r\n");
+	for (size_t i = 0; i < lines.count; i++) {
+		const char *home = str_after(lines.items[i], "home = /");
+		scoped_free char *base = home ? xasprintf("/%s/python3", home) : NULL;
+
+		if (base)
+			follow_program(finder, base, false, leads);
+	}
+}
+
+/* A folder such as ~/.local/bin holds links and scripts that lead to many toolchains. */
+static void follow_folder(struct finder *finder, const char *folder)
+{
+	scoped_strv struct strv names = { 0 };
+
+	fs_list_some(AT_FDCWD, folder, PROGRAMS_MAX, &names, NULL);
+	for (size_t i = 0; i < names.count; i++) {
+		scoped_free char *path = path_join(folder, names.items[i]);
+
+		follow_program(finder, path, true, LEADS_MAX);
+	}
+}
+
+static void bring_search_folder(struct finder *finder, const char *folder)
+{
+	scoped_free char *prefix = path_parent(folder);
+	const char *rustup = user_getenv("RUSTUP_HOME");
+	const struct mount_op *share = layout_find(finder->layout, folder);
+
+	if ((share && share->kind == MOUNT_SHARE && share->reason != REASON_TOOLCHAIN) ||
+	    !fs_is_folder(folder))
+		return;
+
+	bool is_installed = bring_installer(finder, folder);
+	bring(finder, folder, "");
+	if (!layout_shows(finder->layout, folder) || bring_prefix(finder, folder, LEADS_MAX) ||
+	    is_installed)
+		return;
+	if (has(folder, "rustup")) {
+		bring(finder, rustup ? rustup : finder->home, rustup ? "" : ".rustup");
+		return;
+	}
+	if (str_eq(path_base(prefix), ".local"))
+		bring(finder, prefix,
+		      "lib"); /* and not "share", which holds keyrings and histories */
+	follow_folder(finder, folder);
+}
+
+static void follow_workspace(struct finder *finder, const char *search_path)
+{
+	static const char *const usual[] = { ".venv", "venv" };
+	const struct plan *plan = finder->plan;
+	const char *name = plan->command.items[0];
+	const char *active = user_getenv("VIRTUAL_ENV");
+	scoped_free char *program = strchr(name, '/') ? path_absolute(plan->cwd, name) :
+							fs_find_program(name, search_path);
+
+	if (program && fs_exists(AT_FDCWD, program)) {
+		scoped_free char *bin = path_parent(program);
+		scoped_free char *prefix = path_parent(bin);
+
+		follow_program(finder, program, true, LEADS_MAX);
+		follow_venv(finder, prefix, LEADS_MAX);
+	}
+	if (active && layout_shows(finder->layout, active))
+		follow_venv(finder, active, LEADS_MAX);
+	for (size_t i = 0; plan->workspace && i < ARRAY_LEN(usual); i++) {
+		scoped_free char *at_top = path_join(plan->workspace, usual[i]);
+		scoped_free char *here = path_join(plan->cwd, usual[i]);
+
+		follow_venv(finder, at_top, LEADS_MAX);
+		if (!str_eq(here, at_top))
+			follow_venv(finder, here, LEADS_MAX);
+	}
+}
+
+void toolchains_add(struct layout *layout, const struct plan *plan, const char *search_path,
+		    struct strv *dangling)
 {
 	scoped_strv struct strv entries = { 0 };
+	scoped_strv struct strv folders = { 0 };
 	scoped_free char *home = user_home();
+	struct finder finder = { layout, plan, home, .dangling = dangling };
 
 	strv_split(&entries, search_path, ":");
 	for (size_t i = 0; i < entries.count; i++) {
 		scoped_free char *folder = path_absolute("/", entries.items[i]);
-		scoped_free char *prefix = path_parent(folder);
 
-		if (entries.items[i][0] != '/' || layout_shows(layout, folder) ||
-		    path_within_any(folder, hidden) || !fs_is_folder(folder) ||
-		    bring_manager(layout, folder))
-			continue;
-		bring(layout, folder, "");
-		if (str_eq(path_base(folder), "bin"))
-			bring_prefix(layout, prefix, home);
+		if (entries.items[i][0] == '/')
+			strv_push_unique(&folders, folder);
 	}
+	for (size_t i = 0; i < folders.count; i++)
+		bring_search_folder(&finder, folders.items[i]);
+	follow_workspace(&finder, search_path);
+	strv_free(&finder.prefixes);
 }

@@ -6,27 +6,32 @@
 #include "paddock/base/tree.h"
 #include "paddock/base/units.h"
 #include "paddock/base/user.h"
+#include "paddock/git/config.h"
 #include "paddock/sandbox/environment.h"
 #include "paddock/sandbox/gitpins.h"
 #include "paddock/sandbox/gituser.h"
 #include "paddock/sandbox/masks.h"
+#include "paddock/sandbox/pnpm.h"
 #include "paddock/sandbox/shares.h"
 #include "paddock/sandbox/toolchains.h"
 #include "paddock/store/folder.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define SPARE_HOME INSIDE_ROOT "/home"
 
 struct builder {
-	struct layout *layout;
+	struct view *view;
 	const struct run *run;
+	const struct state *state;
 	int dir;
 	const char *dir_path;
 };
 
-static void add_system(struct layout *layout, int64_t memory)
+static void add_system(struct layout *layout)
 {
+	layout->reason = REASON_SYSTEM;
 	for (const char *const *folder = system_folders; *folder; folder++) {
 		scoped_free char *target = fs_read_link(AT_FDCWD, *folder);
 
@@ -36,12 +41,18 @@ static void add_system(struct layout *layout, int64_t memory)
 		else if (fs_exists(AT_FDCWD, *folder))
 			layout_share(layout, *folder, false);
 	}
+}
+
+static void add_kernel(struct layout *layout, int64_t memory)
+{
+	layout->reason = REASON_KERNEL;
 	layout_add(layout, (struct mount_op){ MOUNT_DEV, .path = "/dev" });
 	layout_add(layout, (struct mount_op){ MOUNT_PROC, .path = "/proc" });
 	layout_add(layout, (struct mount_op){ MOUNT_SYS, .path = "/sys" });
 	layout_add(layout, (struct mount_op){ MOUNT_LINK, "/var/run", .source = "../run" });
 
 	/* Files in memory count against the limit, and no kill frees them: so, under half of it. */
+	layout->reason = REASON_TEMPORARY;
 	layout_add(layout, (struct mount_op){ MOUNT_TMPFS, "/dev/shm", .size = memory / 4,
 					      .writable = true });
 	layout_add(layout,
@@ -50,31 +61,27 @@ static void add_system(struct layout *layout, int64_t memory)
 }
 
 static int add_private(const struct builder *builder, const char *name, const char *inside,
-		       bool writable, struct error *err)
+		       enum mount_reason reason, struct error *err)
 {
 	scoped_free char *source = path_join(builder->dir_path, name);
 
 	if (mkdirat(builder->dir, name, 0700) < 0)
 		return error_errno(err, "cannot create %s", source);
-	layout_add(builder->layout,
-		   (struct mount_op){ MOUNT_PRIVATE, inside, source, .writable = writable });
+	layout_add(&builder->view->layout,
+		   (struct mount_op){ MOUNT_PRIVATE, inside, source,
+				      .writable = reason != REASON_INBOX, .reason = reason });
 	return 0;
 }
 
-static int add_folders(const struct builder *builder, struct error *err)
+static int add_boxes(const struct builder *builder, struct error *err)
 {
 	const struct plan *plan = &builder->run->plan;
-	scoped_free char *tmp = path_join(builder->dir_path, "tmp");
 
-	if (add_private(builder, "tmp", "/tmp", true, err) < 0 ||
-	    add_private(builder, "inbox", INSIDE_INBOX, false, err) < 0 ||
-	    add_private(builder, "outbox", INSIDE_OUTBOX, true, err) < 0 ||
-	    (!plan->workspace && add_private(builder, "work", INSIDE_SCRATCH, true, err) < 0))
+	if (add_private(builder, "inbox", INSIDE_INBOX, REASON_INBOX, err) < 0 ||
+	    add_private(builder, "outbox", INSIDE_OUTBOX, REASON_KEPT, err) < 0 ||
+	    (!plan->workspace &&
+	     add_private(builder, "work", INSIDE_SCRATCH, REASON_KEPT, err) < 0))
 		return -1;
-	if (fchmodat(builder->dir, "tmp", 01777, 0) < 0)
-		return error_errno(err, "cannot set up %s", tmp);
-	layout_add(builder->layout,
-		   (struct mount_op){ MOUNT_PRIVATE, "/var/tmp", tmp, .writable = true });
 	for (size_t i = 0; i < plan->inputs.count; i++) {
 		scoped_free char *name = path_join("inbox", path_base(plan->inputs.items[i]));
 
@@ -84,44 +91,57 @@ static int add_folders(const struct builder *builder, struct error *err)
 	return 0;
 }
 
-/* Adds the private home, and returns the path by which the run knows it. */
-static char *add_home(const struct builder *builder, const struct state *state, struct error *err)
+static int add_tmp(const struct builder *builder, struct error *err)
 {
+	scoped_free char *tmp = path_join(builder->dir_path, "tmp");
+
+	if (add_private(builder, "tmp", "/tmp", REASON_TEMPORARY, err) < 0)
+		return -1;
+	if (fchmodat(builder->dir, "tmp", 01777, 0) < 0)
+		return error_errno(err, "cannot set up %s", tmp);
+	layout_add(&builder->view->layout,
+		   (struct mount_op){ MOUNT_PRIVATE, "/var/tmp", tmp, .writable = true,
+				      .reason = REASON_TEMPORARY });
+	return 0;
+}
+
+/* Adds the private home, and returns the path by which the run knows it. */
+static char *add_home(const struct builder *builder, struct error *err)
+{
+	struct layout *layout = &builder->view->layout;
 	const char *workspace = builder->run->plan.workspace;
 	scoped_free char *home = user_home();
 	scoped_free char *real = realpath(home, NULL);
 
 	/* Accounts for services have homes such as "/" and "/usr/sbin", which cannot be covered. */
-	if (share_covers_system(real ? real : home) ||
-	    (!real && layout_shows(builder->layout, home)) ||
+	if (share_covers_system(real ? real : home) || (!real && layout_shows(layout, home)) ||
 	    (real && (str_eq(path_base(real), "bin") || str_eq(path_base(real), "sbin")))) {
 		str_replace(&home, SPARE_HOME);
 		str_replace(&real, NULL);
 	}
+	layout->reason = REASON_HOME;
 	if (real && !str_eq(real, home))
-		layout_add_links(builder->layout, home);
+		layout_add_links(layout, home);
 	if (!workspace)
-		return add_private(builder, "home", real ? real : home, true, err) < 0 ? NULL :
-											 TAKE(home);
+		return add_private(builder, "home", real ? real : home, REASON_HOME, err) < 0 ?
+			       NULL :
+			       TAKE(home);
 
-	scoped_free char *kept = state_home_path(state, workspace);
+	scoped_free char *kept = state_home_path(builder->state, workspace);
 	if (fs_make_folders(kept, err) < 0)
 		return NULL;
-
-	scoped_free char *source = realpath(kept, NULL);
-	layout_add(builder->layout, (struct mount_op){ MOUNT_PRIVATE, real ? real : home,
-						       source ? source : kept, .writable = true });
+	layout_add(layout,
+		   (struct mount_op){ MOUNT_PRIVATE, real ? real : home, kept, .writable = true });
 	return TAKE(home);
 }
 
-static int add_own_program(struct layout *layout, struct error *err)
+static int add_own_files(struct layout *layout, struct error *err)
 {
-	scoped_free char *program = realpath("/proc/self/exe", NULL);
+	scoped_free char *program = own_program(err);
 
 	if (!program)
-		return error_errno(err,
-				   "cannot find Paddock's own program; if it was upgraded, start "
-				   "it again");
+		return -1;
+	layout->reason = REASON_PADDOCK;
 	layout_add(layout,
 		   (struct mount_op){ MOUNT_SHARE, INSIDE_BIN "/paddock", .source = program });
 	return 0;
@@ -129,79 +149,180 @@ static int add_own_program(struct layout *layout, struct error *err)
 
 static void add_shares(struct layout *layout, const struct plan *plan)
 {
+	layout->reason = REASON_WORKSPACE;
 	if (plan->workspace)
 		layout_share(layout, plan->workspace, true);
+	layout->reason = REASON_WRITE;
 	for (size_t i = 0; i < plan->write.count; i++)
 		layout_share_as_named(layout, plan->write.items[i], true);
+	layout->reason = REASON_READ;
 	for (size_t i = 0; i < plan->read.count; i++)
 		layout_share_as_named(layout, plan->read.items[i], false);
+	layout->reason = REASON_REPOSITORY;
 	if (plan->workspace)
 		git_share_repository(layout, plan->workspace);
 }
 
-static void pin_repositories(struct layout *layout, const struct plan *plan)
+static int add_tools(const struct builder *builder, const char *home, struct error *err)
 {
-	if (plan->workspace)
-		git_pin_repositories(layout, plan->workspace);
-	for (size_t i = 0; i < plan->write.count; i++) {
-		scoped_free char *real = realpath(plan->write.items[i], NULL);
+	struct view *view = builder->view;
+	const struct plan *plan = &builder->run->plan;
+	scoped_free char *search_path = environment_search_path(plan);
+	scoped_strv struct strv dangling = { 0 };
 
-		if (real)
-			git_pin_repositories(layout, real);
+	view->layout.reason = REASON_PADDOCK;
+	git_user_settings_add(&view->layout, &view->environment);
+	view->layout.reason = REASON_TOOLCHAIN;
+	toolchains_add(&view->layout, plan, search_path, &dangling);
+	if (plan->workspace) {
+		scoped_free char *kept = state_home_path(builder->state, plan->workspace);
+		scoped_free char *store = xasprintf("%s.pnpm", kept);
+
+		if (pnpm_add_store(&view->layout, &view->environment, plan->workspace, store, err) <
+		    0)
+			return -1;
 	}
+	environment_build(&view->environment, plan, builder->run->id, home);
+	return 0;
 }
 
-static void list_writable(struct view *view, const struct builder *builder)
+static int prepare_walled(const struct builder *builder, struct error *err)
 {
-	for (size_t i = 0; i < view->layout.count; i++) {
-		const struct mount_op *op = &view->layout.ops[i];
+	struct layout *layout = &builder->view->layout;
+	const struct plan *plan = &builder->run->plan;
 
-		if (!op->writable || (op->kind != MOUNT_SHARE && op->kind != MOUNT_PRIVATE))
-			continue;
+	add_system(layout);
+	add_kernel(layout, builder->run->limits.memory);
+	if (add_tmp(builder, err) < 0 || add_own_files(layout, err) < 0)
+		return -1;
 
-		scoped_free char *path = text_inert(path_within(op->source, builder->dir_path) ?
-							    builder->run->dir :
-							    op->source);
-		strv_push_unique(&view->writable, path);
-	}
+	scoped_free char *home = add_home(builder, err);
+	if (!home)
+		return -1;
+	add_shares(layout, plan);
+	if (add_tools(builder, home, err) < 0)
+		return -1;
+	masks_add(layout, &plan->hide);
+	layout_finish(layout);
+	builder->view->cwd = xstrdup(plan->cwd);
+	return 0;
 }
 
 int view_prepare(struct view *view, const struct run *run, const struct state *state, int dir,
 		 struct error *err)
 {
 	scoped_free char *dir_path = folder_hidden_path(state, run->id);
+	struct builder builder = { view, run, state, dir, dir_path };
+
+	if (add_boxes(&builder, err) < 0)
+		return -1;
+	if (plan_has_walls(&run->plan))
+		return prepare_walled(&builder, err);
+	layout_free(&view->layout);
+	view->cwd = run->plan.workspace ? xstrdup(run->plan.cwd) : run_workspace(run);
+	return environment_inherit(&view->environment, run, view->cwd, err);
+}
+
+void view_add_pins(struct view *view, const struct plan *plan)
+{
 	struct layout *layout = &view->layout;
-	struct builder builder = { layout, run, dir, dir_path };
 
-	add_system(layout, run->limits.memory);
-	if (add_folders(&builder, err) < 0 || add_own_program(layout, err) < 0)
-		return -1;
+	if (!plan_has_walls(plan))
+		return;
+	layout->reason = REASON_PIN;
+	if (plan->workspace)
+		git_pin_repositories(layout, plan->workspace);
+	for (size_t i = 0; i < plan->write.count; i++) {
+		scoped_free char *real = realpath(plan->write.items[i], NULL);
 
-	scoped_free char *home = add_home(&builder, state, err);
-	if (!home)
-		return -1;
-	add_shares(layout, &run->plan);
-	git_user_settings_add(layout, &view->environment);
-	environment_build(&view->environment, &run->plan, run->id, home);
-	toolchains_add(layout, environment_get(&view->environment, "PATH"), &run->plan.hide);
-	masks_add(layout, &run->plan.hide);
-	pin_repositories(layout, &run->plan);
+		if (real && layout_can_write(layout, real))
+			git_pin_repositories(layout, real);
+	}
 	layout_finish(layout);
-	list_writable(view, &builder);
-	return 0;
+}
+
+static void note_writable(struct run *run, const char *path)
+{
+	/* The run's own folder has its hidden name still. */
+	const char *own = strstr(path, run->id);
+	scoped_free char *published = own ? xasprintf("%s%s", run->dir, own + strlen(run->id)) :
+					    NULL;
+	scoped_free char *spelled = text_inert(published ? published : path);
+
+	strv_push_unique(&run->writable, spelled);
+}
+
+static void note_pin(struct run *run, const char *path)
+{
+	const char *name = path_base(path);
+	scoped_free char *text = str_eq(name, "config") || str_eq(name, "config.worktree") ?
+					 fs_read(AT_FDCWD, path, GIT_CONFIG_MAX_BYTES) :
+					 NULL;
+
+	strv_push(&run->pinned, path);
+	if (text && !run->git_settings)
+		run->git_settings = json_object_new_object();
+	json_set_string(run->git_settings, path, text);
+}
+
+static void note_mount(struct run *run, const struct mount_op *op)
+{
+	bool only_holds = op->kind == MOUNT_PIN && op->writable;
+	enum mount_reason reason = op->kind == MOUNT_LINK ? REASON_LINK :
+				   only_holds		  ? REASON_REPOSITORY :
+							    op->reason;
+
+	/* The folders above a mask are held too, and that is nothing to explain. */
+	if (op->kind == MOUNT_LINK ? op->reason != REASON_PADDOCK :
+				     !only_holds || op->reason == REASON_PIN)
+		strv_adopt(&run->mounts, mount_note_format(reason, op->path));
+}
+
+void view_describe(const struct view *view, struct run *run)
+{
+	if (!plan_has_walls(&run->plan)) {
+		scoped_free char *workspace = run_workspace(run);
+
+		note_writable(run, workspace);
+	}
+	for (size_t i = 0; i < view->layout.count; i++) {
+		const struct mount_op *op = &view->layout.ops[i];
+
+		if (op->writable && (op->kind == MOUNT_SHARE || op->kind == MOUNT_PRIVATE))
+			note_writable(run, op->source);
+		if (op->kind == MOUNT_PIN && !op->writable)
+			note_pin(run, op->path);
+		note_mount(run, op);
+	}
+}
+
+void view_survey(const struct plan *plan, struct strv *toolchains, struct strv *dangling)
+{
+	scoped_layout struct layout layout = { 0 };
+	scoped_free char *search_path = environment_search_path(plan);
+
+	add_system(&layout);
+	add_shares(&layout, plan);
+	layout.reason = REASON_TOOLCHAIN;
+	toolchains_add(&layout, plan, search_path, dangling);
+	for (size_t i = 0; i < layout.count; i++)
+		if (layout.ops[i].kind == MOUNT_SHARE && layout.ops[i].reason == REASON_TOOLCHAIN)
+			strv_push(toolchains, layout.ops[i].path);
+	strv_sort(toolchains);
 }
 
 void view_discard(int dir)
 {
+	static const char *const names[] = { "tmp", "home", FOLDER_SIGNING, FOLDER_GATE };
 	struct error ignored;
 
-	tree_remove(dir, "tmp", &ignored);
-	tree_remove(dir, "home", &ignored);
+	for (size_t i = 0; i < ARRAY_LEN(names); i++)
+		tree_remove(dir, names[i], &ignored);
 }
 
 void view_free(struct view *view)
 {
 	layout_free(&view->layout);
 	strv_free(&view->environment);
-	strv_free(&view->writable);
+	free(TAKE(view->cwd));
 }

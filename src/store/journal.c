@@ -4,9 +4,22 @@
 #include "paddock/base/fs.h"
 #include "paddock/store/folder.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 #define JOURNAL_VERSION 1
+#define RESERVE_BYTES 65536
+
+/* Where the file system cannot reserve, only a failed write tells that it is full. */
+bool journal_reserve(struct journal *journal)
+{
+	if (fallocate(journal->fd, FALLOC_FL_KEEP_SIZE, journal->size, RESERVE_BYTES) < 0 &&
+	    fs_is_full(errno))
+		return false;
+	journal->reserved_end = journal->size + RESERVE_BYTES;
+	journal->is_short = false;
+	return true;
+}
 
 int journal_create(struct journal *journal, int dir, const char *run_id, struct error *err)
 {
@@ -15,7 +28,9 @@ int journal_create(struct journal *journal, int dir, const char *run_id, struct 
 	memset(journal->hash, '0', sizeof(journal->hash) - 1);
 	journal->fd = openat(dir, FOLDER_JOURNAL,
 			     O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
-	return journal->fd < 0 ? error_errno(err, "cannot create the journal") : 0;
+	return journal->fd < 0 || !journal_reserve(journal) ?
+		       error_errno(err, "cannot create the journal") :
+		       0;
 }
 
 int journal_append(struct journal *journal, json_object *event, struct error *err)
@@ -35,14 +50,19 @@ int journal_append(struct journal *journal, json_object *event, struct error *er
 
 	if (fd_write_all(journal->fd, line.data, line.length) < 0) {
 		error_errno(err, "cannot write the journal");
+		journal->is_short = fs_is_full(err->code);
 		/* Half a line would spoil the next, so if it must stay, write no more. */
 		if (ftruncate(journal->fd, journal->size) < 0)
-			journal_close(journal);
+			fd_close(&journal->fd);
 		return -1;
 	}
 	journal->seq++;
 	journal->size += (off_t)line.length;
 	digest_bytes(line.data, line.length - 1, journal->hash);
+
+	off_t left = journal->reserved_end - journal->size;
+	if (left < RESERVE_BYTES / 2 && !journal_reserve(journal))
+		journal->is_short |= left < RESERVE_BYTES / 4;
 	return 0;
 }
 
@@ -55,5 +75,8 @@ void journal_note(struct journal *journal, json_object *event)
 
 void journal_close(struct journal *journal)
 {
+	/* This gives back what was reserved. */
+	if (journal->fd >= 0 && ftruncate(journal->fd, journal->size) == 0)
+		journal->reserved_end = journal->size;
 	fd_close(&journal->fd);
 }

@@ -4,8 +4,38 @@
 #include "paddock/base/units.h"
 #include "paddock/store/folder.h"
 
+#include <errno.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #define RECORD_VERSION 1
 #define RECORD_MAX_BYTES (32 * MIB)
+
+#define RESERVE_NAME FOLDER_RECORD ".next"
+#define OUTCOME_MAX_BYTES (16 * KIB)
+
+int record_reserve(int dir, struct error *err)
+{
+	scoped_fd int file = openat(dir, RESERVE_NAME, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+	struct stat present;
+
+	if (file < 0 || fstatat(dir, FOLDER_RECORD, &present, 0) < 0 ||
+	    (fallocate(file, 0, 0, present.st_size + OUTCOME_MAX_BYTES) < 0 && fs_is_full(errno)))
+		return error_errno(err, "cannot reserve room for the run's outcome");
+	return 0;
+}
+
+static int store(int dir, const struct buf *text, struct error *err)
+{
+	scoped_fd int reserve = openat(dir, RESERVE_NAME, O_WRONLY | O_CLOEXEC);
+
+	if (reserve >= 0 && fd_write_all(reserve, text->data, text->length) == 0 &&
+	    ftruncate(reserve, (off_t)text->length) == 0 &&
+	    renameat(dir, RESERVE_NAME, dir, FOLDER_RECORD) == 0)
+		return 0;
+	return fs_replace(dir, FOLDER_RECORD, text->data, text->length, err);
+}
 
 int record_save(const struct run *run, int dir, struct error *err)
 {
@@ -18,6 +48,7 @@ int record_save(const struct run *run, int dir, struct error *err)
 	json_set(record, "plan", plan_to_json(&run->plan));
 	json_set_strv(record, "writable", &run->writable);
 	json_set_strv(record, "cgroupFolders", &run->cgroup_folders);
+	json_set_strv(record, "mounts", &run->mounts);
 	if (run->journal_seq > 0) {
 		json_object *seal = json_object_new_object();
 
@@ -27,7 +58,7 @@ int record_save(const struct run *run, int dir, struct error *err)
 	}
 	json_append(&text, record);
 	buf_putc(&text, '\n');
-	return fs_replace(dir, FOLDER_RECORD, text.data, text.length, err);
+	return store(dir, &text, err);
 }
 
 static int record_from_json(struct run *run, json_object *record, struct error *err)
@@ -47,6 +78,9 @@ static int record_from_json(struct run *run, json_object *record, struct error *
 	run->landlock_abi = (int)json_get_int(record, "landlockAbi", 0);
 	json_get_strv(record, "writable", &run->writable);
 	json_get_strv(record, "cgroupFolders", &run->cgroup_folders);
+	json_get_strv(record, "mounts", &run->mounts);
+	json_get_strv(record, "riskyChanges", &run->risky_changes);
+	json_get_strv(record, "unknownOutcomes", &run->unknown_outcomes);
 	run->status = run_status_from_json(record);
 	run->journal_seq = json_get_int(seal, "seq", 0);
 	str_copy(run->journal_hash, sizeof(run->journal_hash), json_get_string(seal, "hash", ""));

@@ -73,14 +73,21 @@ static bool needs_mark(const struct recorder *recorder, enum stream stream, int6
 	return stream != recorder->marked_stream || at_ms - recorder->marked_ms >= MARK_EVERY_MS;
 }
 
-static void start_tail_file(struct recorder *recorder)
+/* The oldest file goes only once the new one has proved that it can be written. */
+static void start_tail_file(struct recorder *recorder, char first)
 {
+	struct file_name name = file_name(recorder->position);
 	int64_t *tails = recorder->tails;
 
 	fd_close(&recorder->file);
-	recorder->file = create(recorder->dir, file_name(recorder->position).text);
+	recorder->file = create(recorder->dir, name.text);
 	if (recorder->file < 0)
 		return;
+	if (write(recorder->file, &first, 1) != 1) {
+		fd_close(&recorder->file);
+		unlinkat(recorder->dir, name.text, 0);
+		return;
+	}
 	if (tails[0] > 0)
 		unlinkat(recorder->dir, file_name(tails[0]).text, 0);
 	memmove(tails, tails + 1, sizeof(*tails) * (RECORDING_TAIL_FILES - 1));
@@ -94,11 +101,14 @@ void recorder_write(struct recorder *recorder, enum stream stream, int64_t at_ms
 	if (needs_mark(recorder, stream, at_ms))
 		add_mark(recorder, stream, at_ms);
 	while (length > 0) {
-		if (recorder->file < 0 || recorder->position >= recorder->file_end)
-			start_tail_file(recorder);
+		bool starts_file = recorder->file < 0 || recorder->position >= recorder->file_end;
+
+		if (starts_file)
+			start_tail_file(recorder, bytes[0]);
 
 		size_t part = MIN(length, (size_t)(recorder->file_end - recorder->position));
-		if (recorder->file < 0 || fd_write_all(recorder->file, bytes, part) < 0) {
+		if (recorder->file < 0 ||
+		    fd_write_all(recorder->file, bytes + starts_file, part - starts_file) < 0) {
 			fd_close(&recorder->file);
 			part = length;
 		}

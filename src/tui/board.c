@@ -121,6 +121,9 @@ static void on_change(void *context)
 	else if (entry->feed.snapshot.sample_ms != entry->sample_ms)
 		take_sample(entry);
 	read_denials(entry);
+	if (run_of(entry)->status.prompts > entry->prompts)
+		board->handlers->asked(board->context);
+	entry->prompts = run_of(entry)->status.prompts;
 	board->handlers->changed(board->context);
 }
 

@@ -1,5 +1,6 @@
 /* The card on which a person decides one request. It holds its own copy, and never another's. */
 #include "paddock/client/orders.h"
+#include "paddock/logview/facts.h"
 #include "paddock/tui/consent.h"
 #include "paddock/tui/field.h"
 #include "paddock/tui/parts.h"
@@ -22,39 +23,21 @@ struct card {
 	struct error failure;
 };
 
-/* A bracket or backslash inside an argument is escaped, so no argument can pass for two. */
-static char *bracket_argv(json_object *input)
+static void add_fact(void *sheet, const char *label, enum fact_weight weight, const char *text)
 {
-	scoped_strv struct strv argv = { 0 };
-	struct buf out = { 0 };
+	static const enum role roles[] = { [FACT_PLAIN] = ROLE_TEXT,
+					   [FACT_CENTRAL] = ROLE_STRONG,
+					   [FACT_WARNING] = ROLE_BAD,
+					   [FACT_HEARSAY] = ROLE_DIM };
+	scoped_free char *indented = xasprintf("  %s", label);
 
-	json_get_strv(input, "argv", &argv);
-	for (size_t i = 0; i < argv.count; i++) {
-		buf_puts(&out, i ? " [" : "[");
-		for (const char *at = argv.items[i]; *at; at++) {
-			if (*at == ']' || *at == '\\')
-				buf_putc(&out, '\\');
-			buf_putc(&out, *at);
-		}
-		buf_putc(&out, ']');
-	}
-	return buf_take(&out);
+	sheet_add(sheet, indented, roles[weight], "%s", text);
 }
 
 static void fill(struct sheet *sheet, const struct request *request)
 {
-	scoped_free char *argv = bracket_argv(request->input);
-
-	sheet_add(sheet, NULL, ROLE_WAITING, "Wants to run OUTSIDE THE SANDBOX");
-	for (size_t i = 0; i < request->flags.count; i++)
-		sheet_add(sheet, "  CAREFUL", ROLE_BAD, "%s", request->flags.items[i]);
-	sheet_add(sheet, "  program", ROLE_TEXT, "%s", request->program ? request->program : "");
-	sheet_add(sheet, "  argv", ROLE_STRONG, "%s", argv);
-	sheet_add(sheet, "  in", ROLE_TEXT, "%s", json_get_string(request->input, "cwd", ""));
-	if (request->asked_by)
-		sheet_add(sheet, "  asked by", ROLE_TEXT, "%s", request->asked_by);
-	if (request->words)
-		sheet_add(sheet, "  its words", ROLE_DIM, "\"%s\"", request->words);
+	sheet_add(sheet, NULL, ROLE_WAITING, "Wants to %s", request_headline(request));
+	request_list_facts(request, add_fact, sheet);
 }
 
 /* Why the request can no longer be decided, or NULL if it can. */

@@ -15,7 +15,7 @@ const struct pane *const panes[PANE_COUNT] = {
 
 struct census {
 	size_t live, ended;
-	int waiting;
+	int waiting, prompts;
 	const char *limits_by; /* the weakest among the live runs */
 };
 
@@ -29,6 +29,7 @@ static struct census take_census(const struct board *board)
 
 		census.live += run_is_live(run);
 		census.ended += !run_is_live(run);
+		census.prompts += (int)run->status.prompts;
 		census.waiting += (int)run->status.pending;
 		if (run_is_live(run))
 			weakest = MIN(weakest, run->limits_by);
@@ -50,6 +51,8 @@ static void draw_top_line(const struct tui *tui, struct pen pen, const struct ce
 	if (census->waiting > 0)
 		pen_printf(&pen, ROLE_ALARM, " ! %d WAITING%s ", census->waiting,
 			   width >= 60 ? " (press a)" : "");
+	else if (census->prompts > 0)
+		pen_text(&pen, ROLE_ALARM, " ! a host command needs input ");
 	if (pen.right - pen.x >= 10)
 		pen_right(&pen, ROLE_DIM, time_format_local(tui->wall_ms, "  %T", time));
 	if (census->limits_by && pen.right - pen.x >= 16) {
@@ -100,8 +103,9 @@ void frame_draw(struct tui *tui, struct rect screen)
 	struct pen bottom = pen_at(&tui->canvas, inset, screen.height - 1);
 	char title[64] = "paddock";
 
-	if (census.waiting > 0)
-		snprintf(title, sizeof(title), "paddock: %d waiting", census.waiting);
+	if (census.waiting + census.prompts > 0)
+		snprintf(title, sizeof(title), "paddock: %d waiting",
+			 census.waiting + census.prompts);
 	screen_set_title(title);
 	tui->is_too_small = screen.width < LEAST_COLUMNS || screen.height < LEAST_ROWS;
 	if (tui->is_too_small) {

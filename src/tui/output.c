@@ -101,6 +101,16 @@ static void draw_grid(struct tui *tui, struct term_grid grid)
 	}
 }
 
+static void draw_risks(const struct tui *tui, const struct run *run)
+{
+	struct rect area = tui->output.area;
+	struct pen pen = pen_at(&tui->canvas,
+				(struct rect){ area.x, area.y + area.height, area.width, 1 }, 0);
+	scoped_free char *list = strv_join(&run->risky_changes, ", ");
+
+	pen_printf(&pen, ROLE_WAITING, "Changed, and your tools may run: %s", list);
+}
+
 static void draw(struct tui *tui, struct rect area, enum role border)
 {
 	const struct board_run *entry = board_find(&tui->board, tui->run);
@@ -111,9 +121,13 @@ static void draw(struct tui *tui, struct rect area, enum role border)
 		return;
 
 	const struct run *run = run_of(entry);
-	scoped_free char *title = xasprintf("2 Output: %s", run->plan.name);
+	scoped_free char *title = xasprintf("2 Output: %s%s",
+					    plan_has_walls(&run->plan) ? "" : "UNSANDBOXED ",
+					    run->plan.name);
 	char note[UNIT_TEXT_SIZE] = "following";
 
+	/* Its last row is for what the run has left behind. */
+	view->area.height -= run->risky_changes.count > 0;
 	catch_up(tui, run);
 	if (view->is_scrolled)
 		str_copy(note, sizeof(note), "scrolled; f follows");
@@ -121,6 +135,8 @@ static void draw(struct tui *tui, struct rect area, enum role border)
 		snprintf(note, sizeof(note), "exit %d", run->status.exit_code);
 	canvas_box(&tui->canvas, area, title, note, border);
 	draw_grid(tui, term_grid(view->term));
+	if (run->risky_changes.count > 0)
+		draw_risks(tui, run);
 	if (view->playback.position == 0) {
 		struct pen pen = pen_at(&tui->canvas, view->area, 0);
 

@@ -55,7 +55,8 @@ static struct rows list_rows(const struct tui *tui)
 
 		add_row(&rows, tui, (struct row){ entry, NULL });
 		for (size_t j = 0; j < snapshot->request_count; j++)
-			if (snapshot->requests[j].state == REQUEST_RUNNING)
+			if (snapshot->requests[j].state == REQUEST_RUNNING &&
+			    snapshot->requests[j].kind == KIND_HOST)
 				add_row(&rows, tui, (struct row){ entry, &snapshot->requests[j] });
 	}
 	return rows;
@@ -176,8 +177,10 @@ static void draw_usage(struct pen *pen, const struct columns *columns, const str
 static enum role state_role(const struct run *run)
 {
 	if (run_is_live(run))
-		return run->status.state == RUN_PAUSED || run->status.pending ? ROLE_WAITING :
-										ROLE_GOOD;
+		return run->status.state == RUN_PAUSED || run->status.pending ||
+				       run->status.prompts ?
+			       ROLE_WAITING :
+			       ROLE_GOOD;
 	if (run->status.end_reason == END_STOPPED || run->status.exit_code == 0)
 		return ROLE_DIM;
 	return ROLE_BAD;
@@ -195,16 +198,18 @@ static void draw_outcome(struct pen *pen, const struct columns *columns, const s
 	pen_column(pen, ROLE_DIM, -(spark + MEMORY), text);
 }
 
-static void draw_name(struct pen *pen, int width, const struct run *run)
+static void draw_name(struct pen *pen, const struct columns *columns, const struct run *run)
 {
 	scoped_free char *command = text_command(&run->plan.command);
 	struct pen cell = *pen;
 
-	cell.right = MIN(pen->x + width, pen->right);
+	cell.right = MIN(pen->x + columns->name, pen->right);
+	if (!columns->has_counts && !plan_has_walls(&run->plan))
+		pen_text(&cell, ROLE_WAITING, "UNSANDBOXED ");
 	pen_text(&cell, run_is_live(run) ? ROLE_STRONG : ROLE_TEXT, run->plan.name);
 	if (cell.right - cell.x >= 12)
 		pen_printf(&cell, ROLE_DIM, "  %.200s", command);
-	pen->x += width + 1;
+	pen->x += columns->name + 1;
 }
 
 static void draw_run(const struct tui *tui, struct pen *pen, const struct columns *columns,
@@ -215,7 +220,7 @@ static void draw_run(const struct tui *tui, struct pen *pen, const struct column
 	char age[UNIT_TEXT_SIZE];
 
 	pen_column(pen, ROLE_DIM, ID, run_short_id(run->id));
-	draw_name(pen, columns->name, run);
+	draw_name(pen, columns, run);
 	pen_column(pen, state_role(run), STATE, run_state_word(run));
 	pen_column(pen, live ? ROLE_TEXT : ROLE_DIM, -AGE,
 		   duration_format(live ? run_age_ms(run, tui->wall_ms) / 1000 * 1000 :
@@ -226,7 +231,9 @@ static void draw_run(const struct tui *tui, struct pen *pen, const struct column
 			   run->limits.memory);
 	else if (columns->has_usage)
 		draw_outcome(pen, columns, run);
-	if (!columns->has_counts)
+	if (columns->has_counts && !plan_has_walls(&run->plan))
+		pen_right(pen, ROLE_WAITING, "UNSANDBOXED");
+	if (!columns->has_counts || !plan_has_walls(&run->plan))
 		return;
 	if (live)
 		draw_count(pen, PIDS, run->status.usage.pids, ROLE_TEXT);
@@ -244,7 +251,15 @@ static void draw_host_command(const struct tui *tui, struct pen *pen, const stru
 	char age[UNIT_TEXT_SIZE];
 
 	pen_column(pen, ROLE_WAITING, ID, tui->canvas.is_unicode ? "└ host" : "` host");
-	pen_column(pen, ROLE_TEXT, columns->name + 1 + STATE, summary);
+
+	struct pen cell = *pen;
+	cell.right = MIN(pen->x + columns->name + 1 + STATE, pen->right);
+	pen->x = cell.right + 1;
+	if (request->needs_input) {
+		pen_right(&cell, ROLE_ALARM, "needs input");
+		cell.right--;
+	}
+	pen_text(&cell, ROLE_TEXT, summary);
 	pen_column(pen, ROLE_TEXT, -AGE,
 		   duration_format((tui->wall_ms - request->started_ms) / 1000 * 1000, age));
 	if (columns->has_usage)
@@ -299,7 +314,7 @@ static void draw(struct tui *tui, struct rect area, enum role border)
 	}
 }
 
-static void attach(struct tui *tui, const char *id)
+static void attach(struct tui *tui, const char *id, const char *request)
 {
 	static const char clear[] = "\033[H\033[2J";
 	scoped_run struct run run = { 0 };
@@ -310,13 +325,13 @@ static void attach(struct tui *tui, const char *id)
 
 	int leaving = client_load(tui->client, id, &run, &err) < 0 ?
 			      -1 :
-			      terminal_attach(tui->client, &run, &err);
+			      terminal_attach(tui->client, &run, request, &err);
 	screen_return();
 	if (leaving < 0)
 		tui_say(tui, ROLE_BAD, "%s", err.text);
 	else if (leaving == LEFT_BY_HANGUP)
 		loop_stop(&tui->loop);
-	else if (leaving == LEFT_AT_END)
+	else if (leaving == LEFT_AT_END && !request)
 		tui_say(tui, ROLE_TEXT, "%s has ended, with exit %d.", run.plan.name,
 			run.status.exit_code);
 }
@@ -325,8 +340,10 @@ void runs_open_selected(struct tui *tui)
 {
 	const struct board_run *entry = board_find(&tui->board, tui->run);
 
-	if (entry && run_is_live(run_of(entry)) && run_of(entry)->plan.pty) {
-		attach(tui, tui->run);
+	if (entry && *tui->host_command) {
+		attach(tui, tui->run, tui->host_command);
+	} else if (entry && run_is_live(run_of(entry)) && run_of(entry)->plan.pty) {
+		attach(tui, tui->run, NULL);
 	} else if (entry) {
 		tui->focus = PANE_OUTPUT;
 		tui->is_maximised = true;

@@ -1,5 +1,6 @@
 #include "paddock/tui/theme.h"
 
+#include "paddock/base/embed.h"
 #include "paddock/base/fs.h"
 #include "paddock/base/json.h"
 #include "paddock/base/suggest.h"
@@ -10,15 +11,10 @@
 #include <errno.h>
 #include <strings.h>
 
-#define EMBED(symbol, file)                                                                        \
-	extern const char(symbol)[] __attribute__((visibility("hidden")));                         \
-	__asm__(".pushsection .rodata\n" #symbol ": .incbin \"" THEMES_FOLDER "/" file "\"\n"      \
-		".byte 0\n.popsection")
-
-EMBED(theme_dark, "dark.json");
-EMBED(theme_light, "light.json");
-EMBED(theme_high_contrast, "high-contrast.json");
-EMBED(theme_mono, "mono.json");
+EMBED(theme_dark, "themes/dark.json");
+EMBED(theme_light, "themes/light.json");
+EMBED(theme_high_contrast, "themes/high-contrast.json");
+EMBED(theme_mono, "themes/mono.json");
 
 static const char *const built_in_names[] = { "dark", "light", "high-contrast", "mono" };
 static const char *const built_in_texts[] = { theme_dark, theme_light, theme_high_contrast,

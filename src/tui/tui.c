@@ -163,6 +163,8 @@ int tui_run(struct client *client, const struct tui_options *options, struct err
 	    loop_open(&tui.loop, err) < 0)
 		return -1;
 	tui_select_run(&tui, options->selected ? options->selected : "");
+	if (options->warning)
+		tui_say(&tui, ROLE_WAITING, "%s", options->warning);
 	if (signals_open(&tui.signals, &tui.loop, handled, on_signal, &tui, err) == 0)
 		result = show(&tui, err);
 	signals_close(&tui.signals);

@@ -19,7 +19,7 @@ static const char *const type_names[MSG_UNKNOWN] = {
 	[MSG_STATUS] = "status", [MSG_ASK_HOST] = "host",     [MSG_MOUNT] = "mount",
 	[MSG_SEAL] = "seal",	 [MSG_CARD] = "card",	      [MSG_CHECK] = "check",
 	[MSG_SPAWN] = "spawn",	 [MSG_LISTENER] = "listener", [MSG_STARTED] = "started",
-	[MSG_EXITED] = "exited",
+	[MSG_EXITED] = "exited", [MSG_FINDINGS] = "findings", [MSG_ASK_SIGN] = "sign",
 };
 
 union fd_space {

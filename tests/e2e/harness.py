@@ -20,6 +20,12 @@ WITHOUT = Path(__file__).with_name("without.py")
 IDLE = "sleep 300"
 
 
+def in_vm(test):
+    """Marks a test to be run in the emulated machine too, where each takes seconds."""
+    test.in_vm = True
+    return test
+
+
 def until(condition, what, patience=PATIENCE):
     """Returns the first true value of condition(). `what` may be a function, for a late look."""
     deadline = time.monotonic() + patience
@@ -72,7 +78,8 @@ class Case(unittest.TestCase):
         self.env = {"HOME": str(self.home), "PADDOCK_HOME": str(self.state), "LANG": "C.UTF-8",
                     "PATH": f"{BIN}:/usr/local/bin:/usr/bin:/bin", "SHELL": "/bin/sh", "TZ": "UTC"}
         for name, source in [("ASAN_OPTIONS",) * 2, ("UBSAN_OPTIONS",) * 2,
-                             ("PADDOCK_CGROUP", "PADDOCK_TEST_CGROUP")]:
+                             ("PADDOCK_CGROUP", "PADDOCK_TEST_CGROUP"),
+                             ("XDG_RUNTIME_DIR", "PADDOCK_TEST_RUNTIME")]:
             if os.environ.get(source):
                 self.env[name] = os.environ[source]
         self.addCleanup(self.clear_up)
@@ -99,6 +106,10 @@ class Case(unittest.TestCase):
 
     def paddock(self, *argv, **options):
         return self.command("paddock", *argv, **options)
+
+    def without(self, error, calls):
+        """The words that run a command on a kernel that seems to refuse those calls."""
+        return PYTHON, WITHOUT, error, calls
 
     def spawn(self, *argv, **options):
         """Starts a program on the host, to be ended with the test."""

@@ -2,7 +2,7 @@ import json
 import os
 import signal
 
-from harness import IDLE, PATIENCE, PYTHON, WITHOUT, Case, is_alive, until
+from harness import IDLE, PATIENCE, PYTHON, WITHOUT, Case, in_vm, is_alive, until
 
 # Sends each argument as one packet to the socket that the first names, and prints the answers.
 SPEAK = """
@@ -32,6 +32,7 @@ class Approval(Case):
         event, = self.events(run, "decision")
         return event["action"], event["by"]
 
+    @in_vm
     def test_an_approved_command_runs_outside_with_its_stdio_and_status(self):
         command = ["sh", "-c", f"touch {self.mark}; tr a-z A-Z; echo oops >&2; exit 9"]
         run = self.spawn("paddock", "run", "paddock", "host", "--reason", "to shout", "--", *command)
@@ -84,6 +85,7 @@ class Approval(Case):
         self.start(IDLE, "-C", folder)
         self.assertIn("a run can change", self.flags_of(folder / "tool"))
 
+    @in_vm
     def test_a_denial_is_126_and_its_reason_arrives(self):
         run = self.start(f"paddock host touch {self.mark}")
         self.paddock("deny", self.await_request()["id"], "--reason", "not before review")
@@ -135,6 +137,7 @@ class Approval(Case):
         self.paddock("approve", request)
         return run, request, self.await_processes(run, "sleep", 2)
 
+    @in_vm
     def test_killing_a_host_command_ends_its_tree_and_not_the_run(self):
         run, request, tree = self.start_tree(f"echo status $?; {IDLE}")
         self.assertEqual(self.await_request("running")["id"], request)
@@ -144,6 +147,7 @@ class Approval(Case):
         self.assertEqual(self.show(run)["state"], "running")
         self.assertEqual(self.events(run, "host.end")[0]["endReason"], "killed")
 
+    @in_vm
     def test_a_host_command_ends_with_its_run(self):
         run, _, tree = self.start_tree("true")
         self.paddock("kill", run)
@@ -202,6 +206,7 @@ class Approval(Case):
         self.start(IDLE, "--write", self.outside)
         self.assertIn("a run can change", self.flags_of(self.outside / "tool"))
 
+    @in_vm
     def test_a_flagged_file_that_has_changed_is_refused(self):
         self.script(self.work / "deploy", "true")
         run = self.start("paddock host ./deploy")

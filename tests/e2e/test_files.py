@@ -2,7 +2,7 @@ import os
 import socket
 from pathlib import Path
 
-from harness import PYTHON, Case
+from harness import PYTHON, Case, in_vm
 
 CONNECT = f"{PYTHON} -c 'import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1])'"
 
@@ -17,6 +17,7 @@ class Files(Case):
         self.assertEqual(self.inside("pwd; id -u; echo made > new"), f"{self.work}\n{os.geteuid()}\n")
         self.assertEqual((self.work / "new").read_text(), "made\n")
 
+    @in_vm
     def test_the_home_and_other_folders_are_absent(self):
         for path in self.secret(self.home / ".ssh/id_test"), self.secret(self.outside / "key"):
             (self.work / "link").symlink_to(path)
@@ -25,6 +26,7 @@ class Files(Case):
             self.assertEqual(path.read_text(), "secret\n")
             (self.work / "link").unlink()
 
+    @in_vm
     def test_the_system_is_mounted_read_only(self):
         script = ("import os, sys; print([p for p in sys.argv[1:] "
                   "if not os.statvfs(p).f_flag & os.ST_RDONLY])")
@@ -40,6 +42,7 @@ class Files(Case):
                          "fd full null ptmx pts random shm stderr stdin stdout tty urandom zero".split())
         self.assertEqual(self.inside("echo x > /dev/null; echo out > /dev/stdout"), "out\n")
 
+    @in_vm
     def test_temporary_files_work_and_are_private(self):
         name = f"/tmp/{self.root.name}-literal"
         script = "cat > $(mktemp) <<END\nx\nEND\nfor d in /var/tmp /dev/shm /run; do touch $d/f; done"
@@ -83,6 +86,7 @@ class Files(Case):
         self.secret(self.work / "vendor/file")
         self.refused("echo x > vendor/file", "--read", "vendor")
 
+    @in_vm
     def test_hide_empties_files_and_folders_and_they_stay_put(self):
         hidden = [self.secret(self.work / name) for name in (".env", "conf/keys/a", "conf/token")]
         flags = ["--hide", ".env", "--hide", "conf/keys", "--hide", "conf/token"]
@@ -118,6 +122,7 @@ class Files(Case):
         listener.setblocking(False)
         return listener
 
+    @in_vm
     def test_no_connection_arrives_at_a_socket_that_the_run_must_not_see(self):
         (self.work / "hidden").mkdir()
         paths = [self.outside / "s", self.home / "s", self.work / "hidden/s", self.work / "agent"]

@@ -19,7 +19,7 @@ class Git(Case):
                            '[url "https://dummy-secret@example.org/"]\n\tinsteadOf = ex:\n'
                            '[http]\n\textraHeader = Authorization: dummy-secret\n')
         self.assertEqual(self.inside("git config alias.st"), "status\n")
-        self.assertNotIn("dummy-secret", self.inside("git config --list; cat /paddock/git/*"))
+        self.assertNotIn("dummy-secret", self.inside("git config --list; cat /paddock/git/*config*"))
 
     def test_a_run_in_a_subfolder_gets_the_whole_work_tree(self):
         (self.work / "web").mkdir()

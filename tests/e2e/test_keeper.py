@@ -4,7 +4,7 @@ import os
 import signal
 from pathlib import Path
 
-from harness import IDLE, PATIENCE, Case, descendants, is_alive, until
+from harness import IDLE, PATIENCE, Case, descendants, in_vm, is_alive, until
 
 TICKER = "for n in $(seq 10000); do echo $n; sleep 0.02; done"
 
@@ -43,6 +43,7 @@ class Keeper(Case):
         self.assertEqual("".join(piece["text"] for piece in self.objects("logs", run)),
                          "one\r\n\ufffd\0two\n")
 
+    @in_vm
     def test_stop_gives_term_and_its_time(self):
         run = self.start(f"trap 'sleep 0.3; echo clean; exit 7' TERM; echo up; {IDLE} & wait")
         self.await_output(run, "up")
@@ -85,6 +86,7 @@ class Keeper(Case):
         record = json.loads((self.state / "runs" / run / "run.json").read_text())
         return [path for folder in record["cgroupFolders"] for path in Path(folder).glob(f"*{run}*")]
 
+    @in_vm
     def test_nothing_outlives_a_killed_keeper(self):
         run = self.start(f"setsid {IDLE} & paddock host sh -c 'setsid {IDLE} & {IDLE}'")
         self.paddock("approve", self.await_request()["id"])
@@ -100,6 +102,7 @@ class Keeper(Case):
         self.assertEqual(self.cgroups_of(run) + list(self.state.glob("live/*")), [])
         self.assertEqual([event["event"] for event in self.events(run)][-2:], ["host.start", "pause"])
 
+    @in_vm
     def test_an_ended_run_leaves_no_cgroup_or_socket(self):
         run = self.start(f"{IDLE} & paddock host true")
         self.paddock("approve", self.await_request()["id"])

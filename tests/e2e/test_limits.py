@@ -1,6 +1,7 @@
 import json
+import os
 
-from harness import IDLE, PYTHON, Case, until
+from harness import IDLE, PYTHON, Case, in_vm, until
 
 # Both are bounded, and stop by themselves.
 ALLOCATOR = "import time\nheld = []\nfor _ in range(60): held.append(b'x' * 5_000_000); time.sleep(0.02)"
@@ -23,10 +24,17 @@ SPINNER = "import time\nend = time.monotonic() + 2\nwhile time.monotonic() < end
 class Limits(Case):
     """With whatever this machine gives this user; `Polling` repeats it all with no cgroup."""
 
+    limits_by = os.environ.get("PADDOCK_TEST_LIMITS_BY")
+
+    def tearDown(self):
+        for run in self.objects("ls", "--all") if self.limits_by else []:
+            self.assertEqual(run["limitsBy"], self.limits_by)
+
     def result(self, *argv):
         done = self.paddock("run", "--json", *argv, status=None)
         return json.loads(done.stdout), done.stderr
 
+    @in_vm
     def test_an_allocator_is_killed_and_the_reason_is_named(self):
         done = self.paddock("run", "--memory", "64M", PYTHON, "-c", ALLOCATOR, status=137)
         self.assertIn("ran out of memory", done.stderr)
@@ -49,20 +57,23 @@ class Limits(Case):
         script = "for d in /dev/shm /run /tmp; do head -c 80000000 /dev/zero > $d/f && echo $d; done"
         self.assertEqual(self.result("--memory", "64M", "sh", "-c", script)[0]["stdout"], "/tmp\n")
 
+    @in_vm
     def test_a_spawner_is_contained_and_the_reason_is_named(self):
         result, said = self.result("--pids", "12", PYTHON, "-c", SPAWNER)
         self.assertLessEqual(int(result["stdout"].split()[-1]), 12)
         self.assertIn("too many processes", said)
         self.assertEqual(self.events("last", "limit")[0]["limit"], "pids")
 
+    @in_vm
     def test_cpu_is_limited_or_said_not_to_be(self):
         result, said = self.result("--cpu", "0.1", PYTHON, "-c", SPINNER)
-        if said:
+        if said and self.limits_by != "cgroup2":
             self.assertIn("--cpu is not enforced", said)
             self.assertIn("warn", self.paddock("doctor").stdout)
         else:
             self.assertLess(result["cpuMs"], 0.2 * result["durationMs"])
 
+    @in_vm
     def test_usage_is_measured_while_it_runs_and_kept(self):
         script = ("import time\nheld = b'x' * 50_000_000\nwhile time.process_time() < 0.5: pass\n"
                   "print('full', flush=True); time.sleep(300)")
@@ -77,6 +88,7 @@ class Limits(Case):
         self.assertGreater(ended["memoryPeak"], 50e6)
         self.assertGreater(ended["cpuMs"], 400)
 
+    @in_vm
     def test_a_host_command_is_measured_apart_from_its_run(self):
         script = "import time; held = b'x' * 150_000_000; time.sleep(300)"
         run = self.start(f'paddock host {PYTHON} -c "{script}"', "--memory", "100M")
@@ -86,6 +98,7 @@ class Limits(Case):
         self.paddock("kill", self.await_request("running")["id"])
         self.assertGreater(self.events(run, "host.end")[0]["memoryPeak"], 150e6)
 
+    @in_vm
     def test_a_timeout_is_124_and_named(self):
         done = self.paddock("run", "--timeout", "300ms", "sh", "-c", f"trap '' TERM; {IDLE}", status=124)
         self.assert_one_line(done, "timed out")
@@ -100,8 +113,11 @@ class Limits(Case):
 
 
 class Polling(Limits):
+    in_vm = False
+
     def setUp(self):
         super().setUp()
+        self.limits_by = "polling"
         self.env["PADDOCK_CGROUP"] = "none"
 
     def test_the_fallback_is_labelled_and_warns_only_of_limits_asked_for(self):

@@ -3,7 +3,7 @@ import random
 import signal
 import subprocess
 
-from harness import IDLE, PATIENCE, Case, is_alive, until
+from harness import IDLE, PATIENCE, Case, in_vm, is_alive, until
 
 
 class Pipes(Case):
@@ -65,6 +65,7 @@ class Pipes(Case):
         run.send_signal(signal.SIGCONT)
         self.assertEqual((run.communicate("go\n", PATIENCE), run.returncode), (("", ""), 0))
 
+    @in_vm
     def test_the_run_dies_with_its_paddock_run(self):
         run = self.spawn("paddock", "run", "sh", "-c", f"echo up; {IDLE}")
         run.stdout.readline()
@@ -82,6 +83,7 @@ class Pipes(Case):
         self.assertEqual(run.returncode, 0)
         self.assertFalse(is_alive(writer))
 
+    @in_vm
     def test_a_forced_pty_passes_input_and_its_end(self):
         done = self.paddock("run", "-t", "sh", "-c", "test -t 0 -a -t 1 && wc -c", input="12345")
         self.assertRegex(done.stdout, r"\A(12345)?5\n\Z")

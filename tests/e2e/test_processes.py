@@ -2,7 +2,7 @@ import json
 import os
 import socket
 
-from harness import IDLE, PYTHON, Case
+from harness import IDLE, PYTHON, Case, in_vm
 
 # Makes each named call with its arguments, and prints the name of its errno.
 CALLS = """
@@ -21,6 +21,7 @@ class Processes(Case):
     def calls(self, calls):
         return self.paddock("run", PYTHON, "-c", CALLS, json.dumps(calls)).stdout.split()
 
+    @in_vm
     def test_it_has_namespaces_of_its_own(self):
         for kind in "user", "pid", "mnt", "net", "ipc", "uts", "cgroup":
             self.assertNotEqual(self.inside(f"readlink /proc/self/ns/{kind}").strip(),
@@ -32,12 +33,14 @@ class Processes(Case):
         self.refused(f"kill {bystander.pid}")
         self.assertIsNone(bystander.poll())
 
+    @in_vm
     def test_it_has_no_privileges(self):
         status = dict(line.split(":\t") for line in self.inside(
             "grep -E '^(Cap|NoNew|Seccomp:|SigIgn|SigBlk)' /proc/self/status").splitlines())
         self.assertEqual((status.pop("NoNewPrivs"), status.pop("Seccomp")), ("1", "2"))
         self.assertEqual(set(status.values()), {"0" * 16})
 
+    @in_vm
     def test_its_init_can_be_neither_read_nor_killed(self):
         self.refused("cat /proc/1/environ || cat /proc/1/exe || ls /proc/1/fd/0/")
         self.assertEqual(self.inside("kill -KILL 1 || true; kill -STOP 1 || true; echo on"), "on\n")
@@ -69,6 +72,7 @@ class Processes(Case):
         self.assertEqual(self.paddock("run", PYTHON, "-c", script).stdout, "lo\n")
         self.assertEqual(self.inside("tail -n +2 /proc/net/route"), "")
 
+    @in_vm
     def test_no_connection_arrives_at_the_hosts_listeners(self):
         for family, address in ("AF_INET", ("127.0.0.1", 0)), ("AF_UNIX", f"\0{self.root.name}"):
             with socket.socket(getattr(socket, family)) as listener:
@@ -81,6 +85,7 @@ class Processes(Case):
                 self.assertIn("ConnectionRefusedError", done.stderr)
                 self.assertRaises(BlockingIOError, listener.accept)
 
+    @in_vm
     def test_refused_calls_fail_and_are_listed_as_blocked(self):
         # The arguments are such that none of these could do anything, even if it got through.
         calls = [["unshare", NEW_USER | 1], ["setns", 999], ["mount"], ["bpf", 9999],

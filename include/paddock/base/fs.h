@@ -16,6 +16,9 @@ int fs_open_folder(int dir, const char *path);
 bool fs_exists(int dir, const char *path);
 bool fs_is_folder(const char *path);
 
+/* Whether an errno says that there is no room. */
+bool fs_is_full(int code);
+
 /* A regular file's contents, or NULL with errno set. Never waits on a FIFO. */
 char *fs_read(int dir, const char *path, size_t limit);
 
@@ -24,6 +27,9 @@ char *fs_read_line(int dir, const char *path);
 
 /* The target of a symlink, or NULL with errno set. */
 char *fs_read_link(int dir, const char *path);
+
+/* Like realpath(), but the end of the absolute path need not exist. */
+char *fs_resolve(const char *path) ALLOCATES;
 
 /* Appends where each symlink lies that resolving an absolute path passes through. */
 void fs_trace_links(const char *path, struct strv *links);
@@ -42,6 +48,9 @@ int fs_list(int dir, const char *path, struct strv *names);
 
 /* Like fs_list(), but only names that are themselves folders. */
 int fs_list_folders(int dir, const char *path, struct strv *names);
+
+/* Both at once, stopping near `most` names. Either list may be NULL. */
+int fs_list_some(int dir, const char *path, size_t most, struct strv *names, struct strv *folders);
 
 /* The first executable file called `name` in the absolute folders of `search_path`, or NULL. */
 char *fs_find_program(const char *name, const char *search_path);

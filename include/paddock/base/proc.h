@@ -40,6 +40,14 @@ typedef void proc_visit_fn(void *context, const struct proc_info *info);
 /* Visits every descendant of `root`, parents first. */
 void proc_walk(pid_t root, proc_visit_fn *visit, void *context);
 
+void proc_signal_descendants(int number);
+
+/* For a subreaper: returns once it has no child left, or has tried for seconds. */
+void proc_kill_descendants(void);
+
+/* Whether INT, TERM, HUP or QUIT is waiting to be delivered to a process. */
+bool proc_is_told_to_end(pid_t pid);
+
 /* The status that a shell would give for a wait() status. */
 int proc_exit_status(int wait_status);
 

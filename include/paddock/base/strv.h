@@ -21,5 +21,6 @@ void strv_split(struct strv *list, const char *text, const char *separators);
 char *strv_join(const struct strv *list, const char *separator) ALLOCATES;
 
 bool strv_contains(const struct strv *list, const char *text);
+void strv_remove(struct strv *list, const char *text);
 void strv_sort(struct strv *list);
 void strv_free(struct strv *list);

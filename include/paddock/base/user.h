@@ -12,3 +12,6 @@ char *user_state_home(void) ALLOCATES;
 
 /* Resolves a leading "~" and makes `path` absolute against `base`. */
 char *user_expand(const char *base, const char *path) ALLOCATES;
+
+/* The path of the program that is running, or NULL. */
+char *own_program(struct error *err);

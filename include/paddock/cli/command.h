@@ -57,7 +57,7 @@ extern const struct command *const commands[]; /* ends in NULL */
 extern const struct command command_approve, command_attach, command_audit, command_dashboard,
 	command_demo, command_deny, command_doctor, command_help, command_host, command_keeper,
 	command_kill, command_logs, command_ls, command_pause, command_requests, command_resume,
-	command_rm, command_run, command_show, command_stop, command_wait;
+	command_rm, command_run, command_show, command_stop, command_wait, command_why;
 
 /* An error names the nearest commands. */
 const struct command *command_find(const char *name, struct error *err);

@@ -26,11 +26,14 @@ int report_end(const struct run *run);
 /* attach.c: goes on from how a run's terminal was left, and returns the exit status. */
 int after_terminal(struct call *call, int leaving, struct run *run, struct error *err);
 
-/* dashboard.c: `selected` is a run's id, or NULL. */
-int open_dashboard(struct call *call, const char *selected, struct error *err);
+/* dashboard.c: `selected` is a run's id. It and `warning` may be NULL. */
+int open_dashboard(struct call *call, const char *selected, const char *warning, struct error *err);
 
 /* audit.c: prints an event as one line of text. */
 void print_event(json_object *event);
+
+/* signer.c: what the program does under the name SIGNER_PREFIX and a format. */
+int signer_main(const char *format_name, char *const *arguments, struct error *err);
 
 /* help.c */
 void print_help(const struct command *command);

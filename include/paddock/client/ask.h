@@ -14,3 +14,7 @@ struct ask_outcome {
  */
 int ask_host(const struct strv *argv, const char *words, struct ask_outcome *outcome,
 	     struct error *err);
+
+/* The same for a signature of a git object, which arrives on stdout. */
+int ask_signature(const char *format, const char *key, const char *payload,
+		  struct ask_outcome *outcome, struct error *err);

@@ -16,4 +16,5 @@ int terminal_launch(struct client *client, const struct plan *plan,
 		    void (*notice)(void *context, const char *text), struct run *run,
 		    struct error *err);
 
-int terminal_attach(struct client *client, struct run *run, struct error *err);
+/* Given a `request`, joins that host command's private terminal instead, until it ends. */
+int terminal_attach(struct client *client, struct run *run, const char *request, struct error *err);

@@ -3,5 +3,7 @@
 
 #include "paddock/base/error.h"
 
-/* Compiles the rules. Returns a descriptor, the caller's, of a file of BPF instructions. */
-int filter_compile(struct error *err);
+#include <stdbool.h>
+
+/* Returns a descriptor, the caller's, of a file of BPF instructions. */
+int filter_compile(bool holds_renames, struct error *err);

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "paddock/cgroup/cgroup.h"
-#include "paddock/model/run.h"
+#include "paddock/hostcmd/errand.h"
 #include "paddock/wire/peer.h"
 
 /* Each may close and free the host command. After `failed` or `ended` nothing more comes. */
 struct hostcmd_handlers {
-	void (*reviewed)(void *context, const char *program, const struct strv *flags);
+	void (*reviewed)(void *context, json_object *card);
 	void (*checked)(void *context);
 	void (*failed)(void *context, const struct error *err); /* before hostcmd_start() */
 	void (*ended)(void *context, enum end_reason reason, int exit_code, const char *problem);
@@ -19,23 +19,30 @@ struct hostcmd {
 	struct watch warden_process; /* a pidfd, held so as never to signal a stranger */
 	const struct hostcmd_handlers *handlers;
 	void *context;
-	struct cgroup *cgroup; /* once started */
+	bool is_started;
+	struct cgroup *cgroup;
 	int64_t started_ms;
 	struct usage rated;	     /* from which its rate of CPU is next worked out */
 	enum end_reason ordered_end; /* END_EXIT while nobody has asked it to end */
 	struct timer grace;
 };
 
-/* Has a warden find the program and hold the folder; `reviewed` or `failed` follows. */
-int hostcmd_open(struct hostcmd *command, struct loop *loop, const struct run *run,
-		 const struct strv *argv, const char *cwd, const struct hostcmd_handlers *handlers,
-		 void *context, struct error *err);
+/* What an errand needs if it runs a program. The cgroup is taken over, and the rest borrowed. */
+struct hostcmd_setting {
+	struct cgroup *cgroup;
+	const int *stdio;
+	int terminal;
+};
+
+/* Has a warden review the errand; `reviewed` or `failed` follows. */
+int hostcmd_open(struct hostcmd *command, struct loop *loop, const struct errand *errand,
+		 const struct hostcmd_handlers *handlers, void *context, struct error *err);
 
 /* Has it make sure that nothing has changed; `checked` or `failed` follows. */
 void hostcmd_check(struct hostcmd *command);
 
-/* Has it sync `journal` and start the command. Takes over `cgroup`, and borrows the descriptors. */
-void hostcmd_start(struct hostcmd *command, struct cgroup *cgroup, int journal, const int stdio[3]);
+/* Has it sync `journal` and carry the errand out. An edit takes no setting. */
+void hostcmd_start(struct hostcmd *command, int journal, const struct hostcmd_setting *setting);
 
 void hostcmd_measure(struct hostcmd *command, struct usage *usage);
 

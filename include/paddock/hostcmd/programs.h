@@ -13,6 +13,8 @@ enum program_kind {
 
 enum program_kind program_kind_of(const char *path);
 
+bool program_uses_git(const char *path);
+
 /* Whether a word of a command line may lead to code other than a file that it names. */
 bool word_leads_further(const char *word);
 

@@ -1,29 +1,54 @@
-/* What a host command would really run, and which parts of that a run could have written. */
+/* What an errand on the host would really do, and which parts of that a run could have written. */
 #pragma once
 
-#include "paddock/base/buf.h"
-#include "paddock/base/strv.h"
+#include "paddock/hostcmd/errand.h"
 
-/* All zeros but `writable`. */
+/* A run can have this much hashed with nobody's approval. */
+#define REVIEW_HASHED_MAX_BYTES (INT64_C(512) << 20)
+
+/* All zeros but `errand` and `writable`. */
 struct review {
+	const struct errand *errand;
 	const struct strv *writable; /* of all live runs, as struct run holds them */
-	char *cwd;
+
+	/* For the card. */
+	json_object *input;
 	char *program;
-	struct strv flags;	/* for a person to read */
+	struct strv flags;
+	bool is_inert; /* it needs nobody's approval */
+
+	/* For doing it. */
+	char *cwd;
+	struct strv argv;
+	char *result;		/* a file whose contents are the output of the command; or NULL */
+	char *new_text;		/* of the file that is edited */
 	struct buf fingerprint; /* differs if the program, a flag or a flagged file does */
 	int64_t hashed_bytes;
 };
 
 #define scoped_review SCOPED(review_free)
 
-/* Judges `argv` as if run in the current folder. An error has the status that a shell would give.
- */
-int review_command(struct review *review, const struct strv *argv, struct error *err);
+/* One for each type of errand, judged in the current folder. An error may have a shell's status. */
+int review_command(struct review *review, struct error *err);
+int review_signature(struct review *review, struct error *err);
+int review_edit(struct review *review, struct error *err);
+
+/* Carries out an edit that has been reviewed. */
+int edit_install(const struct review *review, struct error *err);
+
+/* What those share. Finds the program of `argv`, and examines it. */
+int review_program(struct review *review, struct error *err);
+
+/* Flags what git, started in `folder`, could be made to execute. */
+void review_git(struct review *review, const char *folder);
 
 void review_flag(struct review *review, const char *format, ...) PRINTF_LIKE(2, 3);
 void review_fingerprint(struct review *review, const char *path);
 
-/* Whether a run can write what an absolute path leads to, or a symlink on the way. */
+/* Whether a run can write what an absolute path leads to, or a symlink on the way, pins aside. */
 bool review_is_writable(const struct review *review, const char *path);
+
+/* A git_place_fn, whose context is the review. */
+bool review_place_is_safe(void *review, const char *path);
 
 void review_free(struct review *review);

@@ -1,10 +1,10 @@
 /*
- * A warden: the process that stands between a keeper and one host command. Private to this module.
+ * A warden: the process that stands between a keeper and one errand. Private to this module.
  *
- *   warden  MSG_CARD     program, flags
- *   keeper  MSG_CHECK    a person has approved
+ *   warden  MSG_CARD     input, program, flags, inert
+ *   keeper  MSG_CHECK    it has been approved
  *   warden  MSG_OK       it is still what the card showed
- *   keeper  MSG_SPAWN    v2, [journal, input, output, errors, the cgroup's door]
+ *   keeper  MSG_SPAWN    v2, [journal; for a command, its stdio, terminal and cgroup's door]
  *   keeper  MSG_SIGNAL   number, for the whole tree
  *   warden  MSG_EXITED   status
  *
@@ -12,10 +12,9 @@
  */
 #pragma once
 
-#include "paddock/model/run.h"
+#include "paddock/hostcmd/errand.h"
 
-enum { WARDEN_JOURNAL, WARDEN_STDIO, WARDEN_DOOR = WARDEN_STDIO + 3 };
+enum { WARDEN_JOURNAL, WARDEN_STDIO, WARDEN_TERMINAL = WARDEN_STDIO + 3, WARDEN_DOOR };
 
 /* Runs in a child of the keeper. */
-_Noreturn void warden_main(int keeper, const struct run *run, const struct strv *argv,
-			   const char *cwd);
+_Noreturn void warden_main(int keeper, const struct errand *errand);

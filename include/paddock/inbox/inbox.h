@@ -9,6 +9,7 @@
 #include "paddock/store/journal.h"
 
 #define INBOX_ASKS_NOBODY "this run asks nobody (--no-ask)"
+#define INBOX_WITHDRAWN "withdrawn: whoever asked has ended"
 
 /* How the inbox reaches whoever submitted a ticket. */
 struct ticket_handlers {
@@ -18,7 +19,7 @@ struct ticket_handlers {
 	/* The ticket has left the inbox, and may be freed. */
 	void (*denied)(void *owner, const char *reason);
 
-	/* A person wants what was allowed to end: in order, or at once. */
+	/* A person wants what was allowed to end: in order, or at once. May be NULL. */
 	void (*stop)(void *owner, bool force);
 };
 
@@ -58,6 +59,10 @@ void inbox_open(struct inbox *inbox, struct loop *loop, struct run *run, struct 
 /* Journals a request as denied, without asking anybody. */
 void inbox_refuse(struct inbox *inbox, struct request *request, enum decider by,
 		  const char *reason);
+
+/* Journals a request as allowed by default. If that fails, it must not be acted on. */
+int inbox_permit(struct inbox *inbox, struct request *request, const char *reason,
+		 struct error *err);
 
 /* Holds a request for a person. May deny it, and so call its owner, before returning. */
 void inbox_submit(struct inbox *inbox, struct ticket *ticket);

@@ -4,7 +4,9 @@
 #include "paddock/base/signals.h"
 #include "paddock/gate/listener.h"
 #include "paddock/inbox/inbox.h"
+#include "paddock/keeper/prompt.h"
 #include "paddock/keeper/streams.h"
+#include "paddock/sandbox/guards.h"
 #include "paddock/sandbox/sandbox.h"
 #include "paddock/store/state.h"
 #include "paddock/wire/peer.h"
@@ -57,6 +59,9 @@ struct keeper {
 	struct streams streams;
 	struct control control;
 	struct asks asks;
+	struct edit *edits;
+	struct guards guards;
+	struct timer guards_look;
 	struct meter meter;
 	struct life life;
 };
@@ -78,8 +83,16 @@ void meter_begin(struct keeper *keeper);
 void meter_read(struct keeper *keeper);
 void meter_end(struct keeper *keeper);
 
-/* Slows a run that floods its journal with denials. */
-void meter_throttle(struct keeper *keeper);
+/* upkeep.c: keeps pins and masks in place, and holds a run whose journal floods or has no room. */
+void upkeep_begin(struct keeper *keeper, const struct layout *layout);
+void upkeep_look_soon(struct keeper *keeper);
+void upkeep_pace(struct keeper *keeper);
+int upkeep_before_resume(struct keeper *keeper, struct error *err);
+void upkeep_end(struct keeper *keeper);
+
+/* edits.c: changes to git's pinned settings. The first is a listener's handler. */
+bool edits_take(void *context, struct held_call call, const char *path);
+void edits_end(struct keeper *keeper);
 
 /* control.c: the control socket. A bound launcher takes the run with it when it goes. */
 int control_listen(struct keeper *keeper, struct error *err);
@@ -95,6 +108,12 @@ extern const struct inbox_handlers control_inbox_handlers;
 void asks_begin(struct keeper *keeper, int gate);
 void asks_hold(struct keeper *keeper, bool held);
 void asks_measure(struct keeper *keeper);
+
+/* The private terminal of a running host command. */
+struct prompt *asks_find_prompt(struct keeper *keeper, const char *id, struct error *err);
+
+/* The names of a process's ancestors in the run, eldest first. A process chooses its own. */
+char *asks_describe(const struct keeper *keeper, pid_t pid, bool with_itself);
 
 /* Withdraws what waits, and stops what runs. */
 void asks_end(struct keeper *keeper);

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "paddock/base/pump.h"
-#include "paddock/store/recording.h"
-#include "paddock/wire/message.h"
+#include "paddock/keeper/relay.h"
 
 struct streams_handlers {
 	loop_fn *recorded;
@@ -17,24 +16,14 @@ struct streams {
 	struct recorder recorder;
 	int64_t started_ms;
 
-	/* On pipes. */
-	struct pump out, err;
-
-	/* On a pty. */
-	struct watch terminal;
-	struct outlet typed;
-	struct viewer *viewers;
-	struct timer stall;
-	bool ended;
+	struct pump out, err; /* on pipes */
+	struct relay relay;   /* on a pty */
 };
 
 #define STREAMS_INIT                                                                               \
 	{                                                                                          \
 		.recorder = {.file = -1, .index = -1 }                                             \
 	}
-
-/* A size from a message's "columns" and "rows", made sensible. */
-struct window window_from_json(json_object *body);
 
 int streams_open(struct streams *streams, struct loop *loop, int dir,
 		 const struct streams_handlers *handlers, void *context, struct error *err);

@@ -15,9 +15,12 @@ json_object *event_decision(const struct request *request, bool allow, enum deci
 json_object *event_host_start(const struct request *request);
 json_object *event_host_end(const struct request *request, enum end_reason reason, int exit_code);
 
-/* `limit` is "memory", "pids" or "timeout". */
+/* `limit` is "memory", "pids", "timeout" or "disk". */
 json_object *event_limit(const char *limit, int64_t value, const char *reason);
 json_object *event_pause(bool paused);
+
+/* Pins or masks were lost, and mounted again unless there is a `failure`. */
+json_object *event_repin(const struct strv *paths, const char *failure);
 
 /* A decision to deny, or any line of a guard's log of blocked calls. */
 bool event_is_blocked(json_object *event);

@@ -11,9 +11,16 @@
 #define INSIDE_OUTBOX INSIDE_ROOT "/outbox"
 #define INSIDE_SCRATCH INSIDE_ROOT "/work"
 
+/* A run without walls finds its gate, inbox and outbox in the folder that this names. */
+#define RUN_DIR_VARIABLE "PADDOCK_RUN_DIR"
+
 enum run_mode { MODE_LIVE, MODE_SCRATCH, MODE_COUNT };
 
 extern const char *const run_mode_names[MODE_COUNT];
+
+enum isolation { ISOLATION_FULL, ISOLATION_NONE, ISOLATION_COUNT };
+
+extern const char *const isolation_names[ISOLATION_COUNT];
 
 /* 0 means that none was asked for. */
 struct limits {
@@ -27,6 +34,7 @@ struct plan {
 	struct strv command;
 	char *name;
 	enum run_mode mode;
+	enum isolation isolation;
 	char *workspace; /* on the host; NULL in scratch mode */
 	char *cwd;	 /* where the command starts, as the run sees it */
 	bool pty;
@@ -39,6 +47,11 @@ struct plan {
 };
 
 #define scoped_plan SCOPED(plan_free)
+
+static inline bool plan_has_walls(const struct plan *plan)
+{
+	return plan->isolation == ISOLATION_FULL;
+}
 
 /* The limits asked for, with the defaults filled in. */
 struct limits limits_in_force(const struct limits *asked);

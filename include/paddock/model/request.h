@@ -5,7 +5,7 @@
 
 #define REQUEST_ID_SIZE 32
 
-enum request_kind { KIND_HOST, KIND_SYSCALL, KIND_COUNT };
+enum request_kind { KIND_HOST, KIND_SYSCALL, KIND_FILE, KIND_COUNT };
 enum request_state { REQUEST_PENDING, REQUEST_RUNNING, REQUEST_STATE_COUNT };
 
 extern const char *const request_kind_names[KIND_COUNT];
@@ -28,6 +28,7 @@ struct request {
 	int64_t expires_ms;
 	int64_t started_ms;
 	struct usage usage;
+	bool needs_input;
 };
 
 #define scoped_request SCOPED(request_free)
@@ -44,5 +45,8 @@ json_object *request_to_json(const struct request *request);
 
 void request_progress_from_json(struct request *request, json_object *object);
 void request_from_json(struct request *request, json_object *object);
+
+/* Takes in what a warden has found: input, program and flags. */
+void request_take_card(struct request *request, json_object *card);
 
 void request_free(struct request *request);

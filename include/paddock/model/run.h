@@ -28,7 +28,9 @@ extern const char *const end_reason_names[END_REASON_COUNT];
 struct run_status {
 	enum run_state state;
 	struct usage usage;
+	bool lacks_disk; /* it is paused because its journal has no room */
 	int64_t pending;
+	int64_t prompts; /* host commands that need input */
 	int64_t blocked;
 	int64_t output_bytes;
 	enum end_reason end_reason;
@@ -47,9 +49,17 @@ struct run {
 	int landlock_abi;
 	struct strv writable; /* the host's paths that it can write; inert, so JSON keeps them */
 	struct strv cgroup_folders; /* where its cgroups were made */
+	struct strv mounts;	    /* notes, as model/mount.h has them */
 	struct run_status status;
-	int64_t journal_seq; /* the journal's seal: 0 until the run has ended in order */
+	struct strv risky_changes;    /* files changed during it that the host may execute */
+	struct strv unknown_outcomes; /* host commands that had not ended when it was lost */
+	int64_t journal_seq;	      /* the journal's seal: 0 until the run has ended in order */
 	char journal_hash[DIGEST_TEXT_SIZE];
+
+	/* Only its keeper knows these. */
+	struct strv pinned;
+	json_object *git_settings; /* the text of each pinned config, as last seen by a person; or
+				      NULL */
 };
 
 #define scoped_run SCOPED(run_free)
@@ -67,7 +77,7 @@ static inline bool run_is_live(const struct run *run)
 	return run->status.state != RUN_ENDED;
 }
 
-/* One word for a list: running, waiting, paused, done, failed, or why it was ended. */
+/* One word for a list: running, waiting, paused, disk, done, failed, or why it was ended. */
 const char *run_state_word(const struct run *run);
 
 /* How long it has run, or ran. */
@@ -81,5 +91,8 @@ struct run_status run_status_from_json(json_object *object);
 
 /* The object that `ls` and `show` print. */
 json_object *run_to_json(const struct run *run);
+
+/* Copies its status, and what is said of it at its end. */
+void run_take_status(struct run *run, const struct run *from);
 
 void run_free(struct run *run);

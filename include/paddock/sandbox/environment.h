@@ -1,11 +1,15 @@
 /* A run's environment, rebuilt from an allow list. */
 #pragma once
 
-#include "paddock/model/plan.h"
+#include "paddock/model/run.h"
 
 /* Adds to a list of NAME=VALUE. `home` is where the run finds its private home. */
 void environment_build(struct strv *environment, const struct plan *plan, const char *run_id,
 		       const char *home);
 
-/* The value in such a list, or NULL. */
-const char *environment_get(const struct strv *environment, const char *name);
+/* For a run without walls: all of the user's, and the way to its gate. */
+int environment_inherit(struct strv *environment, const struct run *run, const char *cwd,
+			struct error *err);
+
+/* The PATH that the user has, or gave the run. The caller owns it. */
+char *environment_search_path(const struct plan *plan) ALLOCATES;

@@ -1,7 +1,7 @@
 /* The user's own git settings, copied for a run without the credentials among them. */
 #pragma once
 
-#include "paddock/sandbox/gitconfig.h"
+#include "paddock/git/config.h"
 #include "paddock/sandbox/layout.h"
 
 /*

@@ -1,14 +1,28 @@
 /*
  * Pid 1 of a run. It builds the walls from its keeper's messages, starts the command, passes on
  * signals, and ends everything when the command or the keeper ends. It stays outside the run's
- * cgroup and filter.
+ * cgroup and filter. A run without walls has one too, as a subreaper.
+ *
+ *   keeper  MSG_MOUNT...  MSG_SEAL
+ *   init    MSG_OK        [the handles below; with no walls, none] [the pty's master, if any]
+ *   keeper  MSG_SPAWN  MSG_SIGNAL...
+ *   init    MSG_EXITED  MSG_FINDINGS
  */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
+
+enum { HANDLE_GATE, HANDLE_USERS, HANDLE_MOUNTS, HANDLE_ROOT, HANDLE_MOUNT_LIST, HANDLE_COUNT };
 
 /* The descriptors of MSG_SPAWN. The cgroup's door follows them; a pty's run sends no stdio. */
 enum { SPAWN_SPEC, SPAWN_FILTER, SPAWN_REPORT, SPAWN_STDIO };
 
-/* Runs in the child of namespaces_fork(). */
-_Noreturn void init_main(int keeper, uid_t uid, gid_t gid);
+struct init_setting {
+	int keeper;
+	bool has_walls; /* so this is the child of namespaces_fork() */
+	uid_t uid;
+	gid_t gid;
+};
+
+_Noreturn void init_main(const struct init_setting *setting);

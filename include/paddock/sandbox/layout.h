@@ -2,6 +2,7 @@
 #pragma once
 
 #include "paddock/base/json.h"
+#include "paddock/model/mount.h"
 
 enum mount_kind {
 	MOUNT_SHARE,   /* the host's `source` */
@@ -23,14 +24,16 @@ struct mount_op {
 	const char *source;
 	int64_t size;
 	bool writable;
+	enum mount_reason reason; /* if left out, the layout's */
 	bool creates; /* set by layout_finish(): the path lies in something of Paddock's own */
 };
 
 struct layout {
 	struct mount_op *ops;
-	size_t count;
-	struct strv strings; /* owns those of the operations */
-	struct strv notices; /* what the user should be told */
+	size_t count, finished;
+	enum mount_reason reason; /* for what is added next */
+	struct strv strings;	  /* owns those of the operations */
+	struct strv notices;	  /* what the user should be told */
 };
 
 #define scoped_layout SCOPED(layout_free)
@@ -57,7 +60,10 @@ const struct mount_op *layout_find(const struct layout *layout, const char *path
 bool layout_shows(const struct layout *layout, const char *path);
 bool layout_can_write(const struct layout *layout, const char *path);
 
-/* Puts folders before what lies in them, and drops what would have no effect. */
+/*
+ * Puts folders before what lies in them, and drops what would have no effect. Pins may still be
+ * added afterwards, and finished in their turn.
+ */
 void layout_finish(struct layout *layout);
 
 void layout_free(struct layout *layout);

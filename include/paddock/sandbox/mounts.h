@@ -13,5 +13,7 @@ struct mounts {
 int mounts_begin(struct mounts *mounts, struct error *err);
 int mounts_apply(struct mounts *mounts, const struct mount_op *op, struct error *err);
 
-/* Makes the new root the only one, and closes all that `mounts` holds. */
+int mounts_seal(struct mounts *mounts, struct error *err);
+
+/* Seals, makes the new root the only one, and closes all that `mounts` holds. */
 int mounts_enter(struct mounts *mounts, struct error *err);

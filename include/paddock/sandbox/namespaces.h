@@ -5,6 +5,11 @@
 
 #include <sys/types.h>
 
+#define CONTAINER_CURE                                                                             \
+	"start the container with --security-opt seccomp=unconfined --security-opt "               \
+	"apparmor=unconfined "                                                                     \
+	"--security-opt systempaths=unconfined (Podman: --security-opt unmask=ALL)"
+
 /* Like fork(), with the child as pid 1 of new user, pid and mount namespaces. */
 pid_t namespaces_fork(struct error *err);
 

@@ -1,44 +1,50 @@
 /*
  * A keeper's hold on a sandbox. Its steps are apart so that init builds while the keeper prepares:
- * sandbox_begin(), sandbox_build(), sandbox_spawn(), and sandbox_await() for how all of them went.
+ * begin, mount, seal, spawn, and sandbox_await() for how all of them went.
  */
 #pragma once
 
 #include "paddock/cgroup/cgroup.h"
+#include "paddock/sandbox/init.h"
 #include "paddock/sandbox/layout.h"
 #include "paddock/store/recording.h"
 
 struct sandbox {
+	bool has_walls;
 	pid_t init;
 	int socket; /* to init, which sends MSG_EXITED at the end */
 	int report;
 
 	/* Set by sandbox_await(), for the keeper to take. */
-	int gate;
+	int handles[HANDLE_COUNT];
 	int terminal;
 	int listener;
 };
 
 #define SANDBOX_INIT                                                                               \
 	{                                                                                          \
-		.socket = -1, .report = -1, .gate = -1, .terminal = -1, .listener = -1             \
+		.socket = -1, .report = -1, .handles = { -1, -1, -1, -1, -1 }, .terminal = -1,     \
+		.listener = -1                                                                     \
 	}
 
 struct sandbox_command {
 	const struct strv *argv;
 	const struct strv *environment;
 	const char *cwd;
-	const int *stdio; /* three, borrowed, with -1 for no input; NULL on a pty */
-	int filter;	  /* borrowed */
+	const char *workspace; /* to look for risky changes in at the end; or NULL */
+	const int *stdio;      /* three, borrowed, with -1 for no input; NULL on a pty */
+	int filter;	       /* borrowed; -1 without walls */
 	struct cgroup_door door;
 	int64_t process_limit; /* for where no cgroup counts them; or 0 */
 };
 
-int sandbox_begin(struct sandbox *sandbox, struct error *err);
+int sandbox_begin(struct sandbox *sandbox, bool has_walls, struct error *err);
+
+/* Sends the operations from index `first` on. */
+void sandbox_mount(const struct sandbox *sandbox, const struct layout *layout, size_t first);
 
 /* A window with no columns means no pty. */
-void sandbox_build(const struct sandbox *sandbox, const struct layout *layout,
-		   struct window window);
+void sandbox_seal(const struct sandbox *sandbox, struct window window);
 int sandbox_spawn(struct sandbox *sandbox, const struct sandbox_command *command,
 		  struct error *err);
 
@@ -47,6 +53,9 @@ int sandbox_await(struct sandbox *sandbox, struct error *err);
 
 /* Signals the command's process group, or every process of the run. */
 void sandbox_signal(const struct sandbox *sandbox, int number, bool all);
+
+/* After MSG_EXITED: appends the changed files that the host may execute. */
+void sandbox_await_findings(const struct sandbox *sandbox, struct strv *paths);
 
 /* Kills whatever is left, and waits until it is gone. */
 void sandbox_close(struct sandbox *sandbox);

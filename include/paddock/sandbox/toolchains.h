@@ -1,7 +1,12 @@
-/* The programs that a user has installed outside the system's folders. */
+/* Brings along, read-only, the programs that a user has installed outside the system's folders. */
 #pragma once
 
+#include "paddock/model/plan.h"
 #include "paddock/sandbox/layout.h"
 
-/* Shares, read-only, what the folders of `search_path` need in order to work. */
-void toolchains_add(struct layout *layout, const char *search_path, const struct strv *hidden);
+/*
+ * Shares what the run's PATH, its command and its workspace's virtual environments lead to. Appends
+ * to `dangling` a sentence on each lead that went nowhere.
+ */
+void toolchains_add(struct layout *layout, const struct plan *plan, const char *search_path,
+		    struct strv *dangling);

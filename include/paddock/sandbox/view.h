@@ -8,7 +8,7 @@
 struct view {
 	struct layout layout;
 	struct strv environment;
-	struct strv writable; /* as struct run holds it */
+	char *cwd;
 };
 
 #define scoped_view SCOPED(view_free)
@@ -16,6 +16,15 @@ struct view {
 /* Also makes the private folders, in the run's hidden folder `dir`, and fills its inbox. */
 int view_prepare(struct view *view, const struct run *run, const struct state *state, int dir,
 		 struct error *err);
+
+/* Appends git's pins. They take a search, which init need not wait for before it starts. */
+void view_add_pins(struct view *view, const struct plan *plan);
+
+/* Notes in the run what it can write, what is pinned, and why each mount is there. */
+void view_describe(const struct view *view, struct run *run);
+
+/* Lists the toolchains that a run of this plan would get, and the leads that go nowhere. */
+void view_survey(const struct plan *plan, struct strv *toolchains, struct strv *dangling);
 
 /* Removes the private folders that are not kept once a run has ended. */
 void view_discard(int dir);

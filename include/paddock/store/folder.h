@@ -10,6 +10,8 @@
 
 #define FOLDER_RECORD "run.json"
 #define FOLDER_JOURNAL "audit.jsonl"
+#define FOLDER_SIGNING "signing" /* what is being signed; out of the run's sight */
+#define FOLDER_GATE "gate"	 /* only of a run without walls */
 
 /* Picks an id, and makes and locks its hidden folder. The result holds the lock. */
 int folder_create(const struct state *state, int64_t wall_ms, char id[RUN_ID_SIZE],

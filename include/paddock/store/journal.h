@@ -10,7 +10,8 @@ struct journal {
 	char run[RUN_ID_SIZE];
 	int64_t seq;
 	char hash[DIGEST_TEXT_SIZE]; /* of the last line */
-	off_t size;
+	off_t size, reserved_end;
+	bool is_short; /* the disk is full, and little is left of the room that was reserved */
 };
 
 int journal_create(struct journal *journal, int dir, const char *run_id, struct error *err);
@@ -20,5 +21,8 @@ int journal_append(struct journal *journal, json_object *event, struct error *er
 
 /* The same, for an event that has taken effect whether or not it can be written. */
 void journal_note(struct journal *journal, json_object *event);
+
+/* Reserves room again. Says whether the disk had it. */
+bool journal_reserve(struct journal *journal);
 
 void journal_close(struct journal *journal);

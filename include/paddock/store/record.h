@@ -6,6 +6,9 @@
 
 int record_save(const struct run *run, int dir, struct error *err);
 
+/* Sets room aside for the next save, which then succeeds on a full disk. */
+int record_reserve(int dir, struct error *err);
+
 /* Replaces `run` with the record in `dir`, the folder of run `id`. */
 int record_load(struct run *run, const struct state *state, const char *id, int dir,
 		struct error *err);

@@ -22,6 +22,7 @@ struct board_run {
 	size_t gauge_count;
 	struct log_reader journal;
 	int64_t blocked_read;
+	int64_t prompts;
 	bool is_listed;
 };
 

@@ -19,8 +19,8 @@ enum message_type {
 	/* A client to a keeper, on the control socket. */
 	MSG_LAUNCH, /* columns, rows, bound, input, [output, errors, input]; a keeper's first */
 	MSG_WATCH,  /* routine: also wants changes of usage and output */
-	MSG_ATTACH, /* columns, rows, [output, input] */
-	MSG_RESIZE, /* columns, rows */
+	MSG_ATTACH, /* columns, rows, request for a host command's terminal, [output, input] */
+	MSG_RESIZE, /* columns, rows, request */
 	MSG_SIGNAL, /* number */
 	MSG_STOP,   /* request, to stop only that host command */
 	MSG_KILL,   /* request, likewise */
@@ -36,6 +36,7 @@ enum message_type {
 
 	/* A run to its keeper, on the gate socket. */
 	MSG_ASK_HOST, /* argv, cwd, words */
+	MSG_ASK_SIGN, /* format, key, payload */
 
 	/* A keeper, its init and its wardens. */
 	MSG_MOUNT,
@@ -46,6 +47,7 @@ enum message_type {
 	MSG_LISTENER,
 	MSG_STARTED,
 	MSG_EXITED,
+	MSG_FINDINGS,
 
 	MSG_UNKNOWN
 };

@@ -1,7 +1,6 @@
-#include "paddock/sandbox/gitconfig.h"
+#include "paddock/git/config.h"
 
 #include "paddock/base/fs.h"
-#include "paddock/base/units.h"
 
 #include <ctype.h>
 
@@ -153,7 +152,7 @@ bool git_config_parse(struct git_config *config, const char *text)
 
 bool git_config_load(struct git_config *config, const char *path)
 {
-	scoped_free char *text = fs_read(AT_FDCWD, path, 4 * MIB);
+	scoped_free char *text = fs_read(AT_FDCWD, path, GIT_CONFIG_MAX_BYTES);
 
 	return !text || git_config_parse(config, text);
 }

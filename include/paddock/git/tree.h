@@ -20,5 +20,8 @@ bool git_folder_claims(const char *git_folder, const char *top);
 /* The branch that is checked out, or the start of a detached commit's id. */
 char *git_tree_branch(const char *top);
 
-/* Appends the work trees below `top`: declared submodules, and those that a short search finds. */
-void git_tree_find_nested(const char *top, struct strv *found);
+/* A quick search is paid for at every launch. Both are bounded. */
+enum git_search { GIT_SEARCH_QUICK, GIT_SEARCH_THOROUGH };
+
+/* Appends the work trees below `top`: declared submodules, and those that the search finds. */
+void git_tree_find_nested(const char *top, enum git_search search, struct strv *found);

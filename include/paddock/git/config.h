@@ -3,6 +3,8 @@
 
 #include "paddock/base/buf.h"
 
+#define GIT_CONFIG_MAX_BYTES ((size_t)1 << 20)
+
 struct git_setting {
 	char *section;	  /* in lower case */
 	char *subsection; /* or NULL */

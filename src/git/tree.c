@@ -1,13 +1,11 @@
-#include "paddock/sandbox/gittree.h"
+#include "paddock/git/tree.h"
 
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
-#include "paddock/sandbox/gitconfig.h"
+#include "paddock/git/config.h"
 
-/* The search is paid for at every launch, so it is bounded. */
-#define NESTED_DEPTH 3
-#define NESTED_LISTINGS 256
-#define NESTED_FOLDERS 2048
+#define SUBMODULES_MAX 2048
+#define ENTRIES_MAX 20000 /* of one folder */
 #define SHORT_COMMIT 7
 
 static bool has_entry(const char *folder, const char *name)
@@ -99,7 +97,7 @@ static void add_submodules(const char *top, struct strv *found)
 	scoped_git_config struct git_config modules = { 0 };
 
 	git_config_load(&modules, file);
-	for (size_t i = 0; i < modules.count && found->count < NESTED_FOLDERS; i++) {
+	for (size_t i = 0; i < modules.count && found->count < SUBMODULES_MAX; i++) {
 		const struct git_setting *setting = &modules.settings[i];
 		scoped_free char *tree = str_eq(setting->name, "path") && setting->value ?
 						 resolve(top, setting->value) :
@@ -110,26 +108,35 @@ static void add_submodules(const char *top, struct strv *found)
 	}
 }
 
-static void add_children(const char *folder, struct strv *level)
+static void add_children(const char *folder, enum git_search search, size_t most,
+			 struct strv *level)
 {
 	scoped_strv struct strv names = { 0 };
 
-	fs_list_folders(AT_FDCWD, folder, &names);
-	for (size_t i = 0; i < names.count && level->count < NESTED_FOLDERS; i++)
-		if (!str_eq(names.items[i], ".git") && !str_eq(names.items[i], "node_modules"))
+	fs_list_some(AT_FDCWD, folder, ENTRIES_MAX, NULL, &names);
+	for (size_t i = 0; i < names.count && level->count < most; i++)
+		if (!str_eq(names.items[i], ".git") &&
+		    (search == GIT_SEARCH_THOROUGH || !str_eq(names.items[i], "node_modules")))
 			strv_adopt(level, path_join(folder, names.items[i]));
 }
 
-void git_tree_find_nested(const char *top, struct strv *found)
+void git_tree_find_nested(const char *top, enum git_search search, struct strv *found)
 {
+	static const struct {
+		int depth;
+		size_t listings, folders;
+	} bounds[] = {
+		[GIT_SEARCH_QUICK] = { 3, 256, 2048 }, [GIT_SEARCH_THOROUGH] = { 64, 20000, 20000 }
+	};
 	scoped_strv struct strv folders = { 0 };
 	size_t listed = 0;
 
 	strv_push(&folders, top);
-	for (int depth = 0; depth < NESTED_DEPTH; depth++)
-		for (size_t end = MIN(folders.count, (size_t)NESTED_LISTINGS); listed < end;
+	for (int depth = 0; depth < bounds[search].depth; depth++)
+		for (size_t end = MIN(folders.count, bounds[search].listings); listed < end;
 		     listed++)
-			add_children(folders.items[listed], &folders);
+			add_children(folders.items[listed], search, bounds[search].folders,
+				     &folders);
 	for (size_t i = 1; i < folders.count; i++)
 		if (has_entry(folders.items[i], ".git"))
 			strv_push_unique(found, folders.items[i]);

@@ -1,0 +1,14 @@
+/* All that a person is shown of a request before deciding, on a card or by `requests`. */
+#pragma once
+
+#include "paddock/model/request.h"
+
+enum fact_weight { FACT_PLAIN, FACT_CENTRAL, FACT_WARNING, FACT_HEARSAY };
+
+/* A label of "" goes on from the line before. The text is not inert. */
+typedef void fact_fn(void *context, const char *label, enum fact_weight weight, const char *text);
+
+/* What follows "Wants to". */
+const char *request_headline(const struct request *request);
+
+void request_list_facts(const struct request *request, fact_fn *take, void *context);

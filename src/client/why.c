@@ -1,0 +1,159 @@
+#include "paddock/client/why.h"
+
+#include "paddock/base/fs.h"
+#include "paddock/base/path.h"
+#include "paddock/base/text.h"
+#include "paddock/model/mount.h"
+#include "paddock/sandbox/shares.h"
+
+enum cure { CURE_NONE, CURE_SHARE, CURE_WRITE, CURE_HOST, CURE_UNHIDE, CURE_NAME };
+
+/* Each sentence follows the path of the mount. */
+static const struct {
+	const char *access, *sentence;
+	enum cure cure;
+} explanations[REASON_COUNT] = {
+	[REASON_UNKNOWN] = { "absent", "was mounted by a newer Paddock", CURE_NONE },
+	[REASON_SYSTEM] = { "read-only", "is a system folder", CURE_WRITE },
+	[REASON_KERNEL] = { "private", "is the run's own, and shows nothing of the host's",
+			    CURE_HOST },
+	[REASON_TEMPORARY] = { "private", "is the run's own, and goes when it ends", CURE_SHARE },
+	[REASON_HOME] = { "private", "is a private folder, in place of yours", CURE_SHARE },
+	[REASON_INBOX] = { "read-only", "holds copies of the files given with --in", CURE_NONE },
+	[REASON_KEPT] = { "writable", "is kept in the run's folder", CURE_NONE },
+	[REASON_PADDOCK] = { "read-only", "is Paddock's own", CURE_NONE },
+	[REASON_WORKSPACE] = { "writable", "is the workspace", CURE_NONE },
+	[REASON_WRITE] = { "writable", "was shared with --write", CURE_NONE },
+	[REASON_READ] = { "read-only", "was shared with --read", CURE_WRITE },
+	[REASON_REPOSITORY] = { "writable", "is git's folder, which cannot be renamed", CURE_NONE },
+	[REASON_TOOLCHAIN] = { "read-only", "came along as a toolchain", CURE_WRITE },
+	[REASON_PIN] = { "read-only", "is pinned, since git on the host executes or relies on it",
+			 CURE_HOST },
+	[REASON_HIDE] = { "hidden", "was hidden with --hide", CURE_UNHIDE },
+	[REASON_SECRET] = { "hidden", "is a place where credentials are kept", CURE_NAME },
+	[REASON_SESSION] = { "hidden", "leads to an agent or a service of your session",
+			     CURE_NAME },
+	[REASON_STATE] = { "hidden", "is Paddock's own, which no run may see", CURE_NONE },
+};
+
+/* The path of the mount that decides what is at `path`, or NULL. Links are passed over. */
+static const char *find_mount(const struct run *run, const char *path, enum mount_reason *found)
+{
+	const char *best = NULL;
+
+	*found = REASON_UNKNOWN;
+	for (size_t i = 0; i < run->mounts.count; i++) {
+		enum mount_reason reason;
+		const char *point = mount_note_parse(run->mounts.items[i], &reason);
+
+		if (reason != REASON_LINK && path_within(path, point) &&
+		    (!best || strlen(point) >= strlen(best))) {
+			best = point;
+			*found = reason;
+		}
+	}
+	return best;
+}
+
+static bool shows_hosts_files(enum mount_reason reason)
+{
+	return reason == REASON_SYSTEM || (reason >= REASON_WORKSPACE && reason <= REASON_PIN);
+}
+
+static bool has_link(const struct run *run, const char *link)
+{
+	scoped_free char *note = mount_note_format(REASON_LINK, link);
+	enum mount_reason reason;
+
+	return strv_contains(&run->mounts, note) ||
+	       (find_mount(run, link, &reason) && shows_hosts_files(reason));
+}
+
+/* Where the path leads for the run: through the host's links, until one that it does not have. */
+static char *resolve(const struct run *run, const char *path)
+{
+	scoped_strv struct strv links = { 0 };
+
+	fs_trace_links(path, &links);
+	for (size_t i = 0; i < links.count; i++)
+		if (!has_link(run, links.items[i]))
+			return xstrdup(i == 0 ? path : links.items[i]);
+	return fs_resolve(path);
+}
+
+static char *flag_for(const char *flag, const char *path)
+{
+	scoped_strv struct strv words = { 0 };
+
+	strv_push(&words, flag);
+	strv_push(&words, path);
+	return text_command(&words);
+}
+
+static char *describe_cure(enum cure cure, const char *path, const char *point)
+{
+	static const char on_host[] = "ask from inside with \"paddock host\"";
+	scoped_free char *real = fs_resolve(path);
+	scoped_free char *reading = flag_for("--read", cure == CURE_NAME ? point : path);
+	scoped_free char *writing = flag_for("--write", path);
+	struct error unfit;
+
+	if ((cure == CURE_SHARE || cure == CURE_WRITE) && share_check(real, &unfit) < 0)
+		return xasprintf("it cannot be shared, as %s; name something narrower, or %s",
+				 unfit.text, on_host);
+	if (cure == CURE_SHARE && !fs_exists(AT_FDCWD, path))
+		return xstrdup(
+			"the host has no such path either; create it, then share it with --write");
+	if (cure == CURE_SHARE)
+		return xasprintf("%s, or %s", reading, writing);
+	if (cure == CURE_WRITE)
+		return TAKE(writing);
+	if (cure == CURE_NAME)
+		return TAKE(reading);
+	if (cure == CURE_UNHIDE)
+		return xstrdup("leave that option out");
+	return cure == CURE_HOST ? xasprintf("no option changes that; %s", on_host) : NULL;
+}
+
+struct verdict why_explain(const struct run *run, const char *path)
+{
+	if (!plan_has_walls(&run->plan))
+		return (struct verdict){
+			"writable",
+			xstrdup("the run is UNSANDBOXED, so it can do all that you can"), NULL
+		};
+
+	scoped_free char *target = resolve(run, path);
+	scoped_free char *lead = str_eq(target, path) ? xstrdup("") :
+							xasprintf("it leads to %s, and ", target);
+	enum mount_reason reason;
+	const char *point = find_mount(run, target, &reason);
+
+	if (!point)
+		return (struct verdict){
+			"absent", xasprintf("%snothing that the run was given holds it", lead),
+			describe_cure(CURE_SHARE, target, NULL)
+		};
+
+	/* To somebody looking for the host's file, a private folder's lack of it is what matters.
+	 */
+	bool is_covered = explanations[reason].cure == CURE_SHARE && !str_eq(point, target) &&
+			  fs_exists(AT_FDCWD, target);
+	bool is_missing = shows_hosts_files(reason) && !fs_exists(AT_FDCWD, target);
+	bool needs_cure = is_covered || explanations[reason].cure != CURE_SHARE;
+
+	return (struct verdict){
+		.access = is_covered ? "absent" : explanations[reason].access,
+		.reason = xasprintf("%s%s %s%s", lead, point, explanations[reason].sentence,
+				    is_missing ? "; but the host has no such file" : ""),
+		.cure = needs_cure && !is_missing ?
+				describe_cure(explanations[reason].cure, target, point) :
+				NULL,
+	};
+}
+
+void verdict_free(struct verdict *verdict)
+{
+	free(TAKE(verdict->reason));
+	free(TAKE(verdict->cure));
+}

@@ -1,0 +1,80 @@
+/* A change to a pinned git config. Git has written the new text beside it, and would rename it. */
+#include "paddock/base/fs.h"
+#include "paddock/base/path.h"
+#include "paddock/git/change.h"
+#include "paddock/hostcmd/review.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+static char *read_exactly(const char *path, struct error *err)
+{
+	scoped_fd int file = fs_open_exact(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+	scoped_buf struct buf text = { 0 };
+
+	if (file < 0 || fd_read_all(file, &text, GIT_CONFIG_MAX_BYTES) < 0) {
+		error_errno(err, "cannot read %s", path);
+		return NULL;
+	}
+	return buf_take(&text);
+}
+
+/* Where git and we might read a text differently, a person decides. */
+static bool is_plain(const char *text)
+{
+	for (; *text; text++)
+		if ((unsigned char)*text < ' ' && *text != '\n' && *text != '\t' &&
+		    !(text[0] == '\r' && text[1] == '\n'))
+			return false;
+	return true;
+}
+
+int review_edit(struct review *review, struct error *err)
+{
+	const char *path = json_get_string(review->errand->details, "path", "");
+	scoped_free char *draft = xasprintf("%s.lock", path);
+	scoped_free char *before = read_exactly(path, err);
+	struct git_change change;
+
+	review->new_text = before ? read_exactly(draft, err) : NULL;
+	if (!review->new_text)
+		return -1;
+	if (!git_compare(&change, before, review->new_text, review_place_is_safe, review))
+		return error_set(err, "the new text is not one that git could read");
+	if (!is_plain(review->new_text))
+		review_flag(review, "the new text holds control characters");
+	review->is_inert = change.is_inert && review->flags.count == 0;
+	json_set_string(review->input, "path", path);
+	json_set_strv(review->input, "changes", &change.lines);
+	strv_free(&change.lines);
+	buf_printf(&review->fingerprint, "%zu %s%s", strlen(before), before, review->new_text);
+	return 0;
+}
+
+/*
+ * Renaming would drop the pin, in this run and in any other. So the text is written in place, in
+ * one piece, and padded to cover the old: at no moment is the file one that git cannot read.
+ */
+int edit_install(const struct review *review, struct error *err)
+{
+	const char *path = json_get_string(review->errand->details, "path", "");
+	scoped_free char *folder = path_parent(path);
+	scoped_free char *draft = xasprintf("%s.lock", path_base(path));
+	scoped_fd int dir = fs_open_exact(folder, O_PATH | O_DIRECTORY);
+	scoped_fd int file = fs_open_beneath(dir, path_base(path), O_WRONLY | O_NONBLOCK);
+	scoped_buf struct buf padded = { 0 };
+
+	buf_puts(&padded, review->new_text);
+	for (off_t old_size = lseek(file, 0, SEEK_END); (off_t)padded.length < old_size;)
+		buf_putc(&padded, '\n');
+	/* Room first, so that a full disk cannot cut the text short. Not every file system can. */
+	if (file < 0 ||
+	    (padded.length > 0 &&
+	     fallocate(file, FALLOC_FL_KEEP_SIZE, 0, (off_t)padded.length) < 0 &&
+	     fs_is_full(errno)) ||
+	    pwrite(file, buf_text(&padded), padded.length, 0) != (ssize_t)padded.length ||
+	    ftruncate(file, (off_t)strlen(review->new_text)) < 0)
+		return error_errno(err, "cannot write %s", path);
+	unlinkat(dir, draft, 0);
+	return 0;
+}

@@ -1,0 +1,146 @@
+/* What git on the host could be made to execute in spite of the pins. */
+#include "paddock/base/fs.h"
+#include "paddock/base/path.h"
+#include "paddock/base/user.h"
+#include "paddock/git/change.h"
+#include "paddock/git/tree.h"
+#include "paddock/git/user.h"
+#include "paddock/hostcmd/review.h"
+
+#include <unistd.h>
+
+#define HOOKS_MAX 200
+
+static bool flag_if_writable(struct review *review, const char *what, const char *folder,
+			     const char *name)
+{
+	scoped_free char *path = path_join(folder, name);
+
+	if (!fs_exists(AT_FDCWD, path) || !review_is_writable(review, path))
+		return false;
+	review_fingerprint(review, path);
+	review_flag(review, "a run can change %s, %s", path, what);
+	return true;
+}
+
+static void compare_with_launch(struct review *review, const char *folder, const char *name)
+{
+	scoped_free char *path = path_join(folder, name);
+	const char *before = json_get_string(review->errand->run->git_settings, path, NULL);
+	scoped_free char *now = before ? fs_read(AT_FDCWD, path, GIT_CONFIG_MAX_BYTES) : NULL;
+	struct git_change change = { 0 };
+
+	if (before && (!now || !git_compare(&change, before, now, review_place_is_safe, review) ||
+		       !change.is_inert)) {
+		scoped_free char *lines = strv_join(&change.lines, "; ");
+
+		review_flag(review, "git's config has changed during the run: %s: %s", path, lines);
+	}
+	strv_free(&change.lines);
+}
+
+static void examine_hooks(struct review *review, const char *top, const char *folder)
+{
+	static const char *const hook_lists[] = { ".pre-commit-config.yaml", "lefthook.yml",
+						  ".lefthook.yml" };
+	scoped_strv struct strv names = { 0 };
+	bool has_hooks = false;
+
+	fs_list_some(AT_FDCWD, folder, HOOKS_MAX, &names, NULL);
+	strv_sort(&names);
+	for (size_t i = 0; i < names.count; i++) {
+		scoped_free char *hook = path_join(folder, names.items[i]);
+
+		/* No hook has a dot in its name. */
+		if (strchr(names.items[i], '.') || access(hook, X_OK) < 0 || fs_is_folder(hook))
+			continue;
+		has_hooks = true;
+		flag_if_writable(review, "a hook that git would run", hook, "");
+	}
+	for (size_t i = 0; has_hooks && i < ARRAY_LEN(hook_lists); i++)
+		flag_if_writable(review, "which says what git's hooks run", top, hook_lists[i]);
+}
+
+static void examine_settings(struct review *review, const char *top, const char *own,
+			     const char *common)
+{
+	scoped_git_config struct git_config config = { 0 };
+	scoped_free char *shared = path_join(common, "config");
+	scoped_free char *private = path_join(own, "config.worktree");
+	scoped_strv struct strv folders = { 0 };
+
+	git_config_load_user(&config);
+	git_config_load_deep(&config, shared);
+	git_config_load_deep(&config, private);
+	strv_adopt(&folders, path_join(common, "hooks"));
+	for (size_t i = 0; i < config.count; i++) {
+		const struct git_setting *setting = &config.settings[i];
+
+		if (git_setting_is_include(setting))
+			flag_if_writable(review, "which git's config includes", setting->value, "");
+		else if (git_setting_is(setting, "core", "hookspath") && setting->value)
+			strv_adopt(&folders, user_expand(top, setting->value));
+	}
+	for (size_t i = 0; i < folders.count; i++)
+		examine_hooks(review, top, folders.items[i]);
+}
+
+static void examine_repository(struct review *review, const char *top, const char *own)
+{
+	scoped_free char *elsewhere = git_common_folder(own);
+	const char *common = elsewhere ? elsewhere : own;
+
+	if (flag_if_writable(review, "which leads git to other settings", own, "commondir") ||
+	    flag_if_writable(review, "the config of a repository that is new or not pinned", common,
+			     "config"))
+		return;
+	flag_if_writable(review, "part of git's config", own, "config.worktree");
+	compare_with_launch(review, common, "config");
+	compare_with_launch(review, own, "config.worktree");
+	examine_settings(review, top, own, common);
+}
+
+static void examine_tree(struct review *review, const char *top)
+{
+	scoped_free char *entry = path_join(top, ".git");
+	scoped_free char *own = git_tree_folder(top);
+
+	if (own && !str_eq(own, entry))
+		flag_if_writable(review, "which leads git to a repository", entry, "");
+	if (own)
+		examine_repository(review, top, own);
+}
+
+/* Git takes any folder that looks like a bare repository for one. */
+static void examine_bare(struct review *review, const char *start, const char *top)
+{
+	scoped_free char *at = xstrdup(start);
+
+	while (!str_eq(at, "/") && !(top && str_eq(at, top))) {
+		scoped_free char *head = path_join(at, "HEAD");
+		scoped_free char *parent = path_parent(at);
+
+		if (fs_exists(AT_FDCWD, head))
+			examine_repository(review, at, at);
+		str_replace(&at, parent);
+	}
+}
+
+void review_git(struct review *review, const char *folder)
+{
+	scoped_free char *start = realpath(folder, NULL);
+	scoped_free char *top = start ? git_tree_top(start) : NULL;
+	scoped_strv struct strv nested = { 0 };
+
+	if (start)
+		examine_bare(review, start, top);
+	if (!top)
+		return;
+	examine_tree(review, top);
+	/* Even "git status" runs git in each repository below that the index names. */
+	if (review_is_writable(review, top))
+		git_tree_find_nested(top, GIT_SEARCH_THOROUGH, &nested);
+	strv_sort(&nested);
+	for (size_t i = 0; i < nested.count; i++)
+		examine_tree(review, nested.items[i]);
+}

@@ -1,0 +1,203 @@
+/* Changes to pinned git configs: made at once if they are inert, and otherwise put to a person. */
+#include "paddock/base/fs.h"
+#include "paddock/base/path.h"
+#include "paddock/base/proc.h"
+#include "paddock/git/config.h"
+#include "paddock/hostcmd/hostcmd.h"
+#include "paddock/keeper/parts.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#define EDITS_MAX 4
+#define LOOK_MS 100
+
+/* A denial frees it: so does any call of the inbox that may deny. */
+struct edit {
+	struct keeper *keeper;
+	struct held_call call;
+	char *path;
+	struct ticket ticket;
+	struct hostcmd errand;
+	enum { REVIEWING, INERT, WAITING, INSTALLING } stage;
+	bool has_ticket;
+	struct timer look;
+	struct edit *next;
+};
+
+/* Git removes its lock when the rename fails. If it was killed instead, that falls to us. */
+static void remove_lock(const char *path)
+{
+	scoped_free char *folder = path_parent(path);
+	scoped_free char *lock = xasprintf("%s.lock", path_base(path));
+	scoped_fd int dir = fs_open_exact(folder, O_PATH | O_DIRECTORY);
+
+	unlinkat(dir, lock, 0);
+}
+
+static void close_edit(struct edit *edit, int code)
+{
+	struct keeper *keeper = edit->keeper;
+	struct edit **link = &keeper->edits;
+
+	if (edit->stage != INSTALLING && !listener_is_awaited(&keeper->listener, edit->call))
+		remove_lock(edit->path);
+	listener_answer(&keeper->listener, edit->call, code);
+	while (*link != edit)
+		link = &(*link)->next;
+	*link = edit->next;
+	timer_stop(&edit->look);
+	hostcmd_close(&edit->errand);
+	request_free(&edit->ticket.request);
+	free(edit->path);
+	free(edit);
+}
+
+static void on_denied(void *context, const char *reason)
+{
+	(void)reason;
+	close_edit(context, EPERM);
+}
+
+static void on_approved(void *context)
+{
+	struct edit *edit = context;
+
+	hostcmd_check(&edit->errand);
+}
+
+static void on_reviewed(void *context, json_object *card)
+{
+	static const struct ticket_handlers handlers = { .approved = on_approved,
+							 .denied = on_denied };
+	struct edit *edit = context;
+
+	request_take_card(&edit->ticket.request, card);
+	if (json_get_bool(card, "inert")) {
+		edit->stage = INERT;
+		hostcmd_check(&edit->errand);
+		return;
+	}
+	edit->stage = WAITING;
+	edit->has_ticket = true;
+	edit->ticket.handlers = &handlers;
+	edit->ticket.owner = edit;
+	inbox_submit(&edit->keeper->inbox, &edit->ticket);
+}
+
+static void fail(struct edit *edit, const char *reason)
+{
+	if (edit->stage == WAITING) {
+		inbox_deny(&edit->keeper->inbox, &edit->ticket, BY_SANDBOX, reason);
+		return;
+	}
+	inbox_refuse(&edit->keeper->inbox, &edit->ticket.request, BY_SANDBOX, reason);
+	close_edit(edit, EPERM);
+}
+
+static void on_failed(void *context, const struct error *err)
+{
+	fail(context, err->text);
+}
+
+static void on_checked(void *context)
+{
+	struct edit *edit = context;
+	struct keeper *keeper = edit->keeper;
+	json_object *changes = json_get(edit->ticket.request.input, "changes", json_type_array);
+	struct error err;
+
+	if (edit->stage == WAITING && inbox_allow(&keeper->inbox, &edit->ticket) < 0)
+		return;
+	if (edit->stage == INERT && changes && json_object_array_length(changes) > 0 &&
+	    inbox_permit(&keeper->inbox, &edit->ticket.request, "only branches and remotes change",
+			 &err) < 0) {
+		fail(edit, err.text);
+		return;
+	}
+	edit->stage = INSTALLING;
+	hostcmd_start(&edit->errand, keeper->journal.fd, NULL);
+}
+
+static void on_ended(void *context, enum end_reason reason, int exit_code, const char *problem)
+{
+	struct edit *edit = context;
+	struct keeper *keeper = edit->keeper;
+
+	(void)reason;
+	if (edit->has_ticket) {
+		/* What a person has seen and allowed is not flagged on later cards. */
+		scoped_free char *text = fs_read(AT_FDCWD, edit->path, GIT_CONFIG_MAX_BYTES);
+
+		json_set_string(keeper->run.git_settings, edit->path, text);
+		inbox_remove(&keeper->inbox, &edit->ticket);
+	}
+	if (problem)
+		control_notice(keeper, problem);
+	close_edit(edit, exit_code == 0 ? 0 : EIO);
+}
+
+static void withdraw(struct edit *edit)
+{
+	if (edit->stage == WAITING)
+		inbox_deny(&edit->keeper->inbox, &edit->ticket, BY_SANDBOX, INBOX_WITHDRAWN);
+	else if (edit->stage != INSTALLING)
+		close_edit(edit, EINTR);
+}
+
+/* Only KILL interrupts a call that is held, so Ctrl-C has to be looked for. */
+static void look_at_asker(void *context)
+{
+	struct edit *edit = context;
+
+	if (listener_is_awaited(&edit->keeper->listener, edit->call) &&
+	    !proc_is_told_to_end(edit->call.pid))
+		timer_start(&edit->look, LOOK_MS);
+	else
+		withdraw(edit);
+}
+
+bool edits_take(void *context, struct held_call call, const char *path)
+{
+	static const struct hostcmd_handlers handlers = { on_reviewed, on_checked, on_failed,
+							  on_ended };
+	struct keeper *keeper = context;
+	size_t count = 0;
+	struct error err;
+
+	for (const struct edit *open = keeper->edits; open; open = open->next)
+		count += str_eq(open->path, path) ? EDITS_MAX : 1;
+	if (count >= EDITS_MAX || !json_get_string(keeper->run.git_settings, path, NULL))
+		return false;
+
+	struct edit *edit = xcalloc(1, sizeof(*edit));
+	struct request *request = &edit->ticket.request;
+
+	*edit = (struct edit){ keeper, call, xstrdup(path), .next = keeper->edits };
+	keeper->edits = edit;
+	request->kind = KIND_FILE;
+	request->tool_name = xstrdup("git config");
+	request->asked_by = asks_describe(keeper, call.pid, true);
+	request->input = json_object_new_object();
+	json_set_string(request->input, "path", path);
+	timer_init(&edit->look, &keeper->loop, look_at_asker, edit);
+	timer_start(&edit->look, LOOK_MS);
+	if (hostcmd_open(&edit->errand, &keeper->loop,
+			 &(struct errand){ ERRAND_EDIT, &keeper->run, "/", request->input },
+			 &handlers, edit, &err) < 0)
+		fail(edit, err.text);
+	return true;
+}
+
+void edits_end(struct keeper *keeper)
+{
+	while (keeper->edits) {
+		struct edit *edit = keeper->edits;
+
+		/* Its warden finishes by itself. */
+		if (edit->stage == INSTALLING)
+			on_ended(edit, END_EXIT, 0, NULL);
+		else
+			withdraw(edit);
+	}
+}

@@ -1,0 +1,72 @@
+#include "paddock/logview/facts.h"
+
+/* A bracket or backslash inside an argument is escaped, so no argument can pass for two. */
+static char *bracket_argv(json_object *input)
+{
+	scoped_strv struct strv argv = { 0 };
+	struct buf out = { 0 };
+
+	json_get_strv(input, "argv", &argv);
+	for (size_t i = 0; i < argv.count; i++) {
+		buf_puts(&out, i ? " [" : "[");
+		for (const char *at = argv.items[i]; *at; at++) {
+			if (*at == ']' || *at == '\\')
+				buf_putc(&out, '\\');
+			buf_putc(&out, *at);
+		}
+		buf_putc(&out, ']');
+	}
+	return buf_take(&out);
+}
+
+const char *request_headline(const struct request *request)
+{
+	if (request->kind == KIND_FILE)
+		return "CHANGE GIT'S SETTINGS, which git obeys outside the sandbox";
+	if (json_get_string(request->input, "signs", NULL))
+		return "SIGN with your key, outside the sandbox";
+	return "run OUTSIDE THE SANDBOX";
+}
+
+static void list_lines(const char *label, const struct strv *lines, fact_fn *take, void *context)
+{
+	for (size_t i = 0; i < lines->count; i++)
+		take(context, i == 0 ? label : "", FACT_CENTRAL, lines->items[i]);
+}
+
+static void list_subject(const struct request *request, fact_fn *take, void *context)
+{
+	const char *signs = json_get_string(request->input, "signs", NULL);
+	scoped_strv struct strv lines = { 0 };
+
+	if (request->kind == KIND_FILE) {
+		json_get_strv(request->input, "changes", &lines);
+		take(context, "file", FACT_PLAIN, json_get_string(request->input, "path", ""));
+		list_lines("change", &lines, take, context);
+		return;
+	}
+	take(context, "program", FACT_PLAIN, request->program ? request->program : "");
+	if (signs) {
+		strv_split(&lines, json_get_string(request->input, "payload", ""), "\n");
+		take(context, "key", FACT_PLAIN, json_get_string(request->input, "key", ""));
+		list_lines(signs, &lines, take, context);
+		return;
+	}
+
+	scoped_free char *argv = bracket_argv(request->input);
+	take(context, "argv", FACT_CENTRAL, argv);
+	take(context, "in", FACT_PLAIN, json_get_string(request->input, "cwd", ""));
+}
+
+void request_list_facts(const struct request *request, fact_fn *take, void *context)
+{
+	scoped_free char *quoted = request->words ? xasprintf("\"%s\"", request->words) : NULL;
+
+	for (size_t i = 0; i < request->flags.count; i++)
+		take(context, "CAREFUL", FACT_WARNING, request->flags.items[i]);
+	list_subject(request, take, context);
+	if (request->asked_by)
+		take(context, "asked by", FACT_PLAIN, request->asked_by);
+	if (quoted)
+		take(context, "its words", FACT_HEARSAY, quoted);
+}

@@ -1,0 +1,38 @@
+#include "paddock/model/mount.h"
+
+const char *const mount_reason_names[REASON_COUNT] = {
+	[REASON_UNKNOWN] = "unknown",
+	[REASON_SYSTEM] = "system",
+	[REASON_KERNEL] = "kernel",
+	[REASON_TEMPORARY] = "temporary",
+	[REASON_HOME] = "home",
+	[REASON_INBOX] = "inbox",
+	[REASON_KEPT] = "kept",
+	[REASON_PADDOCK] = "paddock",
+	[REASON_WORKSPACE] = "workspace",
+	[REASON_WRITE] = "write",
+	[REASON_READ] = "read",
+	[REASON_REPOSITORY] = "repository",
+	[REASON_TOOLCHAIN] = "toolchain",
+	[REASON_LINK] = "link",
+	[REASON_PIN] = "pin",
+	[REASON_HIDE] = "hide",
+	[REASON_SECRET] = "secret",
+	[REASON_SESSION] = "session",
+	[REASON_STATE] = "state",
+};
+
+char *mount_note_format(enum mount_reason reason, const char *path)
+{
+	return xasprintf("%s %s", mount_reason_names[reason], path);
+}
+
+const char *mount_note_parse(const char *note, enum mount_reason *reason)
+{
+	size_t length = strcspn(note, " ");
+	scoped_free char *name = xstrndup(note, length);
+	int index = STR_INDEX(mount_reason_names, name);
+
+	*reason = index < 0 ? REASON_UNKNOWN : (enum mount_reason)index;
+	return note + length + (note[length] == ' ');
+}

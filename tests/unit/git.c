@@ -1,0 +1,80 @@
+#include "unit.h"
+
+#include "paddock/git/change.h"
+#include "paddock/git/signing.h"
+
+#define ID "0123456789012345678901234567890123456789"
+
+static bool is_outside_the_tree(void *context, const char *path)
+{
+	(void)context;
+	return str_after(path, "/srv/") != NULL;
+}
+
+static bool adds_nothing_to_run(const char *added)
+{
+	static const char before[] = "[core]\nbare = false\n[remote \"origin\"]\nurl = host:shop\n";
+	scoped_free char *after = xasprintf("%s%s\n", before, added);
+	struct git_change change;
+
+	assert_true(git_compare(&change, before, after, is_outside_the_tree, NULL));
+	assert_int_equal(change.lines.count, 1);
+	strv_free(&change.lines);
+	return change.is_inert;
+}
+
+TEST(only_branches_and_harmless_remotes_are_inert)
+{
+	static const char *const inert[] = {
+		"[branch \"a\"]remote = origin",      "[branch \"a\"]remote = .",
+		"[branch \"a\"]merge = refs/heads/a", "[remote \"b\"]url = https://example.org/a",
+		"[remote \"b\"]url = git@host:a",     "[remote \"b\"]pushurl = file:///srv/a",
+	};
+	static const char *const not_inert[] = {
+		"[core]hooksPath = x",
+		"[core]bare = false",
+		"[branch]remote = origin",
+		"[branch \"a\"]remote = folder",
+		"[remote \"b\"]uploadpack = x",
+		"[remote \"b\"]url = ext::sh",
+		"[remote \"b\"]url = own://a",
+		"[remote \"b\"]url = ssh://-oProxyCommand=x/a",
+		"[remote \"b\"]url = -oProxy:a",
+		"[remote \"b\"]url = ./a:b",
+		"[remote \"b\"]url = file:///srv/%2e%2e/a",
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(inert); i++)
+		if (!adds_nothing_to_run(inert[i]))
+			fail_msg("%s should be inert", inert[i]);
+	for (size_t i = 0; i < ARRAY_LEN(not_inert); i++)
+		if (adds_nothing_to_run(not_inert[i]))
+			fail_msg("%s should not be inert", not_inert[i]);
+}
+
+TEST(reordering_or_removing_other_keys_is_not_inert)
+{
+	static const char *const afters[] = { "[a]\nb = 2\nb = 1\n", "[a]\nb = 1\n" };
+
+	for (size_t i = 0; i < ARRAY_LEN(afters); i++) {
+		struct git_change change;
+
+		assert_true(git_compare(&change, "[a]\nb = 1\nb = 2\n", afters[i],
+					is_outside_the_tree, NULL));
+		assert_false(change.is_inert);
+		assert_int_equal(change.lines.count, 1);
+		strv_free(&change.lines);
+	}
+}
+
+TEST(only_commits_and_tags_are_taken_for_signing)
+{
+	assert_string_equal(git_object_kind("tree " ID "\nparent " ID
+					    "\nauthor a\ncommitter c\n\nx"),
+			    "commit");
+	assert_string_equal(git_object_kind("object " ID "\ntype commit\ntag v1\ntagger t\n\nx"),
+			    "tag");
+	assert_null(git_object_kind("tree " ID "\n\nI owe you"));
+	assert_null(git_object_kind("certificate version 0.1\n"));
+	assert_null(git_object_kind(""));
+}

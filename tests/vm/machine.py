@@ -1,0 +1,71 @@
+"""What only root in a machine of its own can bring about: sleep, and the end of a user's session."""
+
+import json
+import subprocess
+import sys
+import time
+import traceback
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "e2e"))
+from harness import until  # noqa: E402
+
+
+def paddock(*argv, runtime="/run/user/1000"):
+    return subprocess.run(["/opt/paddock/paddock", *argv], user=1000, group=1000, extra_groups=[],
+                          cwd="/tmp", text=True, stdout=subprocess.PIPE, check=True,
+                          env={"HOME": "/home/dev", "USER": "dev", "PATH": "/usr/bin:/bin",
+                               "XDG_RUNTIME_DIR": runtime}).stdout
+
+
+def show(run):
+    return json.loads(paddock("show", "--json", run))
+
+
+def start(script, *flags, **options):
+    return paddock("run", "-d", "--mode", "scratch", *flags, "sh", "-c", script, **options).strip()
+
+
+def test_limits_are_polled_where_no_cgroup_can_be_had():
+    assert show(start("true", runtime=""))["limitsBy"] == "polling"
+
+
+def test_the_end_of_the_session_ends_a_run_in_order():
+    assert "runs outlast your last logout" in paddock("doctor")
+    run = start("trap 'echo clean; exit 7' TERM; echo up; sleep 300 & wait")
+    until(lambda: "up" in paddock("logs", run), "the run")
+    assert show(run)["limitsBy"] == "cgroup2"
+    Path("/var/lib/systemd/linger/dev").unlink()
+    assert "loginctl enable-linger" in paddock("doctor")
+    subprocess.run(["systemctl", "stop", "user@1000.service"], check=True)
+    ended = until(lambda: show(run).get("endReason"), "the end")
+    assert (ended, show(run)["exitCode"]) == ("stopped", 7), show(run)
+    assert "clean" in paddock("logs", run)
+
+
+def test_a_request_expires_during_sleep_and_the_timeout_stands_still():
+    # Whatever is needed afterwards is first read once, since the host's files do not survive sleep.
+    paddock("audit", "--blocked", "--json", "last")
+    paddock("wait", start("paddock host true; sleep 0", "--no-ask", runtime=""))
+    run = start("paddock host true; sleep 300", "--ask-timeout", "10s", "--timeout", "11s", runtime="")
+    until(lambda: show(run)["pending"], "the request")
+    awake, passed = time.monotonic(), time.clock_gettime(time.CLOCK_BOOTTIME)
+    Path("/sys/class/rtc/rtc0/wakealarm").write_text("+14")
+    Path("/sys/power/state").write_text("mem")
+    slept = time.clock_gettime(time.CLOCK_BOOTTIME) - passed - (time.monotonic() - awake)
+    assert slept > 11, f"the machine slept for {slept} seconds"
+    until(lambda: show(run)["blocked"], "the expiry", patience=4)
+    assert json.loads(paddock("audit", "--blocked", "--json", run))["by"] == "timeout"
+    assert show(run)["state"] == "running"
+
+
+failures = 0
+tests = [test for name, test in globals().copy().items() if name.startswith("test_")]
+for test in tests:
+    try:
+        test()
+        print("ok    machine", test.__name__, flush=True)
+    except Exception:
+        failures += 1
+        print("FAIL  machine", test.__name__, traceback.format_exc(), flush=True)
+print(f"{len(tests) - failures} passed, {failures} failed")
