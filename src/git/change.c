@@ -110,6 +110,19 @@ static void list_extra(struct git_change *change, const struct git_config *confi
 	}
 }
 
+/* Git takes the name of a remote that has no address for a path. */
+static bool takes_an_address_away(const struct git_config *old, const struct git_config *new)
+{
+	for (size_t i = 0; i < new->count; i++) {
+		const char *name = new->settings[i].subsection;
+
+		if (name && str_eq(new->settings[i].section, "remote") &&
+		    names_a_remote(old, name) && !names_a_remote(new, name))
+			return true;
+	}
+	return false;
+}
+
 /* The last value of a key wins, so order matters too. */
 static char *other_keys_in_order(const struct git_config *config)
 {
@@ -132,6 +145,7 @@ bool git_compare(struct git_change *change, const char *before, const char *afte
 		return false;
 	list_extra(change, &old, &new, NULL);
 	list_extra(change, &new, &old, &(struct judge){ &new, is_safe, context });
+	change->is_inert &= !takes_an_address_away(&old, &new);
 
 	scoped_free char *old_order = other_keys_in_order(&old);
 	scoped_free char *new_order = other_keys_in_order(&new);

@@ -98,7 +98,7 @@ static void examine_git(struct review *review)
 			   i == 0   ? "" :
 			   is_plain ? "=" :
 				      WORD_SEPARATORS);
-	for (size_t i = 0; i < (is_plain ? 1 : words.count); i++)
+	for (size_t i = 0; i < words.count && (i == 0 || !is_plain); i++)
 		uses_git |= program_uses_git(words.items[i]);
 	if (!uses_git)
 		return;

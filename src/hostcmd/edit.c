@@ -35,7 +35,9 @@ int review_edit(struct review *review, struct error *err)
 	scoped_free char *draft = xasprintf("%s.lock", path);
 	scoped_free char *before = read_exactly(path, err);
 	struct git_change change;
+	scoped_free char *folder = path_parent(path);
 
+	review->work_tree = str_eq(path_base(folder), ".git") ? path_parent(folder) : NULL;
 	review->new_text = before ? read_exactly(draft, err) : NULL;
 	if (!review->new_text)
 		return -1;
@@ -44,6 +46,8 @@ int review_edit(struct review *review, struct error *err)
 	if (!is_plain(review->new_text))
 		review_flag(review, "the new text holds control characters");
 	review->is_inert = change.is_inert && review->flags.count == 0;
+	if (!review->is_inert)
+		review_git_config(review, path);
 	json_set_string(review->input, "path", path);
 	json_set_strv(review->input, "changes", &change.lines);
 	strv_free(&change.lines);

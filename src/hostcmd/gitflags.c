@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #define HOOKS_MAX 200
+#define WORDS_MAX 32
 
 static bool flag_if_writable(struct review *review, const char *what, const char *folder,
 			     const char *name)
@@ -23,9 +24,8 @@ static bool flag_if_writable(struct review *review, const char *what, const char
 	return true;
 }
 
-static void compare_with_launch(struct review *review, const char *folder, const char *name)
+void review_git_config(struct review *review, const char *path)
 {
-	scoped_free char *path = path_join(folder, name);
 	const char *before = json_get_string(review->errand->run->git_settings, path, NULL);
 	scoped_free char *now = before ? fs_read(AT_FDCWD, path, GIT_CONFIG_MAX_BYTES) : NULL;
 	struct git_change change = { 0 };
@@ -47,6 +47,9 @@ static void examine_hooks(struct review *review, const char *top, const char *fo
 	bool has_hooks = false;
 
 	fs_list_some(AT_FDCWD, folder, HOOKS_MAX, &names, NULL);
+	if (names.count + 2 >= HOOKS_MAX && review_is_writable(review, folder))
+		review_flag(review, "a run can change %s, which holds too many hooks to check",
+			    folder);
 	strv_sort(&names);
 	for (size_t i = 0; i < names.count; i++) {
 		scoped_free char *hook = path_join(folder, names.items[i]);
@@ -61,6 +64,33 @@ static void examine_hooks(struct review *review, const char *top, const char *fo
 		flag_if_writable(review, "which says what git's hooks run", top, hook_lists[i]);
 }
 
+/* To push to a local repository is to run its hooks, and any word may be a path to one. */
+static void examine_remote(struct review *review, const char *top, const char *name)
+{
+	static const char *const endings[] = { "", ".git", "/.git" };
+
+	for (size_t i = 0; !str_eq(name, ".") && i < ARRAY_LEN(endings); i++) {
+		scoped_free char *written = xasprintf("%s%s", name, endings[i]);
+		scoped_free char *folder = user_expand(top, written);
+		scoped_free char *head = path_join(folder, "HEAD");
+		scoped_free char *hooks = path_join(folder, "hooks");
+
+		if (fs_exists(AT_FDCWD, head) && review_is_writable(review, hooks))
+			review_flag(
+				review,
+				"a run can change the hooks of %s, which git may take for a remote",
+				folder);
+	}
+}
+
+static bool names_a_place(const struct git_setting *setting)
+{
+	static const char *const names[] = { "url", "pushurl", "remote", "pushremote",
+					     "pushdefault" };
+
+	return setting->value && STR_INDEX(names, setting->name) >= 0;
+}
+
 static void examine_settings(struct review *review, const char *top, const char *own,
 			     const char *common)
 {
@@ -69,6 +99,9 @@ static void examine_settings(struct review *review, const char *top, const char 
 	scoped_free char *private = path_join(own, "config.worktree");
 	scoped_strv struct strv folders = { 0 };
 
+	str_replace(&review->work_tree, top);
+	review_git_config(review, shared);
+	review_git_config(review, private);
 	git_config_load_user(&config);
 	git_config_load_deep(&config, shared);
 	git_config_load_deep(&config, private);
@@ -80,7 +113,11 @@ static void examine_settings(struct review *review, const char *top, const char 
 			flag_if_writable(review, "which git's config includes", setting->value, "");
 		else if (git_setting_is(setting, "core", "hookspath") && setting->value)
 			strv_adopt(&folders, user_expand(top, setting->value));
+		else if (names_a_place(setting))
+			examine_remote(review, top, setting->value);
 	}
+	for (size_t i = 1; i < MIN(review->argv.count, (size_t)WORDS_MAX); i++)
+		examine_remote(review, top, review->argv.items[i]);
 	for (size_t i = 0; i < folders.count; i++)
 		examine_hooks(review, top, folders.items[i]);
 }
@@ -95,8 +132,6 @@ static void examine_repository(struct review *review, const char *top, const cha
 			     "config"))
 		return;
 	flag_if_writable(review, "part of git's config", own, "config.worktree");
-	compare_with_launch(review, common, "config");
-	compare_with_launch(review, own, "config.worktree");
 	examine_settings(review, top, own, common);
 }
 

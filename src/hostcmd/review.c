@@ -43,11 +43,15 @@ bool review_is_writable(const struct review *review, const char *path)
 	return false;
 }
 
-/* A relative path starts wherever git is run, and /proc has names for that folder too. */
+/* /proc has names for git's current folder. */
 bool review_place_is_safe(void *review, const char *path)
 {
-	scoped_free char *workspace = run_workspace(((struct review *)review)->errand->run);
-	scoped_free char *whole = path[0] == '/' ? xstrdup(path) : path_join(workspace, path);
+	const char *top = ((struct review *)review)->work_tree;
+
+	if (path[0] != '/' && !top)
+		return false;
+
+	scoped_free char *whole = path[0] == '/' ? xstrdup(path) : path_join(top, path);
 	scoped_free char *clean = path_absolute("/", whole);
 	scoped_free char *suffixed = xasprintf("%s.git", whole);
 
@@ -74,6 +78,7 @@ void review_free(struct review *review)
 {
 	json_release(&review->input);
 	free(TAKE(review->cwd));
+	free(TAKE(review->work_tree));
 	free(TAKE(review->program));
 	free(TAKE(review->result));
 	free(TAKE(review->new_text));

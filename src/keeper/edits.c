@@ -51,6 +51,7 @@ static void close_edit(struct edit *edit, int code)
 	request_free(&edit->ticket.request);
 	free(edit->path);
 	free(edit);
+	life_settle(keeper);
 }
 
 static void on_denied(void *context, const char *reason)
@@ -125,13 +126,14 @@ static void on_ended(void *context, enum end_reason reason, int exit_code, const
 	struct keeper *keeper = edit->keeper;
 
 	(void)reason;
-	if (edit->has_ticket) {
+	if (edit->has_ticket && exit_code == 0) {
 		/* What a person has seen and allowed is not flagged on later cards. */
 		scoped_free char *text = fs_read(AT_FDCWD, edit->path, GIT_CONFIG_MAX_BYTES);
 
 		json_set_string(keeper->run.git_settings, edit->path, text);
-		inbox_remove(&keeper->inbox, &edit->ticket);
 	}
+	if (edit->has_ticket)
+		inbox_remove(&keeper->inbox, &edit->ticket);
 	if (problem)
 		control_notice(keeper, problem);
 	close_edit(edit, exit_code == 0 ? 0 : EIO);
@@ -191,13 +193,8 @@ bool edits_take(void *context, struct held_call call, const char *path)
 
 void edits_end(struct keeper *keeper)
 {
-	while (keeper->edits) {
-		struct edit *edit = keeper->edits;
-
-		/* Its warden finishes by itself. */
-		if (edit->stage == INSTALLING)
-			on_ended(edit, END_EXIT, 0, NULL);
-		else
-			withdraw(edit);
+	for (struct edit *edit = keeper->edits, *next; edit; edit = next) {
+		next = edit->next;
+		withdraw(edit);
 	}
 }

@@ -133,6 +133,11 @@ static void on_init_ready(void *context)
 		message_free(&report);
 		sandbox_close(&keeper->sandbox);
 	}
+	/* At a logout the command gets TERM just as we do, and may be the quicker. */
+	sigset_t waiting;
+	if (life->ordered_end == END_EXIT && sigpending(&waiting) == 0 &&
+	    sigismember(&waiting, SIGTERM))
+		life->ordered_end = END_STOPPED;
 	watch_close(&life->init);
 	timer_stop(&life->timeout);
 	timer_stop(&life->grace);
@@ -170,12 +175,13 @@ static void finish(struct keeper *keeper)
 	keeper->life.outcome.lacks_disk = false;
 	run->status = keeper->life.outcome;
 	cgroup_destroy(TAKE(keeper->cgroup));
-	if (!run->plan.remove)
-		view_discard(keeper->dir);
-	else if (folder_remove(&keeper->state, run->id, &err) < 0)
-		control_notice(keeper, err.text);
+	/* First, since a workspace below /tmp is mounted on what is about to be removed. */
 	sandbox_await_findings(&keeper->sandbox, &run->risky_changes);
-	if (!run->plan.remove) {
+	if (run->plan.remove) {
+		if (folder_remove(&keeper->state, run->id, &err) < 0)
+			control_notice(keeper, err.text);
+	} else {
+		view_discard(keeper->dir);
 		if (journal_append(&keeper->journal, event_run_end(run), &err) == 0) {
 			run->journal_seq = keeper->journal.seq;
 			str_copy(run->journal_hash, sizeof(run->journal_hash),
@@ -192,7 +198,7 @@ static void finish(struct keeper *keeper)
 
 void life_settle(struct keeper *keeper)
 {
-	if (!keeper->life.command_ended || keeper->asks.count > 0)
+	if (!keeper->life.command_ended || keeper->asks.count > 0 || keeper->edits)
 		return;
 	if (run_is_live(&keeper->run))
 		finish(keeper);

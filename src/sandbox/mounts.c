@@ -15,6 +15,7 @@
 #define PLAIN (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
 #define KERNELS (PLAIN | MOUNT_ATTR_NOEXEC)
 #define DEVICES (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC)
+#define REPLACED_TRIES 100
 #define EMPTY_FILE "paddock/empty" /* what masks a file */
 
 /* Functions here return -1 with errno set. A "tree" is a mount that is not attached yet. */
@@ -291,9 +292,16 @@ int mounts_begin(struct mounts *mounts, struct error *err)
 
 int mounts_apply(struct mounts *mounts, const struct mount_op *op, struct error *err)
 {
+	/* The host may replace a file between our opening it and mounting on it. */
+	int tries = op->kind == MOUNT_PIN || op->kind == MOUNT_MASK ? REPLACED_TRIES : 1;
+
 	errno = EINVAL;
-	if (op->kind < MOUNT_KIND_COUNT && appliers[op->kind](mounts, op) == 0)
-		return 0;
+	while (op->kind < MOUNT_KIND_COUNT && tries-- > 0) {
+		if (appliers[op->kind](mounts, op) == 0)
+			return 0;
+		if (errno != ENOENT && errno != EINVAL)
+			break;
+	}
 	error_errno(err, "cannot set up %s in the sandbox", op->path);
 	if (op->kind == MOUNT_PROC && err->code == EPERM)
 		error_advise(err, "parts of /proc are masked here: " CONTAINER_CURE);
@@ -307,7 +315,8 @@ int mounts_seal(struct mounts *mounts, struct error *err)
 	for (size_t i = 0; i < mounts->seal_count; i++) {
 		scoped_fd int tree = to_seal[i];
 
-		if (add_attributes(tree, MOUNT_ATTR_RDONLY, 0) < 0)
+		/* One that the host has knocked off again in the meantime will be made anew. */
+		if (add_attributes(tree, MOUNT_ATTR_RDONLY, 0) < 0 && errno != EINVAL)
 			return error_errno(err, "cannot make a mask read-only");
 	}
 	return 0;

@@ -6,6 +6,8 @@
 #include "paddock/base/user.h"
 #include "paddock/sandbox/shares.h"
 
+#include <limits.h>
+
 /* The line is `storeDir: PATH/v10` in YAML, or the same in JSON. */
 static char *recorded_store(const char *workspace)
 {
@@ -48,7 +50,8 @@ static bool can_be_mounted(const struct layout *layout, const char *store)
 	const struct mount_op *around = layout_find(layout, store);
 	struct error unfit;
 
-	if (!strstr(path_base(store), "store") || share_check(store, &unfit) < 0)
+	if (strlen(store) > NAME_MAX || !strstr(path_base(store), "store") ||
+	    share_check(store, &unfit) < 0)
 		return false;
 	if (!around || around->kind == MOUNT_PRIVATE)
 		return true;

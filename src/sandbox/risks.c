@@ -4,6 +4,7 @@
 #include "paddock/base/path.h"
 #include "paddock/git/config.h"
 
+#include <fnmatch.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -66,7 +67,7 @@ static bool has_changed(const struct search *search, const char *path, const str
 				info->st_ctim.tv_sec > search->since.tv_sec :
 				info->st_ctim.tv_nsec >= search->since.tv_nsec;
 
-	if (!is_newer || strstr(path_base(path), ".sample"))
+	if (!is_newer || (strstr(path, "hooks/") && fnmatch("*.sample", path, 0) == 0))
 		return false;
 
 	/* What is read-only here was changed by the host, or is a mask. */
@@ -93,6 +94,7 @@ static void list(struct search *search, const char *path, struct strv *names, st
 static void check(struct search *search, const char *path, int depth)
 {
 	scoped_strv struct strv names = { 0 };
+	size_t found_before = search->found->count;
 	struct stat info;
 
 	if (fstatat(search->root, path, &info, AT_SYMLINK_NOFOLLOW) < 0)
@@ -103,12 +105,25 @@ static void check(struct search *search, const char *path, int depth)
 		return;
 	if (!S_ISDIR(info.st_mode) && has_changed(search, path, &info))
 		note(search, path);
-	if (S_ISDIR(info.st_mode) && depth < 2 && !str_eq(path_base(path), "worktrees"))
+	if (S_ISDIR(info.st_mode) && depth < DEPTH_MAX && !str_eq(path_base(path), "worktrees"))
 		list(search, path, &names, NULL);
 	for (size_t i = 0; i < names.count; i++) {
 		scoped_free char *child = path_join(path, names.items[i]);
 
 		check(search, child, depth + 1);
+	}
+	/* A folder that was moved into place holds files that seem untouched. */
+	if (depth == 0 && names.count > 0 && search->found->count == found_before &&
+	    has_changed(search, path, &info))
+		note(search, path);
+}
+
+static void check_git_folder(struct search *search, const char *folder)
+{
+	for (size_t i = 0; i < ARRAY_LEN(parts_of_git); i++) {
+		scoped_free char *part = path_join(folder, parts_of_git[i]);
+
+		check(search, part, 1);
 	}
 }
 
@@ -119,13 +134,10 @@ static void check_repository(struct search *search, const char *top, bool has_fo
 	scoped_free char *text = fs_read(search->root, file, GIT_CONFIG_MAX_BYTES);
 	scoped_git_config struct git_config config = { 0 };
 
-	if (!has_folder)
+	if (has_folder)
+		check_git_folder(search, entry);
+	else
 		check(search, entry, 0);
-	for (size_t i = 0; has_folder && i < ARRAY_LEN(parts_of_git); i++) {
-		scoped_free char *part = path_join(entry, parts_of_git[i]);
-
-		check(search, part, 1);
-	}
 	git_config_parse(&config, text ? text : "");
 
 	const char *hooks = git_config_get(&config, "core", "hookspath");
@@ -142,6 +154,10 @@ static void visit(struct search *search, const char *folder, struct strv *queue)
 	scoped_strv struct strv folders = { 0 };
 
 	list(search, folder, &names, &folders);
+	if (strv_contains(&names, "HEAD") && strv_contains(&folders, "objects")) {
+		check_git_folder(search, folder);
+		return;
+	}
 	for (size_t i = 0; i < names.count; i++) {
 		const char *name = names.items[i];
 

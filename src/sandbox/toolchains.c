@@ -20,8 +20,7 @@ static const char *const installers[] = {
 };
 
 /* What a program in PREFIX/bin looks for beside it. Never "etc", where logins are kept. */
-static const char *const prefix_parts[] = { "bin",     "lib",	"lib64", "libexec",
-					    "include", "share", "pkg",	 "src" };
+static const char *const prefix_parts[] = { "bin", "lib", "lib64", "libexec", "include", "share" };
 
 /* Where a toolchain that comes whole may keep a login. */
 static const char *const credential_files[] = { "etc/npmrc", ".npmrc",	  "pip.conf",
@@ -31,7 +30,8 @@ static const char *const credential_files[] = { "etc/npmrc", ".npmrc",	  "pip.co
 struct finder {
 	struct layout *layout;
 	const struct plan *plan;
-	const char *home;
+	const char *home; /* with no symlink in it, like the next */
+	const char *local;
 	struct strv *dangling;
 	struct strv prefixes; /* those that have been seen to */
 };
@@ -72,6 +72,25 @@ static void mask_credentials(const struct finder *finder, const char *prefix)
 	}
 }
 
+/* What comes whole brings all its versions and environments, and not only the one in use. */
+static void mask_all_credentials(const struct finder *finder, const char *root)
+{
+	static const char *const holders[] = { "versions/node", "envs" };
+
+	mask_credentials(finder, root);
+	for (size_t i = 0; i < ARRAY_LEN(holders); i++) {
+		scoped_free char *holder = path_join(root, holders[i]);
+		scoped_strv struct strv names = { 0 };
+
+		fs_list_some(AT_FDCWD, holder, PROGRAMS_MAX, NULL, &names);
+		for (size_t j = 0; j < names.count; j++) {
+			scoped_free char *prefix = path_join(holder, names.items[j]);
+
+			mask_credentials(finder, prefix);
+		}
+	}
+}
+
 static bool bring_installer(const struct finder *finder, const char *path)
 {
 	for (size_t i = 0; i < ARRAY_LEN(installers); i++) {
@@ -82,7 +101,10 @@ static bool bring_installer(const struct finder *finder, const char *path)
 			continue;
 
 		scoped_free char *root = xstrndup(path, (size_t)(end - path));
+		if (layout_shows(finder->layout, root))
+			return true;
 		bring(finder, root, "");
+		mask_all_credentials(finder, root);
 		return true;
 	}
 	return false;
@@ -90,24 +112,42 @@ static bool bring_installer(const struct finder *finder, const char *path)
 
 static void follow_venv(struct finder *finder, const char *prefix, int leads);
 
+/* Many a project has a bin and a lib; only a toolchain has these. */
+static bool is_plainly_a_toolchain(const char *prefix)
+{
+	scoped_free char *lib = path_join(prefix, "lib");
+	scoped_strv struct strv names = { 0 };
+
+	fs_list_some(AT_FDCWD, lib, PROGRAMS_MAX, NULL, &names);
+	for (size_t i = 0; i < names.count; i++)
+		if (str_after(names.items[i], "python3") || str_after(names.items[i], "pypy3") ||
+		    str_eq(names.items[i], "node_modules"))
+			return true;
+	return has(prefix, "conda-meta");
+}
+
 /* Says whether `bin` is the programs' folder of a toolchain, which has then been brought. */
-static bool bring_prefix(struct finder *finder, const char *bin, int leads)
+static bool bring_prefix(struct finder *finder, const char *bin, bool is_trusted, int leads)
 {
 	scoped_free char *prefix = path_parent(bin);
-	const char *below_home = path_below(prefix, finder->home);
 
 	if (strv_contains(&finder->prefixes, prefix))
 		return true;
 	if ((!str_eq(path_base(bin), "bin") && !str_eq(path_base(bin), "condabin")) ||
-	    (below_home && (!*below_home || str_eq(below_home, ".local"))) ||
-	    share_covers_system(prefix) || !has(prefix, "lib"))
+	    !has(prefix, "lib"))
+		return false;
+
+	scoped_free char *real = fs_resolve(prefix);
+	if (str_eq(real, finder->home) || str_eq(real, finder->local) ||
+	    share_covers_system(real) || (!is_trusted && !is_plainly_a_toolchain(prefix)))
 		return false;
 	strv_push(&finder->prefixes, prefix);
-	if (has(prefix, "pyvenv.cfg") || has(prefix, "conda-meta"))
+	if (has(prefix, "pyvenv.cfg") || has(prefix, "conda-meta") ||
+	    has(prefix, "pkg/tool")) /* Go */
 		bring(finder, prefix, "");
 	for (size_t i = 0; i < ARRAY_LEN(prefix_parts); i++)
 		bring(finder, prefix, prefix_parts[i]);
-	mask_credentials(finder, prefix);
+	mask_all_credentials(finder, prefix);
 	follow_venv(finder, prefix, leads);
 	return true;
 }
@@ -122,7 +162,7 @@ static void bring_around(struct finder *finder, const char *path, bool is_truste
 		return;
 
 	bool is_installed = bring_installer(finder, path);
-	if (bring_prefix(finder, folder, leads) || is_installed || !is_trusted)
+	if (bring_prefix(finder, folder, is_trusted, leads) || is_installed || !is_trusted)
 		return;
 	if (modules) {
 		scoped_free char *above = xstrndup(path, (size_t)(modules - path));
@@ -230,8 +270,8 @@ static void bring_search_folder(struct finder *finder, const char *folder)
 
 	bool is_installed = bring_installer(finder, folder);
 	bring(finder, folder, "");
-	if (!layout_shows(finder->layout, folder) || bring_prefix(finder, folder, LEADS_MAX) ||
-	    is_installed)
+	if (!layout_shows(finder->layout, folder) ||
+	    bring_prefix(finder, folder, true, LEADS_MAX) || is_installed)
 		return;
 	if (has(folder, "rustup")) {
 		bring(finder, rustup ? rustup : finder->home, rustup ? "" : ".rustup");
@@ -276,8 +316,11 @@ void toolchains_add(struct layout *layout, const struct plan *plan, const char *
 {
 	scoped_strv struct strv entries = { 0 };
 	scoped_strv struct strv folders = { 0 };
-	scoped_free char *home = user_home();
-	struct finder finder = { layout, plan, home, .dangling = dangling };
+	scoped_free char *named_home = user_home();
+	scoped_free char *home = fs_resolve(named_home);
+	scoped_free char *named_local = path_join(home, ".local");
+	scoped_free char *local = fs_resolve(named_local);
+	struct finder finder = { layout, plan, home, local, .dangling = dangling };
 
 	strv_split(&entries, search_path, ":");
 	for (size_t i = 0; i < entries.count; i++) {

@@ -5,6 +5,7 @@
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
 #include "paddock/base/tree.h"
+#include "paddock/base/user.h"
 
 #include <poll.h>
 #include <spawn.h>
@@ -14,6 +15,7 @@
 #include <unistd.h>
 
 #define WARM_UP 10
+#define RENAMES 1000
 
 enum { PADDOCK, BWRAP, CONTENDERS };
 
@@ -71,6 +73,23 @@ static bool compare(const char *title, const struct strv commands[CONTENDERS], i
 	return fflush(stdout) == 0;
 }
 
+/* As in a small project: 8 folders of 4, with 8 files in each. */
+static bool fill_workspace(const char *workspace)
+{
+	struct error err;
+
+	for (int i = 0; i < 8 * 4 * 8; i++) {
+		scoped_free char *folder = xasprintf("%s/part-%d/piece-%d", workspace, i / 32,
+						     i / 8 % 4);
+		scoped_free char *file = xasprintf("%s/file-%d.c", folder, i % 8);
+
+		if (fs_make_folders(folder, &err) < 0 ||
+		    fs_replace(AT_FDCWD, file, "", 0, &err) < 0)
+			return false;
+	}
+	return true;
+}
+
 /* A home and a state folder of its own, and a git repository as the workspace. */
 static bool make_setting(const char *folder, const char *workspace)
 {
@@ -85,8 +104,28 @@ static bool make_setting(const char *folder, const char *workspace)
 		unsetenv("XDG_CONFIG_HOME")) == 0 &&
 	       freopen("/dev/null", "r", stdin) &&
 	       fs_replace(AT_FDCWD, settings, identity, strlen(identity), &err) == 0 &&
-	       fs_make_folders(workspace, &err) == 0 && chdir(workspace) == 0 &&
-	       time_command(&init) >= 0;
+	       fill_workspace(workspace) && chdir(workspace) == 0 && time_command(&init) >= 0;
+}
+
+static int rename_often(void)
+{
+	for (int i = 0; i < RENAMES / 2; i++)
+		if (rename("part-0", "moved") < 0 || rename("moved", "part-0") < 0)
+			return 1;
+	return 0;
+}
+
+/* In a git repository, each rename() of a run waits for its keeper to look at it. */
+static bool compare_renames(struct strv commands[CONTENDERS])
+{
+	struct error err;
+	scoped_free char *self = own_program(&err);
+
+	for (int who = 0; self && who < CONTENDERS; who++) {
+		str_replace(&commands[who].items[commands[who].count - 1], self);
+		strv_push(&commands[who], "--rename");
+	}
+	return self && compare("1000 renames", commands, 30, 0);
 }
 
 static bool measure(const char *paddock, const char *folder)
@@ -110,7 +149,7 @@ static bool measure(const char *paddock, const char *folder)
 	fflush(stdout);
 
 	bool done = make_setting(folder, workspace) && compare("back to back", commands, 500, 0) &&
-		    compare("100 ms apart", commands, 100, 100);
+		    compare("100 ms apart", commands, 100, 100) && compare_renames(commands);
 	strv_free(&commands[PADDOCK]);
 	strv_free(&commands[BWRAP]);
 	return done;
@@ -118,6 +157,9 @@ static bool measure(const char *paddock, const char *folder)
 
 int main(int argc, char **argv)
 {
+	if (argc == 2 && str_eq(argv[1], "--rename"))
+		return rename_often();
+
 	/* Here and not in /tmp, which is often in memory, as no real workspace or state folder is.
 	 */
 	char name[] = "bench-XXXXXX";

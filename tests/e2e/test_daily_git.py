@@ -1,7 +1,8 @@
 import os
 import signal
+from pathlib import Path
 
-from harness import IDLE, PATIENCE, Case, in_vm, until
+from harness import IDLE, PATIENCE, PYTHON, Case, in_vm, until
 
 WAIT_FOR_GO = "echo up; until [ -e go ]; do sleep 0.02; done"
 
@@ -65,6 +66,10 @@ class Settings(GitCase):
             self.refused(f"git remote add up {address}", "--no-ask")
         self.refused("git config branch.main.remote inner", "--no-ask")
         self.assertEqual(self.git("remote"), "")
+        self.make_repository(self.work / "sub")
+        self.refused("git -C sub remote add up ../planted", "--no-ask")
+        self.inside("git remote add up ../beside.git", "--no-ask")
+        self.refused("git config --unset remote.up.url", "--no-ask")
 
     def test_a_text_that_was_swapped_after_it_was_shown_is_refused(self):
         run = self.start("git config user.name Other")
@@ -108,8 +113,12 @@ class Settings(GitCase):
 
 
 class Guards(GitCase):
-    def finish(self, run, repins=1):
-        until(lambda: len(self.events(run, "repin")) >= repins, "the guard to be restored")
+    def await_pinned(self, run):
+        mounts = Path(f"/proc/{self.await_processes(run, 'paddock-init')[0]}/mountinfo")
+        until(lambda: f" {self.work}/.git/config ro," in mounts.read_text(), "the pin")
+
+    def finish(self, run):
+        until(lambda: self.events(run, "repin"), "the guard to be restored")
         (self.work / "go").touch()
         self.wait(run)
         return self.logs(run)
@@ -121,7 +130,16 @@ class Guards(GitCase):
                          "git branch -m renamed && echo renamed")
         self.await_output(run, "up")
         self.git("push", "-qu", "origin", "main")
+        self.await_pinned(run)
         self.assertRegex(self.finish(run), "Read-only file system\norigin\nrenamed\n")
+
+    def test_the_pin_holds_through_a_burst_of_replacements(self):
+        run = self.start(f"{WAIT_FOR_GO}; echo x >> .git/config")
+        self.await_output(run, "up")
+        self.command(PYTHON, "-c", "import os, shutil\nfor _ in range(2000):\n"
+                     "  shutil.copy('.git/config', '.git/new'); os.rename('.git/new', '.git/config')")
+        self.await_pinned(run)
+        self.assertIn("Read-only", self.finish(run))
 
     def test_a_mask_holds_however_an_editor_saves(self):
         secret, draft, backup = (self.work / name for name in (".env", ".env.new", ".env~"))
@@ -179,6 +197,9 @@ class Flags(GitCase):
         self.assertIn("new or not pinned", self.flags_after("true", "sh -c 'true; git fetch'"))
         self.assertEqual(self.flags_after("true", "uname"), "")
         self.assertIn("bare/config", self.flags_after("rm -rf a; git init -q --bare bare", "git -C bare log"))
+
+    def test_a_repository_that_git_may_take_for_a_remote_is_flagged(self):
+        self.assertIn("may take for a remote", self.flags_after("git init -q --bare up", "git push up"))
 
     def test_changed_config_is_flagged(self):
         self.assertIn("+ core.pager = x",

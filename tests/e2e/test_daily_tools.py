@@ -25,7 +25,7 @@ class Toolchains(Case):
     def install_python(self, prefix):
         """A real interpreter that lives in the home, as uv's and pyenv's do."""
         (prefix / "bin").mkdir(parents=True)
-        (prefix / "lib").mkdir()
+        (prefix / "lib/python3").mkdir(parents=True)
         shutil.copy(os.path.realpath(PYTHON), prefix / "bin/python3")
         return prefix / "bin/python3"
 
@@ -51,7 +51,8 @@ class Toolchains(Case):
         node = self.home / ".nvm/versions/node/v20"
         write(node / "lib/node_modules/tool/cli", "#!/bin/sh\necho nvm")
         link(node / "bin/from-nvm", "../lib/node_modules/tool/cli")
-        write(node / "etc/npmrc", "dummy-secret")
+        for login in node / "etc/npmrc", node.with_name("v18") / "etc/npmrc", self.home / ".nvm/.npmrc":
+            write(login, "dummy-secret")
         write(self.home / ".pyenv/shims/from-pyenv", f"#!/bin/sh\nexec {self.home}/.pyenv/libexec/run")
         write(self.home / ".pyenv/libexec/run", "#!/bin/sh\necho pyenv")
         write(self.home / ".cargo/bin/rustup", "#!/bin/sh\ncat ~/.rustup/name")
@@ -74,7 +75,8 @@ class Toolchains(Case):
         self.assertEqual(self.paddock("run", tool).stdout, "['tool']\n")
 
     def test_leads_that_a_run_could_plant_bring_nothing_else(self):
-        secret = write(self.home / "private/python3", "#!/bin/sh\necho dummy-secret")
+        secret = write(self.home / "private/bin/python3", "#!/bin/sh\necho dummy-secret")
+        write(self.home / "private/lib/notes")
         link(self.work / ".venv/bin/python", secret)
         write(self.work / ".venv/pyvenv.cfg", f"home = {secret.parent}\n")
         link(self.work / "build", secret)
@@ -93,7 +95,8 @@ class Toolchains(Case):
     def test_pnpm_installs_outside_adds_inside_and_adds_outside(self):
         self.on_path(Path(BIN).parent / "tools/node_modules/.bin")
         for name in "abc":
-            write(self.outside / name / "package/package.json", json.dumps({"name": name, "version": "1.0.0"}))
+            write(self.outside / name / "package/package.json",
+                  json.dumps({"name": name, "version": "1.0.0"}))
             write(self.outside / name / "package/index.js", f"console.log('{name}')")
             self.command("tar", "-C", self.outside / name, "-czf", self.work / f"{name}.tgz", "package")
         write(self.work / "package.json", '{"name": "shop"}')
@@ -171,6 +174,12 @@ class Risks(Case):
         self.inside("sleep 0.02")
         self.assertEqual(self.paddock("run", "--hide", ".envrc", "touch", "main.c").stderr, "")
         self.assertIn(".envrc", self.paddock("run", "--rm", "touch", ".envrc").stderr)
+
+    def test_a_folder_moved_into_place_and_a_bare_repository_are_named(self):
+        write(self.work / "old/tasks.json")
+        self.inside("sleep 0.02")
+        self.inside("mv old .vscode; git init -q --bare origin")
+        self.assertEqual(self.show("last")["riskyChanges"], [".vscode", "origin/config"])
 
     def test_the_list_is_bounded(self):
         self.inside("mkdir .husky; cd .husky; seq 500 | xargs touch")

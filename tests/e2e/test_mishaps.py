@@ -41,7 +41,8 @@ class Mishaps(Case):
         self.paddock("deny", request["id"])
         self.paddock("wait", run, status=3)
         self.assertRegex(self.paddock("logs", run).stderr, r"\d+ bytes of output were not kept")
-        self.assertEqual([event["event"] for event in self.events(run)][-3:], ["request", "decision", "run.end"])
+        self.assertEqual([event["event"] for event in self.events(run)][-3:],
+                         ["request", "decision", "run.end"])
         self.assertEqual(json.loads((disk / "runs" / run / "run.json").read_text())["exitCode"], 3)
 
     def test_when_the_reserve_is_spent_the_run_pauses_and_no_denial_is_lost(self):

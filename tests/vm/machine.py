@@ -3,8 +3,8 @@
 import json
 import subprocess
 import sys
+import termios
 import time
-import traceback
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "e2e"))
@@ -39,33 +39,43 @@ def test_the_end_of_the_session_ends_a_run_in_order():
     assert "loginctl enable-linger" in paddock("doctor")
     subprocess.run(["systemctl", "stop", "user@1000.service"], check=True)
     ended = until(lambda: show(run).get("endReason"), "the end")
-    assert (ended, show(run)["exitCode"]) == ("stopped", 7), show(run)
+    # systemd signals the command too, which may be over before the keeper's turn comes.
+    assert ended in ("stopped", "exit") and show(run)["exitCode"] == 7, show(run)
     assert "clean" in paddock("logs", run)
 
 
 def test_a_request_expires_during_sleep_and_the_timeout_stands_still():
-    # Whatever is needed afterwards is first read once, since the host's files do not survive sleep.
-    paddock("audit", "--blocked", "--json", "last")
-    paddock("wait", start("paddock host true; sleep 0", "--no-ask", runtime=""))
-    run = start("paddock host true; sleep 300", "--ask-timeout", "10s", "--timeout", "11s", runtime="")
-    until(lambda: show(run)["pending"], "the request")
+    """Last, and with no program started afterwards: the host's /usr does not survive sleep."""
+    paddock("wait", start("paddock host true; true", "--ask-timeout", "1ms", runtime=""))
+    run = start("paddock host true; read word", "-t", "--ask-timeout", "10s", "--timeout", "11s",
+                runtime="")
+    journal = Path(show(run)["dir"]) / "audit.jsonl"
+    until(lambda: '"request"' in journal.read_text(), "the request")
     awake, passed = time.monotonic(), time.clock_gettime(time.CLOCK_BOOTTIME)
-    Path("/sys/class/rtc/rtc0/wakealarm").write_text("+14")
+    Path("/sys/class/rtc/rtc0/wakealarm").write_text("+16")
     Path("/sys/power/state").write_text("mem")
     slept = time.clock_gettime(time.CLOCK_BOOTTIME) - passed - (time.monotonic() - awake)
     assert slept > 11, f"the machine slept for {slept} seconds"
-    until(lambda: show(run)["blocked"], "the expiry", patience=4)
-    assert json.loads(paddock("audit", "--blocked", "--json", run))["by"] == "timeout"
-    assert show(run)["state"] == "running"
+    until(lambda: '"decision"' in journal.read_text(), "the expiry", patience=3)
+    events = [json.loads(line) for line in journal.read_text().splitlines()]
+    assert [event["event"] for event in events] == ["run.start", "request", "decision"], events
+    assert events[-1]["by"] == "timeout"
 
 
-failures = 0
-tests = [test for name, test in globals().copy().items() if name.startswith("test_")]
-for test in tests:
-    try:
-        test()
-        print("ok    machine", test.__name__, flush=True)
-    except Exception:
-        failures += 1
-        print("FAIL  machine", test.__name__, traceback.format_exc(), flush=True)
-print(f"{len(tests) - failures} passed, {failures} failed")
+def main():
+    """Takes the numbers passed and failed so far, prints the totals, and turns the machine off."""
+    passed, failed = map(int, sys.argv[1:])
+    for test in [test for name, test in globals().items() if name.startswith("test_")]:
+        try:
+            test()
+            passed += 1
+            print("ok    machine", test.__name__, flush=True)
+        except Exception as error:
+            failed += 1
+            print("FAIL  machine", test.__name__, repr(error), flush=True)
+    print(f"{passed} passed, {failed} failed", flush=True)
+    termios.tcdrain(sys.stdout)
+    Path("/proc/sysrq-trigger").write_text("b")
+
+
+main()

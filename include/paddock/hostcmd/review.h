@@ -19,6 +19,7 @@ struct review {
 
 	/* For doing it. */
 	char *cwd;
+	char *work_tree; /* from which the config in hand counts relative paths; NULL if unknown */
 	struct strv argv;
 	char *result;		/* a file whose contents are the output of the command; or NULL */
 	char *new_text;		/* of the file that is edited */
@@ -41,6 +42,9 @@ int review_program(struct review *review, struct error *err);
 
 /* Flags what git, started in `folder`, could be made to execute. */
 void review_git(struct review *review, const char *folder);
+
+/* Flags a pinned config that differs from what a person last saw, unless inertly. */
+void review_git_config(struct review *review, const char *path);
 
 void review_flag(struct review *review, const char *format, ...) PRINTF_LIKE(2, 3);
 void review_fingerprint(struct review *review, const char *path);
