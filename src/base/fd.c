@@ -17,6 +17,15 @@ void fd_close(int *fd)
 	errno = saved;
 }
 
+void fd_close_trimmed(int *fd)
+{
+	off_t size = *fd < 0 ? -1 : lseek(*fd, 0, SEEK_END);
+
+	while (size >= 0 && ftruncate(*fd, size) < 0 && errno == EINTR)
+		;
+	fd_close(fd);
+}
+
 int fd_dup(int fd)
 {
 	return fcntl(fd, F_DUPFD_CLOEXEC, FIRST_FREE_FD);

@@ -104,8 +104,19 @@ static char *describe_cure(enum cure cure, const char *path, const char *point)
 	if (cure == CURE_SHARE && !fs_exists(AT_FDCWD, path))
 		return xstrdup(
 			"the host has no such path either; create it, then share it with --write");
+	if (cure == CURE_SHARE && (strstr(path, "/.ssh") || strstr(path, "/.gnupg")))
+		return xasprintf(
+			"%s, though the run could then copy your keys; to push or sign, %s",
+			reading, on_host);
+	if (cure == CURE_SHARE && str_eq(path_base(path), ".gitconfig"))
+		return xasprintf(
+			"%s; but git in the run has your settings already, less credentials",
+			reading);
 	if (cure == CURE_SHARE)
 		return xasprintf("%s, or %s", reading, writing);
+	if (cure == CURE_HOST && str_after(path_base(path), "config"))
+		return xstrdup("use \"git config\", which asks you unless only branches or remotes "
+			       "change");
 	if (cure == CURE_WRITE)
 		return TAKE(writing);
 	if (cure == CURE_NAME)
@@ -139,7 +150,8 @@ struct verdict why_explain(const struct run *run, const char *path)
 	 */
 	bool is_covered = explanations[reason].cure == CURE_SHARE && !str_eq(point, target) &&
 			  fs_exists(AT_FDCWD, target);
-	bool is_missing = shows_hosts_files(reason) && !fs_exists(AT_FDCWD, target);
+	bool is_missing = shows_hosts_files(reason) && reason != REASON_PIN &&
+			  !fs_exists(AT_FDCWD, target);
 	bool needs_cure = is_covered || explanations[reason].cure != CURE_SHARE;
 
 	return (struct verdict){

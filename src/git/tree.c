@@ -4,6 +4,8 @@
 #include "paddock/base/path.h"
 #include "paddock/git/config.h"
 
+#include <sys/stat.h>
+
 #define SUBMODULES_MAX 2048
 #define ENTRIES_MAX 20000 /* of one folder */
 #define SHORT_COMMIT 7
@@ -113,6 +115,11 @@ static void add_children(const char *folder, enum git_search search, size_t most
 {
 	scoped_strv struct strv names = { 0 };
 
+	/* On most file systems a folder with no folder in it has two links, and need not be read.
+	 */
+	struct stat info;
+	if (stat(folder, &info) == 0 && info.st_nlink == 2)
+		return;
 	fs_list_some(AT_FDCWD, folder, ENTRIES_MAX, NULL, &names);
 	for (size_t i = 0; i < names.count && level->count < most; i++)
 		if (!str_eq(names.items[i], ".git") &&

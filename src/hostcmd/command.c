@@ -144,6 +144,9 @@ int review_command(struct review *review, struct error *err)
 		return error_errno(err, "the folder to run it in is gone");
 	if (review_program(review, err) < 0)
 		return -1;
+	/* Beside the flag that such a run always has, more would be noise. */
+	if (!plan_has_walls(&review->errand->run->plan))
+		return 0;
 	examine_arguments(review, &review->argv);
 	examine_git(review);
 	return 0;

@@ -56,8 +56,12 @@ static void close_edit(struct edit *edit, int code)
 
 static void on_denied(void *context, const char *reason)
 {
-	(void)reason;
-	close_edit(context, EPERM);
+	struct edit *edit = context;
+	scoped_free char *text = xasprintf("%s was not changed: %s", edit->path, reason);
+
+	/* All that git can be told is "not permitted". */
+	control_notice(edit->keeper, text);
+	close_edit(edit, EPERM);
 }
 
 static void on_approved(void *context)

@@ -41,7 +41,7 @@ static int detach(struct keeper *keeper, int launcher, struct error *err)
 	setsid();
 	fd_close_others(&launcher, 1);
 	fd_detach_stdio();
-	signals_reset();
+	signal(SIGCHLD, SIG_DFL);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	prctl(PR_SET_NAME, "paddock-keeper");
@@ -89,6 +89,9 @@ static void release(struct keeper *keeper)
 	control_close(keeper);
 	streams_close(&keeper->streams);
 	cgroup_site_close(&keeper->site);
+	/* Freeing blocks is slow, so it waits until the end has been announced. */
+	journal_close(&keeper->journal);
+	fd_close_trimmed(&keeper->outcome_reserve);
 }
 
 int keeper_main(struct plan *plan, int launcher)
@@ -97,6 +100,7 @@ int keeper_main(struct plan *plan, int launcher)
 		.state = STATE_INIT,
 		.run.plan = *plan,
 		.dir = -1,
+		.outcome_reserve = -1,
 		.journal.fd = -1,
 		.sandbox = SANDBOX_INIT,
 		.streams = STREAMS_INIT,

@@ -173,7 +173,8 @@ int launch_run(struct keeper *keeper, int launcher, struct message *launch, stru
 	if (make_cgroup(keeper, launcher, err) < 0 || make_records(keeper, err) < 0 ||
 	    (!has_walls && publish_early(keeper, err) < 0) ||
 	    spawn(keeper, launch, &view, err) < 0 ||
-	    (!run->plan.remove && record_reserve(keeper->dir, err) < 0) ||
+	    (!run->plan.remove &&
+	     (keeper->outcome_reserve = record_reserve(keeper->dir, err)) < 0) ||
 	    sandbox_await(&keeper->sandbox, err) < 0)
 		return -1;
 	if (run->plan.pty)

@@ -191,7 +191,6 @@ static void finish(struct keeper *keeper)
 			control_notice(keeper, err.text);
 	}
 	control_stop_listening(keeper);
-	journal_close(&keeper->journal);
 	fd_close(&keeper->dir);
 	control_report(keeper);
 }

@@ -47,9 +47,17 @@ static void list_subject(const struct request *request, fact_fn *take, void *con
 	}
 	take(context, "program", FACT_PLAIN, request->program ? request->program : "");
 	if (signs) {
-		strv_split(&lines, json_get_string(request->input, "payload", ""), "\n");
+		const char *payload = json_get_string(request->input, "payload", "");
+		const char *body = strstr(payload, "\n\n");
+		scoped_free char *headers = xstrndup(payload, body ? (size_t)(body - payload) :
+								     strlen(payload));
+
+		strv_split(&lines, headers, "\n");
 		take(context, "key", FACT_PLAIN, json_get_string(request->input, "key", ""));
 		list_lines(signs, &lines, take, context);
+		strv_free(&lines);
+		strv_split(&lines, body ? body : "", "\n");
+		list_lines("message", &lines, take, context);
 		return;
 	}
 

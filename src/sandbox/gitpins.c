@@ -102,7 +102,11 @@ static void pin_tree(struct layout *layout, const char *top, bool is_workspace)
 void git_pin_repositories(struct layout *layout, const char *folder)
 {
 	scoped_strv struct strv nested = { 0 };
+	scoped_free char *head = path_join(folder, "HEAD");
+	scoped_free char *objects = path_join(folder, "objects");
 
+	if (fs_exists(AT_FDCWD, head) && fs_is_folder(objects))
+		pin_folder(layout, folder, NULL, 0); /* a bare one, shared in order to push to it */
 	pin_tree(layout, folder, true);
 	git_tree_find_nested(folder, GIT_SEARCH_QUICK, &nested);
 	for (size_t i = 0; i < nested.count; i++)

@@ -15,6 +15,7 @@
 #include "paddock/wire/subreaper.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -58,6 +59,23 @@ static int open_handles(struct handles *handles, struct error *err)
 	return 0;
 }
 
+static int apply_batch(struct mounts *mounts, const struct message *message, struct strv *writable,
+		       struct error *err)
+{
+	scoped_json json_object *batch = message_unpack(message->fds[0], err);
+	json_object *ops = json_get(batch, "ops", json_type_array);
+
+	for (size_t i = 0; ops && i < json_object_array_length(ops); i++) {
+		struct mount_op op = mount_op_from_json(json_object_array_get_idx(ops, i));
+
+		if (mounts_apply(mounts, &op, err) < 0)
+			return -1;
+		if (op.writable && op.kind != MOUNT_PIN)
+			strv_push(writable, op.path);
+	}
+	return batch ? 0 : -1;
+}
+
 /* Leaves MSG_SEAL in `message`. */
 static int build_walls(const struct init *init, struct message *message, struct handles *handles,
 		       struct error *err)
@@ -72,12 +90,8 @@ static int build_walls(const struct init *init, struct message *message, struct 
 			return -1;
 		if (message->type == MSG_SEAL)
 			break;
-
-		struct mount_op op = mount_op_from_json(message->body);
-		if (mounts_apply(&mounts, &op, err) < 0)
+		if (apply_batch(&mounts, message, &writable, err) < 0)
 			return -1;
-		if (op.writable && op.kind != MOUNT_PIN)
-			strv_push(&writable, op.path);
 	}
 	handles->fds[handles->count++] = socket_listen(mounts.root, &INSIDE_GATE[1], err);
 	if (handles->fds[HANDLE_GATE] < 0 || mounts_enter(&mounts, err) < 0 ||
@@ -195,7 +209,7 @@ static int take_charge(const struct init_setting *setting, struct error *err)
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, NULL);
 	if (!setting->has_walls) {
-		if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 || setsid() < 0)
+		if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
 			return error_errno(err, "cannot start the run's init");
 		return 0;
 	}
@@ -203,7 +217,7 @@ static int take_charge(const struct init_setting *setting, struct error *err)
 		return -1;
 	/* Our memory holds the user's whole environment; the run must not be able to read it. */
 	if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
-	    prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || setsid() < 0)
+	    prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
 		return error_errno(err, "cannot protect the run's init");
 	return 0;
 }
@@ -229,5 +243,8 @@ void init_main(const struct init_setting *setting)
 	}
 	report_end(&init, status);
 	report_risks(&init);
+
+	/* Exiting takes the namespaces down: work that is best left until the end is announced. */
+	poll(&(struct pollfd){ .fd = init.keeper, .events = POLLRDHUP }, 1, -1);
 	_exit(0);
 }

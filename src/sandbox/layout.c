@@ -145,25 +145,43 @@ void layout_free(struct layout *layout)
 	*layout = (struct layout){ 0 };
 }
 
-void mount_op_add_json(json_object *object, const struct mount_op *op)
+enum {
+	FIELD_KIND,
+	FIELD_PATH,
+	FIELD_SOURCE,
+	FIELD_SIZE,
+	FIELD_WRITABLE,
+	FIELD_CREATES,
+	FIELD_COUNT
+};
+
+json_object *mount_op_to_json(const struct mount_op *op)
 {
-	json_set_int(object, "kind", op->kind);
-	json_set_string(object, "path", op->path);
-	json_set_string(object, "source", op->source);
-	if (op->size)
-		json_set_int(object, "size", op->size);
-	json_set_bool(object, "writable", op->writable);
-	json_set_bool(object, "creates", op->creates);
+	json_object *array = json_object_new_array_ext(FIELD_COUNT);
+	json_object *fields[FIELD_COUNT] = {
+		[FIELD_KIND] = json_object_new_int((int)op->kind),
+		[FIELD_PATH] = json_object_new_string(op->path),
+		[FIELD_SOURCE] = json_object_new_string(op->source ? op->source : ""),
+		[FIELD_SIZE] = json_object_new_int64(op->size),
+		[FIELD_WRITABLE] = json_object_new_boolean(op->writable),
+		[FIELD_CREATES] = json_object_new_boolean(op->creates),
+	};
+
+	for (size_t i = 0; i < FIELD_COUNT; i++)
+		json_object_array_add(array, fields[i]);
+	return array;
 }
 
-struct mount_op mount_op_from_json(json_object *object)
+struct mount_op mount_op_from_json(json_object *array)
 {
 	return (struct mount_op){
-		.kind = (enum mount_kind)json_get_int(object, "kind", MOUNT_KIND_COUNT),
-		.path = json_get_string(object, "path", "/"),
-		.source = json_get_string(object, "source", ""),
-		.size = json_get_int(object, "size", 0),
-		.writable = json_get_bool(object, "writable"),
-		.creates = json_get_bool(object, "creates"),
+		.kind = (enum mount_kind)json_object_get_int(
+			json_object_array_get_idx(array, FIELD_KIND)),
+		.path = json_object_get_string(json_object_array_get_idx(array, FIELD_PATH)),
+		.source = json_object_get_string(json_object_array_get_idx(array, FIELD_SOURCE)),
+		.size = json_object_get_int64(json_object_array_get_idx(array, FIELD_SIZE)),
+		.writable =
+			json_object_get_boolean(json_object_array_get_idx(array, FIELD_WRITABLE)),
+		.creates = json_object_get_boolean(json_object_array_get_idx(array, FIELD_CREATES)),
 	};
 }

@@ -88,6 +88,18 @@ static int raise_loopback(struct error *err)
 	return 0;
 }
 
+/* This takes away none that we hold, so it is done once, for init and the command both. */
+static int keep_exec_from_granting(struct error *err)
+{
+	unsigned long capability = 0;
+
+	while (prctl(PR_CAPBSET_DROP, capability) == 0)
+		capability++;
+	if (errno != EINVAL || prctl(PR_SET_SECUREBITS, SECBIT_NOROOT | SECBIT_NOROOT_LOCKED) < 0)
+		return error_errno(err, "cannot drop capabilities");
+	return 0;
+}
+
 int namespaces_complete(uid_t uid, gid_t gid, struct error *err)
 {
 	if (fs_write(AT_FDCWD, "/proc/self/setgroups", "deny") < 0 ||
@@ -97,19 +109,15 @@ int namespaces_complete(uid_t uid, gid_t gid, struct error *err)
 		error_errno(err, "cannot use the new user namespace");
 		return namespaces_explain(err);
 	}
-	return raise_loopback(err);
+	return raise_loopback(err) < 0 ? -1 : keep_exec_from_granting(err);
 }
 
 int namespaces_drop_privileges(struct error *err)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
-	unsigned long capability = 0;
 
-	while (prctl(PR_CAPBSET_DROP, capability) == 0)
-		capability++;
-	if (errno != EINVAL || prctl(PR_SET_SECUREBITS, SECBIT_NOROOT | SECBIT_NOROOT_LOCKED) < 0 ||
-	    syscall(SYS_capset, &header, none) < 0)
+	if (syscall(SYS_capset, &header, none) < 0)
 		return error_errno(err, "cannot drop capabilities");
 	return 0;
 }

@@ -39,14 +39,22 @@ void sandbox_mount(const struct sandbox *sandbox, const struct layout *layout, s
 {
 	struct error err;
 
-	for (size_t i = first; i < layout->count; i++) {
-		json_object *mount = message_new(MSG_MOUNT);
+	if (first == layout->count)
+		return;
 
-		mount_op_add_json(mount, &layout->ops[i]);
-		/* With a mount left out the walls would not be whole, so init must not go on. */
-		if (message_send(sandbox->socket, mount, NULL, 0, &err) < 0 && err.code != EPIPE)
-			kill(sandbox->init, SIGKILL);
-	}
+	json_object *batch = json_object_new_object();
+	json_object *ops = json_object_new_array();
+
+	for (size_t i = first; i < layout->count; i++)
+		json_object_array_add(ops, mount_op_to_json(&layout->ops[i]));
+	json_set(batch, "ops", ops);
+
+	/* With a mount left out the walls would not be whole, so init must not go on. */
+	scoped_fd int packed = message_pack(batch, &err);
+	if (packed < 0 ||
+	    (message_send(sandbox->socket, message_new(MSG_MOUNT), &packed, 1, &err) < 0 &&
+	     err.code != EPIPE))
+		kill(sandbox->init, SIGKILL);
 }
 
 void sandbox_seal(const struct sandbox *sandbox, struct window window)

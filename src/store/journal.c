@@ -75,8 +75,5 @@ void journal_note(struct journal *journal, json_object *event)
 
 void journal_close(struct journal *journal)
 {
-	/* This gives back what was reserved. */
-	if (journal->fd >= 0 && ftruncate(journal->fd, journal->size) == 0)
-		journal->reserved_end = journal->size;
-	fd_close(&journal->fd);
+	fd_close_trimmed(&journal->fd);
 }

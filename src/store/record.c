@@ -21,9 +21,10 @@ int record_reserve(int dir, struct error *err)
 	struct stat present;
 
 	if (file < 0 || fstatat(dir, FOLDER_RECORD, &present, 0) < 0 ||
-	    (fallocate(file, 0, 0, present.st_size + OUTCOME_MAX_BYTES) < 0 && fs_is_full(errno)))
+	    (fallocate(file, FALLOC_FL_KEEP_SIZE, 0, present.st_size + OUTCOME_MAX_BYTES) < 0 &&
+	     fs_is_full(errno)))
 		return error_errno(err, "cannot reserve room for the run's outcome");
-	return 0;
+	return fd_take(&file);
 }
 
 static int store(int dir, const struct buf *text, struct error *err)
@@ -31,7 +32,7 @@ static int store(int dir, const struct buf *text, struct error *err)
 	scoped_fd int reserve = openat(dir, RESERVE_NAME, O_WRONLY | O_CLOEXEC);
 
 	if (reserve >= 0 && fd_write_all(reserve, text->data, text->length) == 0 &&
-	    ftruncate(reserve, (off_t)text->length) == 0 &&
+	    lseek(reserve, 0, SEEK_END) == (off_t)text->length &&
 	    renameat(dir, RESERVE_NAME, dir, FOLDER_RECORD) == 0)
 		return 0;
 	return fs_replace(dir, FOLDER_RECORD, text->data, text->length, err);

@@ -134,8 +134,8 @@ class Why(Case):
         for path, access, reason, cure in [
             ("README", "writable", "is the workspace", None),
             (".env", "hidden", "--hide", "leave that option out"),
-            (".git/hooks/x", "read-only", "pinned", None),
-            (".git/config", "read-only", "pinned", "paddock host"),
+            (".git/hooks/x", "read-only", "pinned", "paddock host"),
+            (".git/config", "read-only", "pinned", "git config"),
             ("~/.ssh/config", "absent", "private folder", f"--read {self.home}/.ssh/config"),
             ("~/bin/tool", "read-only", "toolchain", "--write"),
             ("link", "absent", f"leads to {self.outside}/data", f"--read {self.outside}/data"),

@@ -41,6 +41,11 @@ class Git(Case):
     def test_hooks_and_config_are_pinned(self):
         self.assert_pinned(".", ".git")
 
+    def test_a_bare_repository_that_is_shared_takes_a_push_and_is_pinned(self):
+        self.git("init", "-q", "--bare", self.outside)
+        self.inside(f"git push -q {self.outside} main", "--write", self.outside)
+        self.refused(f"touch {self.outside}/hooks/update", "--write", self.outside)
+
     def test_a_nested_repository_is_pinned(self):
         self.make_repository(self.work / "vendor/lib")
         self.assert_pinned("vendor/lib", "vendor/lib/.git")

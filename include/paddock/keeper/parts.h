@@ -50,6 +50,7 @@ struct keeper {
 	struct state state;
 	struct run run;
 	int dir; /* holds the lock that says that we are alive */
+	int outcome_reserve;
 	struct journal journal;
 	struct cgroup_site site;
 	struct cgroup *cgroup;

@@ -68,7 +68,8 @@ void layout_finish(struct layout *layout);
 
 void layout_free(struct layout *layout);
 
-void mount_op_add_json(json_object *object, const struct mount_op *op);
+/* An array, which is several times quicker to read than an object. The caller owns it. */
+json_object *mount_op_to_json(const struct mount_op *op);
 
-/* The strings are borrowed from `object`. */
-struct mount_op mount_op_from_json(json_object *object);
+/* The strings are borrowed from `array`. */
+struct mount_op mount_op_from_json(json_object *array);

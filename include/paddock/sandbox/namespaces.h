@@ -19,5 +19,5 @@ int namespaces_complete(uid_t uid, gid_t gid, struct error *err);
 /* Adds to the error why this machine withholds user namespaces, and the cure. */
 int namespaces_explain(struct error *err);
 
-/* Gives up every capability, so that no exec brings one back. */
+/* Gives up every capability. After namespaces_complete(), no exec brings one back. */
 int namespaces_drop_privileges(struct error *err);

@@ -6,7 +6,8 @@
 
 int record_save(const struct run *run, int dir, struct error *err);
 
-/* Sets room aside for the next save, which then succeeds on a full disk. */
+/* Sets room aside, so that the next save succeeds on a full disk. Returns it for
+ * fd_close_trimmed(). */
 int record_reserve(int dir, struct error *err);
 
 /* Replaces `run` with the record in `dir`, the folder of run `id`. */
