@@ -121,11 +121,14 @@ static bool compare_renames(struct strv commands[CONTENDERS])
 	struct error err;
 	scoped_free char *self = own_program(&err);
 
-	for (int who = 0; self && who < CONTENDERS; who++) {
-		str_replace(&commands[who].items[commands[who].count - 1], self);
+	/* Into the workspace, which is all that both are sure to see. */
+	if (!self || tree_copy(self, AT_FDCWD, "renamer", &err) < 0)
+		return false;
+	for (int who = 0; who < CONTENDERS; who++) {
+		str_replace(&commands[who].items[commands[who].count - 1], "./renamer");
 		strv_push(&commands[who], "--rename");
 	}
-	return self && compare("1000 renames", commands, 30, 0);
+	return compare("1000 renames", commands, 30, 0);
 }
 
 static bool measure(const char *paddock, const char *folder)
