@@ -43,6 +43,13 @@ bool fs_exists(int dir, const char *path)
 	return fstatat(dir, path, &info, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
+bool fs_has(const char *folder, const char *name)
+{
+	scoped_free char *path = path_join(folder, name);
+
+	return fs_exists(AT_FDCWD, path);
+}
+
 bool fs_is_folder(const char *path)
 {
 	struct stat info;
@@ -77,6 +84,16 @@ char *fs_read_line(int dir, const char *path)
 	if (text)
 		text[strcspn(text, "\r\n")] = '\0';
 	return text;
+}
+
+char *fs_read_shebang(const char *path)
+{
+	scoped_fd int file = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	char start[256] = { 0 };
+
+	if (file < 0 || read(file, start, sizeof(start) - 1) < 0 || !str_after(start, "#!"))
+		return NULL;
+	return xstrdup(start + strlen("#!"));
 }
 
 char *fs_read_link(int dir, const char *path)

@@ -10,13 +10,6 @@
 #define ENTRIES_MAX 20000 /* of one folder */
 #define SHORT_COMMIT 7
 
-static bool has_entry(const char *folder, const char *name)
-{
-	scoped_free char *path = path_join(folder, name);
-
-	return fs_exists(AT_FDCWD, path);
-}
-
 static char *resolve(const char *base, const char *path)
 {
 	scoped_free char *whole = path[0] == '/' ? xstrdup(path) : path_join(base, path);
@@ -38,7 +31,7 @@ char *git_tree_top(const char *folder)
 {
 	scoped_free char *at = xstrdup(folder);
 
-	while (!has_entry(at, ".git")) {
+	while (!fs_has(at, ".git")) {
 		if (str_eq(at, "/"))
 			return NULL;
 
@@ -105,7 +98,7 @@ static void add_submodules(const char *top, struct strv *found)
 						 resolve(top, setting->value) :
 						 NULL;
 
-		if (tree && path_within(tree, top) && !str_eq(tree, top) && has_entry(tree, ".git"))
+		if (tree && path_within(tree, top) && !str_eq(tree, top) && fs_has(tree, ".git"))
 			strv_push_unique(found, tree);
 	}
 }
@@ -145,7 +138,7 @@ void git_tree_find_nested(const char *top, enum git_search search, struct strv *
 			add_children(folders.items[listed], search, bounds[search].folders,
 				     &folders);
 	for (size_t i = 1; i < folders.count; i++)
-		if (has_entry(folders.items[i], ".git"))
+		if (fs_has(folders.items[i], ".git"))
 			strv_push_unique(found, folders.items[i]);
 	add_submodules(top, found);
 	for (size_t i = 0; i < found->count; i++)

@@ -50,13 +50,12 @@ static bool examine_words(struct review *review, const char *role, const char *t
 
 static void examine_shebang(struct review *review)
 {
-	scoped_fd int file = open(review->program, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-	char start[256] = { 0 };
+	scoped_free char *start = fs_read_shebang(review->program);
 
-	if (file < 0 || read(file, start, sizeof(start) - 1) < 2 || !str_after(start, "#!"))
+	if (!start)
 		return;
 	start[strcspn(start, "\n")] = '\0';
-	examine_words(review, "interpreter", start + 2);
+	examine_words(review, "interpreter", start);
 }
 
 static void examine_arguments(struct review *review, const struct strv *argv)

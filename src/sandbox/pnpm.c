@@ -36,14 +36,6 @@ static char *default_store(void)
 		      path_join(home, ".local/share/pnpm/store");
 }
 
-static bool uses_pnpm(const char *workspace)
-{
-	scoped_free char *lock = path_join(workspace, "pnpm-lock.yaml");
-	scoped_free char *members = path_join(workspace, "pnpm-workspace.yaml");
-
-	return fs_exists(AT_FDCWD, lock) || fs_exists(AT_FDCWD, members);
-}
-
 /* The path may come from a file that a run wrote, so it must not cover anything that matters. */
 static bool can_be_mounted(const struct layout *layout, const char *store)
 {
@@ -66,7 +58,8 @@ int pnpm_add_store(struct layout *layout, struct strv *environment, const char *
 {
 	scoped_free char *recorded = recorded_store(workspace);
 
-	if (!recorded && !uses_pnpm(workspace))
+	if (!recorded && !fs_has(workspace, "pnpm-lock.yaml") &&
+	    !fs_has(workspace, "pnpm-workspace.yaml"))
 		return 0;
 
 	/* Only here, since npm warns of the first of these, which pnpm needs before version 11. */

@@ -36,13 +36,6 @@ struct finder {
 	struct strv prefixes; /* those that have been seen to */
 };
 
-static bool has(const char *folder, const char *name)
-{
-	scoped_free char *path = path_join(folder, name);
-
-	return fs_exists(AT_FDCWD, path);
-}
-
 static void bring(const struct finder *finder, const char *folder, const char *name)
 {
 	scoped_free char *path = path_join(folder, name);
@@ -123,7 +116,7 @@ static bool is_plainly_a_toolchain(const char *prefix)
 		if (str_after(names.items[i], "python3") || str_after(names.items[i], "pypy3") ||
 		    str_eq(names.items[i], "node_modules"))
 			return true;
-	return has(prefix, "conda-meta");
+	return fs_has(prefix, "conda-meta");
 }
 
 /* Says whether `bin` is the programs' folder of a toolchain, which has then been brought. */
@@ -134,7 +127,7 @@ static bool bring_prefix(struct finder *finder, const char *bin, bool is_trusted
 	if (strv_contains(&finder->prefixes, prefix))
 		return true;
 	if ((!str_eq(path_base(bin), "bin") && !str_eq(path_base(bin), "condabin")) ||
-	    !has(prefix, "lib"))
+	    !fs_has(prefix, "lib"))
 		return false;
 
 	scoped_free char *real = fs_resolve(prefix);
@@ -142,8 +135,8 @@ static bool bring_prefix(struct finder *finder, const char *bin, bool is_trusted
 	    share_covers_system(real) || (!is_trusted && !is_plainly_a_toolchain(prefix)))
 		return false;
 	strv_push(&finder->prefixes, prefix);
-	if (has(prefix, "pyvenv.cfg") || has(prefix, "conda-meta") ||
-	    has(prefix, "pkg/tool")) /* Go */
+	if (fs_has(prefix, "pyvenv.cfg") || fs_has(prefix, "conda-meta") ||
+	    fs_has(prefix, "pkg/tool")) /* Go */
 		bring(finder, prefix, "");
 	for (size_t i = 0; i < ARRAY_LEN(prefix_parts); i++)
 		bring(finder, prefix, prefix_parts[i]);
@@ -175,17 +168,16 @@ static void bring_around(struct finder *finder, const char *path, bool is_truste
 
 static char *read_interpreter(const char *program)
 {
-	scoped_fd int file = open(program, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-	char start[256] = { 0 };
+	scoped_free char *start = fs_read_shebang(program);
 
-	if (file < 0 || read(file, start, sizeof(start) - 1) < 3 || !str_after(start, "#!"))
+	if (!start)
 		return NULL;
 
 	/* pip and uv start a script like this where the interpreter's path is long or has spaces.
 	 */
-	const char *relaunch = str_after(start, "#!/bin/sh\n'''exec' ");
+	const char *relaunch = str_after(start, "/bin/sh\n'''exec' ");
 	const char *path = relaunch ? relaunch + strspn(relaunch, "'\"") :
-				      start + 2 + strspn(start + 2, " \t");
+				      start + strspn(start, " \t");
 	return path[0] == '/' ? xstrndup(path, strcspn(path, relaunch ? "'\"\n" : " \t\r\n")) :
 				NULL;
 }
@@ -273,7 +265,7 @@ static void bring_search_folder(struct finder *finder, const char *folder)
 	if (!layout_shows(finder->layout, folder) ||
 	    bring_prefix(finder, folder, true, LEADS_MAX) || is_installed)
 		return;
-	if (has(folder, "rustup")) {
+	if (fs_has(folder, "rustup")) {
 		bring(finder, rustup ? rustup : finder->home, rustup ? "" : ".rustup");
 		return;
 	}

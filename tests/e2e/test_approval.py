@@ -2,7 +2,7 @@ import json
 import os
 import signal
 
-from harness import IDLE, PATIENCE, PYTHON, WITHOUT, Case, in_vm, is_alive, until
+from harness import IDLE, PATIENCE, PYTHON, Case, in_vm, is_alive, until
 
 # Sends each argument as one packet to the socket that the first names, and prints the answers.
 SPEAK = """
@@ -62,7 +62,7 @@ class Approval(Case):
         self.assertIn('"action":"allow"', self.logs(run))
 
     def test_a_decision_that_cannot_be_synced_runs_nothing(self):
-        self.command(PYTHON, WITHOUT, "EIO", "fdatasync", "paddock", "run", "-d",
+        self.command(*self.without("EIO", "fdatasync"), "paddock", "run", "-d",
                      "paddock", "host", "touch", self.mark)
         self.paddock("approve", self.await_request()["id"])
         self.paddock("wait", "last", status=125)

@@ -1,7 +1,7 @@
 import json
 import os
 
-from harness import IDLE, PYTHON, WITHOUT, Case, until
+from harness import IDLE, PYTHON, Case, until
 
 
 class Launch(Case):
@@ -59,20 +59,20 @@ class Launch(Case):
         for call, named in [("unshare", "user namespace"), ("mount", "mounts"),
                             ("pivot_root", "root"), ("landlock_restrict_self", "Landlock"),
                             ("seccomp", "seccomp"), ("capset", "capabilities")]:
-            done = self.command(PYTHON, WITHOUT, "EPERM", call, "paddock", "run", "touch", "ran",
+            done = self.command(*self.without("EPERM", call), "paddock", "run", "touch", "ran",
                                 status=125)
             self.assert_one_line(done, named)
         self.assertFalse((self.work / "ran").exists())
         self.assertEqual(list(self.state.glob("runs/*")), [])
 
     def test_a_kernel_without_landlock_is_named(self):
-        done = self.command(PYTHON, WITHOUT, "ENOSYS", "landlock_create_ruleset",
+        done = self.command(*self.without("ENOSYS", "landlock_create_ruleset"),
                             "paddock", "run", "true")
         self.assert_one_line(done, "no Landlock")
         self.assertEqual(self.show("last")["landlockAbi"], 0)
 
     def test_a_kernel_without_clone3_will_do(self):
-        done = self.command(PYTHON, WITHOUT, "ENOSYS", "clone3", "paddock", "run", "echo", "hi")
+        done = self.command(*self.without("ENOSYS", "clone3"), "paddock", "run", "echo", "hi")
         self.assertEqual((done.stdout, done.stderr), ("hi\n", ""))
 
     def test_a_sandbox_within_a_sandbox_is_explained_in_blocked(self):

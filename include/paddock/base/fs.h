@@ -14,6 +14,7 @@ int fs_open_exact(const char *path, int flags);
 
 int fs_open_folder(int dir, const char *path);
 bool fs_exists(int dir, const char *path);
+bool fs_has(const char *folder, const char *name);
 bool fs_is_folder(const char *path);
 
 /* Whether an errno says that there is no room. */
@@ -24,6 +25,9 @@ char *fs_read(int dir, const char *path, size_t limit);
 
 /* Its first line, without the line's end. */
 char *fs_read_line(int dir, const char *path);
+
+/* What follows "#!" within the first 255 bytes of a script, or NULL if it is none. */
+char *fs_read_shebang(const char *path);
 
 /* The target of a symlink, or NULL with errno set. */
 char *fs_read_link(int dir, const char *path);
