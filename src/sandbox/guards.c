@@ -6,10 +6,14 @@
 #include "paddock/wire/message.h"
 #include "paddock/wire/socket.h"
 
+#include <errno.h>
 #include <sched.h>
+#include <signal.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
+
+/* The keeper waits for its helper, so a file system that hangs must not hang it too. */
+#define HELPER_PATIENCE_MS 10000
 
 void guards_open(struct guards *guards, struct loop *loop, const struct sandbox *sandbox,
 		 const struct layout *layout, loop_fn *on_change, void *context)
@@ -103,7 +107,13 @@ int guards_restore(const struct guards *guards, struct error *err)
 	if (helper < 0)
 		return error_errno(err, "cannot start a helper");
 	fd_close(&helpers);
-	return message_expect(ours, MSG_OK, &answer, err);
+	socket_set_patience(ours, HELPER_PATIENCE_MS);
+	if (message_expect(ours, MSG_OK, &answer, err) == 0)
+		return 0;
+	if (err->code != EAGAIN)
+		return -1;
+	kill(helper, SIGKILL);
+	return error_set(err, "mounting did not finish in time");
 }
 
 void guards_close(struct guards *guards)
