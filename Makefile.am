@@ -49,7 +49,8 @@ libpaddock_a_SOURCES = \
 	src/tui/consent.c src/tui/denials.c src/tui/ending.c src/tui/field.c src/tui/form.c \
 	src/tui/frame.c src/tui/output.c src/tui/page.c src/tui/requests.c src/tui/runs.c \
 	src/tui/screen.c src/tui/sheet.c src/tui/theme.c src/tui/tui.c \
-	src/wire/message.c src/wire/peer.c src/wire/socket.c src/wire/subreaper.c
+	src/wire/chore.c src/wire/message.c src/wire/peer.c src/wire/socket.c \
+	src/wire/subreaper.c
 
 # The assembler builds these into the program, so no compiler reports the dependency.
 themes = themes/dark.json themes/high-contrast.json themes/light.json themes/mono.json

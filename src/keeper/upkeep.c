@@ -20,7 +20,7 @@ static void check_guards(void *context)
 
 	/* Not by SIGSTOP where there is no freezer: a shell would take that for job control. */
 	bool froze = keeper->run.status.state == RUN_RUNNING && cgroup_freeze(keeper->cgroup, true);
-	if (guards_restore(&keeper->guards, &err) < 0) {
+	if (guards_restore(&keeper->guards, &lost, &err) < 0) {
 		error_context(&err,
 			      "%s was replaced on the host and cannot be guarded again, so the run "
 			      "is killed",

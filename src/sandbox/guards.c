@@ -3,17 +3,11 @@
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
 #include "paddock/sandbox/mounts.h"
-#include "paddock/wire/message.h"
-#include "paddock/wire/socket.h"
+#include "paddock/wire/chore.h"
 
-#include <errno.h>
 #include <sched.h>
-#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-/* The keeper waits for its helper, so a file system that hangs must not hang it too. */
-#define HELPER_PATIENCE_MS 10000
 
 void guards_open(struct guards *guards, struct loop *loop, const struct sandbox *sandbox,
 		 const struct layout *layout, loop_fn *on_change, void *context)
@@ -72,8 +66,9 @@ void guards_find_lost(const struct guards *guards, struct strv *paths)
 			strv_push_unique(paths, guards->wanted.ops[i].path);
 }
 
-static int mount_again(const struct guards *guards, struct error *err)
+static int mount_again(const void *subject, struct message *result, struct error *err)
 {
+	const struct guards *guards = subject;
 	const int *handles = guards->sandbox->handles;
 	struct mounts mounts = { .root = handles[HANDLE_ROOT] };
 	scoped_strv struct strv lost = { 0 };
@@ -86,34 +81,26 @@ static int mount_again(const struct guards *guards, struct error *err)
 		if (strv_contains(&lost, guards->wanted.ops[i].path) &&
 		    mounts_apply(&mounts, &guards->wanted.ops[i], err) < 0)
 			return -1;
+	json_set_strv(result->body, "paths", &lost);
 	return mounts_seal(&mounts, err);
 }
 
-int guards_restore(const struct guards *guards, struct error *err)
+int guards_restore(const struct guards *guards, struct strv *paths, struct error *err)
 {
-	scoped_message struct message answer = { 0 };
-	scoped_fd int ours = -1;
-	scoped_fd int helpers = -1;
+	const int *handles = guards->sandbox->handles;
+	struct chore_order order = { mount_again,
+				     guards,
+				     { handles[HANDLE_USERS], handles[HANDLE_MOUNTS],
+				       handles[HANDLE_ROOT] } };
+	scoped_message struct message result = { 0 };
+	scoped_strv struct strv restored = { 0 };
 
-	if (socket_pair(&ours, &helpers, err) < 0)
+	if (chore_do(order, &result, err) < 0)
 		return -1;
-
-	pid_t helper = fork();
-	if (helper == 0) {
-		message_post(helpers, mount_again(guards, err) < 0 ? message_error(err) :
-								     message_new(MSG_OK));
-		_exit(0);
-	}
-	if (helper < 0)
-		return error_errno(err, "cannot start a helper");
-	fd_close(&helpers);
-	socket_set_patience(ours, HELPER_PATIENCE_MS);
-	if (message_expect(ours, MSG_OK, &answer, err) == 0)
-		return 0;
-	if (err->code != EAGAIN)
-		return -1;
-	kill(helper, SIGKILL);
-	return error_set(err, "mounting did not finish in time");
+	json_get_strv(result.body, "paths", &restored);
+	for (size_t i = 0; i < restored.count; i++)
+		strv_push_unique(paths, restored.items[i]);
+	return 0;
 }
 
 void guards_close(struct guards *guards)

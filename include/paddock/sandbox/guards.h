@@ -32,7 +32,7 @@ void guards_watch_folders(struct guards *guards);
 /* Appends the paths that exist and have no guard. */
 void guards_find_lost(const struct guards *guards, struct strv *paths);
 
-/* Mounts those again, from a helper process. */
-int guards_restore(const struct guards *guards, struct error *err);
+/* Mounts those again, from a helper process, and adds to `paths` any that were lost meanwhile. */
+int guards_restore(const struct guards *guards, struct strv *paths, struct error *err);
 
 void guards_close(struct guards *guards);

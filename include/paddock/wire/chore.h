@@ -1,0 +1,43 @@
+/*
+ * Work that may block, or that changes the process that does it, given to a short-lived copy of
+ * this one. All zeros is a chore that is not running.
+ */
+#pragma once
+
+#include "paddock/wire/peer.h"
+
+#include <sys/types.h>
+
+/* Runs in the copy. It may add fields and descriptors to `result`. */
+typedef int chore_work_fn(const void *subject, struct message *result, struct error *err);
+
+/* `result` is NULL if the work failed. The chore is over, and its owner may be freed. */
+typedef void chore_done_fn(void *context, struct message *result, const struct error *err);
+
+struct chore_order {
+	chore_work_fn *work;
+	const void *subject;
+	int needs[4]; /* the descriptors that stay open in the copy */
+};
+
+struct chore {
+	struct peer peer;
+	int process;
+	chore_done_fn *done;
+	void *context;
+};
+
+/* Whoever starts chores reaps them. */
+int chore_start(struct chore *chore, struct loop *loop, struct chore_order order,
+		chore_done_fn *done, void *context, struct error *err);
+
+/* Kills it, if it is running. */
+void chore_cancel(struct chore *chore);
+
+static inline bool chore_is_running(const struct chore *chore)
+{
+	return peer_is_open(&chore->peer);
+}
+
+/* Waits for the result instead, for ten seconds at most. */
+int chore_do(struct chore_order order, struct message *result, struct error *err);

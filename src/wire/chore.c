@@ -1,0 +1,108 @@
+#include "paddock/wire/chore.h"
+
+#include "paddock/base/fd.h"
+#include "paddock/wire/socket.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/pidfd.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#define PATIENCE_MS 10000
+
+static _Noreturn void serve(int socket, struct chore_order order)
+{
+	int keep[ARRAY_LEN(order.needs) + 1] = { socket };
+	struct message result = { .body = message_new(MSG_OK) };
+	struct error err = { 0 };
+
+	memcpy(keep + 1, order.needs, sizeof(order.needs));
+	fd_close_others(keep, ARRAY_LEN(keep));
+	prctl(PR_SET_NAME, "paddock-chore");
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	if (order.work(order.subject, &result, &err) < 0 ||
+	    message_send(socket, result.body, result.fds, result.fd_count, &err) < 0)
+		message_post(socket, message_error(&err));
+	_exit(0);
+}
+
+/* Returns the socket on which the result will come. */
+static int spawn(struct chore_order order, int *process, struct error *err)
+{
+	scoped_fd int ours = -1;
+	scoped_fd int theirs = -1;
+
+	if (socket_pair(&ours, &theirs, err) < 0)
+		return -1;
+
+	pid_t pid = fork();
+	if (pid == 0)
+		serve(theirs, order);
+	if (pid < 0)
+		return error_errno(err, "cannot start a helper");
+	fd_close(&theirs);
+	*process = pidfd_open(pid, 0);
+	return fd_take(&ours);
+}
+
+static void on_result(void *context, struct message *message)
+{
+	struct chore *chore = context;
+	struct error err = { 0 };
+
+	peer_close(&chore->peer);
+	fd_close(&chore->process);
+	if (message->type != MSG_OK)
+		message_to_error(message, &err);
+	chore->done(chore->context, message->type == MSG_OK ? message : NULL, &err);
+}
+
+static void on_gone(void *context)
+{
+	struct chore *chore = context;
+	struct error err;
+
+	fd_close(&chore->process);
+	error_set(&err, "a helper was killed");
+	chore->done(chore->context, NULL, &err);
+}
+
+int chore_start(struct chore *chore, struct loop *loop, struct chore_order order,
+		chore_done_fn *done, void *context, struct error *err)
+{
+	static const struct peer_handlers handlers = { on_result, on_gone };
+
+	*chore = (struct chore){ .done = done, .context = context };
+
+	int socket = spawn(order, &chore->process, err);
+	if (socket < 0)
+		return -1;
+	peer_open(&chore->peer, loop, socket, &handlers, chore);
+	return 0;
+}
+
+void chore_cancel(struct chore *chore)
+{
+	if (!chore_is_running(chore))
+		return;
+	pidfd_send_signal(chore->process, SIGKILL, NULL, 0);
+	fd_close(&chore->process);
+	peer_close(&chore->peer);
+}
+
+int chore_do(struct chore_order order, struct message *result, struct error *err)
+{
+	scoped_fd int process = -1;
+	scoped_fd int socket = spawn(order, &process, err);
+
+	if (socket < 0)
+		return -1;
+	socket_set_patience(socket, PATIENCE_MS);
+	if (message_expect(socket, MSG_OK, result, err) == 0)
+		return 0;
+	if (err->code != EAGAIN)
+		return -1;
+	pidfd_send_signal(process, SIGKILL, NULL, 0);
+	return error_set(err, "a helper did not finish in time");
+}
