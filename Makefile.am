@@ -13,42 +13,55 @@ noinst_LIBRARIES = libpaddock.a
 libpaddock_a_SOURCES = \
 	src/base/buf.c src/base/clock.c src/base/digest.c src/base/error.c src/base/fd.c \
 	src/base/fs.c src/base/json.c src/base/loop.c src/base/mem.c src/base/outlet.c \
-	src/base/path.c src/base/proc.c src/base/pty.c src/base/pump.c src/base/signals.c \
-	src/base/strv.c src/base/suggest.c src/base/text.c src/base/tree.c src/base/units.c \
-	src/base/user.c \
+	src/base/path.c src/base/proc.c src/base/pty.c src/base/pump.c src/base/redact.c \
+	src/base/signals.c src/base/strv.c src/base/suggest.c src/base/text.c src/base/tree.c \
+	src/base/units.c src/base/user.c \
 	src/cgroup/cgroup.c src/cgroup/polling.c src/cgroup/site.c \
 	src/cli/attach.c src/cli/audit.c src/cli/command.c src/cli/dashboard.c src/cli/decide.c \
-	src/cli/demo.c src/cli/doctor.c src/cli/help.c src/cli/host.c src/cli/keeper.c \
-	src/cli/logs.c src/cli/ls.c src/cli/print.c src/cli/requests.c src/cli/rm.c \
-	src/cli/run.c src/cli/show.c src/cli/signer.c src/cli/stop.c src/cli/wait.c \
-	src/cli/why.c \
+	src/cli/demo.c src/cli/doctor.c src/cli/explain.c src/cli/grants.c src/cli/help.c \
+	src/cli/host.c src/cli/keeper.c src/cli/logs.c src/cli/ls.c src/cli/options.c \
+	src/cli/policy.c src/cli/print.c src/cli/publish.c src/cli/requests.c src/cli/rm.c \
+	src/cli/run.c src/cli/shim.c src/cli/show.c src/cli/signer.c src/cli/stop.c \
+	src/cli/wait.c src/cli/why.c \
 	src/client/ask.c src/client/capture.c src/client/client.c src/client/feed.c \
-	src/client/find.c src/client/launch.c src/client/orders.c src/client/piped.c \
-	src/client/planning.c src/client/snapshot.c src/client/stdio.c src/client/terminal.c \
-	src/client/why.c \
-	src/gate/filter.c src/gate/listener.c src/gate/renames.c src/gate/rules.c \
-	src/git/change.c src/git/config.c src/git/signing.c src/git/tree.c src/git/user.c \
+	src/client/find.c src/client/forward.c src/client/history.c src/client/launch.c \
+	src/client/orders.c src/client/paths.c src/client/piped.c src/client/planning.c \
+	src/client/policies.c src/client/rehearsal.c src/client/snapshot.c src/client/stdio.c \
+	src/client/terminal.c src/client/why.c \
+	src/gate/caller.c src/gate/connects.c src/gate/execs.c src/gate/filter.c \
+	src/gate/listener.c src/gate/renames.c src/gate/rules.c \
+	src/git/change.c src/git/config.c src/git/options.c src/git/signing.c src/git/tree.c \
+	src/git/user.c \
 	src/hostcmd/command.c src/hostcmd/edit.c src/hostcmd/gitflags.c src/hostcmd/hostcmd.c \
 	src/hostcmd/programs.c src/hostcmd/review.c src/hostcmd/signature.c src/hostcmd/warden.c \
-	src/inbox/inbox.c \
-	src/keeper/asks.c src/keeper/control.c src/keeper/edits.c src/keeper/keeper.c \
-	src/keeper/launch.c src/keeper/life.c src/keeper/meter.c src/keeper/prompt.c \
+	src/inbox/granted.c src/inbox/granting.c src/inbox/inbox.c src/inbox/queue.c \
+	src/inbox/tally.c src/inbox/verdicts.c \
+	src/keeper/asks.c src/keeper/connections.c src/keeper/control.c src/keeper/edits.c \
+	src/keeper/execs.c src/keeper/keeper.c src/keeper/launch.c src/keeper/life.c \
+	src/keeper/meter.c src/keeper/network.c src/keeper/ports.c src/keeper/prompt.c \
 	src/keeper/relay.c src/keeper/streams.c src/keeper/upkeep.c \
 	src/logview/entry.c src/logview/facts.c src/logview/query.c src/logview/reader.c \
-	src/model/event.c src/model/mount.c src/model/plan.c src/model/request.c src/model/run.c \
-	src/model/usage.c \
-	src/sandbox/apparmor.c src/sandbox/command.c src/sandbox/environment.c \
-	src/sandbox/gitpins.c src/sandbox/gituser.c src/sandbox/guards.c src/sandbox/init.c \
-	src/sandbox/landlock.c src/sandbox/layout.c src/sandbox/masks.c src/sandbox/mounts.c \
-	src/sandbox/namespaces.c src/sandbox/pnpm.c src/sandbox/risks.c src/sandbox/sandbox.c \
-	src/sandbox/shares.c src/sandbox/toolchains.c src/sandbox/view.c \
-	src/store/folder.c src/store/journal.c src/store/metrics.c src/store/record.c \
-	src/store/recording.c src/store/state.c \
+	src/model/address.c src/model/event.c src/model/mount.c src/model/options.c \
+	src/model/plan.c src/model/request.c src/model/run.c src/model/usage.c \
+	src/net/dial.c src/net/dialects.c src/net/dns.c src/net/door.c src/net/link.c \
+	src/net/names.c src/net/proxy.c src/net/race.c src/net/refusal.c \
+	src/policy/document.c src/policy/judge.c src/policy/keys.c src/policy/layer.c \
+	src/policy/match.c src/policy/pattern.c src/policy/place.c src/policy/policy.c \
+	src/policy/rule.c src/policy/shell.c src/policy/subject.c \
+	src/sandbox/apparmor.c src/sandbox/command.c src/sandbox/doors.c \
+	src/sandbox/environment.c src/sandbox/gitpins.c src/sandbox/gituser.c \
+	src/sandbox/guards.c src/sandbox/init.c src/sandbox/landlock.c src/sandbox/layout.c \
+	src/sandbox/masks.c src/sandbox/mounts.c src/sandbox/namespaces.c src/sandbox/pnpm.c \
+	src/sandbox/risks.c src/sandbox/sandbox.c src/sandbox/shares.c src/sandbox/toolchains.c \
+	src/sandbox/view.c \
+	src/store/folder.c src/store/grants.c src/store/journal.c src/store/metrics.c \
+	src/store/record.c src/store/recording.c src/store/state.c \
 	src/term/color.c src/term/term.c \
-	src/tui/actions.c src/tui/blocked.c src/tui/board.c src/tui/canvas.c src/tui/card.c \
-	src/tui/consent.c src/tui/denials.c src/tui/ending.c src/tui/field.c src/tui/form.c \
-	src/tui/frame.c src/tui/output.c src/tui/page.c src/tui/requests.c src/tui/runs.c \
-	src/tui/screen.c src/tui/sheet.c src/tui/theme.c src/tui/tui.c \
+	src/tui/actions.c src/tui/always.c src/tui/blocked.c src/tui/board.c src/tui/canvas.c \
+	src/tui/card.c src/tui/consent.c src/tui/denials.c src/tui/ending.c src/tui/field.c \
+	src/tui/form.c src/tui/frame.c src/tui/output.c src/tui/page.c src/tui/publishing.c \
+	src/tui/requests.c src/tui/runs.c src/tui/screen.c src/tui/sheet.c src/tui/theme.c \
+	src/tui/tui.c \
 	src/wire/chore.c src/wire/message.c src/wire/peer.c src/wire/socket.c \
 	src/wire/subreaper.c
 
@@ -56,6 +69,8 @@ libpaddock_a_SOURCES = \
 themes = themes/dark.json themes/high-contrast.json themes/light.json themes/mono.json
 src/tui/theme.$(OBJEXT): $(themes)
 src/sandbox/apparmor.$(OBJEXT): src/sandbox/apparmor.in
+presets = src/policy/careful.json src/policy/offline.json
+src/policy/policy.$(OBJEXT): $(presets)
 
 # For packagers, who put it in /etc/apparmor.d where AppArmor is version 4 or later.
 pkgdata_DATA = paddock.apparmor
@@ -106,4 +121,5 @@ bench: paddock$(EXEEXT) tests/bench/launch$(EXEEXT)
 
 .PHONY: bench check-unit check-vm
 
-EXTRA_DIST = bootstrap include src/sandbox/apparmor.in tests/e2e tests/run.py tests/vm $(themes)
+EXTRA_DIST = bootstrap include src/sandbox/apparmor.in tests/e2e tests/run.py tests/vm $(themes) \
+	$(presets)

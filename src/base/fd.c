@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define FIRST_FREE_FD 3
@@ -83,6 +85,17 @@ int fd_read_all(int fd, struct buf *into, size_t limit)
 	}
 	errno = EFBIG;
 	return -1;
+}
+
+int fd_reopen(int fd, int access)
+{
+	struct stat info;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	if (fstat(fd, &info) < 0 || !(S_ISFIFO(info.st_mode) ? access == O_WRONLY : isatty(fd)))
+		return -1;
+	return open(path, access | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 }
 
 void fd_close_others(const int *keep, size_t count)

@@ -58,6 +58,33 @@ size_t utf8_whole_length(const char *bytes, size_t length)
 	return length;
 }
 
+static uint32_t utf16_unit(const char *bytes, bool is_big_endian)
+{
+	return (uint32_t)(unsigned char)bytes[!is_big_endian] << 8 |
+	       (unsigned char)bytes[is_big_endian];
+}
+
+void text_decode(struct buf *out, const char *bytes, size_t length)
+{
+	bool is_big_endian = length >= 2 && utf16_unit(bytes, true) == 0xfeff;
+	size_t mark = length >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+
+	if (length < 2 || utf16_unit(bytes, is_big_endian) != 0xfeff) {
+		buf_append(out, bytes + mark, length - mark);
+		return;
+	}
+	for (size_t at = 2; at + 2 <= length; at += 2) {
+		uint32_t unit = utf16_unit(bytes + at, is_big_endian);
+		uint32_t next = at + 4 <= length ? utf16_unit(bytes + at + 2, is_big_endian) : 0;
+		bool is_pair = unit >> 10 == 0x36 && next >> 10 == 0x37;
+
+		utf8_append(out, is_pair ? 0x10000 + ((unit & 0x3ff) << 10 | (next & 0x3ff)) :
+				 unit >> 11 == 0x1b ? 0xfffd :
+						      unit);
+		at += is_pair ? 2 : 0;
+	}
+}
+
 bool text_is_unsafe(uint32_t character)
 {
 	/* Controls, line separators, and Unicode's default-ignorable code points. */

@@ -5,11 +5,19 @@
 #include "paddock/cli/print.h"
 
 const struct command *const commands[] = {
-	&command_dashboard, &command_run,    &command_ls,   &command_show,     &command_logs,
-	&command_attach,    &command_wait,   &command_stop, &command_kill,     &command_pause,
-	&command_resume,    &command_rm,     &command_host, &command_requests, &command_approve,
-	&command_deny,	    &command_audit,  &command_why,  &command_doctor,   &command_demo,
-	&command_help,	    &command_keeper, NULL,
+	&command_dashboard, &command_run,
+	&command_ls,	    &command_show,
+	&command_logs,	    &command_attach,
+	&command_wait,	    &command_stop,
+	&command_kill,	    &command_pause,
+	&command_resume,    &command_publish,
+	&command_rm,	    &command_host,
+	&command_requests,  &command_approve,
+	&command_deny,	    &command_grants,
+	&command_policy,    &command_audit,
+	&command_why,	    &command_doctor,
+	&command_demo,	    &command_help,
+	&command_keeper,    NULL,
 };
 
 static const struct option_spec option_help = { "help", 'h', NULL, NULL };
@@ -43,15 +51,18 @@ static const struct option_spec *find_option(const struct command *command, cons
 					     struct error *err)
 {
 	const char *name = str_after(written, "--");
+	const struct option_spec *tables[] = { command->options, command->shared_options };
 	scoped_strv struct strv names = { 0 };
 
 	if (name ? str_eq(name, option_help.name) : written[1] == option_help.letter)
 		return &option_help;
-	for (const struct option_spec *option = command->options; option && option->name;
-	     option++) {
-		if (name ? str_eq(name, option->name) : written[1] == option->letter)
-			return option;
-		strv_adopt(&names, xasprintf("--%s", option->name));
+	for (size_t i = 0; i < ARRAY_LEN(tables); i++) {
+		for (const struct option_spec *option = tables[i]; option && option->name;
+		     option++) {
+			if (name ? str_eq(name, option->name) : written[1] == option->letter)
+				return option;
+			strv_adopt(&names, xasprintf("--%s", option->name));
+		}
 	}
 	error_set(err, "%s has no option %s",
 		  command == &command_dashboard ? "paddock" : command->name, written);
@@ -105,7 +116,7 @@ static int check_operands(const struct call *call, struct error *err)
 	if (call->operands.count < command->least)
 		error_set(err, "%s needs %s", command->name,
 			  command->takes_command	      ? "a command" :
-			  command->least > 1		      ? "a run and a path" :
+			  command->least > 1		      ? "a run and one more operand" :
 			  str_after(command->operands, "RUN") ? "a run" :
 								"a request");
 	else if (call->operands.count > command->most)
@@ -127,7 +138,9 @@ int call_parse(struct call *call, char *const *words, struct error *err)
 
 		if (!in_options || word[0] != '-' || word[1] == '\0') {
 			strv_push(&call->operands, word);
-			in_options &= !call->command->takes_command;
+			in_options &= !call->command->takes_command &&
+				      (!call->command->words_before_command ||
+				       call->operands.count <= call->command->words_before_command);
 		} else if (str_eq(word, "--")) {
 			in_options = false;
 		} else if ((word[1] == '-' ? read_long : read_letters)(call, word, &words, err) <

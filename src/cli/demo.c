@@ -93,7 +93,7 @@ static int start_actor(struct demo *demo, size_t index, bool is_watched, struct 
 {
 	const struct actor *actor = &actors[index];
 	scoped_free char *workspace = path_join(demo->folder, actor->name);
-	scoped_plan struct plan plan = { .isolation = demo->isolation };
+	scoped_plan struct plan plan = { .ignores_files = true };
 	struct launch launch = { &plan, LAUNCH_DETACHED,
 				 .notice = index == 0 ? say_notice : ignore_notice };
 
@@ -106,6 +106,7 @@ static int start_actor(struct demo *demo, size_t index, bool is_watched, struct 
 	    plan_set(&plan, "name", actor->name, err) < 0 ||
 	    plan_set(&plan, "memory", actor->memory, err) < 0 ||
 	    plan_set(&plan, "timeout", "10m", err) < 0 ||
+	    plan_set(&plan, "isolation", isolation_names[demo->isolation], err) < 0 ||
 	    plan_set(&plan, "ask-timeout", is_watched ? "5m" : "2s", err) < 0 ||
 	    plan_resolve(&plan, err) < 0)
 		return -1;

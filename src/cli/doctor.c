@@ -69,12 +69,13 @@ static void hear_notice(void *context, const char *text)
 static int try_run(struct doctor *doctor, struct run *run, struct error *err)
 {
 	struct client *client = &doctor->call->client;
-	scoped_plan struct plan plan = { .mode = MODE_SCRATCH, .limits.cpu_milli = 1000 };
+	scoped_plan struct plan plan = { .ignores_files = true };
 	struct launch launch = { &plan, LAUNCH_DETACHED, .notice = hear_notice, .context = doctor };
 	char id[RUN_ID_SIZE];
 
 	strv_split(&plan.command, "paddock --version", " ");
 	if (client_open(client, err) < 0 || plan_set(&plan, "name", "doctor", err) < 0 ||
+	    plan_set(&plan, "mode", "scratch", err) < 0 || plan_set(&plan, "cpu", "1", err) < 0 ||
 	    plan_resolve(&plan, err) < 0)
 		return -1;
 

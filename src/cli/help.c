@@ -23,17 +23,23 @@ static void print_commands(void)
 	     "\"paddock help COMMAND\" gives a command's options, and \"man paddock\" the rest.");
 }
 
-static void print_options(const struct option_spec *option)
+static void add_options(struct table *table, const struct option_spec *option)
+{
+	for (; option && option->name; option++) {
+		const char letter[] = { '-', option->letter, ',', '\0' };
+
+		table_add(table, "  %-3s --%s %s", option->letter ? letter : "", option->name,
+			  option->value ? option->value : "");
+		table_add(table, "%s", option->help);
+	}
+}
+
+static void print_options(const struct command *command)
 {
 	struct table table = { .shape = "ll" };
 
-	for (; option->name; option++) {
-		const char letter[] = { '-', option->letter, ',', '\0' };
-
-		table_add(&table, "  %-3s --%s %s", option->letter ? letter : "", option->name,
-			  option->value ? option->value : "");
-		table_add(&table, "%s", option->help);
-	}
+	add_options(&table, command->options);
+	add_options(&table, command->shared_options);
 	putchar('\n');
 	table_print(&table, false);
 }
@@ -50,7 +56,7 @@ void print_help(const struct command *command)
 	if (command->details)
 		puts(command->details);
 	if (command->options)
-		print_options(command->options);
+		print_options(command);
 }
 
 static int run(struct call *call, struct error *err)

@@ -2,15 +2,20 @@
 #include "paddock/cli/shared.h"
 #include "paddock/client/ask.h"
 
-static int run(struct call *call, struct error *err)
+int run_on_host(const struct strv *argv, const char *words, bool is_forwarded, struct error *err)
 {
 	struct ask_outcome outcome;
 
-	if (ask_host(&call->operands, call_option(call, "reason"), &outcome, err) < 0)
+	if (ask_host(argv, words, is_forwarded, &outcome, err) < 0)
 		return -1;
 	if (outcome.end_reason == END_KILLED || outcome.end_reason == END_STOPPED)
 		say("the host command was %s", end_reason_names[outcome.end_reason]);
 	return outcome.exit_code;
+}
+
+static int run(struct call *call, struct error *err)
+{
+	return run_on_host(&call->operands, call_option(call, "reason"), false, err);
 }
 
 const struct command command_host = {
@@ -18,7 +23,8 @@ const struct command command_host = {
 	.operands = "[--reason TEXT] [--] COMMAND...",
 	.summary = "inside a run: ask to run a command outside the sandbox",
 	.details =
-		"Waits for a person. Once approved, the command gets this stdin, stdout and "
+		"Waits for the policy or a person. Once allowed, the command gets this stdin, "
+		"stdout and "
 		"stderr.\n"
 		"Exits as it did; else 125 Paddock failed, 126 denied, 127 not found on the host.",
 	.options =

@@ -3,11 +3,13 @@
 #include "paddock/base/proc.h"
 #include "paddock/cli/print.h"
 #include "paddock/cli/shared.h"
+#include "paddock/client/forward.h"
 #include "paddock/git/signing.h"
 
 #include <errno.h>
 #include <locale.h>
 #include <stdio.h>
+#include <sys/auxv.h>
 
 static int dispatch(struct call *call, char *const *words, struct error *err)
 {
@@ -32,17 +34,29 @@ static int dispatch(struct call *call, char *const *words, struct error *err)
 	return call->command->run(call, err);
 }
 
+/* Under some names it stands in for another program. */
+static int act(struct call *call, char *const *argv, struct error *err)
+{
+	// NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel's own note of the path that was run
+	const char *path = (const char *)getauxval(AT_EXECFN);
+	const char *name = path_base(path ? path : "paddock");
+	char *const *words = argv + (argv[0] != NULL);
+
+	if (str_after(name, SIGNER_PREFIX))
+		return signer_main(str_after(name, SIGNER_PREFIX), words, err);
+	return forward_has_shim(name) ? shim_main(name, words, err) : dispatch(call, words, err);
+}
+
 int main(int argc, char **argv)
 {
 	SCOPED(call_free) struct call call = { .client = CLIENT_INIT };
 	struct error err = { 0 };
 
+	(void)argc;
 	fd_ensure_stdio();
 	call.client.start_keeper = keeper_fork;
 
-	const char *signs = argc > 0 ? str_after(path_base(argv[0]), SIGNER_PREFIX) : NULL;
-	int status = signs ? signer_main(signs, argv + 1, &err) :
-			     dispatch(&call, argv + (argc > 0), &err);
+	int status = act(&call, argv, &err);
 	if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE)
 		status = error_errno(&err, "cannot write the output");
 	if (status >= 0)

@@ -48,6 +48,8 @@ static void print_request(const struct run *run, const struct request *request)
 	if (request->needs_input)
 		print_line("  needs input: \"paddock attach %s\"", request->id);
 	request_list_facts(request, print_fact, NULL);
+	if (request->state == REQUEST_PENDING && request->pattern)
+		print_fact(NULL, "pattern", FACT_PLAIN, request->pattern);
 }
 
 static int run(struct call *call, struct error *err)

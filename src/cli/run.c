@@ -7,6 +7,7 @@
 #include "paddock/client/planning.h"
 #include "paddock/client/stdio.h"
 #include "paddock/client/terminal.h"
+#include "paddock/logview/facts.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -18,20 +19,6 @@ static const struct option_spec options[] = {
 	{ "no-tty", 'T', NULL, "give it pipes" },
 	{ "json", 0, NULL, "print one result object in place of the output" },
 	{ "rm", 0, NULL, "remove the run's folder when it ends" },
-	{ "workspace", 'C', "DIR", "use exactly DIR (default: the git work tree, else here)" },
-	{ "mode", 0, "MODE", "live: the workspace itself; scratch: an empty folder" },
-	{ "isolation", 0, "KIND", "full; or none, to supervise it with no walls at all" },
-	{ "read", 0, "PATH", "also show PATH, read-only" },
-	{ "write", 0, "PATH", "also show PATH, writable" },
-	{ "hide", 0, "PATH", "show PATH as empty" },
-	{ "in", 0, "FILE", "copy FILE into /paddock/inbox" },
-	{ "env", 0, "NAME[=VALUE]", "pass or set a variable" },
-	{ "memory", 0, "SIZE", "limit memory, as 512M (default: half the machine's)" },
-	{ "cpu", 0, "CORES", "limit CPU, as 1.5" },
-	{ "pids", 0, "N", "limit processes and threads (default: 4096)" },
-	{ "timeout", 0, "TIME", "stop it after so long, as 10m" },
-	{ "ask-timeout", 0, "TIME", "deny a request after so long (default: 5m; 12h on a tty)" },
-	{ "no-ask", 0, NULL, "deny every request at once" },
 	{ 0 },
 };
 
@@ -42,20 +29,16 @@ static bool on_terminal(void)
 
 static int make_plan(const struct call *call, struct plan *plan, struct error *err)
 {
-	for (size_t i = 0; i < call->option_names.count; i++) {
-		const struct option_spec *option = options;
+	const char *name = call_option(call, "name");
 
-		while (!str_eq(option->name, call->option_names.items[i]))
-			option++;
-		if (option->value &&
-		    plan_set(plan, option->name, call->option_values.items[i], err) < 0)
-			return error_context(err, "--%s", option->name);
-	}
+	if (name && plan_set(plan, "name", name, err) < 0)
+		return error_context(err, "--name");
+	if (plan_from_call(plan, call, err) < 0)
+		return -1;
 	if (call_option(call, "tty") && call_option(call, "no-tty"))
 		return error_set(err, "-t asks for a terminal and -T forbids one; choose one");
 	strv_extend(&plan->command, &call->operands);
 	plan->remove = call_option(call, "rm") != NULL;
-	plan->no_ask = call_option(call, "no-ask") != NULL;
 	plan->pty = call_option(call, "tty") ||
 		    (!call_option(call, "no-tty") && !call_option(call, "json") && on_terminal());
 	return plan_resolve(plan, err);
@@ -92,9 +75,7 @@ static void say_asked(void *context, const struct request *request)
 
 	(void)context;
 	say("waiting for you: %.200s%s %s%s; \"paddock approve %s\" or \"paddock deny %s\"",
-	    summary, is_long ? "..." : "",
-	    request->kind == KIND_FILE ? "would change what git does on the host" :
-					 "would run outside the sandbox",
+	    summary, is_long ? "..." : "", request_consequence(request),
 	    is_long || request->flags.count ? " (look at \"paddock requests\" first)" : "",
 	    request->id, request->id);
 }
@@ -169,12 +150,13 @@ const struct command command_run = {
 	.operands = "[OPTIONS] [--] COMMAND...",
 	.summary = "run a command in a sandbox",
 	.details =
-		"The command can write its workspace and little else, and has no network. It asks "
-		"for\n"
-		"anything more with \"paddock host\". On a terminal, Ctrl-] opens the dashboard.\n"
+		"The command can write its workspace and little else. A connection to a new host "
+		"waits\n"
+		"for you, as does \"paddock host\". On a terminal, Ctrl-] opens the dashboard.\n"
 		"Exits as the command did; else 124 timed out, 125 Paddock failed or was misused,\n"
 		"126 not executable, 127 not found.",
 	.options = options,
+	.shared_options = sandbox_options,
 	.least = 1,
 	.most = ANY_NUMBER,
 	.takes_command = true,

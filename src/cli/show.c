@@ -39,6 +39,18 @@ static void add_usage(struct table *table, const struct run *run)
 	ROW(table, "limits by", "%s", limits_by_names[run->limits_by]);
 }
 
+static void add_network(struct table *table, const struct run *run)
+{
+	static const char *const words[NET_MODE_COUNT] = { "none",
+							   "what the policy or a person allows",
+							   "the host's, with no wall" };
+
+	ROW(table, "network", "%s", words[plan_has_walls(&run->plan) ? run->plan.net : NET_HOST]);
+	for (size_t i = 0; i < run->status.published_count; i++)
+		ROW(table, i ? "" : "published", "127.0.0.1:%d to its port %d",
+		    run->status.published[i].host_port, run->status.published[i].port);
+}
+
 static void print_run(const struct snapshot *snapshot)
 {
 	const struct run *run = &snapshot->run;
@@ -63,6 +75,7 @@ static void print_run(const struct snapshot *snapshot)
 	add_paths(&table, "reads", &run->plan.read);
 	add_paths(&table, "writes", &run->plan.write);
 	add_paths(&table, "hidden", &run->plan.hide);
+	add_network(&table, run);
 	add_usage(&table, run);
 	ROW(&table, "blocked", "%" PRId64, run->status.blocked);
 	for (size_t i = 0; i < snapshot->request_count; i++) {

@@ -112,8 +112,8 @@ static int ask(json_object *request, struct ask_outcome *outcome, struct error *
 	return carry(gate, &started, outcome, err);
 }
 
-int ask_host(const struct strv *argv, const char *words, struct ask_outcome *outcome,
-	     struct error *err)
+int ask_host(const struct strv *argv, const char *words, bool is_forwarded,
+	     struct ask_outcome *outcome, struct error *err)
 {
 	json_object *request = message_new(MSG_ASK_HOST);
 	scoped_free char *cwd = getcwd(NULL, 0);
@@ -121,6 +121,7 @@ int ask_host(const struct strv *argv, const char *words, struct ask_outcome *out
 	json_set_strv(request, "argv", argv);
 	json_set_string(request, "cwd", cwd);
 	json_set_string(request, "words", words);
+	json_set_bool(request, "forwarded", is_forwarded);
 	return ask(request, outcome, err);
 }
 

@@ -53,6 +53,10 @@ int client_launch(struct client *client, const struct launch *launch, char id[RU
 {
 	scoped_strv struct strv prefix = { 0 };
 	bool in_scope = cgroup_scope_command(&prefix);
+
+	for (size_t i = 0; i < launch->plan->notices.count; i++)
+		launch->notice(launch->context, launch->plan->notices.items[i]);
+
 	scoped_fd int socket = try_launch(client, launch, &prefix, id, err);
 
 	/* Silence means that systemd refused the scope, and no keeper ever ran. */

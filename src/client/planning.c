@@ -2,108 +2,32 @@
 
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
-#include "paddock/base/units.h"
+#include "paddock/base/redact.h"
 #include "paddock/base/user.h"
+#include "paddock/client/paths.h"
 #include "paddock/git/tree.h"
+#include "paddock/model/options.h"
 #include "paddock/sandbox/shares.h"
 
 #include <errno.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#define NAME_MAX_BYTES 200
-#define PIDS_MAX 4194304 /* the kernel's */
-#define PTY_ASK_TIMEOUT_MS (12 * HOUR_MS)
-#define PIPE_ASK_TIMEOUT_MS (5 * MINUTE_MS)
-
-static const struct {
-	const char *option;
-	size_t offset;
-	int (*parse)(const char *text, int64_t *value, struct error *err);
-	int64_t least, most;
-	const char *range;
-} numbers[] = {
-	{ "memory", offsetof(struct plan, limits.memory), size_parse, 4 * MIB, INT64_MAX,
-	  "at least 4M" },
-	{ "cpu", offsetof(struct plan, limits.cpu_milli), milli_parse, 10, 8192000,
-	  "from 0.01 to 8192 cores" },
-	{ "pids", offsetof(struct plan, limits.pids), count_parse, 1, PIDS_MAX,
-	  "from 1 to 4194304" },
-	{ "timeout", offsetof(struct plan, limits.timeout_ms), duration_parse, 1, 3650 * DAY_MS,
-	  "from 1ms to ten years" },
-	{ "ask-timeout", offsetof(struct plan, ask_timeout_ms), duration_parse, 1, 3650 * DAY_MS,
-	  "from 1ms to ten years" },
-};
-
-static const struct {
-	const char *option;
-	size_t offset;
-} lists[] = {
-	{ "read", offsetof(struct plan, read) }, { "write", offsetof(struct plan, write) },
-	{ "hide", offsetof(struct plan, hide) }, { "in", offsetof(struct plan, inputs) },
-	{ "env", offsetof(struct plan, env) },
-};
-
-static int set_name(struct plan *plan, const char *name, struct error *err)
-{
-	if (strlen(name) > NAME_MAX_BYTES)
-		return error_set(err, "a name has at most %d bytes", NAME_MAX_BYTES);
-	if (str_eq(name, "last"))
-		return error_set(err, "\"last\" always means the latest run; choose another name");
-	str_replace(&plan->name, name);
-	return 0;
-}
-
-static int set_mode(struct plan *plan, const char *name, struct error *err)
-{
-	int mode = STR_INDEX(run_mode_names, name);
-
-	if (mode < 0)
-		return error_set(err, "\"%s\" is not a mode; choose live or scratch", name);
-	plan->mode = (enum run_mode)mode;
-	return 0;
-}
-
-static int set_isolation(struct plan *plan, const char *name, struct error *err)
-{
-	int isolation = STR_INDEX(isolation_names, name);
-
-	if (isolation < 0)
-		return error_set(err, "\"%s\" is no kind of isolation; choose full or none", name);
-	plan->isolation = (enum isolation)isolation;
-	return 0;
-}
+#define BRANCH_MAX_BYTES 200
 
 int plan_set(struct plan *plan, const char *option, const char *value, struct error *err)
 {
-	if (!*value)
-		return error_set(err, "the value is empty");
-	if (str_eq(option, "name"))
-		return set_name(plan, value, err);
-	if (str_eq(option, "mode"))
-		return set_mode(plan, value, err);
-	if (str_eq(option, "isolation"))
-		return set_isolation(plan, value, err);
-	if (str_eq(option, "env") && value[0] == '=')
-		return error_set(err, "\"%s\" has no name; write NAME or NAME=VALUE", value);
-	if (str_eq(option, "workspace"))
-		str_replace(&plan->workspace, value);
-	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
-		if (str_eq(option, lists[i].option))
-			strv_push((struct strv *)((char *)plan + lists[i].offset), value);
-	for (size_t i = 0; i < ARRAY_LEN(numbers); i++) {
-		int64_t number;
+	const struct policy_key *key = key_by_option(option, value);
 
-		if (!str_eq(option, numbers[i].option))
-			continue;
-		if (numbers[i].parse(value, &number, err) < 0)
-			return -1;
-		if (number < numbers[i].least || number > numbers[i].most)
-			return error_set(err, "%s is out of range; it must be %s", value,
-					 numbers[i].range);
-		memcpy((char *)plan + numbers[i].offset, &number, sizeof(number));
-	}
-	return 0;
+	if (!*value || (!key && !str_eq(option, "policy")))
+		return option_apply(plan, option, value, err);
+
+	scoped_free char *proper = key ? key_check(key, value, err) : xstrdup(value);
+	if (!proper)
+		return -1;
+	strv_push(&plan->choices, option);
+	strv_push(&plan->choices, proper);
+	/* This one says whether there is a workspace, and so a policy of its, to look for. */
+	return str_eq(option, "mode") ? option_apply(plan, option, proper, err) : 0;
 }
 
 static int take_named_workspace(struct plan *plan, const char *here, struct error *err)
@@ -119,88 +43,135 @@ static int take_named_workspace(struct plan *plan, const char *here, struct erro
 	return 0;
 }
 
-static int resolve_workspace(struct plan *plan, const char *here, struct error *err)
+int plan_find_workspace(struct plan *plan, struct error *err)
+{
+	scoped_free char *here = getcwd(NULL, 0);
+
+	if (plan->mode == MODE_SCRATCH && plan->workspace)
+		return error_set(err, "scratch mode starts in an empty folder, so it takes no "
+				      "workspace; bring files with --in or --read");
+	if (plan->mode == MODE_SCRATCH)
+		return 0;
+	if (plan->workspace)
+		return take_named_workspace(plan, here ? here : "/", err);
+	if (!here)
+		return error_errno(err, "cannot find the current folder");
+
+	/* Some keep their dotfiles in a repository that is the whole home. */
+	scoped_free char *top = git_tree_top(here);
+	plan->workspace = xstrdup(top && share_check(top, err) == 0 ? top : here);
+	plan->cwd = TAKE(here);
+	return 0;
+}
+
+int plan_find_policy(struct plan *plan, struct layers *layers, struct error *err)
+{
+	return plan_find_workspace(plan, err) < 0 ? -1 : layers_load(layers, plan, err);
+}
+
+static int settle_workspace(struct plan *plan, struct error *err)
 {
 	if (plan->mode == MODE_SCRATCH) {
-		plan->cwd = xstrdup(INSIDE_SCRATCH);
-		if (plan->workspace)
-			return error_set(err,
-					 "scratch mode starts in an empty folder, so it takes no "
-					 "workspace; bring files with --in or --read");
-		return 0;
+		free(TAKE(plan->workspace));
+		str_replace(&plan->cwd, INSIDE_SCRATCH);
 	}
-	if (!plan->workspace) {
-		/* Some keep their dotfiles in a repository that is the whole home. */
-		scoped_free char *top = git_tree_top(here);
-
-		plan->workspace = xstrdup(top && share_check(top, err) == 0 ? top : here);
-		plan->cwd = xstrdup(here);
-	} else if (take_named_workspace(plan, here, err) < 0) {
-		return -1;
-	}
-	if (!plan_has_walls(plan) || share_check(plan->workspace, err) == 0)
+	if (!plan->workspace || !plan_has_walls(plan) || share_check(plan->workspace, err) == 0)
 		return 0;
 	error_context(err, "%s cannot be the workspace", plan->workspace);
 	return error_advise(
 		err, "go to a project's folder, name one with -C DIR, or use --mode scratch");
 }
 
-static bool is_system_folder(const char *path)
+/* A flag that would do nothing is an error. A file's settings serve other runs too. */
+static int check_network(const struct plan *plan, const struct policy *policy, struct error *err)
 {
-	for (const char *const *folder = system_folders; *folder; folder++)
-		if (str_eq(path, *folder))
-			return true;
-	return false;
-}
+	const struct setting *mode = policy_get(policy, "net.mode");
 
-static int check_share(const char *option, const char *real, struct error *err)
-{
-	struct stat info;
+	for (size_t i = 0; i < policy->count; i++) {
+		const struct setting *setting = &policy->settings[i];
+		bool is_publish = str_eq(setting->key->path, "net.publish");
 
-	if (str_eq(option, "hide") || (str_eq(option, "read") && is_system_folder(real)))
-		return 0;
-	if (str_eq(option, "in") && stat(real, &info) == 0 && !S_ISDIR(info.st_mode))
-		return S_ISREG(info.st_mode) ? 0 :
-					       error_set(err, "it is neither a file nor a folder");
-	return share_check(real, err) < 0 ? error_advise(err, "name something narrower") : 0;
-}
-
-/* A relative path starts here; failing that, in the folder that the command will start in. */
-static int resolve_paths(const struct plan *plan, const char *option, struct strv *paths,
-			 const char *here, struct error *err)
-{
-	for (size_t i = 0; i < paths->count; i++) {
-		scoped_free char *path = user_expand(here, paths->items[i]);
-
-		if (plan->workspace && !fs_exists(AT_FDCWD, path)) {
-			free(path);
-			path = user_expand(plan->cwd, paths->items[i]);
-		}
-
-		scoped_free char *real = realpath(path, NULL);
-		if (!real)
-			return error_errno(err, "--%s %s", option, paths->items[i]);
-		if (check_share(option, real, err) < 0)
-			return error_context(err, "--%s %s", option, paths->items[i]);
-		str_replace(&paths->items[i], str_eq(option, "hide") ? real : path);
+		if (!str_after(setting->key->path, "net.") || !setting_is_flag(setting))
+			continue;
+		if (!plan_has_walls(plan) && !(setting == mode && str_eq(mode->value, "host")))
+			return error_set(err,
+					 "%s: --isolation none has no walls, so the run has the "
+					 "host's network",
+					 setting->source);
+		if (setting != mode && plan->net != NET_POLICY &&
+		    !(is_publish && plan->net == NET_NONE))
+			return error_set(err,
+					 "%s would do nothing, as %s makes the network \"%s\"; "
+					 "drop it, or add --net policy",
+					 setting->source, mode->source, mode->value);
 	}
 	return 0;
 }
 
-static int check_together(const struct plan *plan, struct error *err)
+static bool has_own_word(const struct policy *policy, enum request_kind kind)
 {
-	if (!plan_has_walls(plan) && plan->hide.count + plan->read.count > 0)
-		return error_set(
-			err,
-			"--isolation none has no walls, so nothing can be hidden or read-only");
-	if (plan->workspace && path_within_any(plan->cwd, &plan->hide))
-		return error_set(err, "--hide would hide %s, where the command starts", plan->cwd);
-	for (size_t i = 0; i < plan->inputs.count; i++)
-		for (size_t j = 0; j < i; j++)
-			if (str_eq(path_base(plan->inputs.items[i]),
-				   path_base(plan->inputs.items[j])))
-				return error_set(err, "--in: two files are called %s; rename one",
-						 path_base(plan->inputs.items[i]));
+	scoped_free char *path = xasprintf("defaults.%s", request_kind_names[kind]);
+	struct rulebook book = policy->book;
+
+	if (str_eq(policy_get(policy, path)->source, SOURCE_BUILT_IN))
+		book.defaults[kind] = ACTION_ALLOW;
+	return rulebook_restricts(&book, kind);
+}
+
+static void note_what_cannot_hold(struct plan *plan, const struct policy *policy)
+{
+	if (!plan_has_walls(plan) && has_own_word(policy, KIND_EXEC))
+		strv_push(&plan->notices, "with no walls, the policy's rules on exec do not apply");
+	if (plan->net == NET_HOST && (has_own_word(policy, KIND_NET) ||
+				      str_eq(policy_get(policy, "net.mode")->value, "none")))
+		strv_push(&plan->notices, "the run has the host's network, so the policy's limits "
+					  "on net do not apply");
+}
+
+static int check_secrets(const struct plan *plan, struct error *err)
+{
+	for (size_t i = 0; i < plan->secrets.count; i++) {
+		const char *value = user_getenv(plan->secrets.items[i]);
+
+		if (value && strlen(value) < SECRET_MIN_BYTES)
+			return error_set(err,
+					 "the secret %s has under %d bytes, too few to mask; pass "
+					 "it with --env instead",
+					 plan->secrets.items[i], SECRET_MIN_BYTES);
+	}
+	return 0;
+}
+
+int plan_adopt(struct plan *plan, const struct layers *layers, bool is_trial, struct error *err)
+{
+	const struct policy *policy = &layers->policy;
+	char *notice = layers_notice(layers);
+
+	if (notice)
+		strv_adopt(&plan->notices, notice);
+	for (const struct setting *setting = policy->settings;
+	     setting < policy->settings + policy->count; setting++) {
+		/* A limit that nobody asked for is kept only where that costs nothing. */
+		bool is_unasked = str_after(setting->key->path, "limits.") &&
+				  str_eq(setting->source, SOURCE_BUILT_IN);
+
+		if (setting->key->option && !is_unasked && !setting_is_path(setting) &&
+		    option_apply(plan, setting->key->option, setting->value, err) < 0)
+			return -1;
+	}
+	if ((settle_workspace(plan, err) < 0 && !is_trial) ||
+	    check_network(plan, policy, err) < 0 || check_secrets(plan, err) < 0)
+		return -1;
+	for (size_t i = 0; i < policy->count; i++)
+		if (setting_is_path(&policy->settings[i]) &&
+		    plan_add_path(plan, &policy->settings[i], is_trial, err) < 0)
+			return -1;
+	if (!plan_has_walls(plan))
+		plan->net = NET_HOST;
+	if (plan->net == NET_HOST)
+		strv_free(&plan->publish);
+	note_what_cannot_hold(plan, policy);
+	plan->policy = rulebook_to_json(&policy->book);
 	return 0;
 }
 
@@ -209,29 +180,19 @@ static char *default_name(const struct plan *plan)
 	scoped_free char *branch = plan->workspace ? git_tree_branch(plan->workspace) : NULL;
 
 	if (branch)
-		return xasprintf("%s:%.*s", path_base(plan->workspace), NAME_MAX_BYTES, branch);
-	return xstrndup(path_base(plan->command.items[0]), NAME_MAX_BYTES);
+		return xasprintf("%s:%.*s", path_base(plan->workspace), BRANCH_MAX_BYTES, branch);
+	return xstrndup(path_base(plan->command.items[0]), BRANCH_MAX_BYTES);
 }
 
 int plan_resolve(struct plan *plan, struct error *err)
 {
-	scoped_free char *cwd = getcwd(NULL, 0);
-	const char *here = cwd ? cwd : "/";
+	scoped_layers struct layers layers = { 0 };
 
 	if (plan->command.count == 0 || !*plan->command.items[0])
 		return error_set(err, "no command was given; try \"paddock run -- make\"");
-	if (!cwd && plan->mode != MODE_SCRATCH && !plan->workspace)
-		return error_errno(err, "cannot find the current folder");
-	if (resolve_workspace(plan, here, err) < 0 ||
-	    resolve_paths(plan, "read", &plan->read, here, err) < 0 ||
-	    resolve_paths(plan, "write", &plan->write, here, err) < 0 ||
-	    resolve_paths(plan, "hide", &plan->hide, here, err) < 0 ||
-	    resolve_paths(plan, "in", &plan->inputs, here, err) < 0 ||
-	    check_together(plan, err) < 0)
+	if (plan_find_policy(plan, &layers, err) < 0 || plan_adopt(plan, &layers, false, err) < 0)
 		return -1;
 	if (!plan->name)
 		plan->name = default_name(plan);
-	if (!plan->ask_timeout_ms)
-		plan->ask_timeout_ms = plan->pty ? PTY_ASK_TIMEOUT_MS : PIPE_ASK_TIMEOUT_MS;
 	return 0;
 }

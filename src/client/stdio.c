@@ -14,13 +14,8 @@
 
 int stdio_reopen(int fd, int access)
 {
-	struct stat info;
-	char path[32];
-	int fresh = -1;
+	int fresh = fd_reopen(fd, access);
 
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	if (fstat(fd, &info) == 0 && (S_ISFIFO(info.st_mode) ? access == O_WRONLY : isatty(fd)))
-		fresh = open(path, access | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	return fresh >= 0 ? fresh : fd_dup(fd);
 }
 

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <seccomp.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 
 /* libseccomp's level for kernels with notification. Naming it saves a dozen probing calls. */
 #define API_LEVEL_NOTIFY 5
@@ -23,7 +24,39 @@ static int add_rule(scmp_filter_ctx filter, const struct syscall_rule *rule)
 				      number, rule->mask ? 1 : 0, &test);
 }
 
-int filter_compile(bool holds_renames, struct error *err)
+static int hold(scmp_filter_ctx filter, int number)
+{
+	return seccomp_rule_add_array(filter, SCMP_ACT_NOTIFY, number, 0, NULL);
+}
+
+/* A look-up starts with a datagram socket, or with asking netlink which addresses there are. */
+static int hold_network(scmp_filter_ctx filter)
+{
+	const struct scmp_arg_cmp netlink = { 0, SCMP_CMP_MASKED_EQ, UINT32_MAX, AF_NETLINK };
+	const struct scmp_arg_cmp datagrams[] = { { 0, SCMP_CMP_MASKED_EQ, UINT32_MAX, AF_INET },
+						  { 1, SCMP_CMP_MASKED_EQ, 0xf, SOCK_DGRAM } };
+	int result = hold(filter, SCMP_SYS(connect));
+
+	if (result == 0)
+		result = seccomp_rule_add_array(filter, SCMP_ACT_NOTIFY, SCMP_SYS(socket), 1,
+						&netlink);
+	return result ? result :
+			seccomp_rule_add_array(filter, SCMP_ACT_NOTIFY, SCMP_SYS(socket),
+					       ARRAY_LEN(datagrams), datagrams);
+}
+
+static int add_holds(scmp_filter_ctx filter, struct filter_holds holds)
+{
+	int result = hold(filter, SCMP_SYS(execve));
+
+	if (result == 0)
+		result = hold(filter, SCMP_SYS(execveat));
+	if (result == 0 && holds.renames)
+		result = hold(filter, rename_syscall());
+	return result == 0 && holds.network ? hold_network(filter) : result;
+}
+
+int filter_compile(struct filter_holds holds, struct error *err)
 {
 	scoped_fd int program = memfd_create("paddock-filter", MFD_CLOEXEC);
 
@@ -41,8 +74,8 @@ int filter_compile(bool holds_renames, struct error *err)
 		result = seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2);
 	for (size_t i = 0; result == 0 && i < syscall_rule_count; i++)
 		result = add_rule(filter, &syscall_rules[i]);
-	if (result == 0 && holds_renames)
-		result = seccomp_rule_add_array(filter, SCMP_ACT_NOTIFY, rename_syscall(), 0, NULL);
+	if (result == 0)
+		result = add_holds(filter, holds);
 	if (result == 0)
 		result = seccomp_export_bpf(filter, program);
 	seccomp_release(filter);

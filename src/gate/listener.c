@@ -1,6 +1,7 @@
 #include "paddock/gate/listener.h"
 
 #include "paddock/base/proc.h"
+#include "paddock/gate/execs.h"
 #include "paddock/gate/renames.h"
 #include "paddock/gate/rules.h"
 
@@ -8,6 +9,7 @@
 #include <poll.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
 
 /* Since Linux 6.6: the caller and we take turns on one CPU, which halves the cost of a held call.
  */
@@ -44,25 +46,90 @@ void listener_answer(const struct listener *listener, struct held_call call, int
 		ioctl(listener->watch.fd, SECCOMP_IOCTL_NOTIF_SEND, &answer);
 }
 
-/* Letting it go on is safe whatever the caller does to its arguments: the pin is what holds. */
-static void pass_rename(const struct listener *listener, const struct seccomp_notif *notice)
+bool listener_is_abandoned(const struct listener *listener, struct held_call call)
 {
-	struct seccomp_notif_resp go_on = { .id = notice->id,
-					    .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE };
-	struct held_call call = { notice->id, (pid_t)notice->pid };
-	scoped_free char *path = rename_of_config(notice);
-
-	if (!path || !listener_is_awaited(listener, call) ||
-	    !listener->handlers->config_renamed(listener->context, call, path))
-		ioctl(listener->watch.fd, SECCOMP_IOCTL_NOTIF_SEND, &go_on);
+	return !listener_is_awaited(listener, call) || proc_is_told_to_end(call.pid);
 }
 
-static void on_ready(void *context)
+void listener_continue(const struct listener *listener, struct held_call call)
 {
-	struct listener *listener = context;
+	struct seccomp_notif_resp answer = { .id = call.id,
+					     .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE };
+
+	if (watch_is_open(&listener->watch))
+		ioctl(listener->watch.fd, SECCOMP_IOCTL_NOTIF_SEND, &answer);
+}
+
+/* Each of these says whether the call is seen to. */
+
+/* Letting it go on is safe whatever the caller does to its arguments: the pin is what holds. */
+static bool take_rename(const struct listener *listener, const struct seccomp_notif *notice,
+			struct held_call call)
+{
+	scoped_free char *path = rename_of_config(notice);
+
+	return path && listener_is_awaited(listener, call) &&
+	       listener->handlers->config_renamed(listener->context, call, path);
+}
+
+static bool take_exec(const struct listener *listener, const struct seccomp_notif *notice,
+		      struct held_call call)
+{
+	scoped_json json_object *input = json_object_new_object();
+	int failure = exec_read(notice, listener->root, input);
+
+	if (failure)
+		listener_answer(listener, call, failure);
+	return failure || !listener_is_awaited(listener, call) ||
+	       listener->handlers->executes(listener->context, call, input);
+}
+
+/* Likewise safe: the run's own network leads nowhere. */
+static bool take_connect(const struct listener *listener, const struct seccomp_notif *notice,
+			 struct held_call call)
+{
+	SCOPED(connect_call_close) struct connect_call connect = CONNECT_CALL_INIT;
+
+	return connect_read(notice, &connect) && listener_is_awaited(listener, call) &&
+	       listener->handlers->connects(listener->context, call, &connect);
+}
+
+static bool refuse(const struct listener *listener, const struct seccomp_notif *notice,
+		   struct held_call call)
+{
+	const struct syscall_rule *rule = syscall_rule_find(&notice->data);
+	scoped_request struct request request = { 0 };
+
+	/* Described first, while the caller still waits and its pid is still its own. */
+	describe(&request, notice, rule);
+	listener_answer(listener, call, rule ? EPERM : ENOSYS);
+	listener->handlers->refused(listener->context, &request,
+				    rule ? rule->reason :
+					   "only programs for the native architecture can run");
+	return true;
+}
+
+static bool take(const struct listener *listener, const struct seccomp_notif *notice,
+		 struct held_call call)
+{
+	int number = notice->data.arch == seccomp_arch_native() ? notice->data.nr : -1;
+
+	if (number == SYS_execve || number == SYS_execveat)
+		return take_exec(listener, notice, call);
+	if (number == SYS_connect)
+		return take_connect(listener, notice, call);
+	if (number == rename_syscall())
+		return take_rename(listener, notice, call);
+	if (number != SYS_socket || syscall_rule_find(&notice->data))
+		return refuse(listener, notice, call);
+	listener->handlers->wants_network(listener->context);
+	return false;
+}
+
+void listener_serve(struct listener *listener)
+{
 	struct pollfd state = { .fd = listener->watch.fd, .events = POLLIN };
 	struct seccomp_notif notice = { 0 };
-	scoped_request struct request request = { 0 };
 
 	/* Receiving waits even on a non-blocking descriptor, so first see why we woke. */
 	if (poll(&state, 1, 0) < 0 || !(state.revents & POLLIN)) {
@@ -73,25 +140,20 @@ static void on_ready(void *context)
 	if (ioctl(state.fd, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0)
 		return;
 
-	if (notice.data.arch == seccomp_arch_native() && notice.data.nr == rename_syscall()) {
-		pass_rename(listener, &notice);
-		return;
-	}
-
-	/* Described first, while the caller still waits and its pid is still its own. */
-	const struct syscall_rule *rule = syscall_rule_find(&notice.data);
-	describe(&request, &notice, rule);
-	listener_answer(listener, (struct held_call){ .id = notice.id }, rule ? EPERM : ENOSYS);
-	listener->handlers->refused(listener->context, &request,
-				    rule ? rule->reason :
-					   "only programs for the native architecture can run");
+	struct held_call call = { notice.id, (pid_t)notice.pid };
+	if (!take(listener, &notice, call))
+		listener_continue(listener, call);
 }
 
-void listener_open(struct listener *listener, struct loop *loop, int fd,
+static void on_ready(void *context)
+{
+	listener_serve(context);
+}
+
+void listener_open(struct listener *listener, struct loop *loop, int fd, int root,
 		   const struct listener_handlers *handlers, void *context)
 {
-	listener->handlers = handlers;
-	listener->context = context;
+	*listener = (struct listener){ .root = root, .handlers = handlers, .context = context };
 	ioctl(fd, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
 	watch_open(&listener->watch, loop, fd, on_ready, listener);
 	listener_hold(listener, false);

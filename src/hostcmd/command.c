@@ -2,8 +2,10 @@
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
 #include "paddock/base/proc.h"
+#include "paddock/git/options.h"
 #include "paddock/hostcmd/programs.h"
 #include "paddock/hostcmd/review.h"
+#include "paddock/policy/shell.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -48,9 +50,9 @@ static bool examine_words(struct review *review, const char *role, const char *t
 	return leads_further;
 }
 
-static void examine_shebang(struct review *review)
+static void examine_shebang(struct review *review, const char *program)
 {
-	scoped_free char *start = fs_read_shebang(review->program);
+	scoped_free char *start = fs_read_shebang(program);
 
 	if (!start)
 		return;
@@ -58,9 +60,9 @@ static void examine_shebang(struct review *review)
 	examine_words(review, "interpreter", start);
 }
 
-static void examine_arguments(struct review *review, const struct strv *argv)
+static void examine_arguments(struct review *review, const struct strv *argv, const char *program)
 {
-	scoped_free char *real = realpath(review->program, NULL);
+	scoped_free char *real = realpath(program, NULL);
 	enum program_kind kind = program_kind_of(argv->items[0]);
 	size_t flags_before = review->flags.count;
 	size_t interpreter = 0;
@@ -85,24 +87,38 @@ static void examine_arguments(struct review *review, const struct strv *argv)
 		review_flag(review, "it can run code from its folder, which a run can change");
 }
 
-/* Git looks for its repository where it starts, or where -C or --git-dir sends it. */
-static void examine_git(struct review *review)
+static void examine_git_words(struct review *review, const struct strv *argv)
 {
-	bool is_plain = program_kind_of(review->argv.items[0]) == PROGRAM_PLAIN;
+	size_t subcommand = 1 + git_find_subcommand(argv->items + 1, argv->count - 1);
+
+	for (size_t i = 1; i < argv->count; i++) {
+		const char *word = argv->items[i];
+
+		if (i < subcommand ? str_eq(word, "-c") || str_after(word, "--config-env") ||
+					     str_after(word, "--exec-path") :
+				     git_word_names_program(argv->items[subcommand], word))
+			review_flag(review, "%s can make git run any program", word);
+	}
+}
+
+/* Git looks for its repository where it starts, or where -C or --git-dir sends it. */
+static void examine_git(struct review *review, const struct strv *argv)
+{
+	bool is_plain = program_kind_of(argv->items[0]) == PROGRAM_PLAIN;
 	scoped_strv struct strv words = { 0 };
 	bool uses_git = false;
 
-	for (size_t i = 0; i < review->argv.count; i++)
-		strv_split(&words, review->argv.items[i],
-			   i == 0   ? "" :
-			   is_plain ? "=" :
-				      WORD_SEPARATORS);
+	for (size_t i = 0; i < argv->count; i++)
+		strv_split(&words, argv->items[i], i == 0 ? "" : is_plain ? "=" : WORD_SEPARATORS);
 	for (size_t i = 0; i < words.count && (i == 0 || !is_plain); i++)
 		uses_git |= program_uses_git(words.items[i]);
 	if (!uses_git)
 		return;
+	if (str_eq(path_base(argv->items[0]), "git"))
+		examine_git_words(review, argv);
 
 	scoped_free char *folder = xstrdup(review->cwd);
+	review->git_words = argv;
 	review_git(review, folder);
 	for (size_t i = 1; i + 1 < words.count; i++) {
 		if (!str_eq(words.items[i], "-C") && !str_eq(words.items[i], "--git-dir"))
@@ -131,8 +147,53 @@ int review_program(struct review *review, struct error *err)
 	json_set_strv(review->input, "argv", &review->argv);
 	buf_printf(&review->fingerprint, "%s\n", review->program);
 	examine(review, "program", review->program);
-	examine_shebang(review);
+	examine_shebang(review, review->program);
 	return 0;
+}
+
+/* Plain text is no more than its commands, so they are examined as if each were asked for. */
+static bool examine_plain_text(struct review *review)
+{
+	const char *text = shell_text_of(&review->argv);
+	scoped_shell_parts struct shell_parts parts = { 0 };
+	scoped_strv struct strv programs = { 0 };
+
+	if (!text || !shell_split(text, &parts))
+		return false;
+	for (size_t i = 0; i < parts.count; i++) {
+		const char *name = parts.items[i].items[0];
+		char *program = strchr(name, '/') ? whole_path(review, name) :
+						    fs_find_program(name, getenv("PATH"));
+
+		/* A shell's own commands, such as cd, change what the others mean. */
+		if (!program)
+			return false;
+		strv_adopt(&programs, program);
+		if (str_eq(name, "cd") || str_eq(name, "command"))
+			return false;
+	}
+	for (size_t i = 0; i < parts.count; i++) {
+		examine(review, "program", programs.items[i]);
+		examine_shebang(review, programs.items[i]);
+		examine_arguments(review, &parts.items[i], programs.items[i]);
+		examine_git(review, &parts.items[i]);
+	}
+	return true;
+}
+
+/* Last among git's own options, so that none of the run's can undo it. */
+static void switch_hooks_off(struct strv *argv)
+{
+	size_t subcommand = 1 + git_find_subcommand(argv->items + 1, argv->count - 1);
+	struct strv changed = { 0 };
+
+	for (size_t i = 0; i < argv->count; i++) {
+		if (i == subcommand)
+			strv_split(&changed, "-c core.hooksPath=/dev/null", " ");
+		strv_push(&changed, argv->items[i]);
+	}
+	strv_free(argv);
+	*argv = changed;
 }
 
 int review_command(struct review *review, struct error *err)
@@ -143,10 +204,16 @@ int review_command(struct review *review, struct error *err)
 		return error_errno(err, "the folder to run it in is gone");
 	if (review_program(review, err) < 0)
 		return -1;
-	/* Beside the flag that such a run always has, more would be noise. */
-	if (!plan_has_walls(&review->errand->run->plan))
-		return 0;
-	examine_arguments(review, &review->argv);
-	examine_git(review);
+	review->has_hooks_off = json_get_bool(review->errand->details, "forwarded") &&
+				str_eq(review->argv.items[0], "git");
+	/* Beside the flag that a run without walls always has, more would be noise. */
+	if (plan_has_walls(&review->errand->run->plan) && !examine_plain_text(review)) {
+		examine_arguments(review, &review->argv, review->program);
+		examine_git(review, &review->argv);
+	}
+	if (review->has_hooks_off) {
+		json_set_string(review->input, "hooks", "off");
+		switch_hooks_off(&review->argv);
+	}
 	return 0;
 }

@@ -116,9 +116,9 @@ static void examine_settings(struct review *review, const char *top, const char 
 		else if (names_a_place(setting))
 			examine_remote(review, top, setting->value);
 	}
-	for (size_t i = 1; i < MIN(review->argv.count, (size_t)WORDS_MAX); i++)
-		examine_remote(review, top, review->argv.items[i]);
-	for (size_t i = 0; i < folders.count; i++)
+	for (size_t i = 1; i < MIN(review->git_words->count, (size_t)WORDS_MAX); i++)
+		examine_remote(review, top, review->git_words->items[i]);
+	for (size_t i = 0; !review->has_hooks_off && i < folders.count; i++)
 		examine_hooks(review, top, folders.items[i]);
 }
 

@@ -8,6 +8,7 @@
 #include "paddock/store/folder.h"
 #include "paddock/store/record.h"
 #include "paddock/wire/subreaper.h"
+#include "paddock/base/path.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -77,7 +78,12 @@ static int show_card(struct warden *warden, struct error *err)
 	if (review_now(warden, &warden->shown, err) < 0)
 		return -1;
 
+	const char *program = warden->shown.program;
+	scoped_free char *real = program ? realpath(program, NULL) : NULL;
 	json_object *card = message_new(MSG_CARD);
+
+	if (real && !str_eq(path_base(real), path_base(program)))
+		json_set_string(card, "resolved", real);
 	json_set(card, "input", json_object_get(warden->shown.input));
 	json_set_string(card, "program", warden->shown.program);
 	json_set_strv(card, "flags", &warden->shown.flags);
@@ -98,18 +104,6 @@ static int check_card(struct warden *warden, struct error *err)
 	if (!str_eq(buf_text(&now.fingerprint), buf_text(&warden->shown.fingerprint)))
 		return error_set(err, "what it would do has changed since it was shown");
 	return message_send(warden->keeper, message_new(MSG_OK), NULL, 0, err);
-}
-
-/* The folders too, or a power cut could leave the line on disk and no name that leads to it. */
-static int sync_decision(const struct warden *warden, int journal, struct error *err)
-{
-	scoped_fd int dir = folder_open(&warden->state, warden->errand->run->id, err);
-	scoped_fd int record = dir < 0 ? -1 : openat(dir, FOLDER_RECORD, O_RDONLY | O_CLOEXEC);
-
-	if (fdatasync(journal) < 0 || fdatasync(record) < 0 || fsync(dir) < 0 ||
-	    fsync(warden->state.runs) < 0)
-		return error_errno(err, "cannot sync the decision to disk");
-	return 0;
 }
 
 /* Its terminal is only for prompts, which open /dev/tty; gpg's agent has to be told the name. */
@@ -179,7 +173,8 @@ static int serve(struct warden *warden, int *status, struct error *err)
 	if (state_open(&warden->state, err) < 0 || show_card(warden, err) < 0 ||
 	    check_card(warden, err) < 0 ||
 	    message_expect(warden->keeper, MSG_SPAWN, &spawn, err) < 0 ||
-	    (!warden->shown.is_inert && sync_decision(warden, spawn.fds[WARDEN_JOURNAL], err) < 0))
+	    (!warden->shown.is_inert && folder_sync(&warden->state, warden->errand->run->id,
+						    spawn.fds[WARDEN_JOURNAL], err) < 0))
 		return -1;
 	/* From here on we must outlive the keeper, to end what we start. */
 	prctl(PR_SET_PDEATHSIG, 0);

@@ -1,86 +1,104 @@
-#include "paddock/inbox/inbox.h"
-
 #include "paddock/base/clock.h"
 #include "paddock/base/units.h"
-#include "paddock/wire/message.h"
+#include "paddock/inbox/granted.h"
+#include "paddock/inbox/parts.h"
+#include "paddock/store/grants.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
-static void update(struct inbox *inbox)
+static void cite(struct request *request, const struct ruling *ruling)
 {
-	/* The loop's clock stands still while the machine sleeps, so look at least every second. */
-	int64_t wait_ms = SECOND_MS;
-	int64_t pending = 0;
-
-	for (const struct ticket *ticket = inbox->tickets; ticket; ticket = ticket->next) {
-		if (ticket->request.state != REQUEST_PENDING)
-			continue;
-		pending++;
-		wait_ms = MIN(wait_ms, ticket->deadline_ms - clock_boot_ms());
-	}
-	if (pending > 0)
-		timer_start(&inbox->expiry, wait_ms);
-	else
-		timer_stop(&inbox->expiry);
-	inbox->run->status.pending = pending;
+	free(request->rule);
+	request->rule = ruling_cite(ruling);
 }
 
-static void expire(void *context)
+static struct grantee grantee_of(const struct inbox *inbox)
 {
-	struct inbox *inbox = context;
+	return (struct grantee){ inbox->state, inbox->run->id, inbox->run->plan.workspace };
+}
+
+static void expire(struct inbox *inbox)
+{
 	char patience[UNIT_TEXT_SIZE];
 	scoped_free char *reason =
 		xasprintf("nobody answered within %s",
 			  duration_format(inbox->run->plan.ask_timeout_ms, patience));
 
-	for (struct ticket *ticket = inbox->tickets, *next; ticket; ticket = next) {
-		next = ticket->next;
-		if (ticket->request.state == REQUEST_PENDING &&
-		    ticket->deadline_ms <= clock_boot_ms())
-			inbox_deny(inbox, ticket, BY_TIMEOUT, reason);
+	for (struct ticket *ticket = inbox->tickets; ticket;) {
+		if (ticket->request.state != REQUEST_PENDING || !ticket_is_shown(ticket) ||
+		    ticket->deadline_ms > clock_boot_ms()) {
+			ticket = ticket->next;
+			continue;
+		}
+		inbox_deny(inbox, ticket, BY_TIMEOUT, reason);
+		ticket = inbox->tickets;
 	}
-	update(inbox);
 }
 
-void inbox_open(struct inbox *inbox, struct loop *loop, struct run *run, struct journal *journal,
-		const struct inbox_handlers *handlers, void *context)
+/* A grant that is made here or in another run also answers what is waiting already. */
+static void look(void *context)
 {
-	*inbox = (struct inbox){ run, journal, handlers, .context = context };
-	timer_init(&inbox->expiry, loop, expire, inbox);
+	struct inbox *inbox = context;
+	scoped_rulebook struct rulebook grants = { 0 };
+	struct grantee grantee = grantee_of(inbox);
+
+	expire(inbox);
+	granted_load(&grantee, &grants);
+	for (struct ticket *ticket = inbox->tickets; ticket;) {
+		const struct rule *grant = ticket->stage == TICKET_WAITING && !ticket->is_merged ?
+						   judge_grants(&inbox->rules, &grants,
+								&ticket->subject) :
+						   NULL;
+
+		if (!grant) {
+			ticket = ticket->next;
+			continue;
+		}
+		cite(&ticket->request, &(struct ruling){ .rule = grant });
+		verdict_yes(inbox, ticket, BY_GRANT);
+		ticket = inbox->tickets;
+	}
+	queue_update(inbox);
 }
 
-static void number(struct inbox *inbox, struct request *request)
+int inbox_open(struct inbox *inbox, struct error *err)
 {
-	snprintf(request->id, sizeof(request->id), "%s-%" PRId64, run_short_id(inbox->run->id),
-		 ++inbox->serial);
-	str_copy(request->run, sizeof(request->run), inbox->run->id);
-	request->asked_ms = clock_wall_ms();
+	timer_init(&inbox->look, inbox->loop, look, inbox);
+	tally_open(&inbox->tally, inbox->loop, inbox->journal, inbox->run->limits.journal);
+	return rulebook_from_json(&inbox->rules, inbox->run->plan.policy, err);
 }
 
-static void note_denial(struct inbox *inbox, const struct request *request, enum decider by,
-			const char *reason)
+void inbox_finish(struct inbox *inbox)
 {
-	journal_note(inbox->journal, event_decision(request, false, by, reason));
-	inbox->run->status.blocked++;
+	tally_flush(&inbox->tally);
+	if (inbox->has_granted)
+		grants_revoke_run(inbox->state, inbox->run->id);
 }
 
-void inbox_refuse(struct inbox *inbox, struct request *request, enum decider by, const char *reason)
+void inbox_close(struct inbox *inbox)
 {
-	number(inbox, request);
-	note_denial(inbox, request, by, reason);
-	inbox->handlers->changed(inbox->context, false);
+	chore_cancel(&inbox->sync);
+	rulebook_free(&inbox->rules);
 }
 
-int inbox_permit(struct inbox *inbox, struct request *request, const char *reason,
-		 struct error *err)
+/* The ruling may borrow from `grants`. */
+static struct ruling consult(const struct inbox *inbox, const struct request *request,
+			     struct subject *subject, struct rulebook *grants)
 {
-	number(inbox, request);
+	struct grantee grantee = grantee_of(inbox);
 
-	int result = journal_append(inbox->journal,
-				    event_decision(request, true, BY_DEFAULT, reason), err);
-	inbox->handlers->changed(inbox->context, false);
-	return result;
+	subject_read(subject, request->kind, request->tool_name, request->input);
+	subject->is_flagged = request->flags.count > 0;
+	if (request->resolved)
+		str_replace(&subject->resolved, request->resolved);
+	return judge_with_grants(&inbox->rules, &grantee, subject, grants);
+}
+
+enum action inbox_foresee(const struct inbox *inbox, const struct request *request)
+{
+	scoped_subject struct subject subject = { 0 };
+	scoped_rulebook struct rulebook grants = { 0 };
+	enum action action = consult(inbox, request, &subject, &grants).action;
+
+	return action == ACTION_ASK && inbox->run->plan.no_ask ? ACTION_DENY : action;
 }
 
 static bool fits_in_a_message(const struct request *request)
@@ -92,31 +110,74 @@ static bool fits_in_a_message(const struct request *request)
 	return size < WIRE_MAX_BYTES - 4 * KIB;
 }
 
+static void hold(struct inbox *inbox, struct ticket *ticket, const struct ticket *twin)
+{
+	struct request *request = &ticket->request;
+
+	if (twin) {
+		str_copy(request->id, sizeof(request->id), twin->request.id);
+		str_copy(request->run, sizeof(request->run), twin->request.run);
+		request->asked_ms = twin->request.asked_ms;
+	}
+	verdict_number(inbox, request);
+	request->expires_ms = request->asked_ms + inbox->run->plan.ask_timeout_ms;
+	ticket->deadline_ms = twin ? twin->deadline_ms :
+				     clock_boot_ms() + inbox->run->plan.ask_timeout_ms;
+	ticket->stage = TICKET_WAITING;
+	ticket->is_merged = twin != NULL;
+	if (!twin)
+		journal_note(inbox->journal, event_request(request));
+	queue_add(inbox, ticket);
+}
+
+static void ask(struct inbox *inbox, struct ticket *ticket, const struct ruling *ruling)
+{
+	struct request *request = &ticket->request;
+	const struct ticket *twin = queue_find_twin(inbox, ticket);
+
+	request->rule_reason = ruling_reason(ruling, &ticket->subject);
+	request->pattern = subject_suggest(&ticket->subject, ruling->rule);
+	if (request->pattern && redactor_finds(&inbox->run->redactor, request->pattern))
+		free(TAKE(request->pattern));
+	if (!fits_in_a_message(request))
+		inbox_deny(inbox, ticket, BY_SANDBOX, "the request is too long to show to anybody");
+	else if (!queue_has_room(inbox, ticket, twin))
+		inbox_deny(inbox, ticket, BY_SANDBOX, INBOX_TOO_MANY);
+	else
+		hold(inbox, ticket, twin);
+}
+
+static void deny(struct inbox *inbox, struct ticket *ticket, const struct ruling *ruling)
+{
+	scoped_free char *reason = ruling_reason(ruling, &ticket->subject);
+
+	cite(&ticket->request, ruling);
+	if (ruling->action == ACTION_DENY)
+		inbox_deny(inbox, ticket, ruling->by, reason);
+	else
+		inbox_deny(inbox, ticket, BY_DEFAULT, INBOX_ASKS_NOBODY);
+}
+
+void inbox_turn_down(struct inbox *inbox, struct ticket *ticket)
+{
+	scoped_rulebook struct rulebook grants = { 0 };
+	struct ruling ruling = consult(inbox, &ticket->request, &ticket->subject, &grants);
+
+	deny(inbox, ticket, &ruling);
+}
+
 void inbox_submit(struct inbox *inbox, struct ticket *ticket)
 {
-	const struct plan *plan = &inbox->run->plan;
-	struct request *request = &ticket->request;
-	struct ticket **end = &inbox->tickets;
+	scoped_rulebook struct rulebook grants = { 0 };
+	struct ruling ruling = consult(inbox, &ticket->request, &ticket->subject, &grants);
 
-	if (plan->no_ask || !fits_in_a_message(request)) {
-		const char *reason = plan->no_ask ? INBOX_ASKS_NOBODY :
-						    "the request is too long to show to anybody";
-
-		inbox_refuse(inbox, request, plan->no_ask ? BY_DEFAULT : BY_SANDBOX, reason);
-		ticket->handlers->denied(ticket->owner, reason);
-		return;
-	}
-	number(inbox, request);
-	request->state = REQUEST_PENDING;
-	request->expires_ms = request->asked_ms + plan->ask_timeout_ms;
-	ticket->deadline_ms = clock_boot_ms() + plan->ask_timeout_ms;
-	journal_note(inbox->journal, event_request(request));
-	while (*end)
-		end = &(*end)->next;
-	*end = ticket;
-	update(inbox);
-	inbox->handlers->opened(inbox->context, request);
-	inbox->handlers->changed(inbox->context, true);
+	cite(&ticket->request, &ruling);
+	if (ruling.action == ACTION_ALLOW)
+		verdict_yes(inbox, ticket, ruling.by);
+	else if (ruling.action == ACTION_ASK && !inbox->run->plan.no_ask)
+		ask(inbox, ticket, &ruling);
+	else
+		deny(inbox, ticket, &ruling);
 }
 
 struct ticket *inbox_find(struct inbox *inbox, const char *id, enum request_state state,
@@ -125,7 +186,7 @@ struct ticket *inbox_find(struct inbox *inbox, const char *id, enum request_stat
 	expire(inbox);
 
 	struct ticket *ticket = inbox->tickets;
-	while (ticket && !str_eq(ticket->request.id, id))
+	while (ticket && !(ticket_is_shown(ticket) && str_eq(ticket->request.id, id)))
 		ticket = ticket->next;
 	if (ticket && ticket->request.state == state)
 		return ticket;
@@ -143,48 +204,16 @@ struct ticket *inbox_find(struct inbox *inbox, const char *id, enum request_stat
 	return NULL;
 }
 
-int inbox_approve(struct ticket *ticket, struct error *err)
+int inbox_approve(struct inbox *inbox, struct ticket *ticket, const struct approval *approval,
+		  struct error *err)
 {
-	if (ticket->is_approved)
+	if (ticket->stage != TICKET_WAITING)
 		return error_set(err, "request %s was approved already", ticket->request.id);
-	ticket->is_approved = true;
-	ticket->handlers->approved(ticket->owner);
-	return 0;
-}
-
-int inbox_allow(struct inbox *inbox, struct ticket *ticket)
-{
-	struct request *request = &ticket->request;
-	struct error err;
-
-	if (journal_append(inbox->journal, event_decision(request, true, BY_HUMAN, NULL), &err) <
-	    0) {
-		inbox_deny(inbox, ticket, BY_SANDBOX, err.text);
-		return -1;
+	if (approval->scope != SCOPE_ONCE) {
+		if (granting_make(inbox, ticket, approval, err) < 0)
+			return -1;
+		timer_hasten(&inbox->look, 0);
 	}
-	request->state = REQUEST_RUNNING;
-	request->started_ms = clock_wall_ms();
-	update(inbox);
-	inbox->handlers->changed(inbox->context, true);
-	inbox->handlers->settled(inbox->context, request, NULL);
+	verdict_yes(inbox, ticket, BY_HUMAN);
 	return 0;
-}
-
-void inbox_deny(struct inbox *inbox, struct ticket *ticket, enum decider by, const char *reason)
-{
-	note_denial(inbox, &ticket->request, by, reason);
-	inbox_remove(inbox, ticket);
-	inbox->handlers->settled(inbox->context, &ticket->request, reason);
-	ticket->handlers->denied(ticket->owner, reason);
-}
-
-void inbox_remove(struct inbox *inbox, struct ticket *ticket)
-{
-	struct ticket **link = &inbox->tickets;
-
-	while (*link != ticket)
-		link = &(*link)->next;
-	*link = ticket->next;
-	update(inbox);
-	inbox->handlers->changed(inbox->context, true);
 }

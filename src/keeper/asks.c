@@ -7,8 +7,7 @@
 
 #include <limits.h>
 
-#define CONNECTIONS_MAX 64
-#define OPEN_REQUESTS_MAX 16
+#define ASKERS_MAX 64
 #define ARGV_MAX_BYTES (128 * KIB) /* as JSON; the rest of a card fits beside it in a message */
 #define WORDS_MAX_BYTES 1000
 #define ANCESTORS_MAX 6
@@ -17,7 +16,7 @@ enum stage { LISTENING, REVIEWING, WAITING, RUNNING };
 
 /*
  * One connection to the gate, and the host command that it asks for. A denial frees it: so do
- * refuse(), on_failed(), withdraw(), and any call of the inbox that may deny.
+ * on_failed(), withdraw(), and any call of the inbox that may deny.
  */
 struct ask {
 	struct keeper *keeper;
@@ -43,7 +42,7 @@ static void close_ask(struct ask *ask, json_object *answer)
 	peer_close(&ask->asker);
 	hostcmd_close(&ask->command);
 	prompt_close(&ask->prompt);
-	request_free(&ask->ticket.request);
+	ticket_free(&ask->ticket);
 	free(ask);
 	upkeep_pace(keeper);
 	life_settle(keeper);
@@ -72,20 +71,11 @@ static void on_stop(void *context, bool force)
 	hostcmd_stop(&ask->command, force);
 }
 
-static void refuse(struct ask *ask, enum decider by, const char *reason)
-{
-	inbox_refuse(&ask->keeper->inbox, &ask->ticket.request, by, reason);
-	on_denied(ask, reason);
-}
-
 static void on_reviewed(void *context, json_object *card)
 {
-	static const struct ticket_handlers handlers = { on_approved, on_denied, on_stop };
 	struct ask *ask = context;
 
 	ask->stage = WAITING;
-	ask->ticket.handlers = &handlers;
-	ask->ticket.owner = ask;
 	request_take_card(&ask->ticket.request, card);
 	inbox_submit(&ask->keeper->inbox, &ask->ticket);
 }
@@ -245,6 +235,8 @@ static int read_command(struct request *request, const struct run *run, json_obj
 	request->words = words ? xstrndup(words, WORDS_MAX_BYTES) : NULL;
 	json_set_strv(request->input, "argv", &argv);
 	json_set_string(request->input, "cwd", cwd);
+	if (json_get_bool(body, "forwarded"))
+		json_set_bool(request->input, "forwarded", true);
 	return 0;
 }
 
@@ -268,10 +260,11 @@ static void review(struct ask *ask, struct errand errand)
 	ask->ticket.request.asked_by = asks_describe(keeper, socket_peer_pid(ask->asker.watch.fd),
 						     false);
 	/* Before the host is even looked at, which would tell the run what is there. */
-	if (keeper->run.plan.no_ask)
-		refuse(ask, BY_DEFAULT, INBOX_ASKS_NOBODY);
-	else if (count_requests(&keeper->asks) > OPEN_REQUESTS_MAX)
-		refuse(ask, BY_SANDBOX, "the run has too many requests open");
+	if (errand.type == ERRAND_COMMAND &&
+	    inbox_foresee(&keeper->inbox, &ask->ticket.request) == ACTION_DENY)
+		inbox_turn_down(&keeper->inbox, &ask->ticket);
+	else if (count_requests(&keeper->asks) > INBOX_WAITING_MAX)
+		inbox_deny(&keeper->inbox, &ask->ticket, BY_SANDBOX, INBOX_TOO_MANY);
 	else if (hostcmd_open(&ask->command, &keeper->loop, &errand, &handlers, ask, &err) < 0)
 		on_failed(ask, &err);
 }
@@ -284,7 +277,7 @@ static void withdraw(void *context)
 	if (ask->stage == RUNNING)
 		hostcmd_stop(&ask->command, false);
 	else if (ask->stage == WAITING)
-		inbox_deny(&ask->keeper->inbox, &ask->ticket, BY_SANDBOX, INBOX_WITHDRAWN);
+		inbox_withdraw(&ask->keeper->inbox, &ask->ticket);
 	else
 		close_ask(ask, NULL);
 }
@@ -317,6 +310,9 @@ static void on_message(void *context, struct message *message)
 static void on_connection(void *context)
 {
 	static const struct peer_handlers handlers = { on_message, withdraw };
+	static const struct ticket_handlers decided = { .approved = on_approved,
+							.denied = on_denied,
+							.stop = on_stop };
 	struct keeper *keeper = context;
 	int socket = socket_accept(keeper->asks.gate.fd);
 
@@ -324,7 +320,9 @@ static void on_connection(void *context)
 		return;
 
 	struct ask *ask = xcalloc(1, sizeof(*ask));
-	*ask = (struct ask){ .keeper = keeper, .next = keeper->asks.open };
+	*ask = (struct ask){ .keeper = keeper,
+			     .ticket = { .handlers = &decided, .owner = ask },
+			     .next = keeper->asks.open };
 	ask->ticket.request.kind = KIND_HOST;
 	ask->ticket.request.input = json_object_new_object();
 	keeper->asks.open = ask;
@@ -341,7 +339,7 @@ void asks_begin(struct keeper *keeper, int gate)
 
 void asks_hold(struct keeper *keeper, bool held)
 {
-	watch_want(&keeper->asks.gate, held || keeper->asks.count >= CONNECTIONS_MAX ? 0 : EPOLLIN);
+	watch_want(&keeper->asks.gate, held || keeper->asks.count >= ASKERS_MAX ? 0 : EPOLLIN);
 }
 
 void asks_measure(struct keeper *keeper)

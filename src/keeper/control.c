@@ -7,7 +7,6 @@
 
 #define VISITORS_MAX 256
 #define ROUTINE_MS 40
-#define REASON_MAX_BYTES 2000
 
 /* A client, as its keeper sees it. */
 struct visitor {
@@ -28,16 +27,18 @@ static json_object *status_message(const struct keeper *keeper)
 		json_set_strv(status, "riskyChanges", &keeper->run.risky_changes);
 	json_set_int(status, "sampleMs", keeper->meter.sample.at_ms);
 	for (const struct ticket *ticket = keeper->inbox.tickets; ticket; ticket = ticket->next)
-		json_object_array_add(requests, request_progress_to_json(&ticket->request));
+		if (ticket_is_shown(ticket))
+			json_object_array_add(requests, request_progress_to_json(&ticket->request));
 	json_set(status, "requests", requests);
 	return status;
 }
 
-static json_object *request_message(const struct request *request)
+static json_object *request_message(const struct keeper *keeper, const struct request *request)
 {
 	json_object *message = message_new(MSG_REQUEST);
 
 	json_set(message, "request", request_to_json(request));
+	redact_json(&keeper->run.redactor, message);
 	return message;
 }
 
@@ -81,7 +82,7 @@ void control_notice(struct keeper *keeper, const char *text)
 
 static void on_opened(void *context, const struct request *request)
 {
-	tell_watchers(context, request_message(request));
+	tell_watchers(context, request_message(context, request));
 }
 
 static void on_settled(void *context, const struct request *request, const char *refusal)
@@ -92,9 +93,11 @@ static void on_settled(void *context, const struct request *request, const char 
 	if (refusal)
 		error_set(&err, "request %s was not run: %s", request->id, refusal);
 	for (struct visitor *visitor = keeper->control.visitors; visitor; visitor = visitor->next)
-		if (str_eq(visitor->approving, request->id))
+		if (str_eq(visitor->approving, request->id)) {
 			peer_send(&visitor->peer,
 				  refusal ? message_error(&err) : message_new(MSG_OK));
+			visitor->approving[0] = '\0';
+		}
 }
 
 static void on_changed(void *context, bool urgent)
@@ -117,7 +120,8 @@ static void start_watching(struct visitor *visitor)
 
 	visitor->watches = true;
 	for (const struct ticket *ticket = keeper->inbox.tickets; ticket; ticket = ticket->next)
-		peer_send(&visitor->peer, request_message(&ticket->request));
+		if (ticket_is_shown(ticket))
+			peer_send(&visitor->peer, request_message(keeper, &ticket->request));
 	meter_read(keeper);
 	asks_measure(keeper);
 	peer_send(&visitor->peer, status_message(keeper));
@@ -205,10 +209,32 @@ static int order_pause(struct visitor *visitor, struct message *order, struct er
 static int order_approve(struct visitor *visitor, struct message *order, struct error *err)
 {
 	struct ticket *ticket = find_ticket(visitor, order, REQUEST_PENDING, err);
+	int scope = STR_INDEX(scope_names, json_get_string(order->body, "scope", NULL));
+	struct approval approval = { (enum scope)MAX(scope, SCOPE_ONCE),
+				     json_get_string(order->body, "pattern", NULL),
+				     json_get_bool(order->body, "everywhere") };
 
-	if (!ticket || inbox_approve(ticket, err) < 0)
+	if (!ticket)
 		return -1;
 	str_copy(visitor->approving, sizeof(visitor->approving), ticket->request.id);
+	if (inbox_approve(&visitor->keeper->inbox, ticket, &approval, err) == 0)
+		return ANSWERED;
+	visitor->approving[0] = '\0';
+	return -1;
+}
+
+static int order_publish(struct visitor *visitor, struct message *order, struct error *err)
+{
+	struct publication made;
+
+	if (ports_publish(visitor->keeper, json_get_string(order->body, "ports", ""), &made, err) <
+	    0)
+		return -1;
+
+	json_object *answer = message_new(MSG_OK);
+	json_set_int(answer, "hostPort", made.host_port);
+	peer_send(&visitor->peer, answer);
+	control_report(visitor->keeper);
 	return ANSWERED;
 }
 
@@ -228,7 +254,7 @@ static int (*const orders[MSG_UNKNOWN + 1])(struct visitor *, struct message *, 
 	[MSG_WATCH] = order_watch,   [MSG_ATTACH] = order_attach, [MSG_RESIZE] = order_resize,
 	[MSG_SIGNAL] = order_signal, [MSG_STOP] = order_end,	  [MSG_KILL] = order_end,
 	[MSG_PAUSE] = order_pause,   [MSG_RESUME] = order_pause,  [MSG_APPROVE] = order_approve,
-	[MSG_DENY] = order_deny,
+	[MSG_DENY] = order_deny,     [MSG_GRANT] = order_approve, [MSG_PUBLISH] = order_publish,
 };
 
 static void on_order(void *context, struct message *order)
@@ -335,6 +361,8 @@ void control_begin(struct keeper *keeper, int launcher, bool bound)
 
 	visitor->watches = true;
 	visitor->is_bound = bound;
+	if (keeper->inbox.tickets)
+		start_watching(visitor);
 }
 
 void control_stop_listening(struct keeper *keeper)

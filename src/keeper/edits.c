@@ -1,7 +1,6 @@
 /* Changes to pinned git configs: made at once if they are inert, and otherwise put to a person. */
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
-#include "paddock/base/proc.h"
 #include "paddock/git/config.h"
 #include "paddock/hostcmd/hostcmd.h"
 #include "paddock/keeper/parts.h"
@@ -10,7 +9,6 @@
 #include <unistd.h>
 
 #define EDITS_MAX 4
-#define LOOK_MS 100
 
 /* A denial frees it: so does any call of the inbox that may deny. */
 struct edit {
@@ -48,7 +46,7 @@ static void close_edit(struct edit *edit, int code)
 	*link = edit->next;
 	timer_stop(&edit->look);
 	hostcmd_close(&edit->errand);
-	request_free(&edit->ticket.request);
+	ticket_free(&edit->ticket);
 	free(edit->path);
 	free(edit);
 	life_settle(keeper);
@@ -146,19 +144,17 @@ static void on_ended(void *context, enum end_reason reason, int exit_code, const
 static void withdraw(struct edit *edit)
 {
 	if (edit->stage == WAITING)
-		inbox_deny(&edit->keeper->inbox, &edit->ticket, BY_SANDBOX, INBOX_WITHDRAWN);
+		inbox_withdraw(&edit->keeper->inbox, &edit->ticket);
 	else if (edit->stage != INSTALLING)
 		close_edit(edit, EINTR);
 }
 
-/* Only KILL interrupts a call that is held, so Ctrl-C has to be looked for. */
 static void look_at_asker(void *context)
 {
 	struct edit *edit = context;
 
-	if (listener_is_awaited(&edit->keeper->listener, edit->call) &&
-	    !proc_is_told_to_end(edit->call.pid))
-		timer_start(&edit->look, LOOK_MS);
+	if (!listener_is_abandoned(&edit->keeper->listener, edit->call))
+		timer_start(&edit->look, LISTENER_LOOK_MS);
 	else
 		withdraw(edit);
 }
@@ -187,7 +183,7 @@ bool edits_take(void *context, struct held_call call, const char *path)
 	request->input = json_object_new_object();
 	json_set_string(request->input, "path", path);
 	timer_init(&edit->look, &keeper->loop, look_at_asker, edit);
-	timer_start(&edit->look, LOOK_MS);
+	timer_start(&edit->look, LISTENER_LOOK_MS);
 	if (hostcmd_open(&edit->errand, &keeper->loop,
 			 &(struct errand){ ERRAND_EDIT, &keeper->run, "/", request->input },
 			 &handlers, edit, &err) < 0)

@@ -26,13 +26,6 @@ static void on_signal(void *context, int number)
 			keeper->sandbox.init = 0;
 }
 
-static void on_refusal(void *context, struct request *request, const char *reason)
-{
-	struct keeper *keeper = context;
-
-	inbox_refuse(&keeper->inbox, request, BY_SANDBOX, reason);
-}
-
 /* Nothing of the launcher's may stay open or in use here: not its terminal, pipes or folder. */
 static int detach(struct keeper *keeper, int launcher, struct error *err)
 {
@@ -53,19 +46,13 @@ static int detach(struct keeper *keeper, int launcher, struct error *err)
 
 static void announce(struct keeper *keeper, int launcher, bool bound)
 {
-	static const struct listener_handlers heard = { on_refusal, edits_take };
 	json_object *started = message_new(MSG_STARTED);
 
 	json_set_string(started, "id", keeper->run.id);
 	message_post(launcher, started);
-	inbox_open(&keeper->inbox, &keeper->loop, &keeper->run, &keeper->journal,
-		   &control_inbox_handlers, keeper);
-	if (keeper->sandbox.listener >= 0)
-		listener_open(&keeper->listener, &keeper->loop, fd_take(&keeper->sandbox.listener),
-			      &heard, keeper);
 	asks_begin(keeper, fd_take(&keeper->sandbox.handles[HANDLE_GATE]));
-	control_begin(keeper, launcher, bound);
 	meter_begin(keeper);
+	control_begin(keeper, launcher, bound);
 	life_begin(keeper);
 }
 
@@ -84,6 +71,8 @@ static int start(struct keeper *keeper, int launcher, struct error *err)
 static void release(struct keeper *keeper)
 {
 	upkeep_end(keeper);
+	ports_close(keeper);
+	inbox_close(&keeper->inbox);
 	sandbox_close(&keeper->sandbox);
 	cgroup_destroy(TAKE(keeper->cgroup));
 	control_close(keeper);

@@ -1,5 +1,6 @@
 #include "paddock/base/clock.h"
 #include "paddock/base/fd.h"
+#include "paddock/base/user.h"
 #include "paddock/gate/filter.h"
 #include "paddock/keeper/parts.h"
 #include "paddock/sandbox/landlock.h"
@@ -9,6 +10,7 @@
 #include "paddock/store/record.h"
 #include "paddock/wire/socket.h"
 
+#include <poll.h>
 #include <unistd.h>
 
 static void warn(int launcher, const char *text)
@@ -48,6 +50,9 @@ static int make_folder(struct keeper *keeper, struct error *err)
 	run->started_ms = clock_wall_ms();
 	run->keeper_pid = getpid();
 	run->limits = limits_in_force(&run->plan.limits);
+	for (size_t i = 0; i < run->plan.secrets.count; i++)
+		if (user_getenv(run->plan.secrets.items[i]))
+			redactor_add(&run->redactor, user_getenv(run->plan.secrets.items[i]));
 	run->landlock_abi = plan_has_walls(&run->plan) ? landlock_abi() : 0;
 	if (state_create(&keeper->state, err) < 0)
 		return -1;
@@ -78,12 +83,37 @@ static int make_cgroup(struct keeper *keeper, int launcher, struct error *err)
 	return 0;
 }
 
-static int make_records(struct keeper *keeper, struct error *err)
+static int publish_ports(struct keeper *keeper, int launcher, struct error *err)
+{
+	const struct strv *asked = &keeper->run.plan.publish;
+
+	for (size_t i = 0; i < asked->count; i++) {
+		struct publication made;
+
+		if (ports_publish(keeper, asked->items[i], &made, err) < 0)
+			return -1;
+
+		scoped_free char *text = xasprintf("port %d is published on 127.0.0.1:%d",
+						   made.port, made.host_port);
+		if (str_after(asked->items[i], "0:"))
+			warn(launcher, text);
+	}
+	return 0;
+}
+
+static int make_records(struct keeper *keeper, int launcher, struct error *err)
 {
 	keeper->meter.metrics = metrics_create(keeper->dir, err);
 	if (keeper->meter.metrics < 0 ||
-	    journal_create(&keeper->journal, keeper->dir, keeper->run.id, err) < 0 ||
-	    journal_append(&keeper->journal, event_run_start(&keeper->run), err) < 0)
+	    journal_create(&keeper->journal, keeper->dir, keeper->run.id, err) < 0)
+		return -1;
+	keeper->journal.redactor = &keeper->run.redactor;
+	keeper->inbox = (struct inbox){ &keeper->loop,		 &keeper->run,
+					&keeper->journal,	 &keeper->state,
+					&control_inbox_handlers, .context = keeper };
+	if (inbox_open(&keeper->inbox, err) < 0 ||
+	    journal_append(&keeper->journal, event_run_start(&keeper->run), err) < 0 ||
+	    publish_ports(keeper, launcher, err) < 0)
 		return -1;
 	return record_save(&keeper->run, keeper->dir, err);
 }
@@ -107,12 +137,13 @@ static int spawn(struct keeper *keeper, struct message *launch, const struct vie
 	static const struct streams_handlers handlers = { on_output, on_flushed };
 	const struct plan *plan = &keeper->run.plan;
 	bool has_walls = plan_has_walls(plan);
-	scoped_fd int filter = has_walls ? filter_compile(keeper->run.git_settings != NULL, err) :
-					   -1;
+	struct filter_holds holds = { keeper->run.git_settings != NULL, plan->net == NET_POLICY };
+	scoped_fd int filter = has_walls ? filter_compile(holds, err) : -1;
 	int stdio[3] = { -1, -1, -1 };
 
 	if ((has_walls && filter < 0) ||
-	    streams_open(&keeper->streams, &keeper->loop, keeper->dir, &handlers, keeper, err) < 0)
+	    streams_open(&keeper->streams, &keeper->loop, keeper->dir, &keeper->run.redactor,
+			 &handlers, keeper, err) < 0)
 		return -1;
 
 	struct sandbox_command command = {
@@ -158,6 +189,37 @@ static int publish_early(struct keeper *keeper, struct error *err)
 	return folder_publish(&keeper->state, keeper->run.id, err);
 }
 
+static void on_refusal(void *context, struct request *request, const char *reason)
+{
+	struct keeper *keeper = context;
+
+	inbox_refuse(&keeper->inbox, request, BY_SANDBOX, reason);
+}
+
+/* The command's own exec passes the gate too. If it is held or denied, the run exists all the same.
+ */
+static int await_exec(struct keeper *keeper, struct error *err)
+{
+	static const struct listener_handlers heard = { on_refusal, edits_take, execs_take,
+							network_take, network_open };
+	struct sandbox *sandbox = &keeper->sandbox;
+	struct pollfd news[] = { { sandbox->report, .events = POLLIN },
+				 { sandbox->listener, .events = POLLIN } };
+
+	if (sandbox->listener >= 0)
+		listener_open(&keeper->listener, &keeper->loop, fd_take(&sandbox->listener),
+			      sandbox->handles[HANDLE_ROOT], &heard, keeper);
+	while (watch_is_open(&keeper->listener.watch) && poll(news, ARRAY_LEN(news), -1) > 0 &&
+	       !news[0].revents) {
+		listener_serve(&keeper->listener);
+		if (keeper->inbox.tickets || keeper->run.status.blocked > 0) {
+			fd_close(&sandbox->report);
+			return 0;
+		}
+	}
+	return sandbox_await_exec(sandbox, err);
+}
+
 int launch_run(struct keeper *keeper, int launcher, struct message *launch, struct error *err)
 {
 	struct run *run = &keeper->run;
@@ -165,17 +227,17 @@ int launch_run(struct keeper *keeper, int launcher, struct message *launch, stru
 	scoped_view struct view view = { 0 };
 
 	/* Init goes first: it makes its namespaces and mounts while we see to the rest. */
-	if (sandbox_begin(&keeper->sandbox, has_walls, err) < 0 || make_folder(keeper, err) < 0 ||
+	if (sandbox_begin(&keeper->sandbox, &run->plan, err) < 0 || make_folder(keeper, err) < 0 ||
 	    view_prepare(&view, run, &keeper->state, keeper->dir, err) < 0)
 		return -1;
 	send_layout(keeper, &view,
 		    run->plan.pty ? window_from_json(launch->body) : (struct window){ 0 });
-	if (make_cgroup(keeper, launcher, err) < 0 || make_records(keeper, err) < 0 ||
+	if (make_cgroup(keeper, launcher, err) < 0 || make_records(keeper, launcher, err) < 0 ||
 	    (!has_walls && publish_early(keeper, err) < 0) ||
 	    spawn(keeper, launch, &view, err) < 0 ||
 	    (!run->plan.remove &&
 	     (keeper->outcome_reserve = record_reserve(keeper->dir, err)) < 0) ||
-	    sandbox_await(&keeper->sandbox, err) < 0)
+	    sandbox_await(&keeper->sandbox, err) < 0 || await_exec(keeper, err) < 0)
 		return -1;
 	if (run->plan.pty)
 		streams_use_terminal(&keeper->streams, fd_take(&keeper->sandbox.terminal), launch);

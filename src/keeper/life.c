@@ -144,6 +144,8 @@ static void on_init_ready(void *context)
 	upkeep_end(keeper);
 	listener_close(&keeper->listener);
 	edits_end(keeper);
+	execs_end(keeper);
+	network_end(keeper);
 	streams_drain(&keeper->streams);
 	note_outcome(keeper, report.body);
 	asks_end(keeper);
@@ -174,6 +176,7 @@ static void finish(struct keeper *keeper)
 	keeper->life.outcome.pending = keeper->life.outcome.prompts = 0;
 	keeper->life.outcome.lacks_disk = false;
 	run->status = keeper->life.outcome;
+	inbox_finish(&keeper->inbox);
 	cgroup_destroy(TAKE(keeper->cgroup));
 	/* First, since a workspace below /tmp is mounted on what is about to be removed. */
 	sandbox_await_findings(&keeper->sandbox, &run->risky_changes);
@@ -197,7 +200,8 @@ static void finish(struct keeper *keeper)
 
 void life_settle(struct keeper *keeper)
 {
-	if (!keeper->life.command_ended || keeper->asks.count > 0 || keeper->edits)
+	if (!keeper->life.command_ended || keeper->asks.count > 0 || keeper->edits ||
+	    keeper->network.count > 0)
 		return;
 	if (run_is_live(&keeper->run))
 		finish(keeper);

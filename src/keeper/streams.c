@@ -3,11 +3,25 @@
 #include "paddock/base/clock.h"
 #include "paddock/base/fd.h"
 
-static size_t record(struct streams *streams, enum stream stream, const char *bytes, size_t length)
+static void keep(struct streams *streams, enum stream stream, const char *bytes, size_t length)
 {
+	if (length == 0)
+		return;
 	recorder_write(&streams->recorder, stream, clock_awake_ms() - streams->started_ms, bytes,
 		       length);
 	streams->handlers->recorded(streams->context);
+}
+
+static size_t record(struct streams *streams, enum stream stream, const char *bytes, size_t length)
+{
+	scoped_buf struct buf masked = { 0 };
+
+	if (streams->redactor->forms.count == 0) {
+		keep(streams, stream, bytes, length);
+		return length;
+	}
+	redaction_feed(&streams->redactions[stream], streams->redactor, bytes, length, &masked);
+	keep(streams, stream, masked.data, masked.length);
 	return length;
 }
 
@@ -96,9 +110,11 @@ void streams_resize(struct streams *streams, struct window window)
 }
 
 int streams_open(struct streams *streams, struct loop *loop, int dir,
-		 const struct streams_handlers *handlers, void *context, struct error *err)
+		 const struct redactor *redactor, const struct streams_handlers *handlers,
+		 void *context, struct error *err)
 {
 	streams->loop = loop;
+	streams->redactor = redactor;
 	streams->handlers = handlers;
 	streams->context = context;
 	return recorder_open(&streams->recorder, dir, RECORDING_CAP, err);
@@ -109,6 +125,12 @@ void streams_drain(struct streams *streams)
 	relay_drain(&streams->relay);
 	pump_drain(&streams->out);
 	pump_drain(&streams->err);
+	for (enum stream stream = STREAM_OUT; stream <= STREAM_PTY; stream++) {
+		scoped_buf struct buf rest = { 0 };
+
+		redaction_finish(&streams->redactions[stream], streams->redactor, &rest);
+		keep(streams, stream, rest.data, rest.length);
+	}
 	recorder_close(&streams->recorder);
 }
 

@@ -62,7 +62,7 @@ void upkeep_look_soon(struct keeper *keeper)
 void upkeep_pace(struct keeper *keeper)
 {
 	struct run_status *status = &keeper->run.status;
-	bool floods = keeper->journal.size >
+	bool floods = keeper->journal.size - keeper->inbox.tally.routine_bytes >
 		      JOURNAL_BURST_BYTES + life_elapsed_ms(keeper) * JOURNAL_BYTES_PER_MS;
 
 	if (keeper->journal.is_short && !status->lacks_disk && !keeper->life.command_ended &&

@@ -3,13 +3,26 @@
 #include "paddock/base/units.h"
 #include "paddock/model/event.h"
 
+#include <inttypes.h>
+
 static char *describe_subject(json_object *event, const char *verb)
 {
 	scoped_strv struct strv paths = { 0 };
 	json_object *input = NULL;
+	json_object *grant = json_get(event, "grant", json_type_object);
 	const char *tool = json_get_string(event, "toolName", NULL);
 
 	json_object_object_get_ex(event, "input", &input);
+	if (str_eq(verb, "folded"))
+		return xasprintf("%s, %" PRId64 " times", tool ? tool : "",
+				 json_get_int(event, "count", 0));
+	if (str_eq(verb, "publish"))
+		return xasprintf("port %d on 127.0.0.1:%d", (int)json_get_int(event, "port", 0),
+				 (int)json_get_int(event, "hostPort", 0));
+	if (grant)
+		return xasprintf("%s (%s, %s)", json_get_string(grant, "match", ""),
+				 json_get_string(grant, "id", ""),
+				 json_get_string(grant, "scope", ""));
 	if (tool || str_eq(verb, "run.start"))
 		return request_summary(tool ? tool : "", input);
 	if (json_get_strv(event, "paths", &paths))
@@ -35,6 +48,15 @@ static char *describe_end(json_object *event, const char *reason)
 			 *list ? "; risky changes: " : "", list);
 }
 
+static char *describe_traffic(json_object *event)
+{
+	char sent[UNIT_TEXT_SIZE], received[UNIT_TEXT_SIZE];
+
+	return xasprintf("sent %s, received %s",
+			 size_format(json_get_int(event, "bytesSent", 0), sent),
+			 size_format(json_get_int(event, "bytesReceived", 0), received));
+}
+
 static char *describe_outcome(json_object *event)
 {
 	const char *end = json_get_string(event, "endReason", NULL);
@@ -45,13 +67,15 @@ static char *describe_outcome(json_object *event)
 		return xstrdup("UNSANDBOXED");
 	if (end)
 		return describe_end(event, end);
+	if (!*reason && json_get(event, "bytesSent", json_type_int))
+		return describe_traffic(event);
 	if (words)
 		return xasprintf("its words: \"%s\"", words);
 	if (str_eq(json_get_string(event, "by", ""), "human"))
 		return *reason && !str_eq(reason, REASON_NONE_GIVEN) ?
 			       xasprintf("by you: %s", reason) :
 			       xstrdup("by you");
-	return xstrdup(reason);
+	return xstrdup(*reason ? reason : json_get_string(event, "rule", ""));
 }
 
 struct log_entry log_entry_of(json_object *event)

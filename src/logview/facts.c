@@ -19,8 +19,33 @@ static char *bracket_argv(json_object *input)
 	return buf_take(&out);
 }
 
+static bool is_for_loopback(const struct request *request)
+{
+	const char *host = json_get_string(request->input, "host", "");
+	struct address address;
+
+	return str_eq(host, "localhost") ||
+	       (address_parse(host, &address) && address_is_loopback(&address));
+}
+
+const char *request_consequence(const struct request *request)
+{
+	if (request->kind == KIND_NET)
+		return is_for_loopback(request) ? "is a service on this machine" :
+						  "would be connected to";
+	if (request->kind == KIND_FILE)
+		return "would change what git does on the host";
+	return request->kind == KIND_HOST ? "would run outside the sandbox" :
+					    "is held by the policy";
+}
+
 const char *request_headline(const struct request *request)
 {
+	if (request->kind == KIND_EXEC)
+		return "run a command inside its sandbox";
+	if (request->kind == KIND_NET)
+		return is_for_loopback(request) ? "CONNECT to a service ON THIS MACHINE" :
+						  "CONNECT to the network";
 	if (request->kind == KIND_FILE)
 		return "CHANGE GIT'S SETTINGS, which git obeys outside the sandbox";
 	if (json_get_string(request->input, "signs", NULL))
@@ -45,7 +70,15 @@ static void list_subject(const struct request *request, fact_fn *take, void *con
 		list_lines("change", &lines, take, context);
 		return;
 	}
+	if (request->kind == KIND_NET) {
+		scoped_free char *place = request_summary(request->tool_name, request->input);
+
+		take(context, "to", FACT_CENTRAL, place);
+		return;
+	}
 	take(context, "program", FACT_PLAIN, request->program ? request->program : "");
+	if (request->resolved)
+		take(context, "which is", FACT_PLAIN, request->resolved);
 	if (signs) {
 		const char *payload = json_get_string(request->input, "payload", "");
 		const char *body = strstr(payload, "\n\n");
@@ -64,6 +97,9 @@ static void list_subject(const struct request *request, fact_fn *take, void *con
 	scoped_free char *argv = bracket_argv(request->input);
 	take(context, "argv", FACT_CENTRAL, argv);
 	take(context, "in", FACT_PLAIN, json_get_string(request->input, "cwd", ""));
+	if (json_get_string(request->input, "hooks", NULL))
+		take(context, "hooks", FACT_PLAIN,
+		     "off: none of the repository's runs on the host");
 }
 
 void request_list_facts(const struct request *request, fact_fn *take, void *context)
@@ -77,4 +113,8 @@ void request_list_facts(const struct request *request, fact_fn *take, void *cont
 		take(context, "asked by", FACT_PLAIN, request->asked_by);
 	if (quoted)
 		take(context, "its words", FACT_HEARSAY, quoted);
+	if (request->rule)
+		take(context, "rule", FACT_PLAIN, request->rule);
+	if (request->rule_reason)
+		take(context, "because", FACT_PLAIN, request->rule_reason);
 }

@@ -1,10 +1,8 @@
 #include "paddock/model/event.h"
 
-static const char *const decider_names[DECIDER_COUNT] = {
-	[BY_DEFAULT] = "default",
-	[BY_HUMAN] = "human",
-	[BY_TIMEOUT] = "timeout",
-	[BY_SANDBOX] = "sandbox",
+const char *const decider_names[DECIDER_COUNT] = {
+	[BY_RULE] = "rule",   [BY_GRANT] = "grant",	[BY_DEFAULT] = "default",
+	[BY_HUMAN] = "human", [BY_TIMEOUT] = "timeout", [BY_SANDBOX] = "sandbox",
 };
 
 static json_object *event_new(const char *name)
@@ -44,6 +42,7 @@ json_object *event_run_start(const struct run *run)
 	json_set_string(event, "name", run->plan.name);
 	json_set_string(event, "mode", run_mode_names[run->plan.mode]);
 	json_set_string(event, "isolation", isolation_names[run->plan.isolation]);
+	json_set_string(event, "net", net_mode_names[run->plan.net]);
 	json_set_string(event, "limitsBy", limits_by_names[run->limits_by]);
 	json_set_strv(input, "argv", &run->plan.command);
 	json_set_string(input, "cwd", run->plan.cwd);
@@ -70,6 +69,7 @@ json_object *event_request(const struct request *request)
 	json_set_string(event, "program", request->program);
 	json_set_string(event, "askedBy", request->asked_by);
 	json_set_string(event, "words", request->words);
+	json_set_string(event, "rule", request->rule);
 	if (request->flags.count > 0)
 		json_set_strv(event, "flags", &request->flags);
 	json_set_time(event, "expiresAt", request->expires_ms);
@@ -83,6 +83,8 @@ json_object *event_decision(const struct request *request, bool allow, enum deci
 
 	json_set_string(event, "action", allow ? "allow" : "deny");
 	json_set_string(event, "by", decider_names[by]);
+	if (by == BY_RULE || by == BY_GRANT)
+		json_set_string(event, "rule", request->rule);
 	json_set_string(event, "reason", reason);
 	return event;
 }
@@ -100,6 +102,56 @@ json_object *event_host_end(const struct request *request, enum end_reason reaso
 	json_object *event = event_about("host.end", request);
 
 	add_outcome(event, reason, exit_code, request->usage.at_ms, &request->usage);
+	return event;
+}
+
+static void add_traffic(json_object *event, struct traffic traffic)
+{
+	json_set_int(event, "bytesSent", traffic.sent);
+	json_set_int(event, "bytesReceived", traffic.received);
+}
+
+json_object *event_net_end(const struct request *request, const char *address,
+			   struct traffic traffic, const char *failure)
+{
+	json_object *event = event_about("net.end", request);
+
+	json_set_string(event, "address", address);
+	add_traffic(event, traffic);
+	json_set_int(event, "durationMs", traffic.duration_ms);
+	json_set_string(event, "reason", failure);
+	return event;
+}
+
+json_object *event_publish(struct publication publication)
+{
+	json_object *event = event_new("publish");
+
+	json_set_int(event, "hostPort", publication.host_port);
+	json_set_int(event, "port", publication.port);
+	return event;
+}
+
+json_object *event_grant(const struct request *request, json_object *grant)
+{
+	json_object *event = event_new("grant");
+
+	json_set_string(event, "kind", request_kind_names[request->kind]);
+	json_set_string(event, "toolCallId", request->id);
+	json_set(event, "grant", grant);
+	return event;
+}
+
+json_object *event_folded(enum request_kind kind, const char *tool_name, int64_t count,
+			  struct traffic traffic)
+{
+	json_object *event = event_new("folded");
+
+	json_set_string(event, "kind", request_kind_names[kind]);
+	json_set_string(event, "toolName", tool_name);
+	json_set_int(event, "count", count);
+	if (kind == KIND_NET)
+		add_traffic(event, traffic);
 	return event;
 }
 

@@ -1,8 +1,11 @@
 #include "paddock/model/plan.h"
 
+#include "paddock/base/units.h"
+
 #include <unistd.h>
 
 #define DEFAULT_PIDS 4096
+#define DEFAULT_JOURNAL (64 * MIB)
 
 const char *const run_mode_names[MODE_COUNT] = {
 	[MODE_LIVE] = "live",
@@ -10,6 +13,7 @@ const char *const run_mode_names[MODE_COUNT] = {
 };
 
 const char *const isolation_names[ISOLATION_COUNT] = { "full", "none" };
+const char *const net_mode_names[NET_MODE_COUNT] = { "none", "policy", "host" };
 
 static const struct {
 	const char *key;
@@ -18,6 +22,8 @@ static const struct {
 	{ "command", offsetof(struct plan, command) }, { "read", offsetof(struct plan, read) },
 	{ "write", offsetof(struct plan, write) },     { "hide", offsetof(struct plan, hide) },
 	{ "in", offsetof(struct plan, inputs) },       { "env", offsetof(struct plan, env) },
+	{ "secrets", offsetof(struct plan, secrets) }, { "hosts", offsetof(struct plan, hosts) },
+	{ "publish", offsetof(struct plan, publish) },
 };
 
 static struct strv *list_of(const struct plan *plan, size_t index)
@@ -33,6 +39,8 @@ struct limits limits_in_force(const struct limits *asked)
 		limits.memory = (int64_t)(sysconf(_SC_PHYS_PAGES) / 2) * sysconf(_SC_PAGESIZE);
 	if (!limits.pids)
 		limits.pids = DEFAULT_PIDS;
+	if (!limits.journal)
+		limits.journal = DEFAULT_JOURNAL;
 	return limits;
 }
 
@@ -48,6 +56,8 @@ json_object *limits_to_json(const struct limits *limits)
 		json_set_int(object, "pids", limits->pids);
 	if (limits->timeout_ms)
 		json_set_int(object, "timeoutMs", limits->timeout_ms);
+	if (limits->journal)
+		json_set_int(object, "journal", limits->journal);
 	return object;
 }
 
@@ -58,6 +68,7 @@ struct limits limits_from_json(json_object *object)
 		.cpu_milli = json_get_int(object, "cpuMilli", 0),
 		.pids = json_get_int(object, "pids", 0),
 		.timeout_ms = json_get_int(object, "timeoutMs", 0),
+		.journal = json_get_int(object, "journal", 0),
 	};
 }
 
@@ -78,6 +89,8 @@ json_object *plan_to_json(const struct plan *plan)
 	json_set(object, "limits", limits_to_json(&plan->limits));
 	json_set_int(object, "askTimeoutMs", plan->ask_timeout_ms);
 	json_set_bool(object, "noAsk", plan->no_ask);
+	json_set_string(object, "net", net_mode_names[plan->net]);
+	json_set(object, "policy", json_object_get(plan->policy));
 	return object;
 }
 
@@ -102,6 +115,9 @@ int plan_from_json(struct plan *plan, json_object *object, struct error *err)
 	plan->limits = limits_from_json(json_get(object, "limits", json_type_object));
 	plan->ask_timeout_ms = json_get_int(object, "askTimeoutMs", 0);
 	plan->no_ask = json_get_bool(object, "noAsk");
+	plan->net = (enum net_mode)MAX(
+		STR_INDEX(net_mode_names, json_get_string(object, "net", NULL)), 0);
+	plan->policy = json_object_get(json_get(object, "policy", json_type_object));
 	return plan->command.count > 0 ? 0 : error_set(err, "the plan has no command");
 }
 
@@ -109,6 +125,9 @@ void plan_free(struct plan *plan)
 {
 	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
 		strv_free(list_of(plan, i));
+	strv_free(&plan->choices);
+	strv_free(&plan->notices);
+	json_object_put(plan->policy);
 	free(plan->name);
 	free(plan->workspace);
 	free(plan->cwd);

@@ -1,17 +1,21 @@
 #include "paddock/model/request.h"
 
 #include "paddock/base/text.h"
+#include "paddock/model/address.h"
+
+#define ARGV_KEPT_BYTES ((size_t)64 * 1024)
 
 const char *const request_kind_names[KIND_COUNT] = {
-	[KIND_HOST] = "host",
-	[KIND_SYSCALL] = "syscall",
-	[KIND_FILE] = "file",
+	[KIND_EXEC] = "exec", [KIND_NET] = "net",	  [KIND_TOOL] = "tool",
+	[KIND_HOST] = "host", [KIND_SYSCALL] = "syscall", [KIND_FILE] = "file",
 };
 
 const char *const request_state_names[REQUEST_STATE_COUNT] = {
 	[REQUEST_PENDING] = "pending",
 	[REQUEST_RUNNING] = "running",
 };
+
+const char *const scope_names[SCOPE_COUNT] = { "once", "run", "always" };
 
 bool request_id_is_valid(const char *text)
 {
@@ -48,6 +52,11 @@ char *request_summary(const char *tool_name, json_object *input)
 	}
 	if (json_get_strv(input, "argv", &argv))
 		return text_command(&argv);
+	if (json_get_int(input, "hostPort", 0))
+		return xasprintf("from the host to port %d", (int)json_get_int(input, "port", 0));
+	if (json_get_string(input, "host", NULL) && json_get_int(input, "port", 0))
+		return endpoint_format(json_get_string(input, "host", ""),
+				       (int)json_get_int(input, "port", 0));
 
 	const char *syscall = json_get_string(input, "syscall", NULL);
 	const char *process = json_get_string(input, "process", syscall);
@@ -67,6 +76,7 @@ static void add_progress(json_object *object, const struct request *request)
 {
 	json_set_string(object, "state", request_state_names[request->state]);
 	json_set_time(object, "expiresAt", request->expires_ms);
+	json_set_int(object, "askers", MAX(request->askers, 1));
 	if (request->state != REQUEST_RUNNING)
 		return;
 	json_set_time(object, "startedAt", request->started_ms);
@@ -93,9 +103,13 @@ json_object *request_to_json(const struct request *request)
 	json_set_string(object, "toolName", request->tool_name);
 	json_set(object, "input", json_object_get(request->input));
 	json_set_string(object, "program", request->program);
+	json_set_string(object, "resolved", request->resolved);
 	json_set_string(object, "askedBy", request->asked_by);
 	json_set_string(object, "words", request->words);
 	json_set_strv(object, "flags", &request->flags);
+	json_set_string(object, "rule", request->rule);
+	json_set_string(object, "ruleReason", request->rule_reason);
+	json_set_string(object, "pattern", request->pattern);
 	json_set_time(object, "askedAt", request->asked_ms);
 	add_progress(object, request);
 	return object;
@@ -107,6 +121,7 @@ void request_progress_from_json(struct request *request, json_object *object)
 
 	request->state = state < 0 ? REQUEST_PENDING : (enum request_state)state;
 	request->expires_ms = json_get_time(object, "expiresAt");
+	request->askers = json_get_int(object, "askers", 1);
 	request->started_ms = json_get_time(object, "startedAt");
 	request->needs_input = json_get_bool(object, "needsInput");
 	request->usage = usage_from_json(object);
@@ -123,9 +138,13 @@ void request_from_json(struct request *request, json_object *object)
 	request->tool_name = xstrdup(json_get_string(object, "toolName", ""));
 	request->input = json_object_get(json_get(object, "input", json_type_object));
 	str_replace(&request->program, json_get_string(object, "program", NULL));
+	str_replace(&request->resolved, json_get_string(object, "resolved", NULL));
 	str_replace(&request->asked_by, json_get_string(object, "askedBy", NULL));
 	str_replace(&request->words, json_get_string(object, "words", NULL));
 	json_get_strv(object, "flags", &request->flags);
+	str_replace(&request->rule, json_get_string(object, "rule", NULL));
+	str_replace(&request->rule_reason, json_get_string(object, "ruleReason", NULL));
+	str_replace(&request->pattern, json_get_string(object, "pattern", NULL));
 	request->asked_ms = json_get_time(object, "askedAt");
 	request_progress_from_json(request, object);
 }
@@ -134,7 +153,30 @@ void request_take_card(struct request *request, json_object *card)
 {
 	json_merge(request->input, json_get(card, "input", json_type_object));
 	str_replace(&request->program, json_get_string(card, "program", NULL));
+	str_replace(&request->resolved, json_get_string(card, "resolved", NULL));
 	json_get_strv(card, "flags", &request->flags);
+}
+
+void request_abridge(struct request *request)
+{
+	json_object *argv = json_get(request->input, "argv", json_type_array);
+	size_t count = argv ? json_object_array_length(argv) : 0;
+	size_t room = ARGV_KEPT_BYTES;
+
+	for (size_t i = 0; request->kind == KIND_EXEC && i < count; i++) {
+		json_object *word = json_object_array_get_idx(argv, i);
+		size_t size = (size_t)json_object_get_string_len(word) + 1;
+
+		if (size > room) {
+			json_object_array_put_idx(argv, i,
+						  json_object_new_string_len(
+							  json_object_get_string(word), (int)room));
+			json_object_array_del_idx(argv, i + 1, count - i - 1);
+			json_set_bool(request->input, "truncated", true);
+			return;
+		}
+		room -= size;
+	}
 }
 
 void request_free(struct request *request)
@@ -142,8 +184,12 @@ void request_free(struct request *request)
 	free(request->tool_name);
 	json_object_put(request->input);
 	free(request->program);
+	free(request->resolved);
 	free(request->asked_by);
 	free(request->words);
+	free(request->rule);
+	free(request->rule_reason);
+	free(request->pattern);
 	strv_free(&request->flags);
 	*request = (struct request){ 0 };
 }

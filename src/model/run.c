@@ -66,6 +66,32 @@ char *run_workspace(const struct run *run)
 	return run->plan.workspace ? xstrdup(run->plan.workspace) : path_join(run->dir, "work");
 }
 
+static json_object *published_to_json(const struct run_status *status)
+{
+	json_object *list = json_object_new_array();
+
+	for (size_t i = 0; i < status->published_count; i++) {
+		json_object *item = json_object_new_object();
+
+		json_set_int(item, "hostPort", status->published[i].host_port);
+		json_set_int(item, "port", status->published[i].port);
+		json_object_array_add(list, item);
+	}
+	return list;
+}
+
+static void published_from_json(struct run_status *status, json_object *list)
+{
+	status->published_count =
+		list ? MIN(json_object_array_length(list), (size_t)PUBLICATIONS_MAX) : 0;
+	for (size_t i = 0; i < status->published_count; i++) {
+		json_object *item = json_object_array_get_idx(list, i);
+
+		status->published[i] = (struct publication){ (int)json_get_int(item, "hostPort", 0),
+							     (int)json_get_int(item, "port", 0) };
+	}
+}
+
 void run_status_add_json(json_object *object, const struct run_status *status)
 {
 	json_set_string(object, "state", run_state_names[status->state]);
@@ -76,6 +102,8 @@ void run_status_add_json(json_object *object, const struct run_status *status)
 		json_set_string(object, "pausedFor", "disk");
 	json_set_int(object, "blocked", status->blocked);
 	json_set_int(object, "outputBytes", status->output_bytes);
+	if (status->published_count > 0)
+		json_set(object, "published", published_to_json(status));
 	if (status->state != RUN_ENDED)
 		return;
 	json_set_string(object, "endReason", end_reason_names[status->end_reason]);
@@ -87,8 +115,7 @@ struct run_status run_status_from_json(json_object *object)
 {
 	int state = STR_INDEX(run_state_names, json_get_string(object, "state", NULL));
 	int reason = STR_INDEX(end_reason_names, json_get_string(object, "endReason", NULL));
-
-	return (struct run_status){
+	struct run_status status = {
 		.state = state < 0 ? RUN_RUNNING : (enum run_state)state,
 		.usage = usage_from_json(object),
 		.pending = json_get_int(object, "pending", 0),
@@ -100,6 +127,9 @@ struct run_status run_status_from_json(json_object *object)
 		.exit_code = (int)json_get_int(object, "exitCode", 0),
 		.duration_ms = json_get_int(object, "durationMs", 0),
 	};
+
+	published_from_json(&status, json_get(object, "published", json_type_array));
+	return status;
 }
 
 json_object *run_to_json(const struct run *run)
@@ -114,6 +144,7 @@ json_object *run_to_json(const struct run *run)
 	json_set_string(object, "dir", run->dir);
 	json_set_string(object, "mode", run_mode_names[run->plan.mode]);
 	json_set_string(object, "isolation", isolation_names[run->plan.isolation]);
+	json_set_string(object, "net", net_mode_names[run->plan.net]);
 	json_set_bool(object, "pty", run->plan.pty);
 	json_set_time(object, "startedAt", run->started_ms);
 	json_set_int(object, "keeperPid", run->keeper_pid);
@@ -145,6 +176,7 @@ void run_free(struct run *run)
 	strv_free(&run->risky_changes);
 	strv_free(&run->unknown_outcomes);
 	strv_free(&run->pinned);
+	redactor_free(&run->redactor);
 	json_object_put(run->git_settings);
 	*run = (struct run){ 0 };
 }

@@ -12,7 +12,9 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sched.h>
+#include <stdio.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -83,6 +85,8 @@ static int become_command(const struct message *spawn, json_object *spec, int te
 		return -1;
 	proc_restore_fd_limit();
 	environ = environment.items;
+	/* The keeper must read this exec too. No process of the run's exists yet that could. */
+	prctl(PR_SET_DUMPABLE, 1);
 	execvp(argv.items[0], argv.items);
 	return proc_exec_error(argv.items[0], err);
 }
@@ -104,6 +108,10 @@ pid_t command_start(const struct message *spawn, json_object *spec, int terminal
 		error_errno(err, "cannot enter the run's cgroup");
 	else
 		become_command(spawn, spec, terminal, has_walls, err);
-	message_post(spawn->fds[SPAWN_REPORT], message_error(err));
-	_exit(STATUS_PADDOCK_FAILED);
+	/* If the exec had to wait for a person, the launch is over; a denial has been explained. */
+	if (message_send(spawn->fds[SPAWN_REPORT], message_error(err), NULL, 0,
+			 &(struct error){ 0 }) < 0 &&
+	    err->code != EPERM)
+		dprintf(STDERR_FILENO, "paddock: %s\n", err->text);
+	_exit(err->status ? err->status : STATUS_PADDOCK_FAILED);
 }

@@ -46,6 +46,11 @@ static const char *const allowed[] = {
 static const char *const locale_parts[] = { "ALL",	"COLLATE", "CTYPE", "MESSAGES",
 					    "MONETARY", "NUMERIC", "TIME" };
 
+static const char *const proxy_settings[] = {
+	"http_proxy", "https_proxy", "all_proxy", "no_proxy",
+	"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"
+};
+
 static char **find(const struct strv *environment, const char *name)
 {
 	size_t length = strcspn(name, "=");
@@ -77,6 +82,8 @@ static void set(struct strv *environment, const char *name, const char *value)
 
 static void apply_plan(struct strv *environment, const struct plan *plan)
 {
+	for (size_t i = 0; i < plan->secrets.count; i++)
+		set(environment, plan->secrets.items[i], getenv(plan->secrets.items[i]));
 	for (size_t i = 0; i < plan->env.count; i++) {
 		const char *entry = plan->env.items[i];
 
@@ -143,6 +150,9 @@ void environment_build(struct strv *environment, const struct plan *plan, const 
 		set(environment, name, getenv(name));
 	}
 	set(environment, "HOME", home);
+	/* Otherwise the keeper goes through the proxy, and the run need not know of it. */
+	for (size_t i = 0; plan->net == NET_HOST && i < ARRAY_LEN(proxy_settings); i++)
+		set(environment, proxy_settings[i], getenv(proxy_settings[i]));
 	set_own(environment, plan, run_id, plan->cwd);
 	set(environment, "PATH", path);
 }

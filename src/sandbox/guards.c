@@ -16,7 +16,7 @@ void guards_open(struct guards *guards, struct loop *loop, const struct sandbox 
 	for (size_t i = 0; i < layout->count; i++) {
 		const struct mount_op *op = &layout->ops[i];
 
-		if (op->kind == MOUNT_MASK || op->kind == MOUNT_PIN)
+		if (mount_op_guards(op))
 			layout_add(&guards->wanted, *op);
 		else if (op->kind == MOUNT_SHARE && !op->creates && !op->writable)
 			layout_add(&guards->wanted,

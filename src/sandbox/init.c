@@ -45,9 +45,8 @@ static void handles_close(struct handles *handles)
 static int open_handles(struct handles *handles, struct error *err)
 {
 	static const char *const paths[HANDLE_COUNT] = {
-		[HANDLE_USERS] = "/proc/self/ns/user",
-		[HANDLE_MOUNTS] = "/proc/self/ns/mnt",
-		[HANDLE_ROOT] = "/",
+		[HANDLE_USERS] = "/proc/self/ns/user",	      [HANDLE_MOUNTS] = "/proc/self/ns/mnt",
+		[HANDLE_NETWORK] = "/proc/self/ns/net",	      [HANDLE_ROOT] = "/",
 		[HANDLE_MOUNT_LIST] = "/proc/self/mountinfo",
 	};
 
@@ -213,7 +212,7 @@ static int take_charge(const struct init_setting *setting, struct error *err)
 			return error_errno(err, "cannot start the run's init");
 		return 0;
 	}
-	if (namespaces_complete(setting->uid, setting->gid, err) < 0)
+	if (namespaces_complete(setting->uid, setting->gid, setting->shares_network, err) < 0)
 		return -1;
 	/* Our memory holds the user's whole environment; the run must not be able to read it. */
 	if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||

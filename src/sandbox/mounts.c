@@ -267,11 +267,25 @@ static int apply_mask(struct mounts *mounts, const struct mount_op *op)
 	return 0;
 }
 
+static int apply_cover(struct mounts *mounts, const struct mount_op *op)
+{
+	scoped_free char *own = path_join("/paddock", path_base(op->path));
+	scoped_fd int target = open_existing(mounts, op->path);
+
+	if (target < 0)
+		return fail_unless_absent();
+	if (!fs_exists(mounts->root, own + 1) && apply_text(mounts, &(struct mount_op){ .path = own, .source = op->source }) < 0)
+		return -1;
+
+	scoped_fd int tree = copy_tree(mounts->root, own + 1, access_of(op));
+	return attach(tree, target, "");
+}
+
 static int (*const appliers[MOUNT_KIND_COUNT])(struct mounts *, const struct mount_op *) = {
 	[MOUNT_SHARE] = apply_bind, [MOUNT_PRIVATE] = apply_bind, [MOUNT_TMPFS] = apply_tmpfs,
 	[MOUNT_DEV] = apply_dev,    [MOUNT_PROC] = apply_proc,	  [MOUNT_SYS] = apply_sys,
 	[MOUNT_LINK] = apply_link,  [MOUNT_TEXT] = apply_text,	  [MOUNT_PIN] = apply_pin,
-	[MOUNT_MASK] = apply_mask,
+	[MOUNT_MASK] = apply_mask,  [MOUNT_COVER] = apply_cover,
 };
 
 int mounts_begin(struct mounts *mounts, struct error *err)
@@ -293,7 +307,7 @@ int mounts_begin(struct mounts *mounts, struct error *err)
 int mounts_apply(struct mounts *mounts, const struct mount_op *op, struct error *err)
 {
 	/* The host may replace a file between our opening it and mounting on it. */
-	int tries = op->kind == MOUNT_PIN || op->kind == MOUNT_MASK ? REPLACED_TRIES : 1;
+	int tries = mount_op_guards(op) ? REPLACED_TRIES : 1;
 
 	errno = EINVAL;
 	while (op->kind < MOUNT_KIND_COUNT && tries-- > 0) {

@@ -100,16 +100,16 @@ static int keep_exec_from_granting(struct error *err)
 	return 0;
 }
 
-int namespaces_complete(uid_t uid, gid_t gid, struct error *err)
+int namespaces_complete(uid_t uid, gid_t gid, bool shares_network, struct error *err)
 {
 	if (fs_write(AT_FDCWD, "/proc/self/setgroups", "deny") < 0 ||
 	    map_to_itself("/proc/self/uid_map", uid) < 0 ||
 	    map_to_itself("/proc/self/gid_map", gid) < 0 ||
-	    unshare(CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS) < 0) {
+	    unshare((shares_network ? 0 : CLONE_NEWNET) | CLONE_NEWIPC | CLONE_NEWUTS) < 0) {
 		error_errno(err, "cannot use the new user namespace");
 		return namespaces_explain(err);
 	}
-	return raise_loopback(err) < 0 ? -1 : keep_exec_from_granting(err);
+	return !shares_network && raise_loopback(err) < 0 ? -1 : keep_exec_from_granting(err);
 }
 
 int namespaces_drop_privileges(struct error *err)

@@ -14,14 +14,16 @@
 
 #define FINDINGS_PATIENCE_MS 2000
 
-int sandbox_begin(struct sandbox *sandbox, bool has_walls, struct error *err)
+int sandbox_begin(struct sandbox *sandbox, const struct plan *plan, struct error *err)
 {
+	bool has_walls = plan_has_walls(plan);
 	scoped_fd int inits_end = -1;
 
 	if (socket_pair(&sandbox->socket, &inits_end, err) < 0)
 		return -1;
 
-	struct init_setting setting = { inits_end, has_walls, geteuid(), getegid() };
+	struct init_setting setting = { inits_end, has_walls, plan->net == NET_HOST, geteuid(),
+					getegid() };
 	sandbox->has_walls = has_walls;
 	/* A run without walls can kill its init, and its processes must then come to us. */
 	if (!has_walls)
@@ -110,7 +112,6 @@ int sandbox_spawn(struct sandbox *sandbox, const struct sandbox_command *command
 int sandbox_await(struct sandbox *sandbox, struct error *err)
 {
 	scoped_message struct message message = { 0 };
-	scoped_fd int report = fd_take(&sandbox->report);
 
 	if (message_expect(sandbox->socket, MSG_OK, &message, err) < 0)
 		return err->code == EPIPE ? error_set(err, "the sandbox was killed as it started") :
@@ -118,13 +119,21 @@ int sandbox_await(struct sandbox *sandbox, struct error *err)
 	for (size_t i = 0; sandbox->has_walls && i < HANDLE_COUNT; i++)
 		sandbox->handles[i] = message_take_fd(&message, i);
 	sandbox->terminal = message_take_fd(&message, sandbox->has_walls ? HANDLE_COUNT : 0);
-	if (message_expect(report, MSG_LISTENER, &message, err) < 0) {
+	if (message_expect(sandbox->report, MSG_LISTENER, &message, err) < 0) {
 		if (err->code == EPIPE &&
 		    message_expect(sandbox->socket, MSG_EXITED, &message, err) == 0)
 			error_set(err, "the command was killed before it could start");
 		return -1;
 	}
 	sandbox->listener = message_take_fd(&message, 0);
+	return 0;
+}
+
+int sandbox_await_exec(struct sandbox *sandbox, struct error *err)
+{
+	scoped_message struct message message = { 0 };
+	scoped_fd int report = fd_take(&sandbox->report);
+
 	if (message_receive(report, &message, err) == 0)
 		return message_to_error(&message, err);
 	return err->code == EPIPE ? 0 : -1;

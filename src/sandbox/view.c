@@ -7,6 +7,7 @@
 #include "paddock/base/units.h"
 #include "paddock/base/user.h"
 #include "paddock/git/config.h"
+#include "paddock/sandbox/doors.h"
 #include "paddock/sandbox/environment.h"
 #include "paddock/sandbox/gitpins.h"
 #include "paddock/sandbox/gituser.h"
@@ -202,6 +203,7 @@ static int prepare_walled(const struct builder *builder, struct error *err)
 	add_shares(layout, plan);
 	if (add_tools(builder, home, err) < 0)
 		return -1;
+	doors_add(layout, plan);
 	masks_add(layout, &plan->hide);
 	layout_finish(layout);
 	builder->view->cwd = xstrdup(plan->cwd);

@@ -71,6 +71,18 @@ int folder_open_hidden(const struct state *state, const char *id)
 	return fs_open_folder(state->runs, hidden(id).text);
 }
 
+/* The folders too, or a power cut could leave the line on disk and no name that leads to it. */
+int folder_sync(const struct state *state, const char *id, int journal, struct error *err)
+{
+	scoped_fd int dir = folder_open(state, id, err);
+	scoped_fd int record = dir < 0 ? -1 : openat(dir, FOLDER_RECORD, O_RDONLY | O_CLOEXEC);
+
+	if (fdatasync(journal) < 0 || fdatasync(record) < 0 || fsync(dir) < 0 ||
+	    fsync(state->runs) < 0)
+		return error_errno(err, "cannot sync the decision to disk");
+	return 0;
+}
+
 bool folder_is_kept(int dir)
 {
 	return flock(dir, LOCK_SH | LOCK_NB) < 0;

@@ -39,6 +39,8 @@ int journal_append(struct journal *journal, json_object *event, struct error *er
 	scoped_json json_object *entry = json_object_new_object();
 	scoped_buf struct buf line = { 0 };
 
+	if (journal->redactor)
+		redact_json(journal->redactor, fields);
 	json_set_int(entry, "v", JOURNAL_VERSION);
 	json_set_int(entry, "seq", journal->seq + 1);
 	json_set_time(entry, "ts", clock_wall_ms());

@@ -57,6 +57,7 @@ int record_save(const struct run *run, int dir, struct error *err)
 		json_set_string(seal, "hash", run->journal_hash);
 		json_set(record, "journal", seal);
 	}
+	redact_json(&run->redactor, record);
 	json_append(&text, record);
 	buf_putc(&text, '\n');
 	return store(dir, &text, err);

@@ -112,10 +112,17 @@ char *state_run_path(const struct state *state, const char *id)
 	return xasprintf("%s/runs/%s", state->path, id);
 }
 
-char *state_home_path(const struct state *state, const char *workspace)
+char *state_workspace_key(const char *workspace)
 {
 	char digest[DIGEST_TEXT_SIZE];
 
 	digest_bytes(workspace, strlen(workspace), digest);
-	return xasprintf("%s/homes/%.40s-%.16s", state->path, path_base(workspace), digest);
+	return xasprintf("%.40s-%.16s", path_base(workspace), digest);
+}
+
+char *state_home_path(const struct state *state, const char *workspace)
+{
+	scoped_free char *key = state_workspace_key(workspace);
+
+	return xasprintf("%s/homes/%s", state->path, key);
 }

@@ -100,6 +100,12 @@ static void launch(struct tui *tui, struct key key)
 	form_open(tui);
 }
 
+static void publish(struct tui *tui, struct key key)
+{
+	(void)key;
+	publishing_open(tui);
+}
+
 static void toggle_pause(struct tui *tui, struct key key)
 {
 	const struct board_run *entry = board_find(&tui->board, tui->run);
@@ -160,6 +166,7 @@ static const struct action actions[] = {
 	  choose_pane },
 	{ { '+' }, "+", "maximise the pane, or restore it", "zoom", maximise },
 	{ { PRESS_ESCAPE }, "Esc", "back", NULL, go_back },
+	{ { 'P' }, "P", "publish a port of the selected run", NULL, publish },
 	{ { 'j', 'k', PRESS_DOWN, PRESS_UP }, "j k Down Up", "move", NULL, move },
 	{ { PRESS_PAGE_DOWN, PRESS_PAGE_UP, ' ' }, "PgDn PgUp", "move by a page", NULL, move },
 	{ { CONTROL('D'), CONTROL('U') }, "Ctrl-D Ctrl-U", "move by half a page", NULL, move },

@@ -270,11 +270,15 @@ void board_open(struct board *board, struct client *client, struct loop *loop,
 	board_rescan(board);
 }
 
-static int by_asking_time(const void *a, const void *b)
+static int by_turn(const void *a, const void *b)
 {
 	const struct request *one = ((const struct board_request *)a)->request;
 	const struct request *other = ((const struct board_request *)b)->request;
+	size_t ones_turn = ((const struct board_request *)a)->turn;
+	size_t others_turn = ((const struct board_request *)b)->turn;
 
+	if (ones_turn != others_turn)
+		return ones_turn < others_turn ? -1 : 1;
 	if (one->asked_ms == other->asked_ms)
 		return strverscmp(one->id, other->id);
 	return one->asked_ms < other->asked_ms ? -1 : 1;
@@ -288,15 +292,15 @@ struct board_request *board_pending(const struct board *board, size_t *count)
 	for (size_t i = 0; i < board->count; i++) {
 		const struct snapshot *snapshot = &board->runs[i]->feed.snapshot;
 
-		for (size_t j = 0; j < snapshot->request_count; j++) {
+		for (size_t j = 0, turn = 0; j < snapshot->request_count; j++) {
 			if (snapshot->requests[j].state != REQUEST_PENDING)
 				continue;
 			list = xreallocarray(list, *count + 1, sizeof(*list));
 			list[(*count)++] = (struct board_request){ &snapshot->run,
-								   &snapshot->requests[j] };
+								   &snapshot->requests[j], turn++ };
 		}
 	}
-	qsort(list, *count, sizeof(*list), by_asking_time);
+	qsort(list, *count, sizeof(*list), by_turn);
 	return list;
 }
 

@@ -1,6 +1,7 @@
 /* The card on which a person decides one request. It holds its own copy, and never another's. */
 #include "paddock/client/orders.h"
 #include "paddock/logview/facts.h"
+#include "paddock/tui/always.h"
 #include "paddock/tui/consent.h"
 #include "paddock/tui/field.h"
 #include "paddock/tui/parts.h"
@@ -8,11 +9,12 @@
 #include "paddock/tui/sheet.h"
 
 #define CARD_WIDTH 84
-#define FOOT_ROWS 3
+#define FOOT_ROWS 4
 
 struct card {
 	struct request request;
 	char *run_name;
+	char *workspace;
 	struct consent consent;
 	int width;	/* at which the lines below were counted */
 	int top, page;	/* the first line in view, and how many are */
@@ -20,6 +22,7 @@ struct card {
 	bool was_hasty;
 	bool asks_reason;
 	struct field reason;
+	struct always always;
 	struct error failure;
 };
 
@@ -38,6 +41,8 @@ static void fill(struct sheet *sheet, const struct request *request)
 {
 	sheet_add(sheet, NULL, ROLE_WAITING, "Wants to %s", request_headline(request));
 	request_list_facts(request, add_fact, sheet);
+	if (request->pattern)
+		add_fact(sheet, "pattern", FACT_PLAIN, request->pattern);
 }
 
 /* Why the request can no longer be decided, or NULL if it can. */
@@ -64,7 +69,10 @@ static void draw_status(const struct tui *tui, const struct card *card, struct p
 {
 	char left[UNIT_TEXT_SIZE];
 
-	if (card->consent.confirming)
+	if (card->consent.letter == 's')
+		pen_printf(&pen, ROLE_ALARM, " Enter allows, for this run, all that match: %s ",
+			   card->request.pattern);
+	else if (card->consent.letter)
 		pen_text(&pen, ROLE_ALARM,
 			 pen.right - pen.x < 52 ?
 				 " Allow once? Enter confirms. " :
@@ -80,15 +88,39 @@ static void draw_status(const struct tui *tui, const struct card *card, struct p
 			   countdown_format(card->request.expires_ms - tui->wall_ms, left));
 }
 
+static void draw_keys(const struct card *card, struct pen first, struct pen second, bool awake)
+{
+	bool may_allow = awake && card->consent.is_seen;
+
+	pen_hint(&first, "y", "allow once", may_allow);
+	if (card->consent.can_grant) {
+		pen_hint(&first, "s", "allow for this run", may_allow);
+		pen_hint(&first, "A", "always allow...", may_allow);
+	}
+	pen_hint(&second, "n", "deny", awake);
+	pen_hint(&second, "N", "deny with a reason", awake);
+	pen_hint(&second, "Esc", "later", true);
+}
+
 static void draw_foot(struct tui *tui, struct card *card, struct rect foot, int unseen)
 {
-	struct pen status = pen_at(&tui->canvas, foot, 1), keys = pen_at(&tui->canvas, foot, 2);
+	struct pen status = pen_at(&tui->canvas, foot, 1),
+		   keys = pen_at(&tui->canvas, foot, foot.height - 1);
 	bool awake = consent_is_awake(&card->consent, tui->awake_ms);
 	const char *over = why_over(tui, card);
 
 	if (over) {
 		pen_text(&status, ROLE_WAITING, over);
 		pen_hint(&keys, "Esc", "close", true);
+	} else if (card->always.is_open) {
+		always_draw(&card->always, &tui->canvas,
+			    (struct rect){ foot.x, foot.y + 1, foot.width, foot.height - 3 });
+		status = pen_at(&tui->canvas, foot, foot.height - 2);
+		pen_text(&status, ROLE_BAD, card->failure.text);
+		pen_hint(&keys, "Enter", "always allow", true);
+		if (card->always.workspace)
+			pen_hint(&keys, "Tab", "here or everywhere", true);
+		pen_hint(&keys, "Esc", "back", true);
 	} else if (card->asks_reason) {
 		pen_text(&status, ROLE_TEXT, "Reason: ");
 		field_draw(&card->reason, &status, "the run will be told", true);
@@ -96,10 +128,7 @@ static void draw_foot(struct tui *tui, struct card *card, struct rect foot, int 
 		pen_hint(&keys, "Esc", "back", true);
 	} else {
 		draw_status(tui, card, status, unseen);
-		pen_hint(&keys, "y", "allow once", awake && card->consent.is_seen);
-		pen_hint(&keys, "n", "deny", awake);
-		pen_hint(&keys, "N", "deny with a reason", awake);
-		pen_hint(&keys, "Esc", "later", true);
+		draw_keys(card, pen_at(&tui->canvas, foot, 2), keys, awake);
 	}
 	if (!awake)
 		tui_redraw_in(tui, card->consent.last_key_ms + CONSENT_QUIET_MS - tui->awake_ms);
@@ -124,6 +153,7 @@ static void draw(struct tui *tui, void *dialog, struct rect screen)
 	struct card *card = dialog;
 	int width = MIN(CARD_WIDTH, screen.width);
 	scoped_sheet struct sheet sheet = { &tui->canvas, width - 4, 11, .label_role = ROLE_DIM };
+	int foot_rows = card->always.is_open ? MIN(ALWAYS_ROWS + 2, screen.height - 3) : FOOT_ROWS;
 	size_t others;
 
 	fill(&sheet, &card->request);
@@ -133,41 +163,62 @@ static void draw(struct tui *tui, void *dialog, struct rect screen)
 	scoped_free char *title = xasprintf("Request %s from %s", card->request.id, card->run_name);
 	scoped_free char *note = others ? xasprintf("%zu more waiting", others) : NULL;
 	struct rect inside = canvas_box(&tui->canvas,
-					rect_centered(screen, width, sheet.count + FOOT_ROWS + 2),
+					rect_centered(screen, width, sheet.count + foot_rows + 2),
 					title, note, ROLE_WAITING);
 
-	inside.height -= FOOT_ROWS;
+	inside.height -= foot_rows;
 	settle_view(card, &sheet, inside.height);
 	sheet_draw(&sheet, inside, card->top);
 	draw_foot(tui, card,
-		  (struct rect){ inside.x, inside.y + inside.height, inside.width, FOOT_ROWS },
+		  (struct rect){ inside.x, inside.y + inside.height, inside.width, foot_rows },
 		  sheet.count - card->seen_lines);
 }
 
 /* Says whether the card stays open, as it does when the keeper refuses. */
-static bool decide(struct tui *tui, struct card *card, enum message_type decision)
+static bool decide(struct tui *tui, struct card *card, enum message_type decision, enum scope scope)
 {
 	const struct board_run *entry = board_find(&tui->board, card->request.run);
-	struct order order = { decision, card->request.id,
-			       card->asks_reason ? buf_text(&card->reason.text) : NULL };
+	struct order order = { decision,
+			       card->request.id,
+			       card->asks_reason ? buf_text(&card->reason.text) : NULL,
+			       { scope,
+				 scope == SCOPE_ALWAYS ? buf_text(&card->always.pattern.text) :
+							 card->request.pattern,
+				 card->always.is_everywhere } };
 	scoped_free char *summary = request_summary(card->request.tool_name, card->request.input);
 
 	card->asks_reason = false;
 	if (!entry || order_send(tui->client, run_of(entry), order, &card->failure) < 0)
 		return true;
-	tui_say(tui, decision == MSG_APPROVE ? ROLE_GOOD : ROLE_TEXT, "%s %s: %s",
-		decision == MSG_APPROVE ? "Allowed" : "Denied", card->request.id, summary);
+	if (scope != SCOPE_ONCE)
+		tui_say(tui, ROLE_GOOD, "Granted %s: %s (\"paddock grants\" can revoke it)",
+			scope == SCOPE_RUN ? "for this run" : "always", order.approval.pattern);
+	else
+		tui_say(tui, decision == MSG_APPROVE ? ROLE_GOOD : ROLE_TEXT, "%s %s: %s",
+			decision == MSG_APPROVE ? "Allowed" : "Denied", card->request.id, summary);
 	return false;
 }
 
 static bool on_reason_key(struct tui *tui, struct card *card, struct key key)
 {
 	if (key.code == PRESS_ENTER && !key.is_pasted)
-		return decide(tui, card, MSG_DENY);
+		return decide(tui, card, MSG_DENY, SCOPE_ONCE);
 	if (key.code == PRESS_ESCAPE && !key.is_pasted)
 		card->asks_reason = false;
 	else
 		field_edit(&card->reason, key);
+	return true;
+}
+
+static bool on_always_key(struct tui *tui, struct card *card, struct key key)
+{
+	card->failure.text[0] = '\0';
+	if (key.code == PRESS_ENTER && !key.is_pasted)
+		return decide(tui, card, MSG_APPROVE, SCOPE_ALWAYS);
+	if (key.code == PRESS_ESCAPE && !key.is_pasted)
+		always_close(&card->always);
+	else
+		always_edit(&card->always, key);
 	return true;
 }
 
@@ -178,16 +229,23 @@ static bool on_key(struct tui *tui, void *dialog, struct key key)
 
 	if (card->asks_reason && !is_over)
 		return on_reason_key(tui, card, key);
-	card->consent.confirming &= !is_over;
+	if (card->always.is_open && !is_over)
+		return on_always_key(tui, card, key);
+	card->consent.letter = is_over ? 0 : card->consent.letter;
 
 	enum consent_result result = consent_key(&card->consent, key, tui->awake_ms);
 	card->was_hasty = result == CONSENT_UNSEEN;
-	if (result == CONSENT_ALLOW)
-		return decide(tui, card, MSG_APPROVE);
+	if (result == CONSENT_ALLOW || result == CONSENT_ALLOW_FOR_RUN)
+		return decide(tui, card, MSG_APPROVE,
+			      result == CONSENT_ALLOW ? SCOPE_ONCE : SCOPE_RUN);
+	if (result == CONSENT_ALWAYS && !is_over) {
+		always_open(&card->always, tui->client, &card->request, card->workspace);
+		screen_drop_input();
+	}
 	if (result != CONSENT_OTHER_KEY)
 		return true;
 	if (key.code == 'n' && !is_over)
-		return decide(tui, card, MSG_DENY);
+		return decide(tui, card, MSG_DENY, SCOPE_ONCE);
 	card->asks_reason = key.code == 'N' && !is_over;
 	card->top = CLAMP(card->top + actions_movement(key, card->page), 0, MOVE_ALL);
 	return key.code != PRESS_ESCAPE && key.code != 'q';
@@ -199,6 +257,8 @@ static void free_card(void *dialog)
 
 	request_free(&card->request);
 	free(card->run_name);
+	free(card->workspace);
+	always_close(&card->always);
 	buf_free(&card->reason.text);
 	free(card);
 }
@@ -211,6 +271,8 @@ void card_open(struct tui *tui, struct board_request pending)
 
 	request_from_json(&card->request, copy);
 	card->run_name = xstrdup(pending.run->plan.name);
+	str_replace(&card->workspace, pending.run->plan.workspace);
+	card->consent.can_grant = card->request.pattern != NULL;
 	card->consent.last_key_ms = tui->awake_ms;
 	screen_drop_input();
 	tui_open_dialog(tui, &kind, card);

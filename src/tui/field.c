@@ -46,6 +46,13 @@ static void insert(struct field *field, uint32_t character)
 		replace(field, field->cursor, field->cursor, character);
 }
 
+void field_set(struct field *field, const char *text)
+{
+	buf_truncate(&field->text, 0);
+	buf_puts(&field->text, text);
+	field->cursor = field->text.length;
+}
+
 void field_edit(struct field *field, struct key key)
 {
 	size_t at = field->cursor;

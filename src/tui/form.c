@@ -10,7 +10,7 @@
 #define LABEL_WIDTH 8
 #define SHELL_CHARACTERS "\n'\"\\$`|&;<>()[]{}*?!#~"
 
-enum { COMMAND, NAME, FOLDER, MODE, MEMORY, CPU, PIDS, TIMEOUT, FIELD_COUNT };
+enum { COMMAND, NAME, FOLDER, MODE, POLICY, MEMORY, CPU, PIDS, TIMEOUT, FIELD_COUNT };
 
 static const struct {
 	const char *label, *option, *hint;
@@ -19,6 +19,7 @@ static const struct {
 	[NAME] = { "name", "name", "repo:branch, else the program" },
 	[FOLDER] = { "folder", "workspace", "this git work tree, else this folder" },
 	[MODE] = { "mode", NULL, NULL },
+	[POLICY] = { "policy", "policy", "yours; or also a file, careful or offline" },
 	[MEMORY] = { "memory", "memory", "half the machine's; or as 512M" },
 	[CPU] = { "cpu", "cpu", "no limit; or cores, as 1.5" },
 	[PIDS] = { "pids", "pids", "4096" },
@@ -95,7 +96,8 @@ static int make_plan(struct form *form, struct plan *plan)
 	struct error *err = &form->problem;
 
 	plan->pty = true;
-	plan->mode = form->mode;
+	if (form->mode != MODE_LIVE && plan_set(plan, "mode", run_mode_names[form->mode], err) < 0)
+		return -1;
 	split_command(buf_text(&form->values[COMMAND].text), &plan->command);
 	if (plan->command.count == 0) {
 		form->focus = COMMAND;

@@ -50,6 +50,8 @@ static void draw_request(const struct tui *tui, struct rect area, struct board_r
 	pen_right(&first, ROLE_DIM, countdown_format(request->expires_ms - tui->wall_ms, left));
 	first.right--;
 	pen_text(&first, ROLE_STRONG, pending.run->plan.name);
+	if (request->askers > 1)
+		pen_printf(&first, ROLE_DIM, " x%d", (int)request->askers);
 	pen_printf(&second, ROLE_WAITING, "%s %s  ", is_selected ? ">" : " ",
 		   request_kind_names[request->kind]);
 	pen_text(&second, ROLE_TEXT, summary);

@@ -20,6 +20,7 @@ static const char *const type_names[MSG_UNKNOWN] = {
 	[MSG_SEAL] = "seal",	 [MSG_CARD] = "card",	      [MSG_CHECK] = "check",
 	[MSG_SPAWN] = "spawn",	 [MSG_LISTENER] = "listener", [MSG_STARTED] = "started",
 	[MSG_EXITED] = "exited", [MSG_FINDINGS] = "findings", [MSG_ASK_SIGN] = "sign",
+	[MSG_GRANT] = "grant",	 [MSG_PUBLISH] = "publish",
 };
 
 union fd_space {

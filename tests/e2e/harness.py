@@ -154,7 +154,28 @@ class Case(unittest.TestCase):
         until(lambda: text in self.logs(run), lambda: f"{text!r} in {self.logs(run)!r}")
 
     def events(self, run, name=None):
-        return [event for event in self.objects("audit", run) if name in (None, event["event"])]
+        """The journal, less the execs that went through as a matter of course."""
+        return [event for event in self.objects("audit", run)
+                if name in (None, event["event"])
+                and (event.get("kind"), event.get("action"), event.get("by")) != ("exec", "allow", "default")]
+
+    def decisions(self, run, kind):
+        return self.objects("audit", run, "--filter", f"event:decision kind:{kind}")
+
+    def policy(self, *rules, name="policy.json", **keys):
+        """Writes a policy of rules such as ("exec", "rm *", "ask"), and returns the flags that add it."""
+        rules = [dict(zip(("on", "match", "action", "reason"), rule)) if isinstance(rule, tuple) else rule
+                 for rule in rules]
+        path = self.outside / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps({"rules": rules} | keys))
+        return "--policy", path
+
+    def answer(self, verb, *flags):
+        """Approves or denies the request that waits, and returns it."""
+        request = self.await_request()
+        self.paddock(verb, request["id"], *flags)
+        return request
 
     def await_requests(self, state="pending", count=1):
         def found():

@@ -40,7 +40,7 @@ class Audit(Case):
 
     def test_runs_of_one_second_come_in_the_order_of_their_starts(self):
         runs = [self.wait(self.start("true", "--name", "twin"))["id"] for _ in range(5)]
-        self.assertEqual([event["run"] for event in self.objects("audit")][::2], runs)
+        self.assertEqual([event["run"] for event in self.objects("audit", "--filter", "event:run.end")], runs)
         self.assert_one_line(self.paddock("logs", "twin", status=1),
                              ", ".join(run[-6:] for run in reversed(runs)))
 
@@ -49,7 +49,7 @@ class Audit(Case):
         follower = self.spawn("paddock", "audit", "-f", "--json", run)
         self.assertEqual(json.loads(follower.stdout.readline())["event"], "run.start")
         self.paddock("deny", self.await_request()["id"])
-        self.assertEqual([json.loads(line)["event"] for line in follower.stdout],
+        self.assertEqual([json.loads(line)["event"] for line in follower.stdout if '"exec"' not in line],
                          ["request", "decision", "run.end"])
         self.assertEqual(follower.wait(PATIENCE), 0)
 

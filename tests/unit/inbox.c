@@ -7,6 +7,7 @@ struct bench {
 	struct loop loop;
 	struct run run;
 	struct journal journal;
+	struct state state;
 	struct inbox inbox;
 	struct ticket ticket;
 	int approvals, denials;
@@ -36,20 +37,26 @@ static void see_settled(void *context, const struct request *request, const char
 
 static void see_change(void *context, bool urgent)
 {
-	assert_in_range(((struct bench *)context)->run.status.pending, 0, urgent);
+	(void)urgent;
+	assert_in_range(((struct bench *)context)->run.status.pending, 0, 1);
 }
 
 static void submit(struct bench *bench)
 {
-	static const struct ticket_handlers owner = { count_approval, count_denial, NULL };
+	static const struct ticket_handlers owner = { .approved = count_approval,
+						      .denied = count_denial };
 	static const struct inbox_handlers handlers = { see_opened, see_settled, see_change };
 	struct error err;
 
-	*bench = (struct bench){ .run = { "run-20261225-140602-3f2a91",
-					  .plan.ask_timeout_ms = HOUR_MS },
-				 .ticket = { .handlers = &owner, .owner = bench } };
+	*bench = (struct bench){
+		.run = { "run-20261225-140602-3f2a91", .plan.ask_timeout_ms = HOUR_MS },
+		.ticket = { .request.kind = KIND_HOST, .handlers = &owner, .owner = bench }
+	};
 	assert_int_equal(journal_create(&bench->journal, AT_FDCWD, bench->run.id, &err), 0);
-	inbox_open(&bench->inbox, &bench->loop, &bench->run, &bench->journal, &handlers, bench);
+	bench->state.path = (char *)unit_folder();
+	bench->inbox = (struct inbox){ &bench->loop,  &bench->run, &bench->journal,
+				       &bench->state, &handlers,   .context = bench };
+	assert_int_equal(inbox_open(&bench->inbox, &err), 0);
 	inbox_submit(&bench->inbox, &bench->ticket);
 	assert_ptr_equal(inbox_find(&bench->inbox, "3f2a91-1", REQUEST_PENDING, &err),
 			 &bench->ticket);
@@ -65,6 +72,7 @@ TEST(a_request_that_expired_during_sleep_cannot_be_answered)
 	assert_null(inbox_find(&bench.inbox, "3f2a91-1", REQUEST_PENDING, &err));
 	assert_int_equal(bench.denials, 1);
 	assert_int_equal(bench.run.status.blocked, 1);
+	ticket_free(&bench.ticket);
 	journal_close(&bench.journal);
 }
 
@@ -75,9 +83,12 @@ TEST(an_approval_that_cannot_be_journalled_becomes_a_denial)
 
 	submit(&bench);
 	journal_close(&bench.journal);
-	assert_int_equal(inbox_approve(&bench.ticket, &err), 0);
-	assert_int_equal(inbox_approve(&bench.ticket, &err), -1);
+	assert_int_equal(inbox_approve(&bench.inbox, &bench.ticket, &(struct approval){ 0 }, &err),
+			 0);
+	assert_int_equal(inbox_approve(&bench.inbox, &bench.ticket, &(struct approval){ 0 }, &err),
+			 -1);
 	assert_int_equal(inbox_allow(&bench.inbox, &bench.ticket), -1);
 	assert_int_equal(bench.approvals, 1);
 	assert_int_equal(bench.denials, 1);
+	ticket_free(&bench.ticket);
 }

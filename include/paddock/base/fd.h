@@ -26,6 +26,9 @@ int fd_dup(int fd);
 int fd_pipe(int *read_end, int *write_end, struct error *err);
 void fd_set_nonblocking(int fd);
 
+/* A descriptor of the same terminal, or pipe to write, with flags of its own: it never waits. */
+int fd_reopen(int fd, int access);
+
 /* Writes everything, waiting if need be. Returns -1 with errno set. */
 int fd_write_all(int fd, const void *bytes, size_t length);
 

@@ -17,6 +17,9 @@ void utf8_append(struct buf *out, uint32_t character);
 /* How many of the bytes remain without a last character that has been cut short. */
 size_t utf8_whole_length(const char *bytes, size_t length);
 
+/* Appends a whole file as UTF-8: without its byte-order mark, and converted if it is UTF-16. */
+void text_decode(struct buf *out, const char *bytes, size_t length);
+
 /* Whether a character would act on a terminal, reorder text or take no visible form. */
 bool text_is_unsafe(uint32_t character);
 

@@ -32,9 +32,11 @@ struct command {
 	const char *summary;  /* NULL keeps it out of the help */
 	const char *details;
 	const struct option_spec *options;
-	size_t least, most; /* operands */
+	const struct option_spec *shared_options; /* that other commands take too */
+	size_t least, most;			  /* operands */
 
-	bool takes_command; /* options end at the first word that is not one */
+	bool takes_command;	     /* options end at the first word that is not one */
+	size_t words_before_command; /* or, if not 0, at the word after so many operands */
 	bool passes_status; /* it exits as something else did, so its own failures are 125 */
 	bool is_stateless;  /* it needs no state folder */
 
@@ -55,9 +57,10 @@ enum { STATUS_FAILED = 1, STATUS_USAGE = 2 };
 extern const struct command *const commands[]; /* ends in NULL */
 
 extern const struct command command_approve, command_attach, command_audit, command_dashboard,
-	command_demo, command_deny, command_doctor, command_help, command_host, command_keeper,
-	command_kill, command_logs, command_ls, command_pause, command_requests, command_resume,
-	command_rm, command_run, command_show, command_stop, command_wait, command_why;
+	command_demo, command_deny, command_doctor, command_grants, command_policy, command_publish,
+	command_help, command_host, command_keeper, command_kill, command_logs, command_ls,
+	command_pause, command_requests, command_resume, command_rm, command_run, command_show,
+	command_stop, command_wait, command_why;
 
 /* An error names the nearest commands. */
 const struct command *command_find(const char *name, struct error *err);

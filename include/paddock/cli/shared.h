@@ -4,6 +4,7 @@
 #include "paddock/cli/command.h"
 #include "paddock/client/snapshot.h"
 #include "paddock/logview/entry.h"
+#include "paddock/policy/policy.h"
 
 /* keeper.c: a keeper as a copy of this process, which is quickest; or as a fresh one. */
 keeper_start_fn keeper_fork, keeper_exec;
@@ -34,6 +35,21 @@ void print_event(json_object *event);
 
 /* signer.c: what the program does under the name SIGNER_PREFIX and a format. */
 int signer_main(const char *format_name, char *const *arguments, struct error *err);
+
+/* shim.c: what it does under the name of a program that is forwarded. */
+int shim_main(const char *name, char *const *arguments, struct error *err);
+
+/* host.c: inside a run, asks for a host command and returns its exit status. `words` may be NULL.
+ */
+int run_on_host(const struct strv *argv, const char *words, bool is_forwarded, struct error *err);
+
+/* options.c: those that describe a sandbox, and a plan that has the ones that were given. */
+extern const struct option_spec sandbox_options[];
+int plan_from_call(struct plan *plan, const struct call *call, struct error *err);
+
+/* explain.c: prints what the policy makes of the call's operands. */
+int explain_request(const struct call *call, const struct plan *plan, const struct policy *policy,
+		    struct error *err);
 
 /* help.c */
 void print_help(const struct command *command);

@@ -12,8 +12,8 @@ struct ask_outcome {
  * Asks to run `argv` on the host, and carries its stdio once it does. `words` may be NULL. A denial
  * is an error with status 126.
  */
-int ask_host(const struct strv *argv, const char *words, struct ask_outcome *outcome,
-	     struct error *err);
+int ask_host(const struct strv *argv, const char *words, bool is_forwarded,
+	     struct ask_outcome *outcome, struct error *err);
 
 /* The same for a signature of a git object, which arrives on stdout. */
 int ask_signature(const char *format, const char *key, const char *payload,

@@ -1,16 +1,25 @@
 /* From what a user asked for to a plan that a keeper can carry out. */
 #pragma once
 
-#include "paddock/model/plan.h"
+#include "paddock/client/policies.h"
 
 /*
- * Sets one option of `run` by its long name, from text. An error does not name the option, so that
+ * Checks and notes one option of `run` by its long name. An error does not name the option, so that
  * each front end can do that in its own terms.
  */
 int plan_set(struct plan *plan, const char *option, const char *value, struct error *err);
 
+/* A workspace that is already set is taken exactly. */
+int plan_find_workspace(struct plan *plan, struct error *err);
+
+/* Finds the workspace, and the policy that the plan would have there. */
+int plan_find_policy(struct plan *plan, struct layers *layers, struct error *err);
+
 /*
- * Finds the workspace, checks every path and makes it absolute, and fills in the defaults. Nothing
- * is created. A workspace that is already set is taken exactly.
+ * Then sets the plan from that policy, with every path checked and made absolute. A trial
+ * takes any workspace, and adds a notice for each path that it passes over.
  */
+int plan_adopt(struct plan *plan, const struct layers *layers, bool is_trial, struct error *err);
+
+/* Both, for a plan that has its command. Nothing is created. */
 int plan_resolve(struct plan *plan, struct error *err);

@@ -5,5 +5,10 @@
 
 #include <stdbool.h>
 
+/* What it holds for a look, besides every exec. */
+struct filter_holds {
+	bool renames, network;
+};
+
 /* Returns a descriptor, the caller's, of a file of BPF instructions. */
-int filter_compile(bool holds_renames, struct error *err);
+int filter_compile(struct filter_holds holds, struct error *err);

@@ -1,8 +1,9 @@
-/* Hears of the system calls that the filter holds: refuses and reports most, and hands on renames.
+/* Hears of the system calls that the filter holds: refuses and reports some, and hands on the rest.
  */
 #pragma once
 
 #include "paddock/base/loop.h"
+#include "paddock/gate/connects.h"
 #include "paddock/model/request.h"
 
 #include <sys/types.h>
@@ -13,30 +14,51 @@ struct held_call {
 	pid_t pid;
 };
 
+/* Those that return a bool say whether they will answer; if not, the kernel goes on. */
 struct listener_handlers {
 	/* The request lacks its id, and is freed when the call returns. */
 	void (*refused)(void *context, struct request *request, const char *reason);
 
-	/* Git would replace a config. Says whether it will answer; if not, the kernel goes on. */
+	/* Git would replace a config. */
 	bool (*config_renamed)(void *context, struct held_call call, const char *path);
+
+	/* `input` is borrowed, and as exec_read() fills it. */
+	bool (*executes)(void *context, struct held_call call, json_object *input);
+
+	/* May take the descriptors. */
+	bool (*connects)(void *context, struct held_call call, struct connect_call *connect);
+
+	/* The run may be about to look up a name. */
+	void (*wants_network)(void *context);
 };
 
 struct listener {
 	struct watch watch;
+	int root; /* the run's; borrowed */
 	const struct listener_handlers *handlers;
 	void *context;
 };
 
 /* Takes over `fd`, a seccomp notification descriptor. */
-void listener_open(struct listener *listener, struct loop *loop, int fd,
+void listener_open(struct listener *listener, struct loop *loop, int fd, int root,
 		   const struct listener_handlers *handlers, void *context);
+
+/* Deals with one call, if one waits. The loop does this by itself. */
+void listener_serve(struct listener *listener);
 
 /* While it is held, a process that makes such a call waits for its answer. */
 void listener_hold(struct listener *listener, bool held);
 
 bool listener_is_awaited(const struct listener *listener, struct held_call call);
 
+/* Only KILL interrupts a call that is held, so Ctrl-C and the like have to be looked for. */
+#define LISTENER_LOOK_MS 100
+bool listener_is_abandoned(const struct listener *listener, struct held_call call);
+
 /* The call returns 0, or fails with `code`. */
 void listener_answer(const struct listener *listener, struct held_call call, int code);
+
+/* The kernel carries the call out, with its arguments as they then are. */
+void listener_continue(const struct listener *listener, struct held_call call);
 
 void listener_close(struct listener *listener);

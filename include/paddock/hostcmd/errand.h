@@ -4,7 +4,7 @@
 #include "paddock/model/run.h"
 
 enum errand_type {
-	ERRAND_COMMAND,	  /* details: argv */
+	ERRAND_COMMAND,	  /* details: argv, forwarded */
 	ERRAND_SIGNATURE, /* details: format, key, payload */
 	ERRAND_EDIT,	  /* details: path, of a pinned git config with its new text in PATH.lock */
 };

@@ -16,10 +16,12 @@ struct review {
 	char *program;
 	struct strv flags;
 	bool is_inert; /* it needs nobody's approval */
+	bool has_hooks_off;
 
 	/* For doing it. */
 	char *cwd;
 	char *work_tree; /* from which the config in hand counts relative paths; NULL if unknown */
+	const struct strv *git_words; /* of the command in hand, while review_git() looks at it */
 	struct strv argv;
 	char *result;		/* a file whose contents are the output of the command; or NULL */
 	char *new_text;		/* of the file that is edited */

@@ -1,7 +1,7 @@
 /*
  * A warden: the process that stands between a keeper and one errand. Private to this module.
  *
- *   warden  MSG_CARD     input, program, flags, inert
+ *   warden  MSG_CARD     input, program, resolved, flags, inert
  *   keeper  MSG_CHECK    it has been approved
  *   warden  MSG_OK       it is still what the card showed
  *   keeper  MSG_SPAWN    v2, [journal; for a command, its stdio, terminal and cgroup's door]

@@ -6,6 +6,7 @@
 #include "paddock/inbox/inbox.h"
 #include "paddock/keeper/prompt.h"
 #include "paddock/keeper/streams.h"
+#include "paddock/net/door.h"
 #include "paddock/sandbox/guards.h"
 #include "paddock/sandbox/sandbox.h"
 #include "paddock/store/state.h"
@@ -22,6 +23,28 @@ struct asks {
 	struct watch gate;
 	struct ask *open;
 	size_t count;
+};
+
+struct execs {
+	bool is_restricted;
+	struct lineage *lineage;
+	struct denied_exec {
+		pid_t pid;
+		int64_t at_ms;
+		struct subject subject;
+	} denied[16]; /* the latest */
+	size_t denied_count;
+};
+
+#define CONNECTIONS_MAX 1024
+
+struct network {
+	struct door door;
+	bool was_tried;
+	struct connection *connections; /* newest first */
+	size_t count, dials;
+	struct port *ports;
+	struct timer linger;
 };
 
 struct meter {
@@ -61,6 +84,8 @@ struct keeper {
 	struct control control;
 	struct asks asks;
 	struct edit *edits;
+	struct execs execs;
+	struct network network;
 	struct guards guards;
 	struct timer guards_look;
 	struct meter meter;
@@ -94,6 +119,29 @@ void upkeep_end(struct keeper *keeper);
 /* edits.c: changes to git's pinned settings. The first is a listener's handler. */
 bool edits_take(void *context, struct held_call call, const char *path);
 void edits_end(struct keeper *keeper);
+
+/* execs.c: the exec gate. The first is a listener's handler. */
+bool execs_take(void *context, struct held_call call, json_object *input);
+void execs_end(struct keeper *keeper);
+
+/* network.c: the way out. The first two are a listener's handlers. */
+void network_open(void *context);
+bool network_take(void *context, struct held_call call, struct connect_call *connect);
+struct inside network_inside(const struct keeper *keeper);
+void network_end(struct keeper *keeper);
+
+/*
+ * connections.c: the first two take over the request and the descriptors. A run's `client` is -1
+ * if it has been refused already; `asker` is a pidfd.
+ */
+void connection_ask(struct keeper *keeper, struct request *request, int client, int asker);
+void connection_admit(struct keeper *keeper, struct request *request, int client);
+void connections_end(struct keeper *keeper);
+
+/* ports.c: the way in. `text` is [HOSTPORT:]PORT. */
+int ports_publish(struct keeper *keeper, const char *text, struct publication *made,
+		  struct error *err);
+void ports_close(struct keeper *keeper);
 
 /* control.c: the control socket. A bound launcher takes the run with it when it goes. */
 int control_listen(struct keeper *keeper, struct error *err);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "paddock/base/pump.h"
+#include "paddock/base/redact.h"
 #include "paddock/keeper/relay.h"
 
 struct streams_handlers {
@@ -14,6 +15,8 @@ struct streams {
 	const struct streams_handlers *handlers;
 	void *context;
 	struct recorder recorder;
+	const struct redactor *redactor;
+	struct redaction redactions[STREAM_PTY + 1];
 	int64_t started_ms;
 
 	struct pump out, err; /* on pipes */
@@ -26,7 +29,8 @@ struct streams {
 	}
 
 int streams_open(struct streams *streams, struct loop *loop, int dir,
-		 const struct streams_handlers *handlers, void *context, struct error *err);
+		 const struct redactor *redactor, const struct streams_handlers *handlers,
+		 void *context, struct error *err);
 
 /* Each takes the descriptors of MSG_LAUNCH. The first fills `stdio`, for the caller to own. */
 int streams_use_pipes(struct streams *streams, struct message *launch, int stdio[3],

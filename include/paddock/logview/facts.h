@@ -11,4 +11,7 @@ typedef void fact_fn(void *context, const char *label, enum fact_weight weight, 
 /* What follows "Wants to". */
 const char *request_headline(const struct request *request);
 
+/* What follows its summary in a sentence, such as "would run outside the sandbox". */
+const char *request_consequence(const struct request *request);
+
 void request_list_facts(const struct request *request, fact_fn *take, void *context);

@@ -4,8 +4,17 @@
 #include "paddock/model/request.h"
 
 #define REASON_NONE_GIVEN "a person said no"
+#define REASON_MAX_BYTES 2000
 
-enum decider { BY_DEFAULT, BY_HUMAN, BY_TIMEOUT, BY_SANDBOX, DECIDER_COUNT };
+enum decider { BY_DEFAULT, BY_RULE, BY_GRANT, BY_HUMAN, BY_TIMEOUT, BY_SANDBOX, DECIDER_COUNT };
+
+extern const char *const decider_names[DECIDER_COUNT];
+
+/* What a connection carried. */
+struct traffic {
+	int64_t sent, received; /* by the run */
+	int64_t duration_ms;
+};
 
 json_object *event_run_start(const struct run *run);
 json_object *event_run_end(const struct run *run);
@@ -15,7 +24,19 @@ json_object *event_decision(const struct request *request, bool allow, enum deci
 json_object *event_host_start(const struct request *request);
 json_object *event_host_end(const struct request *request, enum end_reason reason, int exit_code);
 
-/* `limit` is "memory", "pids", "timeout" or "disk". */
+/* `address` is where it led and `failure` why it did not; each may be NULL. */
+json_object *event_net_end(const struct request *request, const char *address,
+			   struct traffic traffic, const char *failure);
+json_object *event_publish(struct publication publication);
+
+/* Takes over `grant`. */
+json_object *event_grant(const struct request *request, json_object *grant);
+
+/* Stands for `count` requests that were allowed, and for all that they carried. */
+json_object *event_folded(enum request_kind kind, const char *tool_name, int64_t count,
+			  struct traffic traffic);
+
+/* `limit` is "memory", "pids", "timeout", "disk" or "journal". */
 json_object *event_limit(const char *limit, int64_t value, const char *reason);
 json_object *event_pause(bool paused);
 

@@ -7,9 +7,14 @@
 #define INSIDE_ROOT "/paddock"
 #define INSIDE_BIN INSIDE_ROOT "/bin"
 #define INSIDE_GATE INSIDE_ROOT "/gate"
+#define INSIDE_FORWARDS INSIDE_ROOT "/forwards.json"
 #define INSIDE_INBOX INSIDE_ROOT "/inbox"
 #define INSIDE_OUTBOX INSIDE_ROOT "/outbox"
 #define INSIDE_SCRATCH INSIDE_ROOT "/work"
+
+/* The remote helper against which a forwarded push is rehearsed. */
+#define REHEARSAL_SCHEME "paddock"
+#define REHEARSAL_HELPER "git-remote-" REHEARSAL_SCHEME
 
 /* A run without walls finds its gate, inbox and outbox in the folder that this names. */
 #define RUN_DIR_VARIABLE "PADDOCK_RUN_DIR"
@@ -22,12 +27,17 @@ enum isolation { ISOLATION_FULL, ISOLATION_NONE, ISOLATION_COUNT };
 
 extern const char *const isolation_names[ISOLATION_COUNT];
 
+enum net_mode { NET_NONE, NET_POLICY, NET_HOST, NET_MODE_COUNT };
+
+extern const char *const net_mode_names[NET_MODE_COUNT];
+
 /* 0 means that none was asked for. */
 struct limits {
 	int64_t memory;
 	int64_t cpu_milli; /* thousandths of a core */
 	int64_t pids;
 	int64_t timeout_ms;
+	int64_t journal; /* past this size, what is allowed unasked is only counted */
 };
 
 struct plan {
@@ -41,9 +51,20 @@ struct plan {
 	bool remove; /* the run's folder goes when the run ends */
 	struct strv read, write, hide, inputs;
 	struct strv env; /* NAME to pass, or NAME=VALUE to set */
+	struct strv
+		secrets; /* names of variables that are passed, and masked in all that is kept */
+	enum net_mode net;
+	struct strv hosts;   /* NAME:ADDRESS */
+	struct strv publish; /* [HOSTPORT:]PORT */
 	struct limits limits;
 	int64_t ask_timeout_ms;
 	bool no_ask;
+	json_object *policy; /* its defaults and rules */
+
+	/* Only whoever launches it knows these. */
+	struct strv choices; /* options that lie over the policy, and their values, in turn */
+	struct strv notices; /* what the user should be told */
+	bool ignores_files;  /* of the user's policy: for Paddock's own runs */
 };
 
 #define scoped_plan SCOPED(plan_free)

@@ -5,11 +5,30 @@
 
 #define REQUEST_ID_SIZE 32
 
-enum request_kind { KIND_HOST, KIND_SYSCALL, KIND_FILE, KIND_COUNT };
+enum request_kind {
+	KIND_EXEC,
+	KIND_NET,
+	KIND_TOOL,
+	KIND_HOST,
+	KIND_SYSCALL,
+	KIND_FILE,
+	KIND_COUNT
+};
 enum request_state { REQUEST_PENDING, REQUEST_RUNNING, REQUEST_STATE_COUNT };
 
 extern const char *const request_kind_names[KIND_COUNT];
 extern const char *const request_state_names[REQUEST_STATE_COUNT];
+
+enum scope { SCOPE_ONCE, SCOPE_RUN, SCOPE_ALWAYS, SCOPE_COUNT };
+
+extern const char *const scope_names[SCOPE_COUNT];
+
+/* A person's yes, and how far it goes. */
+struct approval {
+	enum scope scope;
+	const char *pattern; /* borrowed; NULL for the one that the request offers */
+	bool is_everywhere;  /* and not only in the run's workspace */
+};
 
 struct request {
 	char id[REQUEST_ID_SIZE];
@@ -17,14 +36,19 @@ struct request {
 	enum request_kind kind;
 	char *tool_name;
 	json_object *input;
-	char *program;	   /* of a host command, as found on the host */
+	char *program;	   /* of an exec; or of a host command, as found on the host */
+	char *resolved; /* where that leads, if to a file of another name */
 	char *asked_by;	   /* the asking process and its ancestors */
 	char *words;	   /* the run's own account of why, which nobody has checked */
 	struct strv flags; /* reasons to look twice */
+	char *rule;	   /* the one that asks or decides, and where it stands */
+	char *rule_reason;
+	char *pattern; /* offered for a grant; NULL if none could answer it */
 	int64_t asked_ms;
 
 	/* What changes while it is open. */
 	enum request_state state;
+	int64_t askers; /* several may wait for the same thing */
 	int64_t expires_ms;
 	int64_t started_ms;
 	struct usage usage;
@@ -48,5 +72,8 @@ void request_from_json(struct request *request, json_object *object);
 
 /* Takes in what a warden has found: input, program and flags. */
 void request_take_card(struct request *request, json_object *card);
+
+/* Cuts an argv that is too long to keep whole, and marks its input as "truncated". */
+void request_abridge(struct request *request);
 
 void request_free(struct request *request);

@@ -2,11 +2,14 @@
 #pragma once
 
 #include "paddock/base/digest.h"
+#include "paddock/base/redact.h"
+#include "paddock/model/address.h"
 #include "paddock/model/plan.h"
 #include "paddock/model/usage.h"
 
 #define RUN_ID_SIZE sizeof("run-20261225-140602-3f2a91")
 #define RUN_SHORT_ID_LENGTH 6
+#define PUBLICATIONS_MAX 16
 
 enum run_state { RUN_RUNNING, RUN_PAUSED, RUN_ENDED, RUN_STATE_COUNT };
 
@@ -33,6 +36,8 @@ struct run_status {
 	int64_t prompts; /* host commands that need input */
 	int64_t blocked;
 	int64_t output_bytes;
+	struct publication published[PUBLICATIONS_MAX];
+	size_t published_count;
 	enum end_reason end_reason;
 	int exit_code;
 	int64_t duration_ms;
@@ -58,6 +63,7 @@ struct run {
 
 	/* Only its keeper knows these. */
 	struct strv pinned;
+	struct redactor redactor;  /* of its secrets */
 	json_object *git_settings; /* the text of each pinned config, as last seen by a person; or
 				      NULL */
 };

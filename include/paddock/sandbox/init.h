@@ -13,7 +13,15 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-enum { HANDLE_GATE, HANDLE_USERS, HANDLE_MOUNTS, HANDLE_ROOT, HANDLE_MOUNT_LIST, HANDLE_COUNT };
+enum {
+	HANDLE_GATE,
+	HANDLE_USERS,
+	HANDLE_MOUNTS,
+	HANDLE_NETWORK,
+	HANDLE_ROOT,
+	HANDLE_MOUNT_LIST,
+	HANDLE_COUNT
+};
 
 /* The descriptors of MSG_SPAWN. The cgroup's door follows them; a pty's run sends no stdio. */
 enum { SPAWN_SPEC, SPAWN_FILTER, SPAWN_REPORT, SPAWN_STDIO };
@@ -21,6 +29,7 @@ enum { SPAWN_SPEC, SPAWN_FILTER, SPAWN_REPORT, SPAWN_STDIO };
 struct init_setting {
 	int keeper;
 	bool has_walls; /* so this is the child of namespaces_fork() */
+	bool shares_network;
 	uid_t uid;
 	gid_t gid;
 };

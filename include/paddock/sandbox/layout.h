@@ -11,10 +11,11 @@ enum mount_kind {
 	MOUNT_DEV,
 	MOUNT_PROC,
 	MOUNT_SYS,
-	MOUNT_LINK, /* a symlink to `source` */
-	MOUNT_TEXT, /* a file that holds `source` */
-	MOUNT_PIN,  /* what is already there, so that it cannot be renamed or removed */
-	MOUNT_MASK, /* something empty, over what is already there */
+	MOUNT_LINK,  /* a symlink to `source` */
+	MOUNT_TEXT,  /* a file that holds `source` */
+	MOUNT_PIN,   /* what is already there, so that it cannot be renamed or removed */
+	MOUNT_MASK,  /* something empty, over what is already there */
+	MOUNT_COVER, /* a file that holds `source`, over what is already there */
 	MOUNT_KIND_COUNT
 };
 
@@ -27,6 +28,12 @@ struct mount_op {
 	enum mount_reason reason; /* if left out, the layout's */
 	bool creates; /* set by layout_finish(): the path lies in something of Paddock's own */
 };
+
+/* Whether it lies on a file of the host's, and so is lost when that is replaced. */
+static inline bool mount_op_guards(const struct mount_op *op)
+{
+	return op->kind == MOUNT_PIN || op->kind == MOUNT_MASK || op->kind == MOUNT_COVER;
+}
 
 struct layout {
 	struct mount_op *ops;

@@ -3,6 +3,7 @@
 
 #include "paddock/base/error.h"
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 #define CONTAINER_CURE                                                                             \
@@ -14,7 +15,7 @@
 pid_t namespaces_fork(struct error *err);
 
 /* In that child: maps the user, as seen outside, to itself, and makes the other namespaces. */
-int namespaces_complete(uid_t uid, gid_t gid, struct error *err);
+int namespaces_complete(uid_t uid, gid_t gid, bool shares_network, struct error *err);
 
 /* Adds to the error why this machine withholds user namespaces, and the cure. */
 int namespaces_explain(struct error *err);

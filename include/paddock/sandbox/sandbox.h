@@ -23,7 +23,7 @@ struct sandbox {
 
 #define SANDBOX_INIT                                                                               \
 	{                                                                                          \
-		.socket = -1, .report = -1, .handles = { -1, -1, -1, -1, -1 }, .terminal = -1,     \
+		.socket = -1, .report = -1, .handles = { -1, -1, -1, -1, -1, -1 }, .terminal = -1, \
 		.listener = -1                                                                     \
 	}
 
@@ -38,7 +38,7 @@ struct sandbox_command {
 	int64_t process_limit; /* for where no cgroup counts them; or 0 */
 };
 
-int sandbox_begin(struct sandbox *sandbox, bool has_walls, struct error *err);
+int sandbox_begin(struct sandbox *sandbox, const struct plan *plan, struct error *err);
 
 /* Sends the operations from index `first` on. */
 void sandbox_mount(const struct sandbox *sandbox, const struct layout *layout, size_t first);
@@ -48,8 +48,11 @@ void sandbox_seal(const struct sandbox *sandbox, struct window window);
 int sandbox_spawn(struct sandbox *sandbox, const struct sandbox_command *command,
 		  struct error *err);
 
-/* Returns once the command's exec has succeeded. */
+/* Returns once the command is about to exec. */
 int sandbox_await(struct sandbox *sandbox, struct error *err);
+
+/* Then waits for how that went, which `report` becomes readable to tell. */
+int sandbox_await_exec(struct sandbox *sandbox, struct error *err);
 
 /* Signals the command's process group, or every process of the run. */
 void sandbox_signal(const struct sandbox *sandbox, int number, bool all);

@@ -27,6 +27,9 @@ int folder_open(const struct state *state, const char *id, struct error *err);
 /* The same, before it is published. Sets errno. */
 int folder_open_hidden(const struct state *state, const char *id);
 
+/* Waits until all that is in the open `journal` would survive a power cut. */
+int folder_sync(const struct state *state, const char *id, int journal, struct error *err);
+
 /* Whether a keeper holds the folder open at `dir`. If not, `dir` keeps a shared lock. */
 bool folder_is_kept(int dir);
 

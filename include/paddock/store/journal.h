@@ -8,6 +8,7 @@
 struct journal {
 	int fd;
 	char run[RUN_ID_SIZE];
+	const struct redactor *redactor; /* borrowed; may be NULL */
 	int64_t seq;
 	char hash[DIGEST_TEXT_SIZE]; /* of the last line */
 	off_t size, reserved_end;

@@ -4,6 +4,8 @@
  *   runs/ID/   a run's folder. It is runs/.ID while being made and while being removed.
  *   live/ID    the control socket of a run that has not been seen to end
  *   homes/KEY  a workspace's private home
+ *   trusted/   the copies of workspaces' policies that the user has trusted, by the same keys
+ *   grants/    see grants.h
  */
 #pragma once
 
@@ -36,6 +38,9 @@ void state_list_runs(const struct state *state, struct strv *ids);
 void state_list_live(const struct state *state, struct strv *ids);
 
 char *state_run_path(const struct state *state, const char *id) ALLOCATES;
+
+/* A name for what is kept about one workspace. */
+char *state_workspace_key(const char *workspace) ALLOCATES;
 
 /* The private home that the runs of one workspace share. */
 char *state_home_path(const struct state *state, const char *workspace) ALLOCATES;

@@ -48,6 +48,7 @@ struct board {
 struct board_request {
 	const struct run *run;
 	const struct request *request;
+	size_t turn; /* how many of that run's wait before it */
 };
 
 static inline const struct run *run_of(const struct board_run *entry)
@@ -65,7 +66,7 @@ void board_rescan(struct board *board);
 const struct board_run *board_find(const struct board *board, const char *run_id);
 const struct gauge *board_gauge(const struct board_run *entry, const char *request_id);
 
-/* The pending requests, oldest first. The caller owns the array. */
+/* The pending requests, oldest first, but with the runs taking turns. The caller owns the array. */
 struct board_request *board_pending(const struct board *board, size_t *count);
 
 void board_close(struct board *board);

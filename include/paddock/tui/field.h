@@ -10,6 +10,9 @@ struct field {
 	size_t cursor;
 };
 
+/* Leaves the cursor at the end. */
+void field_set(struct field *field, const char *text);
+
 /* Takes text, and the editing keys of a shell's prompt. */
 void field_edit(struct field *field, struct key key);
 

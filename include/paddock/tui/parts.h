@@ -99,6 +99,7 @@ void requests_review(struct tui *tui);
 void card_open(struct tui *tui, struct board_request pending);
 void form_open(struct tui *tui);
 void ending_open(struct tui *tui);
+void publishing_open(struct tui *tui);
 
 /* page.c: text to read. `fill` is called for each frame; `subject` is kept a reference to. */
 struct sheet;

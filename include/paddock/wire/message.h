@@ -28,6 +28,8 @@ enum message_type {
 	MSG_RESUME,
 	MSG_APPROVE, /* request */
 	MSG_DENY,    /* request, reason */
+	MSG_GRANT,   /* request, scope, pattern, everywhere: approves, and makes a grant */
+	MSG_PUBLISH, /* ports; answered with hostPort */
 
 	/* A keeper to its clients. */
 	MSG_NOTICE,  /* text */
@@ -35,7 +37,7 @@ enum message_type {
 	MSG_STATUS,  /* the run's status, and the progress of its open requests */
 
 	/* A run to its keeper, on the gate socket. */
-	MSG_ASK_HOST, /* argv, cwd, words */
+	MSG_ASK_HOST, /* argv, cwd, words, forwarded */
 	MSG_ASK_SIGN, /* format, key, payload */
 
 	/* A keeper, its init and its wardens. */

@@ -1,0 +1,30 @@
+/* The requests of the past that needed a person, to try a pattern on before it is granted. */
+#pragma once
+
+#include "paddock/client/client.h"
+#include "paddock/policy/subject.h"
+
+struct precedent {
+	struct subject subject;
+	char *summary;
+	char *workspace;
+	bool was_denied; /* by a person */
+};
+
+/* All zeros is an empty one. */
+struct history {
+	struct precedent *items; /* those that a person denied come first */
+	size_t count;
+};
+
+/* Reads a bounded stretch of the latest runs' journals. */
+void history_load(struct history *history, const struct client *client, enum request_kind kind);
+
+/*
+ * Fills `found`, which has room for all, with those that a grant of the pattern would have matched
+ * in `workspace`, or in any if that is NULL. Returns how many, or -1 if it is no pattern.
+ */
+int history_match(const struct history *history, enum request_kind kind, const char *pattern,
+		  const char *workspace, const struct precedent **found, struct error *err);
+
+void history_free(struct history *history);

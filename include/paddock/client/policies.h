@@ -1,0 +1,28 @@
+/* Finds the layers of a policy on disk, and keeps the copies that a user has trusted. */
+#pragma once
+
+#include "paddock/policy/policy.h"
+
+#define WORKSPACE_POLICY ".paddock.json"
+
+enum trust { TRUST_NO_FILE, TRUST_WITHHELD, TRUST_GIVEN, TRUST_OUTDATED };
+
+/* The policy for a plan's choices, with where it came from. All zeros is an empty one. */
+struct layers {
+	struct policy policy;
+	struct strv names; /* of the files and presets, weakest first */
+	enum trust trust;  /* in the workspace's file */
+};
+
+#define scoped_layers SCOPED(layers_free)
+
+/* For a plan whose workspace, if it has one, has been found. */
+int layers_load(struct layers *layers, const struct plan *plan, struct error *err);
+
+/* What a user should hear about the workspace's file, or NULL. The caller owns it. */
+char *layers_notice(const struct layers *layers);
+void layers_free(struct layers *layers);
+
+/* Checks the workspace's file and keeps a copy. `withheld` gets all that needed the trust. */
+int trust_give(const char *workspace, struct strv *withheld, struct error *err);
+int trust_withdraw(const char *workspace, struct error *err);

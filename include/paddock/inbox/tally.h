@@ -1,0 +1,30 @@
+/*
+ * Writes what was allowed. Once the journal has reached its cap, execs and connections that no
+ * person decided are only counted, and the counts written now and then.
+ */
+#pragma once
+
+#include "paddock/base/loop.h"
+#include "paddock/model/event.h"
+#include "paddock/store/journal.h"
+
+struct tally {
+	struct journal *journal;
+	int64_t cap;
+	int64_t routine_bytes; /* of the lines that could have been counted instead */
+	struct tally_count *counts;
+	size_t count;
+	struct timer flush;
+	bool has_folded;
+};
+
+void tally_open(struct tally *tally, struct loop *loop, struct journal *journal, int64_t cap);
+int tally_decision(struct tally *tally, const struct request *request, enum decider by,
+		   const char *reason, struct error *err);
+
+/* Takes over `event`, the end of a connection that `by` allowed. */
+void tally_traffic(struct tally *tally, const struct request *request, enum decider by,
+		   json_object *event, struct traffic traffic);
+
+/* Writes the counts, and frees them. */
+void tally_flush(struct tally *tally);

@@ -1,0 +1,31 @@
+/* Carries bytes both ways between two TCP sockets, holding none itself. All zeros is a closed one.
+ */
+#pragma once
+
+#include "paddock/base/loop.h"
+
+enum link_side { SIDE_RUN, SIDE_WORLD, SIDE_COUNT };
+
+struct link {
+	struct link_end {
+		struct link *link;
+		struct watch watch;
+		int64_t carried; /* from this side */
+		bool has_ended;	 /* nothing more will be taken from it */
+		bool is_stalled; /* the other side has no room for what it has */
+	} ends[SIDE_COUNT];
+	bool is_winding_up;
+	loop_fn *done;
+	void *context;
+};
+
+/* Takes over both sockets. `done` is called once they are closed, and may free the link. */
+void link_open(struct link *link, struct loop *loop, int runs, int worlds, loop_fn *done,
+	       void *context);
+
+/* For when the run has ended: it is done as soon as all that the run sent has been passed on. */
+void link_wind_up(struct link *link);
+void link_close(struct link *link);
+
+/* Makes the closing of a socket a reset, which its peer cannot take for a proper end. */
+void socket_abort(int socket);

@@ -1,0 +1,49 @@
+/* A policy: layers laid over each other, weakest first. All zeros is one with no layer at all. */
+#pragma once
+
+#include "paddock/policy/document.h"
+#include "paddock/policy/keys.h"
+#include "paddock/policy/rule.h"
+
+#define SOURCE_BUILT_IN "built-in"
+
+/* A key's value, or one item of its list. */
+struct setting {
+	const struct policy_key *key;
+	char *value;
+	char *source;
+};
+
+struct policy {
+	struct setting *settings;
+	size_t count;
+	struct rulebook book;
+	struct strv withheld; /* what an untrusted file asked for in vain */
+};
+
+#define scoped_policy SCOPED(policy_free)
+
+/* Lays down the built-in layer, in which a run on a pty waits longer for a person. */
+void policy_begin(struct policy *policy, bool has_pty);
+
+/* Lays one value over what is there. An error does not name the key. */
+int policy_set(struct policy *policy, const struct policy_key *key, const char *value,
+	       const char *source, bool is_trusted, struct error *err);
+
+/* Lays a whole file over what is there. */
+int policy_add(struct policy *policy, const struct document *document, bool is_trusted,
+	       struct error *err);
+
+/* The value in force for a key that has one, or NULL. */
+const struct setting *policy_get(const struct policy *policy, const char *path);
+
+static inline bool setting_is_flag(const struct setting *setting)
+{
+	return str_after(setting->source, "--") != NULL;
+}
+
+/* A preset's text, or NULL; and the names of them all. */
+const char *policy_preset(const char *name);
+void policy_list_presets(struct strv *names);
+
+void policy_free(struct policy *policy);

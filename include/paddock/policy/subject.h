@@ -1,0 +1,39 @@
+/* A request as rules see it. It owns its strings; all zeros is an empty one. */
+#pragma once
+
+#include "paddock/policy/rule.h"
+
+struct subject {
+	enum request_kind kind;
+	bool is_flagged; /* so only a person can allow it */
+
+	/* Of an exec or a host command. The first word is the program. */
+	struct strv argv;
+	char *resolved;
+
+	char *name; /* of a host or a tool */
+	int port;
+	char *text; /* a tool's shell text, or else what it works on */
+};
+
+#define scoped_subject SCOPED(subject_free)
+
+/* From what a request, or its line in a journal, has. */
+void subject_read(struct subject *subject, enum request_kind kind, const char *tool_name,
+		  json_object *input);
+
+bool subject_equals(const struct subject *one, const struct subject *other);
+
+/* "bash", "read", "write" or "edit", if the tool is some agent's name for one of those; or NULL. */
+const char *tool_family(const char *name);
+
+/* The text, borrowed, that it hands to a shell; or NULL. */
+const char *subject_shell_text(const struct subject *subject);
+
+/*
+ * A pattern to offer for a grant, which the caller owns; NULL if no grant could answer it. `rule`
+ * is the one that asks, or NULL.
+ */
+char *subject_suggest(const struct subject *subject, const struct rule *rule);
+
+void subject_free(struct subject *subject);

@@ -1,0 +1,169 @@
+#include "paddock/base/redact.h"
+
+#include <ctype.h>
+#include <nettle/base64.h>
+
+/* So little gives nothing away, and holding it back would make typing lag. */
+#define HARMLESS_BYTES 3
+
+static bool is_line_end(char byte)
+{
+	return byte == '\n' || byte == '\r';
+}
+
+static void add_form(struct redactor *redactor, const char *form, size_t length)
+{
+	scoped_buf struct buf joined = { 0 };
+
+	for (size_t i = 0; i < length; i++)
+		if (!is_line_end(form[i]))
+			buf_putc(&joined, form[i]);
+	if (joined.length > HARMLESS_BYTES)
+		strv_push_unique(&redactor->forms, joined.data);
+	redactor->longest = MAX(redactor->longest, joined.length);
+}
+
+/* Letters and digits stay as they are if `kept` is given, along with what it holds. */
+static void add_hex(struct redactor *redactor, const char *secret, const char *kept, bool is_upper)
+{
+	scoped_buf struct buf form = { 0 };
+
+	for (const unsigned char *at = (const unsigned char *)secret; *at; at++)
+		if (kept && *at < 0x80 && (isalnum(*at) || strchr(kept, *at)))
+			buf_putc(&form, (char)(*at == ' ' ? '+' : *at));
+		else
+			buf_printf(&form, is_upper ? "%s%02X" : "%s%02x", kept ? "%" : "", *at);
+	add_form(redactor, form.data, form.length);
+}
+
+/* Only the characters that the secret alone decides, when `shift` bytes come before it. */
+static void add_base64(struct redactor *redactor, const char *secret, int shift)
+{
+	scoped_free char *bytes = xasprintf("%*s%s", shift, "", secret);
+	size_t length = strlen(bytes), first = ((size_t)shift * 8 + 5) / 6, end = length * 8 / 6;
+	scoped_free char *form = xcalloc(BASE64_ENCODE_RAW_LENGTH(length) + 1, 1);
+
+	base64_encode_raw(form, length, (const uint8_t *)bytes);
+	add_form(redactor, form + first, end - first);
+	for (char *at = form; (at = strpbrk(at, "+/"));)
+		*at = *at == '+' ? '-' : '_';
+	add_form(redactor, form + first, end - first);
+}
+
+void redactor_add(struct redactor *redactor, const char *secret)
+{
+	static const char *const kept[] = { NULL, "-._~", "-._~/", "-._~ ", "-._~!*'()" };
+	scoped_json json_object *string = json_object_new_string(secret);
+	size_t length;
+	const char *quoted = json_exact(string, &length);
+
+	add_form(redactor, secret, strlen(secret));
+	add_form(redactor, quoted + 1, length - 2);
+	for (size_t i = 0; i < 2 * ARRAY_LEN(kept); i++)
+		add_hex(redactor, secret, kept[i / 2], i % 2);
+	for (int shift = 0; shift < 3; shift++)
+		add_base64(redactor, secret, shift);
+}
+
+/*
+ * Masks in `copy` what it finds in `text`. Line ends within a form are passed over, as encoders
+ * wrap their lines. Returns where a form starts that the end of the text cuts short, or `length`.
+ */
+static size_t mask_form(const char *form, const char *text, size_t length, char *copy)
+{
+	const char *end = text + length;
+	size_t unsettled = length;
+
+	for (const char *start = text; (start = memchr(start, *form, (size_t)(end - start)));
+	     start++) {
+		const char *at = start, *wanted = form;
+
+		while (*wanted && at < end && (*at == *wanted || is_line_end(*at)))
+			wanted += *at++ == *wanted;
+		if (at == end && *wanted && wanted - form > HARMLESS_BYTES)
+			unsettled = MIN(unsettled, (size_t)(start - text));
+		for (const char *byte = start; !*wanted && byte < at; byte++)
+			if (!is_line_end(*byte))
+				copy[byte - text] = '*';
+	}
+	return unsettled;
+}
+
+static size_t mask(const struct redactor *redactor, const char *text, size_t length,
+		   struct buf *copy)
+{
+	size_t unsettled = length;
+
+	buf_append(copy, text, length);
+	for (size_t i = 0; length > 0 && i < redactor->forms.count; i++) {
+		size_t start = mask_form(redactor->forms.items[i], text, length, copy->data);
+
+		unsettled = MIN(unsettled, start);
+	}
+	return unsettled;
+}
+
+bool redactor_finds(const struct redactor *redactor, const char *text)
+{
+	scoped_buf struct buf copy = { 0 };
+
+	mask(redactor, text, strlen(text), &copy);
+	return !str_eq(buf_text(&copy), text);
+}
+
+void redact_json(const struct redactor *redactor, json_object *value)
+{
+	scoped_buf struct buf copy = { 0 };
+	json_object_iter member;
+
+	if (redactor->forms.count == 0)
+		return;
+	if (json_object_is_type(value, json_type_object)) {
+		json_object_object_foreachC(value, member)
+			redact_json(redactor, member.val);
+	} else if (json_object_is_type(value, json_type_array)) {
+		for (size_t i = 0; i < json_object_array_length(value); i++)
+			redact_json(redactor, json_object_array_get_idx(value, i));
+	} else if (json_object_is_type(value, json_type_string)) {
+		mask(redactor, json_object_get_string(value),
+		     (size_t)json_object_get_string_len(value), &copy);
+		json_object_set_string_len(value, buf_text(&copy), (int)copy.length);
+	}
+}
+
+void redactor_free(struct redactor *redactor)
+{
+	strv_free(&redactor->forms);
+	redactor->longest = 0;
+}
+
+static void pass_on(struct redaction *stream, const struct redactor *redactor, bool is_last,
+		    struct buf *out)
+{
+	scoped_buf struct buf copy = { 0 };
+	size_t length = stream->recent.length;
+	size_t spent = length - MIN(length, 2 * redactor->longest);
+	size_t unsettled = mask(redactor, buf_text(&stream->recent), length, &copy);
+	size_t end = is_last ? length : MAX(unsettled, MAX(stream->passed, spent));
+
+	buf_append(out, buf_text(&copy) + stream->passed, end - stream->passed);
+	/* What is held may be the end of another secret, whose start must stay in sight. */
+	spent = end - MIN(end, 2 * redactor->longest);
+	buf_consume(&stream->recent, spent);
+	stream->passed = end - spent;
+}
+
+void redaction_feed(struct redaction *stream, const struct redactor *redactor, const char *bytes,
+		    size_t length, struct buf *out)
+{
+	buf_append(&stream->recent, bytes, length);
+	pass_on(stream, redactor, false, out);
+}
+
+void redaction_finish(struct redaction *stream, const struct redactor *redactor, struct buf *out)
+{
+	if (stream->recent.length > 0)
+		pass_on(stream, redactor, true, out);
+	buf_free(&stream->recent);
+	stream->passed = 0;
+}

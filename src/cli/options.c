@@ -1,0 +1,44 @@
+/* The options that describe a sandbox, which `run` and `policy` share. */
+#include "paddock/cli/shared.h"
+#include "paddock/client/planning.h"
+
+const struct option_spec sandbox_options[] = {
+	{ "workspace", 'C', "DIR", "use exactly DIR (default: the git work tree, else here)" },
+	{ "mode", 0, "MODE", "live: the workspace itself; scratch: an empty folder" },
+	{ "isolation", 0, "KIND", "full; or none, to supervise it with no walls at all" },
+	{ "policy", 0, "FILE|PRESET", "add a policy; the presets are careful and offline" },
+	{ "read", 0, "PATH", "also show PATH, read-only" },
+	{ "write", 0, "PATH", "also show PATH, writable" },
+	{ "hide", 0, "PATH", "show PATH as empty" },
+	{ "in", 0, "FILE", "copy FILE into /paddock/inbox" },
+	{ "env", 0, "NAME[=VALUE]", "pass or set a variable" },
+	{ "secret", 0, "NAME", "pass a variable, and mask its value in all records" },
+	{ "net", 0, "KIND", "policy: what rules or you allow; none; or host: all" },
+	{ "allow-net", 0, "HOST[:PORT]", "allow connections (with no port: to 80 and 443)" },
+	{ "add-host", 0, "NAME:ADDR", "give a name an address, a private one too" },
+	{ "publish", 0, "[HOSTPORT:]PORT", "offer a port of the run's on the host's loopback" },
+	{ "reach", 0, "PORT", "offer a port of the host's loopback to the run" },
+	{ "memory", 0, "SIZE", "limit memory, as 512M (default: half the machine's)" },
+	{ "cpu", 0, "CORES", "limit CPU, as 1.5" },
+	{ "pids", 0, "N", "limit processes and threads (default: 4096)" },
+	{ "timeout", 0, "TIME", "stop it after so long, as 10m" },
+	{ "ask-timeout", 0, "TIME", "deny a request after so long (5m; 12h on a tty)" },
+	{ "no-ask", 0, NULL, "deny at once what would wait for a person" },
+	{ 0 },
+};
+
+int plan_from_call(struct plan *plan, const struct call *call, struct error *err)
+{
+	for (size_t i = 0; i < call->option_names.count; i++) {
+		const char *name = call->option_names.items[i];
+		const struct option_spec *option = sandbox_options;
+
+		while (option->name && !str_eq(option->name, name))
+			option++;
+		if (option->name &&
+		    (option->value ? plan_set(plan, name, call->option_values.items[i], err) :
+				     plan_set(plan, "ask", "false", err)) < 0)
+			return error_context(err, "--%s", name);
+	}
+	return 0;
+}

@@ -1,0 +1,203 @@
+#include "paddock/client/policies.h"
+
+#include "paddock/base/fs.h"
+#include "paddock/base/path.h"
+#include "paddock/base/suggest.h"
+#include "paddock/base/user.h"
+#include "paddock/store/state.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The error's code is ENOENT if there is no such file. Only one that the user named may be a pipe.
+ */
+static int read_file(const char *path, bool is_named, struct buf *bytes, struct error *err)
+{
+	scoped_fd int file = open(path,
+				  O_RDONLY | O_NOCTTY | O_CLOEXEC | (is_named ? 0 : O_NONBLOCK));
+	struct stat info;
+
+	if (file >= 0 && !is_named && fstat(file, &info) == 0 && !S_ISREG(info.st_mode))
+		return error_set(err, "%s is not a plain file; remove it, or put a policy there",
+				 path);
+	if (file >= 0 && fd_read_all(file, bytes, DOCUMENT_MAX_BYTES) == 0)
+		return 0;
+	if (errno == EFBIG)
+		return error_set(
+			err, "%s is larger than 1 MiB, the most that a policy may be; shorten it",
+			path);
+	return error_errno(err, "cannot read the policy %s", path);
+}
+
+static int add_text(struct layers *layers, const char *name, const struct buf *bytes,
+		    bool is_trusted, struct error *err)
+{
+	scoped_document struct document document = { 0 };
+
+	strv_push(&layers->names, name);
+	if (document_parse(&document, name, bytes, err) < 0)
+		return -1;
+	return policy_add(&layers->policy, &document, is_trusted, err);
+}
+
+static int add_users(struct layers *layers, struct error *err)
+{
+	scoped_free char *folder = config_path();
+	scoped_free char *path = path_join(folder, "policy.json");
+	scoped_buf struct buf bytes = { 0 };
+
+	if (read_file(path, false, &bytes, err) == 0)
+		return add_text(layers, path, &bytes, true, err);
+	/* A home that the user cannot enter, as a service's may be, holds nothing of theirs. */
+	return err->code == ENOENT || !fs_exists(AT_FDCWD, path) ? 0 : -1;
+}
+
+static char *copy_path(const char *workspace)
+{
+	scoped_free char *state = state_path();
+	scoped_free char *key = state_workspace_key(workspace);
+
+	return xasprintf("%s/trusted/%s.json", state, key);
+}
+
+static int add_workspaces(struct layers *layers, const char *workspace, struct error *err)
+{
+	scoped_free char *path = path_join(workspace, WORKSPACE_POLICY);
+	scoped_free char *kept = copy_path(workspace);
+	scoped_buf struct buf bytes = { 0 };
+	scoped_buf struct buf copy = { 0 };
+	bool is_read = read_file(path, false, &bytes, err) == 0;
+
+	if (!fs_exists(AT_FDCWD, kept)) {
+		layers->trust = is_read ? TRUST_WITHHELD : TRUST_NO_FILE;
+		return is_read		   ? add_text(layers, path, &bytes, false, err) :
+		       err->code == ENOENT ? 0 :
+					     -1;
+	}
+	if (read_file(kept, false, &copy, err) < 0)
+		return -1;
+
+	bool is_same = is_read && bytes.length == copy.length &&
+		       memcmp(buf_text(&bytes), buf_text(&copy), copy.length) == 0;
+	scoped_free char *name = xasprintf("%s%s", path, is_same ? "" : " as it was trusted");
+	layers->trust = is_same ? TRUST_GIVEN : TRUST_OUTDATED;
+	return add_text(layers, name, &copy, true, err);
+}
+
+/* A preset comes before a file of its name, which a run could have planted. */
+static int read_named(const char *name, struct buf *text, struct error *err)
+{
+	const char *preset = policy_preset(name);
+	scoped_strv struct strv presets = { 0 };
+	scoped_free char *expanded = name[0] == '~' ? user_expand("/", name) : NULL;
+
+	if (preset) {
+		buf_puts(text, preset);
+		return 0;
+	}
+	if (read_file(expanded ? expanded : name, true, text, err) == 0)
+		return 0;
+	if (err->code != ENOENT || strchr(name, '/'))
+		return -1;
+	policy_list_presets(&presets);
+
+	scoped_free char *list = strv_join(&presets, ", ");
+	return suggest_nearest(err, name, &presets) ? -1 :
+						      error_advise(err, "the presets are %s", list);
+}
+
+static int add_flag(struct layers *layers, const char *option, const char *value, struct error *err)
+{
+	scoped_free char *source = xasprintf("--%s%s", str_eq(option, "ask") ? "no-" : "", option);
+
+	if (policy_set(&layers->policy, key_by_option(option, value), value, source, true, err) < 0)
+		return error_context(err, "%s", source);
+	return 0;
+}
+
+static int add_named(struct layers *layers, const char *name, struct error *err)
+{
+	scoped_free char *label = xasprintf("%s%s",
+					    policy_preset(name)	 ? "preset " :
+					    str_after(name, "-") ? "./" :
+								   "",
+					    name);
+	scoped_buf struct buf text = { 0 };
+
+	return read_named(name, &text, err) < 0 ? -1 : add_text(layers, label, &text, true, err);
+}
+
+static int add_choices(struct layers *layers, const struct strv *choices, struct error *err)
+{
+	for (size_t i = 0; i < choices->count; i += 2)
+		if (str_eq(choices->items[i], "policy") &&
+		    add_named(layers, choices->items[i + 1], err) < 0)
+			return -1;
+	for (size_t i = 0; i < choices->count; i += 2)
+		if (!str_eq(choices->items[i], "policy") &&
+		    add_flag(layers, choices->items[i], choices->items[i + 1], err) < 0)
+			return -1;
+	return 0;
+}
+
+int layers_load(struct layers *layers, const struct plan *plan, struct error *err)
+{
+	policy_begin(&layers->policy, plan->pty);
+	if (!plan->ignores_files &&
+	    (add_users(layers, err) < 0 ||
+	     (plan->workspace && add_workspaces(layers, plan->workspace, err) < 0)))
+		return -1;
+	return add_choices(layers, &plan->choices, err);
+}
+
+char *layers_notice(const struct layers *layers)
+{
+	size_t count = layers->policy.withheld.count;
+
+	if (layers->trust == TRUST_OUTDATED)
+		return xstrdup(WORKSPACE_POLICY
+			       " has changed since it was trusted, and the trusted copy applies; "
+			       "read it, then \"paddock policy trust\"");
+	if (count == 0)
+		return NULL;
+	return xasprintf(WORKSPACE_POLICY " is not trusted, so it can only tighten (left out: "
+					  "%.80s%s); read it, then \"paddock policy trust\"",
+			 layers->policy.withheld.items[0], count > 1 ? ", and more" : "");
+}
+
+void layers_free(struct layers *layers)
+{
+	policy_free(&layers->policy);
+	strv_free(&layers->names);
+	layers->trust = TRUST_NO_FILE;
+}
+
+int trust_give(const char *workspace, struct strv *withheld, struct error *err)
+{
+	scoped_free char *path = path_join(workspace, WORKSPACE_POLICY);
+	scoped_free char *kept = copy_path(workspace);
+	scoped_free char *folder = path_parent(kept);
+	scoped_layers struct layers trial = { 0 };
+	scoped_buf struct buf bytes = { 0 };
+
+	policy_begin(&trial.policy, false);
+	if (read_file(path, false, &bytes, err) < 0 || add_users(&trial, err) < 0 ||
+	    add_text(&trial, path, &bytes, false, err) < 0 || fs_make_folders(folder, err) < 0)
+		return -1;
+	strv_extend(withheld, &trial.policy.withheld);
+
+	scoped_fd int dir = fs_open_folder(AT_FDCWD, folder);
+	return fs_replace(dir, path_base(kept), buf_text(&bytes), bytes.length, err);
+}
+
+int trust_withdraw(const char *workspace, struct error *err)
+{
+	scoped_free char *kept = copy_path(workspace);
+
+	if (unlink(kept) == 0)
+		return 0;
+	if (errno == ENOENT)
+		return error_set(err, "no policy of %s is trusted", workspace);
+	return error_errno(err, "cannot remove %s", kept);
+}

@@ -1,0 +1,159 @@
+#include "paddock/client/rehearsal.h"
+
+#include "paddock/base/fd.h"
+#include "paddock/base/proc.h"
+#include "paddock/base/units.h"
+#include "paddock/client/forward.h"
+#include "paddock/git/options.h"
+#include "paddock/model/plan.h"
+
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define OUTPUT_MAX_BYTES (64 * MIB)
+
+/* Runs the real git, and returns its status. With `lines`, they get its output and errors are
+ * dropped. */
+static int run_git(const struct strv *argv, struct strv *lines)
+{
+	scoped_free char *program = forward_find_real("git");
+	scoped_buf struct buf output = { 0 };
+	scoped_fd int reader = -1;
+	scoped_fd int writer = -1;
+	posix_spawn_file_actions_t actions;
+	struct error err;
+	int status = W_EXITCODE(STATUS_NOT_FOUND, 0);
+	pid_t pid;
+
+	if (!program || fd_pipe(&reader, &writer, &err) < 0)
+		return STATUS_NOT_FOUND;
+	posix_spawn_file_actions_init(&actions);
+	if (lines) {
+		posix_spawn_file_actions_adddup2(&actions, writer, STDOUT_FILENO);
+		posix_spawn_file_actions_addclose(&actions, STDERR_FILENO);
+	}
+	if (posix_spawn(&pid, program, &actions, NULL, argv->items, environ) == 0) {
+		fd_close(&writer);
+		fd_read_all(reader, &output, OUTPUT_MAX_BYTES);
+		fd_close(&reader);
+		waitpid(pid, &status, 0);
+	}
+	posix_spawn_file_actions_destroy(&actions);
+	if (lines)
+		strv_split(lines, buf_text(&output), "\n");
+	return proc_exit_status(status);
+}
+
+/* `start` is "git" and its own options. */
+static void ask_git(const struct strv *start, const char *words, struct strv *lines)
+{
+	scoped_strv struct strv argv = { 0 };
+
+	strv_extend(&argv, start);
+	strv_split(&argv, words, " ");
+	run_git(&argv, lines);
+}
+
+static bool has_hook(const struct strv *start)
+{
+	scoped_strv struct strv path = { 0 };
+
+	ask_git(start, "rev-parse --path-format=absolute --git-path hooks/pre-push", &path);
+	return path.count == 1 && access(path.items[0], X_OK) == 0;
+}
+
+/* A remote with a name keeps that and its URL, which the hook is told; any other needs a prefix. */
+static void add_push(struct strv *rehearsal, const struct strv *remotes, char *const *words)
+{
+	static const char *const take_values[] = { "-o",     "--push-option",
+						   "--repo", "--receive-pack",
+						   "--exec", "--recurse-submodules" };
+	bool has_remote = false, has_options = true, is_value = false;
+
+	strv_split(rehearsal, "push --dry-run --quiet --no-signed", " ");
+	for (; *words; words++) {
+		bool is_remote = !has_remote && !is_value && !(has_options && **words == '-');
+
+		has_options &= is_value || !str_eq(*words, "--");
+		is_value = !is_value && has_options && STR_INDEX(take_values, *words) >= 0;
+		has_remote |= is_remote;
+		strv_adopt(rehearsal, xasprintf("%s%s",
+						is_remote && !strv_contains(remotes, *words) ?
+							REHEARSAL_SCHEME "::" :
+							"",
+						*words));
+	}
+}
+
+int rehearse_push(const struct strv *argv)
+{
+	size_t subcommand = 1 + git_find_subcommand(argv->items + 1, argv->count - 1);
+	scoped_strv struct strv rehearsal = { 0 };
+	scoped_strv struct strv remotes = { 0 };
+
+	if (!str_eq(argv->items[0], "git") || subcommand == argv->count ||
+	    !str_eq(argv->items[subcommand], "push") || strv_contains(argv, "--no-verify"))
+		return 0;
+	for (size_t i = 0; i < subcommand; i++)
+		strv_push(&rehearsal, argv->items[i]);
+	if (!has_hook(&rehearsal))
+		return 0;
+	ask_git(&rehearsal, "remote", &remotes);
+	for (size_t i = 0; i < remotes.count; i++) {
+		strv_push(&rehearsal, "-c");
+		strv_adopt(&rehearsal,
+			   xasprintf("remote.%s.vcs=" REHEARSAL_SCHEME, remotes.items[i]));
+	}
+	add_push(&rehearsal, &remotes, argv->items + subcommand + 1);
+	return run_git(&rehearsal, NULL);
+}
+
+static void list_refs(const char *remote)
+{
+	scoped_free char *prefix = xasprintf("refs/remotes/%s/", remote);
+	scoped_strv struct strv argv = { 0 };
+	scoped_strv struct strv lines = { 0 };
+
+	strv_split(&argv, "git|for-each-ref|--format=%(objectname) %(refname)", "|");
+	strv_push(&argv, prefix);
+	run_git(&argv, &lines);
+	for (size_t i = 0; i < lines.count; i++) {
+		int length = (int)strcspn(lines.items[i], " ");
+		const char *branch = lines.items[i][length] ?
+					     str_after(lines.items[i] + length + 1, prefix) :
+					     NULL;
+
+		if (branch && !str_eq(branch, "HEAD"))
+			printf("%.*s refs/heads/%s\n", length, lines.items[i], branch);
+	}
+}
+
+/* gitremote-helpers(7) has the protocol. Nothing is ever sent anywhere. */
+int rehearsal_serve(const char *remote)
+{
+	scoped_buf struct buf results = { 0 };
+	scoped_free char *line = NULL;
+	size_t size = 0;
+
+	while (getline(&line, &size, stdin) > 0) {
+		if (str_after(line, "capabilities")) {
+			puts("push\noption\n");
+		} else if (str_after(line, "option ")) {
+			puts("ok");
+		} else if (str_after(line, "list")) {
+			list_refs(remote);
+			putchar('\n');
+		} else if (str_after(line, "push ") && strchr(line, ':')) {
+			buf_printf(&results, "ok %s", strrchr(line, ':') + 1);
+		} else if (results.length > 0) {
+			puts(results.data);
+			buf_truncate(&results, 0);
+		} else {
+			break;
+		}
+		fflush(stdout);
+	}
+	return 0;
+}

@@ -1,0 +1,212 @@
+/* The exec gate: each exec of a run is a request. */
+#include "paddock/base/clock.h"
+#include "paddock/base/fd.h"
+#include "paddock/base/path.h"
+#include "paddock/base/proc.h"
+#include "paddock/gate/caller.h"
+#include "paddock/keeper/parts.h"
+
+#include <errno.h>
+#include <limits.h>
+
+#define LINEAGE_SIZE 1024
+#define ANCESTORS_MAX 8
+#define PATH_SEARCH_MS SECOND_MS
+
+/* The last exec of a process. Entries are found by pid, and the latest few are kept. */
+struct lineage {
+	pid_t pid;
+	char name[16];
+	int32_t serial;
+};
+
+/* An exec that has no answer yet. Any call of the inbox that may decide it frees it. */
+struct exec {
+	struct keeper *keeper;
+	struct held_call call;
+	struct ticket ticket;
+	struct timer look;
+};
+
+static struct lineage *lineage_of(const struct execs *execs, pid_t pid)
+{
+	return &execs->lineage[pid % LINEAGE_SIZE];
+}
+
+static void close_exec(struct exec *exec)
+{
+	timer_stop(&exec->look);
+	ticket_free(&exec->ticket);
+	free(exec);
+}
+
+static void on_allowed(void *context)
+{
+	struct exec *exec = context;
+	const struct request *request = &exec->ticket.request;
+	struct lineage *entry = lineage_of(&exec->keeper->execs, exec->call.pid);
+
+	listener_continue(&exec->keeper->listener, exec->call);
+	*entry = (struct lineage){
+		exec->call.pid, .serial = (int32_t)strtol(strchr(request->id, '-') + 1, NULL, 10)
+	};
+	str_copy(entry->name, sizeof(entry->name), request->tool_name);
+	close_exec(exec);
+}
+
+/* Not EACCES, at which a search of PATH would go on. */
+static void on_denied(void *context, const char *reason)
+{
+	struct exec *exec = context;
+	struct execs *execs = &exec->keeper->execs;
+	struct denied_exec *denied =
+		&execs->denied[execs->denied_count++ % ARRAY_LEN(execs->denied)];
+	scoped_free char *text = xasprintf("%s: denied: %s", exec->ticket.request.tool_name,
+					   reason);
+	scoped_fd int process = caller_open(exec->call.pid);
+
+	if (!listener_is_abandoned(&exec->keeper->listener, exec->call))
+		caller_tell(process, text, true);
+	listener_answer(&exec->keeper->listener, exec->call, EPERM);
+	denied->pid = exec->call.pid;
+	denied->at_ms = clock_awake_ms();
+	subject_free(&denied->subject);
+	denied->subject = exec->ticket.subject;
+	exec->ticket.subject = (struct subject){ 0 };
+	close_exec(exec);
+}
+
+/* Shells and Python go on along PATH all the same, and find /bin/rm after /usr/bin/rm. */
+static bool was_just_denied(const struct execs *execs, pid_t pid, json_object *input)
+{
+	for (size_t i = 0; i < MIN(execs->denied_count, ARRAY_LEN(execs->denied)); i++) {
+		const struct denied_exec *denied = &execs->denied[i];
+		scoped_subject struct subject again = { 0 };
+
+		if (denied->pid != pid || denied->subject.argv.count == 0 ||
+		    clock_awake_ms() - denied->at_ms > PATH_SEARCH_MS)
+			continue;
+		subject_read(&again, KIND_EXEC, NULL, input);
+		if (!str_eq(path_base(again.argv.items[0]),
+			    path_base(denied->subject.argv.items[0])))
+			continue;
+		str_replace(&again.argv.items[0], denied->subject.argv.items[0]);
+		if (subject_equals(&again, &denied->subject))
+			return true;
+	}
+	return false;
+}
+
+static void look_at_asker(void *context)
+{
+	struct exec *exec = context;
+
+	if (listener_is_abandoned(&exec->keeper->listener, exec->call))
+		inbox_withdraw(&exec->keeper->inbox, &exec->ticket);
+	else
+		timer_start(&exec->look, LISTENER_LOOK_MS);
+}
+
+/* "within" is the exec that this one comes of: its own process's last, or else an ancestor's. */
+static void add_parent(const struct keeper *keeper, pid_t pid, json_object *input)
+{
+	const struct lineage *entry = lineage_of(&keeper->execs, pid);
+	struct proc_info info;
+
+	json_set_int(input, "pid", pid);
+	if (!proc_read(pid, &info))
+		return;
+
+	const struct lineage *parent = lineage_of(&keeper->execs, info.parent);
+	pid_t ancestor = info.parent;
+	json_set_int(input, "parentPid", ancestor);
+	json_set_string(input, "parent",
+			parent->pid == ancestor	   ? parent->name :
+			proc_read(ancestor, &info) ? info.name :
+						     "");
+	for (int i = 0; entry->pid != pid && i < ANCESTORS_MAX && pid != keeper->sandbox.init;
+	     i++) {
+		if (i > 0 && !proc_read(pid, &info))
+			return;
+		pid = i > 0 ? info.parent : ancestor;
+		entry = lineage_of(&keeper->execs, pid);
+	}
+
+	scoped_free char *id = entry->pid == pid ? xasprintf("%s-%d", run_short_id(keeper->run.id),
+							     entry->serial) :
+						   NULL;
+	json_set_string(input, "within", id);
+}
+
+/*
+ * A shim runs nothing itself: it execs the real program, which is judged then, or asks the host.
+ * So it needs a look only on its way to the host, and no question if that will ask one.
+ */
+static bool is_idle_shim(const struct keeper *keeper, const struct request *request)
+{
+	const char *program = json_get_string(request->input, "program", "");
+	scoped_subject struct subject subject = { 0 };
+	struct request for_host = *request;
+
+	if (!str_after(program, INSIDE_BIN "/") ||
+	    !json_get_string(request->input, "resolved", NULL))
+		return false;
+	json_object_object_del(request->input, "resolved");
+	subject_read(&subject, KIND_EXEC, NULL, request->input);
+	for_host.kind = KIND_HOST;
+	return !judge_forward(&keeper->inbox.rules, &subject) ||
+	       (inbox_foresee(&keeper->inbox, request) == ACTION_ASK &&
+		inbox_foresee(&keeper->inbox, &for_host) != ACTION_ALLOW);
+}
+
+bool execs_take(void *context, struct held_call call, json_object *input)
+{
+	static const struct ticket_handlers handlers = { .allowed = on_allowed,
+							 .denied = on_denied };
+	struct keeper *keeper = context;
+	struct request request = { .kind = KIND_EXEC, .input = input };
+
+	if (!keeper->execs.lineage) {
+		keeper->execs.lineage = xcalloc(LINEAGE_SIZE, sizeof(struct lineage));
+		keeper->execs.is_restricted = rulebook_restricts(&keeper->inbox.rules, KIND_EXEC);
+	}
+	if (is_idle_shim(keeper, &request))
+		return false;
+	if (was_just_denied(&keeper->execs, call.pid, input)) {
+		listener_answer(&keeper->listener, call, EPERM);
+		return true;
+	}
+	add_parent(keeper, call.pid, input);
+	request.input = json_object_get(input);
+	request.tool_name = xstrndup(path_base(json_get_string(input, "program", "unknown")),
+				     NAME_MAX);
+	str_replace(&request.program, json_get_string(input, "program", NULL));
+	str_replace(&request.resolved, json_get_string(input, "resolved", NULL));
+	if (keeper->execs.is_restricted && inbox_foresee(&keeper->inbox, &request) == ACTION_ASK)
+		request.asked_by = asks_describe(keeper, call.pid, false);
+
+	struct exec *exec = xcalloc(1, sizeof(*exec));
+	*exec = (struct exec){ keeper, call, .ticket = { request, &handlers, .owner = exec } };
+	timer_init(&exec->look, &keeper->loop, look_at_asker, exec);
+	timer_start(&exec->look, LISTENER_LOOK_MS);
+	if (keeper->execs.is_restricted && json_get_bool(input, "unreadable"))
+		inbox_deny(&keeper->inbox, &exec->ticket, BY_SANDBOX,
+			   "its arguments cannot be read, so the policy cannot be kept");
+	else
+		inbox_submit(&keeper->inbox, &exec->ticket);
+	return true;
+}
+
+void execs_end(struct keeper *keeper)
+{
+	struct execs *execs = &keeper->execs;
+
+	for (struct ticket *ticket = keeper->inbox.tickets, *next; ticket; ticket = next) {
+		next = ticket->next;
+		if (ticket->request.kind == KIND_EXEC)
+			inbox_withdraw(&keeper->inbox, ticket);
+	}
+	for (size_t i = 0; i < ARRAY_LEN(execs->denied); i++)
+		subject_free(&execs->denied[i].subject);
+	free(TAKE(execs->lineage));
+}

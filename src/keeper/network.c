@@ -1,0 +1,96 @@
+/* Where a run's connections go: nowhere near the keeper if they stay inside, else to a request. */
+#include "paddock/base/fd.h"
+#include "paddock/keeper/parts.h"
+
+#include <errno.h>
+
+struct inside network_inside(const struct keeper *keeper)
+{
+	return (struct inside){ keeper->sandbox.handles[HANDLE_USERS],
+				keeper->sandbox.handles[HANDLE_NETWORK] };
+}
+
+void network_open(void *context)
+{
+	struct keeper *keeper = context;
+	struct network *network = &keeper->network;
+	struct error err;
+
+	if (network->was_tried)
+		return;
+	network->was_tried = true;
+	if (door_open(&network->door, &keeper->loop, network_inside(keeper), &err) == 0)
+		return;
+	error_advise(&err, "so the run has none");
+	control_notice(keeper, err.text);
+}
+
+static struct request make_request(const char *host, int port)
+{
+	struct request request = { .kind = KIND_NET,
+				   .tool_name = xstrdup(host),
+				   .input = json_object_new_object() };
+
+	json_set_string(request.input, "host", host);
+	json_set_int(request.input, "port", port);
+	return request;
+}
+
+/* A port that the run has published would only lead back to it. */
+static bool leads_to_host(const struct keeper *keeper, const struct connect_call *connect,
+			  const struct request *request)
+{
+	enum listening who = door_who_listens(&keeper->network.door, &connect->address,
+					      connect->port);
+
+	for (size_t i = 0; i < keeper->run.status.published_count; i++)
+		if (keeper->run.status.published[i].host_port == connect->port)
+			return false;
+	return who == LISTENS_ON_HOST ||
+	       (who == LISTENS_UNKNOWN && inbox_foresee(&keeper->inbox, request) == ACTION_ALLOW);
+}
+
+bool network_take(void *context, struct held_call call, struct connect_call *connect)
+{
+	struct keeper *keeper = context;
+	const struct door *door = &keeper->network.door;
+	bool is_loopback = address_is_loopback(&connect->address);
+	char text[ADDRESS_TEXT_SIZE];
+
+	network_open(keeper);
+
+	const char *host = names_cover(&connect->address) ?
+				   names_find(&door->names, &connect->address) :
+				   place_name(&connect->address, text);
+	if (!host || !door_is_open(door))
+		return false;
+
+	scoped_request struct request request = make_request(host, connect->port);
+	if (is_loopback && !leads_to_host(keeper, connect, &request))
+		return false;
+	request.asked_by = asks_describe(keeper, call.pid, true);
+	if (keeper->network.count >= CONNECTIONS_MAX) {
+		inbox_refuse(&keeper->inbox, &request, BY_SANDBOX,
+			     "the run has too many connections open");
+		listener_answer(&keeper->listener, call, ENOBUFS);
+		return true;
+	}
+
+	/* A program may only be looking whether its own server is up yet, and must not be misled.
+	 */
+	bool is_closed = is_loopback && inbox_foresee(&keeper->inbox, &request) == ACTION_DENY;
+	int runs_end = is_closed ? -1 : door_catch(door, connect->socket);
+	int failure = is_closed ? ECONNREFUSED : runs_end < 0 ? errno : 0;
+
+	if (is_closed || runs_end >= 0)
+		connection_ask(keeper, &request, runs_end, fd_take(&connect->process));
+	listener_answer(&keeper->listener, call, failure);
+	return true;
+}
+
+void network_end(struct keeper *keeper)
+{
+	ports_close(keeper);
+	door_close(&keeper->network.door);
+	connections_end(keeper);
+}

@@ -1,0 +1,117 @@
+#include "paddock/net/dialects.h"
+
+#include "paddock/base/text.h"
+
+#include <arpa/inet.h>
+
+/* Enough to tell every protocol below from the others. */
+#define TELLING_BYTES 8
+
+enum { PORT_FTP = 21, PORT_SMTP = 25, PORT_SUBMISSION = 587, PORT_MYSQL = 3306 };
+
+static void put_length(struct buf *out, size_t length)
+{
+	buf_append(out, &(uint32_t){ htonl((uint32_t)length) }, sizeof(uint32_t));
+}
+
+static void say_http(const char *line, bool is_denial, struct buf *answer)
+{
+	buf_printf(
+		answer,
+		"HTTP/1.1 %s\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: %zu\r\n"
+		"Connection: close\r\n\r\n%s\n",
+		is_denial ? "403 Forbidden" : "502 Bad Gateway", strlen(line) + 1, line);
+}
+
+/* A fatal alert: access_denied, or internal_error. */
+static void say_tls(bool is_denial, struct buf *answer)
+{
+	buf_append(answer, (uint8_t[]){ 21, 3, 3, 0, 2, 2, is_denial ? 49 : 80 }, 7);
+}
+
+/* RFC 4253: a version, then SSH_MSG_DISCONNECT for HOST_NOT_ALLOWED_TO_CONNECT. */
+static void say_ssh(const char *line, struct buf *answer)
+{
+	size_t payload = 1 + 4 + 4 + strlen(line) + 4;
+	size_t padding = 4 + (8 - (4 + 1 + payload + 4) % 8) % 8;
+
+	buf_puts(answer, "SSH-2.0-paddock\r\n");
+	put_length(answer, 1 + payload + padding);
+	buf_append(answer, (uint8_t[]){ (uint8_t)padding, 1 }, 2);
+	put_length(answer, 1);
+	put_length(answer, strlen(line));
+	buf_puts(answer, line);
+	buf_append(answer, (uint8_t[16]){ 0 }, 4 + padding);
+}
+
+/* An ErrorResponse, with the code for a connection that the server rejects. */
+static void say_postgres(const char *line, struct buf *answer)
+{
+	static const char fields[] = "SFATAL\0VFATAL\0C08004\0M";
+
+	buf_putc(answer, 'E');
+	put_length(answer, 4 + sizeof(fields) - 1 + strlen(line) + 2);
+	buf_append(answer, fields, sizeof(fields) - 1);
+	buf_puts(answer, line);
+	buf_append(answer, "\0", 2);
+}
+
+/* An ERR packet in place of the greeting: ER_HOST_NOT_PRIVILEGED. */
+static void say_mysql(const char *line, struct buf *answer)
+{
+	size_t length = 3 + strlen(line);
+
+	buf_append(answer,
+		   (uint8_t[]){ (uint8_t)length, (uint8_t)(length >> 8), 0, 0, 0xff, 0x6a, 0x04 },
+		   7);
+	buf_puts(answer, line);
+}
+
+/* Where the server speaks first, only the port tells the protocol. */
+static enum dialect_result speak_first(int port, const char *line, struct buf *answer)
+{
+	if (port == PORT_MYSQL)
+		say_mysql(line, answer);
+	else if (port == PORT_SMTP || port == PORT_SUBMISSION || port == PORT_FTP)
+		buf_printf(answer, "%d %s\r\n", port == PORT_FTP ? 421 : 554, line);
+	return answer->length > 0 ? DIALECT_TOLD : DIALECT_WAITS;
+}
+
+static bool is_http(const char *heard)
+{
+	static const char *const methods[] = { "GET",	 "HEAD",    "POST",  "PUT",
+					       "DELETE", "OPTIONS", "PATCH", "CONNECT" };
+	scoped_free char *word = xstrndup(heard, strcspn(heard, " "));
+
+	return STR_INDEX(methods, word) >= 0 || strstr(heard, " HTTP/1.");
+}
+
+enum dialect_result dialect_answer(const struct rebuff *rebuff, const struct buf *heard,
+				   struct buf *answer)
+{
+	scoped_free char *inert = text_inert(rebuff->text);
+	scoped_free char *line = xasprintf("paddock: %s", inert);
+	const char *said = buf_text(heard);
+
+	if (heard->length < TELLING_BYTES)
+		return heard->length == 0 ? speak_first(rebuff->port, line, answer) : DIALECT_WAITS;
+	/* PostgreSQL first asks for TLS or GSSAPI, and hides an error that comes in answer to that.
+	 */
+	if (memcmp(said, "\0\0\0\x08\x04\xd2\x16", 7) == 0) {
+		buf_putc(answer, 'N');
+		return DIALECT_TURNS;
+	}
+	if (memcmp(said, "\x16\x03", 2) == 0) {
+		say_tls(rebuff->is_denial, answer);
+		return DIALECT_UNTOLD;
+	}
+	if (str_after(said, "SSH-"))
+		say_ssh(line, answer);
+	else if (memcmp(said, "\0\0", 2) == 0 && memcmp(said + 4, "\0\x03\0", 3) == 0)
+		say_postgres(line, answer);
+	else if (said[0] == '*' && strstr(said, "\r\n$"))
+		buf_printf(answer, "-ERR %s\r\n", line);
+	else if (is_http(said))
+		say_http(line, rebuff->is_denial, answer);
+	return answer->length > 0 ? DIALECT_TOLD : DIALECT_UNTOLD;
+}

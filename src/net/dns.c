@@ -1,0 +1,121 @@
+#include "paddock/net/dns.h"
+
+#include <arpa/nameser.h>
+#include <netinet/in.h>
+
+#define IS_RESPONSE 0x80
+#define OPCODE_MASK 0x78
+#define RECURSION_DESIRED 0x01
+#define RECURSION_AVAILABLE 0x80
+#define LIFETIME_SECONDS 60
+
+struct question {
+	struct buf name;
+	bool is_well_formed; /* as a host's name, which has no dot within a label */
+	unsigned type, class;
+	size_t end;
+};
+
+static unsigned read_number(const uint8_t *at)
+{
+	return (unsigned)at[0] << 8 | at[1];
+}
+
+static void put_number(struct buf *out, unsigned number)
+{
+	buf_putc(out, (char)(number >> 8));
+	buf_putc(out, (char)number);
+}
+
+/* A query's one name has nothing earlier to point to, so compression is an error. */
+static bool read_question(const uint8_t *query, size_t length, struct question *question)
+{
+	size_t at = NS_HFIXEDSZ;
+
+	question->is_well_formed = true;
+	for (; at < length && query[at]; at += query[at] + 1U) {
+		const char *label = (const char *)query + at + 1;
+
+		if (query[at] > NS_MAXLABEL || at + query[at] >= length)
+			return false;
+		question->is_well_formed &= !memchr(label, '.', query[at]) &&
+					    !memchr(label, '\0', query[at]);
+		buf_append(&question->name, label, query[at]);
+		buf_putc(&question->name, '.');
+	}
+	question->end = at + 1 + NS_QFIXEDSZ;
+	if (read_number(query + 4) != 1 || question->end > length)
+		return false;
+	question->type = read_number(query + at + 1);
+	question->class = read_number(query + at + 3);
+	return true;
+}
+
+static bool is_local(const char *name, const char *own_name)
+{
+	const char *last_dot = strrchr(name, '.');
+
+	return str_eq(last_dot ? last_dot + 1 : name, "localhost") ||
+	       strcasecmp(name, own_name) == 0;
+}
+
+static void put_header(struct buf *answer, const uint8_t *query, ns_rcode code, unsigned questions,
+		       unsigned answers)
+{
+	buf_append(answer, query, 2);
+	buf_putc(answer, (char)(IS_RESPONSE | (query[2] & (OPCODE_MASK | RECURSION_DESIRED))));
+	buf_putc(answer, (char)(RECURSION_AVAILABLE | code));
+	put_number(answer, questions);
+	put_number(answer, answers);
+	put_number(answer, 0);
+	put_number(answer, 0);
+}
+
+static void put_record(struct buf *answer, uint32_t address)
+{
+	const unsigned fields[] = { NS_CMPRSFLGS << 8 | NS_HFIXEDSZ,
+				    ns_t_a,
+				    ns_c_in,
+				    0,
+				    LIFETIME_SECONDS,
+				    NS_INADDRSZ,
+				    address >> 16,
+				    address & 0xffff };
+
+	for (size_t i = 0; i < ARRAY_LEN(fields); i++)
+		put_number(answer, fields[i]);
+}
+
+static void put_answer(struct names *names, const char *own_name, const uint8_t *query,
+		       const struct question *question, struct buf *answer)
+{
+	char name[HOST_NAME_SIZE];
+	bool exists = question->is_well_formed && question->type != ns_t_ptr &&
+		      host_name_parse(buf_text(&question->name), name);
+	bool has_record = exists && question->type == ns_t_a && question->class == ns_c_in;
+
+	put_header(answer, query, exists ? ns_r_noerror : ns_r_nxdomain, 1, has_record);
+	buf_append(answer, query + NS_HFIXEDSZ, question->end - NS_HFIXEDSZ);
+	if (!has_record)
+		return;
+
+	struct address address = is_local(name, own_name) ? address_of_v4(INADDR_LOOPBACK) :
+							    names_assign(names, name);
+	put_record(answer, address_v4(&address));
+}
+
+void dns_answer(struct names *names, const char *own_name, const uint8_t *query, size_t length,
+		struct buf *answer)
+{
+	struct question question = { 0 };
+
+	if (length < NS_HFIXEDSZ || (query[2] & IS_RESPONSE))
+		return;
+	if (query[2] & OPCODE_MASK)
+		put_header(answer, query, ns_r_notimpl, 0, 0);
+	else if (!read_question(query, length, &question))
+		put_header(answer, query, ns_r_formerr, 0, 0);
+	else
+		put_answer(names, own_name, query, &question, answer);
+	buf_free(&question.name);
+}

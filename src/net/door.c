@@ -1,0 +1,216 @@
+#include "paddock/net/door.h"
+
+#include "paddock/base/clock.h"
+#include "paddock/base/fd.h"
+#include "paddock/net/dns.h"
+
+#include <arpa/nameser.h>
+#include <errno.h>
+#include <limits.h>
+#include <linux/inet_diag.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
+#include <net/if.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+/* A run has no right to bind ports this low, so it cannot be in the way. */
+#define DOOR_PORT 1
+#define BACKLOG 64
+#define HANDSHAKE_PATIENCE_MS 1000
+
+enum { SOCKET_DNS, SOCKET_LISTENER, SOCKET_DIAG, SOCKET_COUNT };
+
+int inside_enter(struct inside inside, struct error *err)
+{
+	if (setns(inside.users, CLONE_NEWUSER) < 0 || setns(inside.network, CLONE_NEWNET) < 0)
+		return error_errno(err, "cannot enter the run's network");
+	return 0;
+}
+
+static int bind_to(int type, uint32_t number, int port)
+{
+	struct address address = address_of_v4(number);
+	union socket_address name = address_to_socket(&address, port, AF_INET);
+	scoped_fd int bound = socket(AF_INET, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+	return bound < 0 || bind(bound, &name.any, sizeof(name.v4)) < 0 ? -1 : fd_take(&bound);
+}
+
+static int open_diag(void)
+{
+	return socket(AF_NETLINK, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+}
+
+static int make_sockets(const void *subject, struct message *result, struct error *err)
+{
+	struct address own = address_of_v4(OWN_ADDRESS);
+	struct ifreq alias = { .ifr_name = "lo:1",
+			       .ifr_addr = address_to_socket(&own, 0, AF_INET).any };
+	int *fds = result->fds;
+
+	if (inside_enter(*(const struct inside *)subject, err) < 0)
+		return -1;
+	if ((fds[SOCKET_DNS] = bind_to(SOCK_DGRAM, INADDR_LOOPBACK, NS_DEFAULTPORT)) < 0 ||
+	    ioctl(fds[SOCKET_DNS], SIOCSIFADDR, &alias) < 0 ||
+	    (fds[SOCKET_LISTENER] = bind_to(SOCK_STREAM, OWN_ADDRESS, DOOR_PORT)) < 0 ||
+	    listen(fds[SOCKET_LISTENER], BACKLOG) < 0)
+		return error_errno(err, "cannot set up the run's network");
+	fds[SOCKET_DIAG] = open_diag();
+	result->fd_count = fds[SOCKET_DIAG] < 0 ? SOCKET_DIAG : SOCKET_COUNT;
+	return 0;
+}
+
+static void on_query(void *context)
+{
+	struct door *door = context;
+	scoped_buf struct buf answer = { 0 };
+	char own_name[HOST_NAME_MAX + 1] = "";
+	uint8_t query[NS_PACKETSZ];
+	union socket_address asker;
+	socklen_t size = sizeof(asker);
+	ssize_t length = recvfrom(door->dns.fd, query, sizeof(query), 0, &asker.any, &size);
+
+	gethostname(own_name, sizeof(own_name));
+	if (length > 0)
+		dns_answer(&door->names, own_name, query, (size_t)length, &answer);
+	if (answer.length > 0)
+		sendto(door->dns.fd, answer.data, answer.length, 0, &asker.any, size);
+}
+
+/* Asked for one socket, the kernel looks it up just as it would for a packet that arrives. */
+static bool has_listener(int diag, struct address address, int port)
+{
+	bool is_v4 = address_is_v4(&address);
+	struct {
+		struct nlmsghdr header;
+		struct inet_diag_req_v2 body;
+	} request = {
+		{ sizeof(request), SOCK_DIAG_BY_FAMILY, .nlmsg_flags = NLM_F_REQUEST },
+		{ is_v4 ? AF_INET : AF_INET6, IPPROTO_TCP, .idiag_states = UINT32_MAX,
+		  .id = { .idiag_sport = htons((uint16_t)port),
+			  .idiag_cookie = { INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE } } },
+	};
+	struct nlmsghdr answer;
+
+	if (is_v4)
+		request.body.id.idiag_src[0] = htonl(address_v4(&address));
+	else
+		memcpy(request.body.id.idiag_src, address.bytes, sizeof(address.bytes));
+	return send(diag, &request, sizeof(request), 0) > 0 &&
+	       recv(diag, &answer, sizeof(answer), 0) > 0 &&
+	       answer.nlmsg_type == SOCK_DIAG_BY_FAMILY;
+}
+
+int door_open(struct door *door, struct loop *loop, struct inside inside, struct error *err)
+{
+	scoped_message struct message made = { 0 };
+
+	if (chore_do(
+		    (struct chore_order){ make_sockets, &inside, { inside.users, inside.network } },
+		    &made, err) < 0)
+		return -1;
+	door->listener = message_take_fd(&made, SOCKET_LISTENER);
+	door->inner_diag = message_take_fd(&made, SOCKET_DIAG);
+	door->outer_diag = open_diag();
+	door->has_diag = has_listener(door->inner_diag, address_of_v4(OWN_ADDRESS), DOOR_PORT);
+	watch_open(&door->dns, loop, message_take_fd(&made, SOCKET_DNS), on_query, door);
+	watch_want(&door->dns, EPOLLIN);
+	return 0;
+}
+
+/* Takes what waits at the door until it finds the peer `wanted`, and turns all others away. */
+static int accept_from(const struct door *door, const union socket_address *wanted)
+{
+	struct address wanted_address, address;
+	int wanted_port = 0, port;
+
+	address_from_socket(wanted, &wanted_address, &wanted_port);
+	for (int i = 0; i <= BACKLOG; i++) {
+		union socket_address peer;
+		scoped_fd int accepted = accept4(door->listener, &peer.any,
+						 &(socklen_t){ sizeof(peer) },
+						 SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+		if (accepted < 0)
+			break;
+		if (address_from_socket(&peer, &address, &port) && port == wanted_port &&
+		    memcmp(&address, &wanted_address, sizeof(address)) == 0)
+			return fd_take(&accepted);
+	}
+	return -1;
+}
+
+/*
+ * The run shares the socket's flags, and could make connect() wait. A Fast Open send of nothing is
+ * the one way to connect that takes MSG_DONTWAIT.
+ */
+static int turn_to_door(int socket, union socket_address *name)
+{
+	struct address own = address_of_v4(OWN_ADDRESS);
+
+	if (getsockname(socket, &name->any, &(socklen_t){ sizeof(*name) }) < 0)
+		return -1;
+	if (name->any.sa_family == AF_INET6)
+		setsockopt(socket, IPPROTO_IPV6, IPV6_V6ONLY, &(int){ 0 }, sizeof(int));
+
+	union socket_address door = address_to_socket(&own, DOOR_PORT, name->any.sa_family);
+	if (sendto(socket, NULL, 0, MSG_FASTOPEN | MSG_DONTWAIT | MSG_NOSIGNAL, &door.any,
+		   sizeof(door)) < 0 &&
+	    errno != EINPROGRESS)
+		return -1;
+	return getsockname(socket, &name->any, &(socklen_t){ sizeof(*name) });
+}
+
+int door_catch(const struct door *door, int socket)
+{
+	int64_t deadline_ms = clock_awake_ms() + HANDSHAKE_PATIENCE_MS;
+	struct pollfd arrival = { door->listener, .events = POLLIN };
+	union socket_address name = { 0 };
+
+	accept_from(door, &name);
+	if (turn_to_door(socket, &name) < 0)
+		return -1;
+	/* On loopback the handshake is as good as always over already. */
+	for (int64_t left_ms; (left_ms = deadline_ms - clock_awake_ms()) > 0 &&
+			      poll(&arrival, 1, (int)left_ms) > 0;) {
+		int accepted = accept_from(door, &name);
+
+		if (accepted >= 0 || errno == EMFILE)
+			return accepted;
+	}
+	errno = ETIMEDOUT;
+	return -1;
+}
+
+/* Both families count as one, since a client that is given "localhost" tries each in turn. */
+static bool has_local_listener(int diag, const struct address *address, int port)
+{
+	if (address_is_v4(address) && address_v4(address) > INADDR_LOOPBACK)
+		return has_listener(diag, *address, port);
+	return has_listener(diag, address_of_v4(INADDR_LOOPBACK), port) ||
+	       has_listener(diag, address_v6_loopback, port);
+}
+
+enum listening door_who_listens(const struct door *door, const struct address *address, int port)
+{
+	if (!door->has_diag)
+		return LISTENS_UNKNOWN;
+	if (has_local_listener(door->inner_diag, address, port))
+		return LISTENS_INSIDE;
+	return has_local_listener(door->outer_diag, address, port) ? LISTENS_ON_HOST :
+								     LISTENS_NOWHERE;
+}
+
+void door_close(struct door *door)
+{
+	if (!door_is_open(door))
+		return;
+	watch_close(&door->dns);
+	fd_close(&door->listener);
+	fd_close(&door->inner_diag);
+	fd_close(&door->outer_diag);
+	names_free(&door->names);
+}

@@ -1,0 +1,205 @@
+/*
+ * json-c keeps no lines and takes the last of two equal keys, so a scan goes first. It notes where
+ * things are and blanks comments and trailing commas; json-c then decides, strictly, on the rest.
+ */
+#include "paddock/policy/document.h"
+
+#include "paddock/base/text.h"
+
+#define DEPTH_MAX 32
+
+struct level {
+	json_object *keys; /* those seen so far; NULL in an array */
+	size_t path_length;
+	int index;
+};
+
+struct scan {
+	struct document *document;
+	char *at;
+	int line;
+	struct level levels[DEPTH_MAX];
+	int depth;
+	struct buf path;
+	bool at_member; /* the next token starts a key or an element */
+	char *comma;	/* the last token, if it was a comma that follows something */
+};
+
+static int fail(const struct scan *scan, struct error *err)
+{
+	return error_context(err, "%s:%d", scan->document->name, scan->line);
+}
+
+static int blank_comment(struct scan *scan, struct error *err)
+{
+	const char *close = scan->at[1] == '*' ? strstr(scan->at + 2, "*/") : NULL;
+	const char *end = close ? close + 2 : scan->at + strcspn(scan->at, "\r\n");
+
+	if (scan->at[1] == '*' && !close)
+		return error_set(err, "this comment never ends; close it with */");
+	for (char *at = scan->at; at < end; at++)
+		*at = *at == '\n' ? '\n' : ' ';
+	return 0;
+}
+
+static void note_line(const struct scan *scan)
+{
+	json_set_int(scan->document->lines, buf_text(&scan->path), scan->line);
+}
+
+static int note_key(struct scan *scan, const char *token, size_t length, struct error *err)
+{
+	const struct level *level = &scan->levels[scan->depth - 1];
+	scoped_free char *quoted = xstrndup(token, length);
+	scoped_json json_object *decoded = json_tokener_parse(quoted);
+	const char *key = decoded ? json_object_get_string(decoded) : quoted;
+	int64_t first = json_get_int(level->keys, key, 0);
+
+	buf_truncate(&scan->path, level->path_length);
+	buf_printf(&scan->path, "%s%.100s", level->path_length ? "." : "", key);
+	if (first)
+		return error_set(err, "%s: this key is also on line %d; keep one of the two",
+				 scan->path.data, (int)first);
+	json_set_int(level->keys, key, scan->line);
+	note_line(scan);
+	return 0;
+}
+
+static int pass_string(struct scan *scan, bool is_key, struct error *err)
+{
+	const char *start = scan->at++;
+
+	for (; *scan->at != '"'; scan->at++) {
+		if (str_after(scan->at, "\\u0000"))
+			return error_set(err, "a text cannot hold \\u0000; take it out");
+		scan->at += *scan->at == '\\';
+		if (!*scan->at || *scan->at == '\n')
+			return error_set(err, "this text never ends; close it with \" on its line");
+	}
+	scan->at++;
+	return is_key ? note_key(scan, start, (size_t)(scan->at - start), err) : 0;
+}
+
+static int descend(struct scan *scan, bool is_object, struct error *err)
+{
+	if (scan->depth == DEPTH_MAX)
+		return error_set(err, "this is nested more than %d deep; no policy needs that",
+				 DEPTH_MAX);
+	scan->levels[scan->depth++] = (struct level){ is_object ? json_object_new_object() : NULL,
+						      .path_length = scan->path.length };
+	scan->at_member = true;
+	return 0;
+}
+
+static int pass_token(struct scan *scan, struct error *err)
+{
+	struct level *level = scan->depth > 0 ? &scan->levels[scan->depth - 1] : NULL;
+	bool starts_member = level && scan->at_member;
+	char *comma = TAKE(scan->comma);
+	char token = *scan->at;
+
+	scan->at_member = token == ',';
+	if (starts_member && !level->keys) {
+		buf_truncate(&scan->path, level->path_length);
+		buf_printf(&scan->path, "[%d]", level->index++);
+		note_line(scan);
+	}
+	if (token == '"')
+		return pass_string(scan, starts_member && level->keys, err);
+	if (token == '\'')
+		return error_set(err, "JSON has no single quotes; use \"");
+	if (token == ',' && !starts_member)
+		scan->comma = scan->at;
+	scan->at++;
+	if (level && (token == '}' || token == ']')) {
+		if (comma)
+			*comma = ' ';
+		json_release(&scan->levels[--scan->depth].keys);
+	}
+	return token == '{' || token == '[' ? descend(scan, token == '{', err) : 0;
+}
+
+static int scan_text(struct document *document, char *text, struct error *err)
+{
+	struct scan scan = { document, text, .line = 1 };
+	int result = 0;
+
+	while (result == 0 && *scan.at) {
+		if (strchr(" \t\r\n", *scan.at))
+			scan.line += *scan.at++ == '\n';
+		else if (str_after(scan.at, "//") || str_after(scan.at, "/*"))
+			result = blank_comment(&scan, err);
+		else
+			result = pass_token(&scan, err);
+	}
+	while (scan.depth > 0)
+		json_release(&scan.levels[--scan.depth].keys);
+	buf_free(&scan.path);
+	return result < 0 ? fail(&scan, err) : 0;
+}
+
+static int blame_offset(const struct document *document, const char *text, size_t offset,
+			struct error *err)
+{
+	int line = 1, column = 1;
+
+	for (size_t i = 0; i < offset && text[i]; i++) {
+		line += text[i] == '\n';
+		column = text[i] == '\n' ? 1 : column + 1;
+	}
+	return error_context(err, "%s:%d:%d", document->name, line, column);
+}
+
+static int decode(struct document *document, const struct buf *text, struct error *err)
+{
+	json_tokener *parser = json_tokener_new_ex(DEPTH_MAX + 1);
+	const char *start = buf_text(text);
+
+	json_tokener_set_flags(parser, JSON_TOKENER_STRICT);
+	document->root = json_tokener_parse_ex(parser, start, (int)text->length + 1);
+
+	enum json_tokener_error failure = json_tokener_get_error(parser);
+	size_t end = json_tokener_get_parse_end(parser);
+	json_tokener_free(parser);
+	if (!start[strspn(start, " \t\r\n")])
+		error_set(err, "the file is empty; an empty policy is {}");
+	else if (failure == json_tokener_error_parse_eof || failure == json_tokener_continue)
+		error_set(err, "the file ends too soon; close every { and [");
+	else if (failure != json_tokener_success)
+		error_set(err, "not JSON: %s; look just before for a missing comma, colon or quote",
+			  json_tokener_error_desc(failure));
+	else if (!json_object_is_type(document->root, json_type_object))
+		error_set(err, "a policy is one object; put its keys in { }");
+	else
+		return 0;
+	return blame_offset(document, start, end, err);
+}
+
+int document_parse(struct document *document, const char *name, const struct buf *bytes,
+		   struct error *err)
+{
+	scoped_buf struct buf text = { 0 };
+
+	document->name = xstrdup(name);
+	document->lines = json_object_new_object();
+	text_decode(&text, buf_text(bytes), bytes->length);
+	buf_putc(&text, ' ');
+	if (strlen(text.data) < text.length) {
+		error_set(err, "this is a NUL byte, which no text has; save the file as UTF-8");
+		return blame_offset(document, text.data, text.length, err);
+	}
+	return scan_text(document, text.data, err) < 0 ? -1 : decode(document, &text, err);
+}
+
+int document_blame(const struct document *document, const char *path, struct error *err)
+{
+	return error_context(err, "%s:%d: %s", document->name,
+			     (int)json_get_int(document->lines, path, 1), path);
+}
+
+void document_free(struct document *document)
+{
+	free(TAKE(document->name));
+	json_release(&document->root);
+	json_release(&document->lines);
+}

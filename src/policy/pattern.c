@@ -1,0 +1,174 @@
+/* Patterns for commands: one glob for each argument. */
+#include "paddock/policy/pattern.h"
+
+#include "paddock/base/path.h"
+#include "paddock/git/options.h"
+
+#include <fnmatch.h>
+
+#define WILDCARDS "*?["
+
+uint64_t sieve_of(const char *word)
+{
+	uint32_t sum = 0;
+
+	for (; *word; word++)
+		sum = (sum + (unsigned char)*word) * 2654435761U;
+	return UINT64_C(1) << (sum >> 26) | UINT64_C(1) << (sum >> 20 & 63);
+}
+
+bool glob_matches(const struct glob *glob, const char *text)
+{
+	return glob->is_literal ? str_eq(glob->text, text) : fnmatch(glob->text, text, 0) == 0;
+}
+
+/* Returns what follows the word, or NULL if a quote or an escape is left open. */
+static const char *read_glob(const char *at, struct glob *glob)
+{
+	scoped_buf struct buf literal = { 0 };
+	scoped_buf struct buf escaped = { 0 };
+	char quote = '\0';
+
+	glob->is_literal = true;
+	for (; *at && (quote || !strchr(" \t", *at)); at++) {
+		bool is_escaped = *at == '\\' && quote != '\'';
+
+		if (quote ? *at == quote : *at == '\'' || *at == '"') {
+			quote = (char)(quote ? '\0' : *at);
+			continue;
+		}
+		if (is_escaped && !*++at)
+			return NULL;
+		if ((quote || is_escaped) && strchr(WILDCARDS "\\", *at))
+			buf_putc(&escaped, '\\');
+		else if (strchr(WILDCARDS, *at))
+			glob->is_literal = false;
+		buf_putc(&escaped, *at);
+		buf_putc(&literal, *at);
+	}
+	if (quote)
+		return NULL;
+	glob->text = buf_take(glob->is_literal ? &literal : &escaped);
+	return at;
+}
+
+int command_pattern_parse(struct command_pattern *pattern, const char *text, struct error *err)
+{
+	struct glob glob = { 0 };
+
+	for (const char *at = text + strspn(text, " \t"); *at; at += strspn(at, " \t")) {
+		at = read_glob(at, &glob);
+		if (!at)
+			return error_set(
+				err, "\"%s\" ends in the middle of a quote or an escape; close it",
+				text);
+		pattern->words = xreallocarray(pattern->words, pattern->count + 1, sizeof(glob));
+		pattern->words[pattern->count++] = glob;
+		if (glob.is_literal)
+			pattern->sieve |= sieve_of(pattern->count == 1 ? path_base(glob.text) :
+									 glob.text);
+	}
+	if (!glob.text)
+		return error_set(err, "the pattern is empty; write one like \"git push *\"");
+	pattern->takes_more = !glob.is_literal && str_eq(glob.text, "*");
+	if (pattern->takes_more)
+		free(pattern->words[--pattern->count].text);
+	return 0;
+}
+
+static bool names_program(const struct glob *glob, const char *path)
+{
+	return path && glob_matches(glob, strchr(glob->text, '/') ? path : path_base(path));
+}
+
+static bool matches_from(const struct command_pattern *pattern, const struct command_line *line,
+			 size_t first)
+{
+	size_t wanted = pattern->count - 1, left = line->count - first;
+
+	if (pattern->takes_more ? left < wanted : left != wanted)
+		return false;
+	for (size_t i = 0; i < wanted; i++)
+		if (!glob_matches(&pattern->words[i + 1], line->arguments[first + i]))
+			return false;
+	return true;
+}
+
+/* Only git's options are known, so the word after any other's may or may not be its value. */
+static bool matches_past_options(const struct command_pattern *pattern,
+				 const struct command_line *line)
+{
+	bool may_be_value = false;
+
+	if (str_eq(path_base(line->program), "git") &&
+	    (pattern->count < 2 || pattern->words[1].text[0] != '-'))
+		return matches_from(pattern, line,
+				    git_find_subcommand(line->arguments, line->count));
+	for (size_t i = 0; i < line->count; i++) {
+		const char *word = line->arguments[i];
+		bool is_option = word[0] == '-' || word[0] == '+';
+
+		if (!is_option && !may_be_value)
+			return false;
+		if (matches_from(pattern, line, i + 1))
+			return true;
+		may_be_value = is_option && !strchr(word, '=');
+	}
+	return false;
+}
+
+bool command_pattern_matches(const struct command_pattern *pattern, const struct command_line *line,
+			     bool loose)
+{
+	if (pattern->count == 0)
+		return true;
+	if (!names_program(pattern->words, line->program) &&
+	    !names_program(pattern->words, line->resolved))
+		return false;
+	return matches_from(pattern, line, 0) || (loose && matches_past_options(pattern, line));
+}
+
+size_t command_pattern_literals(const struct command_pattern *pattern)
+{
+	size_t count = 0;
+
+	while (count < pattern->count && pattern->words[count].is_literal)
+		count++;
+	return count;
+}
+
+void command_pattern_free(struct command_pattern *pattern)
+{
+	for (size_t i = 0; i < pattern->count; i++)
+		free(pattern->words[i].text);
+	free(pattern->words);
+	*pattern = (struct command_pattern){ 0 };
+}
+
+uint64_t command_line_sieve(const struct command_line *line)
+{
+	uint64_t sieve = sieve_of(path_base(line->program));
+
+	if (line->resolved)
+		sieve |= sieve_of(path_base(line->resolved));
+	for (size_t i = 0; i < line->count && sieve != UINT64_MAX; i++)
+		sieve |= sieve_of(line->arguments[i]);
+	return sieve;
+}
+
+void pattern_append_word(struct buf *text, const char *word)
+{
+	bool needs_quotes = !*word || strpbrk(word, WILDCARDS " \t\\'\"");
+
+	if (text->length > 0)
+		buf_putc(text, ' ');
+	if (needs_quotes)
+		buf_putc(text, '"');
+	for (; *word; word++) {
+		if (*word == '"' || *word == '\\')
+			buf_putc(text, '\\');
+		buf_putc(text, *word);
+	}
+	if (needs_quotes)
+		buf_putc(text, '"');
+}

@@ -1,0 +1,219 @@
+#include "paddock/policy/rule.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+#define REGEX_STEPS_MAX 200000
+#define REGEX_HEAP_MAX_KIB 4096
+
+const char *const action_names[ACTION_COUNT] = { "allow", "ask", "deny" };
+
+struct regex {
+	pcre2_code *code;
+};
+
+/* One serves all rules, since there is one thread and nothing is captured. */
+static pcre2_match_data *match_space;
+static pcre2_match_context *match_limits;
+
+static int compile_regex(struct rule *rule, struct error *err)
+{
+	PCRE2_UCHAR why[120];
+	PCRE2_SIZE offset;
+	int code;
+
+	if (!match_space) {
+		match_space = pcre2_match_data_create(1, NULL);
+		match_limits = pcre2_match_context_create(NULL);
+		pcre2_set_match_limit(match_limits, REGEX_STEPS_MAX);
+		pcre2_set_heap_limit(match_limits, REGEX_HEAP_MAX_KIB);
+	}
+	rule->regex = xcalloc(1, sizeof(*rule->regex));
+	rule->regex->code = pcre2_compile((PCRE2_SPTR)rule->regex_text, PCRE2_ZERO_TERMINATED,
+					  PCRE2_DOLLAR_ENDONLY | PCRE2_DOTALL, &code, &offset,
+					  NULL);
+	if (rule->regex->code)
+		return 0;
+	pcre2_get_error_message(code, why, sizeof(why));
+	return error_set(err,
+			 "the regex fails at its character %zu: %s; escape with \\\\ what is meant "
+			 "literally",
+			 offset, (const char *)why);
+}
+
+bool rule_regex_matches(const struct rule *rule, const char *text, bool in_doubt)
+{
+	int result = pcre2_match(rule->regex->code, (PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED, 0, 0,
+				 match_space, match_limits);
+
+	return result >= 0 || (result != PCRE2_ERROR_NOMATCH && in_doubt);
+}
+
+static int compile_match(struct rule *rule, struct error *err)
+{
+	if (rule->on == KIND_NET)
+		return place_pattern_parse(&rule->place, rule->match, err);
+	if (rule->on != KIND_TOOL)
+		return command_pattern_parse(&rule->command, rule->match, err);
+	if (!*rule->match || strchr(rule->match, ' '))
+		return error_set(
+			err,
+			"\"%s\" is not a tool's name; a pattern for shell text goes in \"command\"",
+			rule->match);
+	return 0;
+}
+
+static int check_forward(const struct rule *rule, struct error *err)
+{
+	if (rule->on != KIND_HOST)
+		return error_set(
+			err,
+			"only a rule on \"host\" can forward; change \"on\", or take this out");
+	if (command_pattern_literals(&rule->command) == 0 ||
+	    strchr(rule->command.words[0].text, '/') ||
+	    strchr(".", rule->command.words[0].text[0]) ||
+	    str_eq(rule->command.words[0].text, "paddock"))
+		return error_set(err, "to forward, \"match\" must start with a program's plain "
+				      "name, as \"git push *\" does");
+	return 0;
+}
+
+static int compile(struct rule *rule, const char **field, struct error *err)
+{
+	*field = "match";
+	if (!rule->match && !rule->regex_text)
+		return error_set(
+			err, "the rule does not say what it is for; add \"match\" or \"regex\"");
+	if (rule->match && compile_match(rule, err) < 0)
+		return -1;
+	*field = "command";
+	if (rule->command_text && rule->on != KIND_TOOL)
+		return error_set(
+			err, "only a rule on \"tool\" takes this; put the pattern in \"match\"");
+	if (rule->command_text &&
+	    command_pattern_parse(&rule->command, rule->command_text, err) < 0)
+		return -1;
+	*field = "regex";
+	if (rule->regex_text && compile_regex(rule, err) < 0)
+		return -1;
+	*field = "forward";
+	rule->sieve = rule->command.sieve | rule->place.sieve;
+	return rule->forwards ? check_forward(rule, err) : 0;
+}
+
+static void rule_free(struct rule *rule)
+{
+	command_pattern_free(&rule->command);
+	place_pattern_free(&rule->place);
+	if (rule->regex)
+		pcre2_code_free(rule->regex->code);
+	free(rule->regex);
+	json_object_put(rule->written);
+}
+
+int rulebook_add(struct rulebook *book, json_object *written, const char **field, struct error *err)
+{
+	int on = str_index(request_kind_names, RULED_KINDS, json_get_string(written, "on", NULL));
+	int action = STR_INDEX(action_names, json_get_string(written, "action", NULL));
+
+	*field = on < 0 ? "on" : "action";
+	if (on < 0 || action < 0)
+		return error_set(err, "the rule has no \"%s\"; add one of %s", *field,
+				 on < 0 ? "exec, net, tool or host" : "allow, ask or deny");
+
+	struct rule rule = {
+		.on = (enum request_kind)on,
+		.action = (enum action)action,
+		.forwards = json_get_bool(written, "forward"),
+		.is_untrusted = json_get_bool(written, "untrusted"),
+		.match = json_get_string(written, "match", NULL),
+		.command_text = json_get_string(written, "command", NULL),
+		.regex_text = json_get_string(written, "regex", NULL),
+		.reason = json_get_string(written, "reason", NULL),
+		.source = json_get_string(written, "source", ""),
+		.written = json_object_get(written),
+	};
+	if (compile(&rule, field, err) < 0) {
+		rule_free(&rule);
+		return -1;
+	}
+	if (book->count % 64 == 0)
+		book->rules = xreallocarray(book->rules, book->count + 64, sizeof(rule));
+	book->rules[book->count++] = rule;
+	return 0;
+}
+
+int rulebook_allow(struct rulebook *book, enum request_kind on, const char *match,
+		   const char *source, struct error *err)
+{
+	scoped_json json_object *written = json_object_new_object();
+	const char *field;
+
+	json_set_string(written, "on", request_kind_names[on]);
+	json_set_string(written, "match", match);
+	json_set_string(written, "action", action_names[ACTION_ALLOW]);
+	json_set_string(written, "source", source);
+	return rulebook_add(book, written, &field, err);
+}
+
+json_object *rulebook_to_json(const struct rulebook *book)
+{
+	json_object *object = json_object_new_object();
+	json_object *defaults = json_object_new_object();
+	json_object *rules = json_object_new_array();
+
+	for (size_t kind = 0; kind < RULED_KINDS; kind++)
+		json_set_string(defaults, request_kind_names[kind],
+				action_names[book->defaults[kind]]);
+	for (size_t i = 0; i < book->count; i++)
+		json_object_array_add(rules, json_object_get(book->rules[i].written));
+	json_set(object, "defaults", defaults);
+	json_set(object, "rules", rules);
+	return object;
+}
+
+int rulebook_from_json(struct rulebook *book, json_object *object, struct error *err)
+{
+	json_object *defaults = json_get(object, "defaults", json_type_object);
+	json_object *rules = json_get(object, "rules", json_type_array);
+	const char *field;
+
+	for (size_t kind = 0; kind < RULED_KINDS; kind++) {
+		int action = STR_INDEX(action_names,
+				       json_get_string(defaults, request_kind_names[kind], NULL));
+
+		book->defaults[kind] = action < 0 ? ACTION_ASK : (enum action)action;
+	}
+	for (size_t i = 0; rules && i < json_object_array_length(rules); i++)
+		if (rulebook_add(book, json_object_array_get_idx(rules, i), &field, err) < 0)
+			return -1;
+	return 0;
+}
+
+bool rulebook_restricts(const struct rulebook *book, enum request_kind kind)
+{
+	for (size_t i = 0; i < book->count; i++)
+		if (book->rules[i].on == kind && book->rules[i].action != ACTION_ALLOW)
+			return true;
+	return book->defaults[kind] != ACTION_ALLOW;
+}
+
+void rulebook_free(struct rulebook *book)
+{
+	for (size_t i = 0; i < book->count; i++)
+		rule_free(&book->rules[i]);
+	free(book->rules);
+	*book = (struct rulebook){ 0 };
+}
+
+char *rule_describe(const struct rule *rule)
+{
+	struct buf text = { 0 };
+
+	buf_puts(&text, rule->match ? rule->match : "");
+	if (rule->command_text)
+		buf_printf(&text, "%s%s", text.length ? ": " : "", rule->command_text);
+	if (rule->regex_text)
+		buf_printf(&text, "%s/%s/", text.length ? " " : "", rule->regex_text);
+	return buf_take(&text);
+}

@@ -1,0 +1,187 @@
+#include "paddock/policy/shell.h"
+
+#include "paddock/base/buf.h"
+#include "paddock/base/path.h"
+
+#define BLANKS " \t"
+#define WORD_ENDS BLANKS ";&|"
+
+static void add_part(struct shell_parts *parts, struct strv *words)
+{
+	parts->items = xreallocarray(parts->items, parts->count + 1, sizeof(*words));
+	parts->items[parts->count++] = *words;
+	*words = (struct strv){ 0 };
+}
+
+/* What no shell gives a meaning to, except at the start of a word or in the first. */
+static bool is_ordinary(unsigned char byte)
+{
+	return byte > 0x7f || (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z') ||
+	       (byte >= '0' && byte <= '9') || (byte && strchr("_@%+=:,./-", byte));
+}
+
+/* Returns what follows the closing quote. Shells mark their own quoting with control bytes. */
+static const char *read_quoted(const char *at, struct buf *word)
+{
+	const char quote = *at++;
+
+	for (; *at != quote; at++) {
+		bool is_control = (unsigned char)*at < ' ' || *at == 0x7f;
+
+		if ((is_control && *at != '\n' && *at != '\t') ||
+		    (quote == '"' && strchr("$`\\!", *at)))
+			return NULL;
+		buf_putc(word, *at);
+	}
+	return at + 1;
+}
+
+/* Returns what follows the word, or NULL if it is not plain. */
+static const char *read_word(const char *at, struct buf *word)
+{
+	if (*at == '=')
+		return NULL;
+	while (at && *at && !strchr(WORD_ENDS, *at)) {
+		if (*at == '\'' || *at == '"')
+			at = read_quoted(at, word);
+		else if (is_ordinary((unsigned char)*at))
+			buf_putc(word, *at++);
+		else
+			return NULL;
+	}
+	return at;
+}
+
+static bool is_keyword(const char *word)
+{
+	static const char *const keywords[] = {
+		"case",	     "coproc", "do",	 "done",    "elif",	"else",	 "end",
+		"esac",	     "fi",     "for",	 "foreach", "function", "if",	 "in",
+		"nocorrect", "repeat", "select", "then",    "time",	"until", "while",
+	};
+
+	return STR_INDEX(keywords, word) >= 0;
+}
+
+/* Returns what follows the command's last word and its blanks. */
+static const char *read_command(const char *at, struct shell_parts *parts)
+{
+	scoped_strv struct strv words = { 0 };
+
+	while (*at && !strchr(WORD_ENDS, *at)) {
+		scoped_buf struct buf word = { 0 };
+
+		at = read_word(at, &word);
+		if (!at)
+			return NULL;
+		strv_push(&words, buf_text(&word));
+		at += strspn(at, BLANKS);
+	}
+	if (words.count == 0 || !*words.items[0] || strpbrk(words.items[0], "=%") ||
+	    is_keyword(words.items[0]))
+		return NULL;
+	add_part(parts, &words);
+	return at;
+}
+
+static bool read_commands(const char *at, struct shell_parts *parts)
+{
+	for (;;) {
+		at = read_command(at + strspn(at, BLANKS), parts);
+		if (!at || !*at)
+			return at != NULL;
+		if (str_after(at, "&&") || str_after(at, "||"))
+			at += 2;
+		else if (*at == '&')
+			return false;
+		else if (*at++ == ';' && !at[strspn(at, BLANKS)])
+			return true;
+	}
+}
+
+bool shell_split(const char *text, struct shell_parts *parts)
+{
+	if (read_commands(text, parts))
+		return true;
+	shell_parts_free(parts);
+	return false;
+}
+
+static void end_word(struct buf *word, struct strv *words)
+{
+	const char *text = buf_text(word);
+	bool precedes_command = words->count == 0 && (strchr(text, '=') || is_keyword(text) ||
+						      str_eq(text, "!") || str_eq(text, "{"));
+
+	if (*text && !precedes_command)
+		strv_push(words, text);
+	buf_truncate(word, 0);
+}
+
+/* Returns the last byte of a redirection and its file, or of its start where a command follows. */
+static const char *skip_redirection(const char *at, struct buf *word)
+{
+	if (strspn(buf_text(word), "0123456789") == word->length)
+		buf_truncate(word, 0);
+	at += strspn(at, "<>&");
+	at += strspn(at, BLANKS);
+	return at + strcspn(at, WORD_ENDS "\n()`") - 1;
+}
+
+/* Quotes are dropped and protect nothing, so that text within text is searched too. */
+void shell_guess(const char *text, struct shell_parts *parts)
+{
+	scoped_buf struct buf word = { 0 };
+	struct strv words = { 0 };
+
+	for (const char *at = text;; at++) {
+		bool ends_command = strchr(";&|()`\n", *at) != NULL;
+
+		if (*at == '\\' && at[1] == '\n') {
+			at++;
+		} else if (*at == '<' || *at == '>') {
+			at = skip_redirection(at, &word);
+			end_word(&word, &words);
+		} else if (ends_command || strchr(BLANKS, *at)) {
+			end_word(&word, &words);
+		} else if (!strchr("'\"\\", *at)) {
+			buf_putc(&word, *at);
+		}
+		if (ends_command && words.count > 0)
+			add_part(parts, &words);
+		if (!*at)
+			return;
+	}
+}
+
+bool shell_is_named(const char *program)
+{
+	static const char *const shells[] = { "sh", "bash", "dash", "ash", "ksh", "zsh" };
+
+	return STR_INDEX(shells, path_base(program)) >= 0;
+}
+
+const char *shell_text_of(const struct strv *argv)
+{
+	if (argv->count < 3 || !shell_is_named(argv->items[0]))
+		return NULL;
+
+	const char *text = argv->items[argv->count - 1];
+	bool takes_text = false;
+	for (size_t i = 1; i + 1 < argv->count; i++) {
+		const char *option = argv->items[i];
+
+		if (option[0] != '-' || !option[1] || option[1 + strspn(option + 1, "celux")])
+			return NULL;
+		takes_text |= strchr(option, 'c') != NULL;
+	}
+	return takes_text && text[0] != '-' && text[0] != '+' ? text : NULL;
+}
+
+void shell_parts_free(struct shell_parts *parts)
+{
+	for (size_t i = 0; i < parts->count; i++)
+		strv_free(&parts->items[i]);
+	free(parts->items);
+	*parts = (struct shell_parts){ 0 };
+}

@@ -1,0 +1,155 @@
+#include "paddock/store/grants.h"
+
+#include "paddock/base/clock.h"
+#include "paddock/base/fs.h"
+#include "paddock/base/path.h"
+#include "paddock/base/text.h"
+#include "paddock/base/units.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define GRANT_VERSION 1
+#define GRANT_MAX_BYTES MIB
+
+static char *folder_of(const struct state *state)
+{
+	return path_join(state->path, "grants");
+}
+
+void grant_stamp(struct grant *grant)
+{
+	snprintf(grant->id, sizeof(grant->id), "g-%06x", arc4random() & 0xffffff);
+	grant->made_ms = clock_wall_ms();
+}
+
+json_object *grant_to_json(const struct grant *grant)
+{
+	json_object *object = json_object_new_object();
+
+	json_set_string(object, "id", grant->id);
+	json_set_string(object, "on", request_kind_names[grant->on]);
+	json_set_string(object, "match", grant->match);
+	json_set_string(object, "scope", scope_names[grant->run ? SCOPE_RUN : SCOPE_ALWAYS]);
+	json_set_string(object, "run", grant->run);
+	json_set_string(object, "workspace", grant->workspace);
+	json_set_time(object, "grantedAt", grant->made_ms);
+	return object;
+}
+
+int grant_save(const struct state *state, const struct grant *grant, struct error *err)
+{
+	scoped_free char *folder = folder_of(state);
+	scoped_free char *name = xasprintf("%s.json", grant->id);
+	scoped_json json_object *object = grant_to_json(grant);
+	size_t length;
+
+	if (fs_make_folders(folder, err) < 0)
+		return -1;
+	json_set_int(object, "v", GRANT_VERSION);
+
+	/* Byte for byte, since a path or an argument need not be UTF-8. */
+	const char *text = json_exact(object, &length);
+	scoped_fd int dir = fs_open_folder(AT_FDCWD, folder);
+	return fs_replace(dir, name, text, length, err);
+}
+
+int grant_revoke(const struct state *state, const char *id, struct error *err)
+{
+	scoped_free char *path = xasprintf("%s/grants/%s.json", state->path, id);
+
+	errno = ENOENT;
+	return strchr(id, '/') || unlink(path) < 0 ? error_errno(err, "cannot revoke %s", id) : 0;
+}
+
+bool grant_holds(const struct grant *grant, const char *run, const char *workspace)
+{
+	if (grant->run)
+		return run && str_eq(grant->run, run);
+	return !grant->workspace || (workspace && str_eq(grant->workspace, workspace));
+}
+
+/* A damaged limit must not read as no limit. */
+static bool read_limit(json_object *object, const char *key, char **limit)
+{
+	str_replace(limit, json_get_string(object, key, NULL));
+	return *limit || !json_object_object_get_ex(object, key, NULL);
+}
+
+static void grant_free(struct grant *grant)
+{
+	free(grant->match);
+	free(grant->run);
+	free(grant->workspace);
+}
+
+static void load_one(struct grants *grants, int dir, const char *name)
+{
+	scoped_free char *id = xstrndup(name, strlen(name) - strlen(".json"));
+	scoped_free char *text = fs_read(dir, name, GRANT_MAX_BYTES);
+	struct error wrong;
+	scoped_json json_object *object = text ? json_parse(text, strlen(text), &wrong) : NULL;
+	int on = STR_INDEX(request_kind_names, json_get_string(object, "on", NULL));
+	struct grant grant = { .on = (enum request_kind)on,
+			       .made_ms = json_get_time(object, "grantedAt") };
+
+	str_copy(grant.id, sizeof(grant.id), id);
+	str_replace(&grant.match, json_get_string(object, "match", NULL));
+	if (on < 0 || !grant.match || json_get_int(object, "v", 0) != GRANT_VERSION ||
+	    !str_eq(grant.id, id) || !read_limit(object, "run", &grant.run) ||
+	    !read_limit(object, "workspace", &grant.workspace)) {
+		strv_push(&grants->unreadable, id);
+		grant_free(&grant);
+		return;
+	}
+	grants->items = xreallocarray(grants->items, grants->count + 1, sizeof(grant));
+	grants->items[grants->count++] = grant;
+}
+
+static int by_age(const void *a, const void *b)
+{
+	const struct grant *one = a, *other = b;
+
+	return one->made_ms == other->made_ms ? strcmp(one->id, other->id) :
+	       one->made_ms < other->made_ms  ? -1 :
+						1;
+}
+
+void grants_load(const struct state *state, struct grants *grants)
+{
+	scoped_free char *folder = folder_of(state);
+	scoped_fd int dir = fs_open_folder(AT_FDCWD, folder);
+	scoped_strv struct strv names = { 0 };
+
+	if (dir >= 0)
+		fs_list(dir, ".", &names);
+	for (size_t i = 0; i < names.count; i++) {
+		const char *dot = strrchr(names.items[i], '.');
+
+		if (str_after(names.items[i], "g-") && dot && str_eq(dot, ".json"))
+			load_one(grants, dir, names.items[i]);
+	}
+	if (grants->count > 0)
+		qsort(grants->items, grants->count, sizeof(*grants->items), by_age);
+}
+
+void grants_revoke_run(const struct state *state, const char *run)
+{
+	scoped_grants struct grants grants = { 0 };
+	struct error ignored;
+
+	grants_load(state, &grants);
+	for (size_t i = 0; i < grants.count; i++)
+		if (grants.items[i].run && str_eq(grants.items[i].run, run))
+			grant_revoke(state, grants.items[i].id, &ignored);
+}
+
+void grants_free(struct grants *grants)
+{
+	for (size_t i = 0; i < grants->count; i++)
+		grant_free(&grants->items[i]);
+	free(grants->items);
+	strv_free(&grants->unreadable);
+	*grants = (struct grants){ 0 };
+}
