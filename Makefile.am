@@ -78,21 +78,24 @@ paddock.apparmor: src/sandbox/apparmor.in Makefile
 	$(AM_V_GEN)sed -e 's,@''program@,$(bindir)/paddock,' -e 's,@''name@,paddock,' \
 		$(srcdir)/src/sandbox/apparmor.in > $@
 
-dist_man_MANS = doc/paddock.1
+dist_man_MANS = doc/paddock.1 doc/paddock-policy.5
 dist_doc_DATA = README.md doc/architecture.md doc/daily.md doc/machines.md doc/performance.md \
 	doc/promises.md
 
-EXTRA_PROGRAMS = tests/bench/launch tests/unit/unit
+EXTRA_PROGRAMS = tests/bench/bench tests/unit/unit
 CLEANFILES = $(EXTRA_PROGRAMS) paddock.apparmor
 
 tests_unit_unit_LDADD = libpaddock.a $(DEPS_LIBS) $(CMOCKA_LIBS)
 tests_unit_unit_SOURCES = \
 	tests/unit/base.c tests/unit/git.c tests/unit/inbox.c tests/unit/logview.c \
+	tests/unit/net.c tests/unit/policy.c tests/unit/policy.h tests/unit/properties.c \
 	tests/unit/sandbox.c tests/unit/store.c tests/unit/term.c tests/unit/tui.c \
 	tests/unit/unit.c tests/unit/unit.h tests/unit/wire.c
 
-tests_bench_launch_LDADD = libpaddock.a
-tests_bench_launch_SOURCES = tests/bench/launch.c
+tests_bench_bench_LDADD = libpaddock.a $(DEPS_LIBS)
+tests_bench_bench_SOURCES = \
+	tests/bench/bench.h tests/bench/execs.c tests/bench/launch.c tests/bench/main.c \
+	tests/bench/race.c tests/bench/relay.c tests/bench/rules.c
 
 run_tests = $(PYTHON) -B $(srcdir)/tests/run.py
 
@@ -116,8 +119,9 @@ tools/node_modules/.bin/pnpm:
 clean-local:
 	rm -rf tools vm
 
-bench: paddock$(EXEEXT) tests/bench/launch$(EXEEXT)
-	@tests/bench/launch $(abs_builddir)/paddock
+# BENCH="launch relay" picks some.
+bench: paddock$(EXEEXT) tests/bench/bench$(EXEEXT) dist
+	@tests/bench/bench $(abs_builddir)/paddock $(abs_builddir)/$(distdir).tar.gz $(BENCH)
 
 .PHONY: bench check-unit check-vm
 

@@ -6,6 +6,7 @@
 
 /* How far into a wrapper's words the real command is looked for. */
 #define WRAPPED_WORDS_MAX 16
+#define CITED_REGEX_MAX 30
 
 static const struct rule *either(const struct rule *one, const struct rule *other)
 {
@@ -218,9 +219,16 @@ struct ruling judge_address(const struct rulebook *book, const struct address *a
 
 char *ruling_cite(const struct ruling *ruling)
 {
-	scoped_free char *pattern = ruling->rule ? rule_describe(ruling->rule) : NULL;
+	const struct rule *rule = ruling->rule;
 
-	return pattern ? xasprintf("%.200s (%s)", pattern, ruling->rule->source) : NULL;
+	if (!rule)
+		return NULL;
+
+	/* A long regex tells a person less than the rule's place and its reason do. */
+	scoped_free char *whole = rule_describe(rule);
+	if (rule->match && rule->regex_text && strlen(rule->regex_text) > CITED_REGEX_MAX)
+		return xasprintf("%.200s with a regex (%s)", rule->match, rule->source);
+	return xasprintf("%.200s (%s)", whole, rule->source);
 }
 
 char *ruling_reason(const struct ruling *ruling, const struct subject *subject)

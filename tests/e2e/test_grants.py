@@ -119,7 +119,8 @@ class Cards(DashboardCase):
         run = self.start("mkdir a b; rm -r a; mkdir a; rm -r a; rm -r b", "--policy", "careful")
         terminal = self.dashboard(80, 24)
         self.open_card(terminal)
-        terminal.expect("inside its sandbox", "[rm] [-r] [a]", "preset careful, rule 1", "removes whole folders")
+        terminal.expect("inside its sandbox", "[rm] [-r] [a]", "(preset careful, rule 1)",
+                        "removes whole folders")
         terminal.press("s")
         terminal.expect("for this run, all that match: rm -r a")
         self.assertEqual(self.objects("grants"), [])

@@ -101,8 +101,8 @@ class Trust(PolicyCase):
 
         self.workspaces(*rules, files={"write": [str(self.outside)]})
         self.assertIn(f"files.write {self.outside}", self.paddock("policy", "trust").stdout)
-        self.assertEqual(self.paddock("run", "sh", "-c", "echo '{\"defaults\": {\"host\": \"allow\"}}' "
-                                      f"> .paddock.json; touch {self.outside}/x").stderr, "")
+        self.assert_one_line(self.paddock("run", "sh", "-c", "echo '{\"defaults\": {\"host\": \"allow\"}}' "
+                                          f"> .paddock.json; touch {self.outside}/x"), ".paddock.json")
         self.assertRegex(self.refused("paddock host touch y; paddock host id", "--no-ask"),
                          "changed since it was trusted.*\n.*denied")
         self.assertTrue((self.work / "y").exists())
@@ -169,7 +169,7 @@ class Secrets(PolicyCase):
     def test_a_secret_reaches_the_run_and_no_record_in_any_encoding(self):
         secret = "tok/" + "9f+Q=a b" * 12
         script = ("echo \"$KEY\"; for n in '' x xx; do printf %s \"$n$KEY!\" | base64; done; "
-                  "printf %s \"$KEY\" | od -An -tx1 | tr -d ' '; printf %.30s \"$KEY\"; sleep 0.2; "
+                  "printf %s \"$KEY\" | od -v -An -tx1 | tr -d ' '; printf %.30s \"$KEY\"; sleep 0.2; "
                   f"echo \"${{KEY#{'?' * 30}}}\"; /bin/echo {urllib.parse.quote(secret, safe='')}; "
                   "paddock host echo \"$KEY\"; true")
         run = self.spawn("paddock", "run", *self.policy(env={"secret": ["KEY"]}), "sh", "-c", script,

@@ -29,6 +29,19 @@ TEST(a_paste_or_an_unread_card_never_allows)
 	assert_int_equal(approvals("y\r", CONSENT_QUIET_MS, false, false), 0);
 }
 
+TEST(granting_takes_enter_too_and_only_where_there_is_a_pattern)
+{
+	for (int can_grant = 0; can_grant < 2; can_grant++) {
+		struct consent consent = { .is_seen = true, .can_grant = can_grant };
+
+		assert_int_not_equal(consent_key(&consent, (struct key){ 's', false }, 1000),
+				     CONSENT_ALLOW_FOR_RUN);
+		assert_int_equal(consent_key(&consent, (struct key){ '\r', false }, 1001) ==
+					 CONSENT_ALLOW_FOR_RUN,
+				 can_grant);
+	}
+}
+
 TEST(a_field_is_edited_by_whole_characters)
 {
 	static const uint32_t keys[] = { 'a',	    ' ',	 0x6f22,

@@ -9,12 +9,14 @@
 static struct CMUnitTest tests[512];
 static size_t test_count;
 static char *folder;
+static unsigned short seed[3];
 
 static int enter_folder(void **state)
 {
 	char pattern[] = "/tmp/paddock-unit-XXXXXX";
 
 	(void)state;
+	seed[0] = seed[1] = seed[2] = 7;
 	folder = mkdtemp(pattern) ? realpath(pattern, NULL) : NULL;
 	if (!folder || chdir(folder) < 0 || clearenv() < 0)
 		return -1;
@@ -42,6 +44,11 @@ void unit_register(const char *name, CMUnitTestFunction function)
 const char *unit_folder(void)
 {
 	return folder;
+}
+
+size_t unit_random(size_t bound)
+{
+	return (size_t)nrand48(seed) % bound;
 }
 
 void unit_write(const char *path, const char *text)

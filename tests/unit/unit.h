@@ -24,6 +24,9 @@ void unit_register(const char *name, CMUnitTestFunction function);
 /* Each test starts in an empty folder of its own, which is also its home. */
 const char *unit_folder(void);
 
+/* The next of a sequence, below `bound`. Each test starts from the same seed. */
+size_t unit_random(size_t bound);
+
 /* Makes the folders on the way too. */
 void unit_write(const char *path, const char *text);
 

@@ -1,0 +1,51 @@
+/* What the benchmarks share. Each runs in a small git repository, with a home of its own. */
+#pragma once
+
+#include "paddock/base/strv.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct bench {
+	const char *paddock, *archive; /* absolute; the second holds its source */
+	char *self;		       /* a copy of this program, in the workspace */
+	char *home, *workspace;
+};
+
+double now_ms(void);
+
+/* Sorts them. */
+double percentile(double *values, int count, int percent);
+
+/* The next of a seeded sequence, below `bound`. */
+size_t bench_random(size_t bound);
+
+/* Runs a command, whose words have tabs between them, and returns its time; negative if it fails.
+ */
+double time_command(const char *command);
+
+/* One turn of a contender, in ms; negative if it fails. */
+typedef double turn_fn(const char *contender);
+
+struct race {
+	const char *title;
+	int rounds, gap_ms;
+	const char *ours, *theirs;
+	turn_fn *turn; /* by default, time_command() */
+};
+
+void race_heading(const char *title, const char *peer);
+
+/* The two take turns, in an order that alternates, so each meets the other's aftermath as often. */
+bool race(struct race race);
+
+/* Each says whether all went well. */
+bool bench_launch(const struct bench *bench);
+bool bench_execs(const struct bench *bench);
+bool bench_relay(const struct bench *bench);
+bool bench_rules(const struct bench *bench);
+
+/* Work that this program does in a sandbox. Each returns an exit status. */
+int load_renames(const char *unused);
+int load_execs(const char *unused);
+int load_download(const char *port);

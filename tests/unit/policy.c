@@ -1,0 +1,183 @@
+#include "policy.h"
+
+#include "paddock/base/redact.h"
+
+void policy_lay(struct policy *policy, const char *text, bool is_trusted)
+{
+	scoped_json json_object *written = unit_json(text);
+	scoped_document struct document document = { 0 };
+	scoped_buf struct buf bytes = { 0 };
+	struct error err;
+
+	if (policy->count == 0)
+		policy_begin(policy, false);
+	json_append(&bytes, written);
+	if (document_parse(&document, "test", &bytes, &err) < 0 ||
+	    policy_add(policy, &document, is_trusted, &err) < 0)
+		fail_msg("%s", err.text);
+}
+
+void subject_of(struct subject *subject, enum request_kind kind, const char *text)
+{
+	const char *colon = strrchr(text, ':');
+
+	*subject = (struct subject){ .kind = kind };
+	if (kind == KIND_NET) {
+		subject->name = xstrndup(text, (size_t)(colon - text));
+		subject->port = (int)strtol(colon + 1, NULL, 10);
+	} else if (kind == KIND_TOOL) {
+		subject->name = xstrdup("Bash");
+		subject->text = xstrdup(text);
+	} else {
+		strv_split(&subject->argv, text, ",");
+	}
+}
+
+enum action decide(const struct policy *policy, enum request_kind kind, const char *text)
+{
+	scoped_subject struct subject subject = { 0 };
+
+	subject_of(&subject, kind, text);
+	return judge(&policy->book, &subject).action;
+}
+
+struct example {
+	const char *text;
+	enum action action;
+};
+
+static void expect_all(const char *written, enum request_kind kind, const struct example *examples)
+{
+	scoped_policy struct policy policy = { 0 };
+
+	policy_lay(&policy, written, true);
+	for (; examples->text; examples++)
+		if (decide(&policy, kind, examples->text) != examples->action)
+			fail_msg("%s: not %s", examples->text, action_names[examples->action]);
+}
+
+TEST(denying_sees_past_options_and_allowing_does_not)
+{
+	expect_all("{'rules': [{'on': 'host', 'match': 'git push *', 'action': 'deny'},"
+		   "{'on': 'host', 'match': 'git log *', 'action': 'allow'},"
+		   "{'on': 'host', 'match': 'cat *.txt', 'action': 'allow'}]}",
+		   KIND_HOST,
+		   (struct example[]){ { "/usr/bin/git,push", ACTION_DENY },
+				       { "git,-C,x,--no-pager,push,-f", ACTION_DENY },
+				       { "env,A=1,git,push", ACTION_DENY },
+				       { "sh,-c,cd $X && git push", ACTION_DENY },
+				       { "git,log,push", ACTION_ALLOW },
+				       { "git,-c,core.pager=x,log", ACTION_ASK },
+				       { "cat,a b.txt", ACTION_ALLOW },
+				       { "cat,a.txt,b.txt", ACTION_ASK },
+				       { "cat", ACTION_ASK },
+				       { 0 } });
+}
+
+TEST(shell_text_is_allowed_only_if_it_is_plain_and_every_part_is)
+{
+	expect_all("{'defaults': {'tool': 'ask'}, 'rules': ["
+		   "{'on': 'tool', 'match': 'bash', 'command': 'ls *', 'action': 'allow'},"
+		   "{'on': 'tool', 'match': 'bash', 'regex': '^wc', 'action': 'allow'}]}",
+		   KIND_TOOL,
+		   (struct example[]){ { "ls 'a b' | wc -l; ls", ACTION_ALLOW },
+				       { "ls && touch x", ACTION_ASK },
+				       { "wc; touch x", ACTION_ASK },
+				       { "ls $(touch x)", ACTION_ASK },
+				       { "ls > x", ACTION_ASK },
+				       { "ls & ls", ACTION_ASK },
+				       { "ls\ntouch x", ACTION_ASK },
+				       { "PATH=. ls", ACTION_ASK },
+				       { "./ls", ACTION_ASK },
+				       { 0 } });
+}
+
+TEST(a_place_matches_by_whole_labels_and_ports_and_no_wildcard_opens_a_special_address)
+{
+	expect_all(
+		"{'net': {'allow': ['*.Example.org', 'db.test:5000-5001', '*:22', '10.1.0.0/16:*'"
+		"], 'reach': [5432]}}",
+		KIND_NET,
+		(struct example[]){ { "a.b.example.org:443", ACTION_ALLOW },
+				    { "a.example.org:8080", ACTION_ASK },
+				    { "example.org:443", ACTION_ASK },
+				    { "badexample.org:443", ACTION_ASK },
+				    { "a.example.org.test:443", ACTION_ASK },
+				    { "db.test:5001", ACTION_ALLOW },
+				    { "db.test:5002", ACTION_ASK },
+				    { "10.1.2.3:9", ACTION_ALLOW },
+				    { "::ffff:10.1.2.3:9", ACTION_ALLOW },
+				    { "10.2.0.1:22", ACTION_DENY },
+				    { "169.254.169.254:22", ACTION_DENY },
+				    { "localhost:22", ACTION_ASK },
+				    { "::1:5432", ACTION_ALLOW },
+				    { 0 } });
+}
+
+TEST(a_name_may_lead_to_a_special_address_only_if_a_rule_has_its_number)
+{
+	static const struct example examples[] = {
+		{ "93.184.216.34", ACTION_ALLOW },   { "10.0.0.7", ACTION_ALLOW },
+		{ "10.0.0.8", ACTION_DENY },	     { "127.0.0.1", ACTION_DENY },
+		{ "::ffff:127.0.0.1", ACTION_DENY }, { "169.254.169.254", ACTION_DENY },
+		{ "93.184.217.1", ACTION_DENY },
+	};
+	scoped_policy struct policy policy = { 0 };
+	struct address address;
+
+	policy_lay(&policy,
+		   "{'net': {'allow': ['*:*', '0.0.0.0/0:*', '10.0.0.7']}, 'rules': "
+		   "[{'on': 'net', 'match': '93.184.217.0/24', 'action': 'deny'}]}",
+		   true);
+	for (size_t i = 0; i < ARRAY_LEN(examples); i++) {
+		assert_true(address_parse(examples[i].text, &address));
+		assert_int_equal(judge_address(&policy.book, &address, 443).action,
+				 examples[i].action);
+	}
+}
+
+TEST(a_flagged_request_is_answered_by_no_rule_and_no_grant)
+{
+	scoped_policy struct policy policy = { 0 };
+	scoped_subject struct subject subject = { 0 };
+
+	policy_lay(&policy, "{'rules': [{'on': 'host', 'match': '*', 'action': 'allow'}]}", true);
+	subject_of(&subject, KIND_HOST, "make");
+	assert_non_null(judge_grants(&policy.book, &policy.book, &subject));
+	subject.is_flagged = true;
+	assert_int_equal(judge(&policy.book, &subject).action, ACTION_ASK);
+	assert_null(judge_grants(&policy.book, &policy.book, &subject));
+}
+
+TEST(a_regex_that_runs_out_of_steps_denies_and_never_allows)
+{
+	static const char endless[] = "x,aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa!";
+
+	expect_all("{'rules': [{'on': 'host', 'regex': '(a+)+$', 'action': 'allow'}]}", KIND_HOST,
+		   (struct example[]){ { endless, ACTION_ASK }, { "x,aa", ACTION_ALLOW }, { 0 } });
+	expect_all("{'rules': [{'on': 'host', 'regex': '(a+)+$', 'action': 'deny'}]}", KIND_HOST,
+		   (struct example[]){ { endless, ACTION_DENY }, { "x,b", ACTION_ASK }, { 0 } });
+}
+
+TEST(a_secret_is_masked_wherever_its_stream_is_cut)
+{
+	static const char text[] = "a s3cr3t-s3cr3t! b s3cr3t- c s3cr3t-s3cr3t!";
+	struct redactor redactor = { 0 };
+
+	redactor_add(&redactor, "s3cr3t-s3cr3t!");
+	for (size_t piece = 1; piece < sizeof(text); piece++) {
+		struct redaction stream = { 0 };
+		struct buf out = { 0 };
+
+		for (size_t at = 0; at < strlen(text); at += piece)
+			redaction_feed(&stream, &redactor, text + at, MIN(piece, strlen(text) - at),
+				       &out);
+		redaction_finish(&stream, &redactor, &out);
+		/* Three bytes of each may have gone out before the rest came. */
+		assert_int_equal(out.length, strlen(text));
+		memset(out.data + 2, '*', 3);
+		memset(out.data + 29, '*', 3);
+		assert_text(buf_take(&out), "a ************** b s3cr3t- c **************");
+	}
+	redactor_free(&redactor);
+}
