@@ -23,7 +23,7 @@ class Dashboard(DashboardCase):
         self.allow(terminal)
         until((self.outside / "yes").exists, "the approved command")
 
-        until(lambda: self.await_request()["id"].endswith("-2"), "the second request")
+        until(lambda: self.await_request()["input"]["argv"][-1].endswith("/no"), "the second request")
         terminal.expect("host  touch")
         self.open_card(terminal)
         terminal.press("N", "not today", "Enter")
@@ -45,11 +45,11 @@ class Dashboard(DashboardCase):
         terminal = self.dashboard()
         terminal.press("r", "Enter")
         terminal.expect("Type a command")
-        terminal.press("no-such", "Tab", "Tab", "Tab", "Space", "Tab", "lots", "Enter")
+        terminal.press("no-such", "Tab", "Tab", "Tab", "Space", "Tab", "Tab", "lots", "Enter")
         terminal.expect('memory: "lots" is not a size', "no-such")
         terminal.press("C-u", "64M", "Enter")
         terminal.expect("no-such: command not found")
-        terminal.press("Up", "Up", "Up", "Up", "C-w", "pwd", "Enter")
+        terminal.press("Up", "Up", "Up", "Up", "Up", "C-w", "pwd", "Enter")
         terminal.expect("/paddock/work")
         run = self.wait("last")
         self.assertEqual((run["command"], run["mode"], run["limits"]["memory"]),

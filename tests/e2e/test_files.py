@@ -108,7 +108,7 @@ class Files(Case):
     def test_paddocks_own_files_are_absent_even_inside_the_workspace(self):
         self.state = self.work / "deep/state"
         self.env.update(PADDOCK_HOME=str(self.state), XDG_CONFIG_HOME=str(self.work / "config"))
-        self.secret(self.work / "config/paddock/policy.json")
+        self.secret(self.work / "config/paddock/themes/mine.json")
         self.assertEqual(self.inside("find deep/state config/paddock -mindepth 1"), "")
         self.refused("mv deep moved || touch deep/state/x || touch config/paddock/x")
         self.assert_one_line(self.paddock("run", "--read", self.state / "runs", "true", status=125),

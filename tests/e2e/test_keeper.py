@@ -128,10 +128,10 @@ class Keeper(Case):
             self.assertEqual([event[key] for key in ("v", "seq", "run", "prev")],
                              [1, seq, folder.name, previous])
             previous = hashlib.sha256(line).hexdigest()
-        self.assertEqual([json.loads(line)["event"] for line in lines],
+        self.assertEqual([event["event"] for event in self.events("last")],
                          ["run.start", "decision", "decision", "run.end"])
         record = json.loads((folder / "run.json").read_text())
-        self.assertEqual((record["v"], record["journal"]), (1, {"seq": 4, "hash": previous}))
+        self.assertEqual((record["v"], record["journal"]), (1, {"seq": len(lines), "hash": previous}))
 
     def test_rm_takes_only_ended_runs_and_never_the_workspace(self):
         run = self.start(f"touch made; ln -s $PWD /paddock/outbox/link; echo up; {IDLE}")
