@@ -59,6 +59,12 @@ void redactor_add(struct redactor *redactor, const char *secret)
 
 	add_form(redactor, secret, strlen(secret));
 	add_form(redactor, quoted + 1, length - 2);
+
+	/* As part of a host's name. */
+	scoped_free char *lower = xstrdup(secret);
+	for (char *at = lower; *at; at++)
+		*at = (char)tolower((unsigned char)*at);
+	add_form(redactor, lower, strlen(lower));
 	for (size_t i = 0; i < 2 * ARRAY_LEN(kept); i++)
 		add_hex(redactor, secret, kept[i / 2], i % 2);
 	for (int shift = 0; shift < 3; shift++)

@@ -1,6 +1,7 @@
 /* policy explain: what a request would come to, and why. */
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
+#include "paddock/base/text.h"
 #include "paddock/cli/print.h"
 #include "paddock/cli/shared.h"
 #include "paddock/inbox/granted.h"
@@ -143,6 +144,12 @@ int explain_request(const struct call *call, const struct plan *plan, const stru
 	if (call_option(call, "json")) {
 		print_json(TAKE(object));
 		return 0;
+	}
+	if (subject.argv.count > 0) {
+		scoped_free char *command = text_command(&subject.argv);
+
+		table_add(&table, "command");
+		table_add(&table, "%s", command);
 	}
 	json_object_object_foreachC(object, field) {
 		table_add(&table, "%s", field.key);

@@ -66,8 +66,11 @@ static int revoke_one(struct call *call, const char *id, struct error *err)
 	scoped_grants struct grants grants = { 0 };
 	scoped_strv struct strv ids = { 0 };
 
-	if (grant_revoke(&call->client.state, id, err) == 0)
+	if (grant_revoke(&call->client.state, id, err) == 0) {
+		if (!call_option(call, "json"))
+			print_line("Revoked %s.", id);
 		return 0;
+	}
 	if (err->code != ENOENT)
 		return -1;
 	grants_load(&call->client.state, &grants);

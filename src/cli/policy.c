@@ -47,10 +47,11 @@ static void print_rules(const struct rulebook *book, bool as_json)
 		}
 		if (i == 0)
 			print_line("%s", "");
-		print_line("%-5s  %-4s  %s%s  (%s%s)", action_names[rule->action],
+		print_line("%-5s  %-4s  %s%s  (%s%s)%s%s", action_names[rule->action],
 			   request_kind_names[rule->on], pattern,
 			   rule->forwards ? ", forwarded" : "", rule->source,
-			   rule->is_untrusted ? ", untrusted" : "");
+			   rule->is_untrusted ? ", untrusted" : "", rule->reason ? ": " : "",
+			   rule->reason ? rule->reason : "");
 	}
 }
 
@@ -91,6 +92,9 @@ static int check(struct call *call, struct plan *plan, struct error *err)
 			return -1;
 	if (load(call, plan, &layers, err) < 0 || plan_adopt(plan, &layers, true, err) < 0)
 		return -1;
+	if (layers.trust == TRUST_OUTDATED &&
+	    trust_preview(plan->workspace, &layers.policy.withheld, err) < 0)
+		return -1;
 	for (size_t i = 0; i < plan->notices.count; i++)
 		say("%s", plan->notices.items[i]);
 	if (call_option(call, "json")) {
@@ -104,6 +108,8 @@ static int check(struct call *call, struct plan *plan, struct error *err)
 	}
 	for (size_t i = 0; i < layers.names.count; i++)
 		print_line("ok  %s", layers.names.items[i]);
+	for (size_t i = 0; i < layers.policy.withheld.count; i++)
+		print_line("trusting would bring: %s", layers.policy.withheld.items[i]);
 	if (layers.names.count == 0)
 		print_line("There is no policy file, so the built-in policy applies.");
 	return 0;

@@ -128,11 +128,24 @@ static void note_what_cannot_hold(struct plan *plan, const struct policy *policy
 					  "on net do not apply");
 }
 
-static int check_secrets(const struct plan *plan, struct error *err)
+static int check_secrets(struct plan *plan, struct error *err)
 {
 	for (size_t i = 0; i < plan->secrets.count; i++) {
 		const char *value = user_getenv(plan->secrets.items[i]);
 
+		for (size_t j = 0; j < plan->env.count; j++) {
+			const char *rest = str_after(plan->env.items[j], plan->secrets.items[i]);
+
+			if (rest && *rest == '=')
+				return error_set(
+					err,
+					"the secret %s is also given a value, which the run's "
+					"record would keep; set it in your environment instead",
+					plan->secrets.items[i]);
+		}
+		if (!value && strv_contains(&plan->choices, "secret"))
+			strv_adopt(&plan->notices,
+				   xasprintf("the secret %s is not set", plan->secrets.items[i]));
 		if (value && strlen(value) < SECRET_MIN_BYTES)
 			return error_set(err,
 					 "the secret %s has under %d bytes, too few to mask; pass "

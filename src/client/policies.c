@@ -81,7 +81,9 @@ static int add_workspaces(struct layers *layers, const char *workspace, struct e
 	bool is_same = is_read && bytes.length == copy.length &&
 		       memcmp(buf_text(&bytes), buf_text(&copy), copy.length) == 0;
 	scoped_free char *name = xasprintf("%s%s", path, is_same ? "" : " as it was trusted");
-	layers->trust = is_same ? TRUST_GIVEN : TRUST_OUTDATED;
+	layers->trust = is_same			  ? TRUST_GIVEN :
+			fs_exists(AT_FDCWD, path) ? TRUST_OUTDATED :
+						    TRUST_ORPHANED;
 	return add_text(layers, name, &copy, true, err);
 }
 
@@ -159,11 +161,15 @@ char *layers_notice(const struct layers *layers)
 		return xstrdup(WORKSPACE_POLICY
 			       " has changed since it was trusted, and the trusted copy applies; "
 			       "read it, then \"paddock policy trust\"");
+	if (layers->trust == TRUST_ORPHANED)
+		return xstrdup(WORKSPACE_POLICY " is gone, and its trusted copy applies; \"paddock "
+						"policy trust --revoke\" drops that");
 	if (count == 0)
 		return NULL;
 	return xasprintf(WORKSPACE_POLICY " is not trusted, so it can only tighten (left out: "
 					  "%.80s%s); read it, then \"paddock policy trust\"",
-			 layers->policy.withheld.items[0], count > 1 ? ", and more" : "");
+			 layers->policy.withheld.items[0],
+			 count > 1 ? ", and more that \"paddock policy check\" lists" : "");
 }
 
 void layers_free(struct layers *layers)
@@ -173,19 +179,35 @@ void layers_free(struct layers *layers)
 	layers->trust = TRUST_NO_FILE;
 }
 
-int trust_give(const char *workspace, struct strv *withheld, struct error *err)
+static int try_out(const char *workspace, struct buf *bytes, struct strv *withheld,
+		   struct error *err)
 {
 	scoped_free char *path = path_join(workspace, WORKSPACE_POLICY);
-	scoped_free char *kept = copy_path(workspace);
-	scoped_free char *folder = path_parent(kept);
 	scoped_layers struct layers trial = { 0 };
-	scoped_buf struct buf bytes = { 0 };
 
 	policy_begin(&trial.policy, false);
-	if (read_file(path, false, &bytes, err) < 0 || add_users(&trial, err) < 0 ||
-	    add_text(&trial, path, &bytes, false, err) < 0 || fs_make_folders(folder, err) < 0)
+	if (read_file(path, false, bytes, err) < 0 || add_users(&trial, err) < 0 ||
+	    add_text(&trial, path, bytes, false, err) < 0)
 		return -1;
 	strv_extend(withheld, &trial.policy.withheld);
+	return 0;
+}
+
+int trust_preview(const char *workspace, struct strv *withheld, struct error *err)
+{
+	scoped_buf struct buf bytes = { 0 };
+
+	return try_out(workspace, &bytes, withheld, err);
+}
+
+int trust_give(const char *workspace, struct strv *withheld, struct error *err)
+{
+	scoped_free char *kept = copy_path(workspace);
+	scoped_free char *folder = path_parent(kept);
+	scoped_buf struct buf bytes = { 0 };
+
+	if (try_out(workspace, &bytes, withheld, err) < 0 || fs_make_folders(folder, err) < 0)
+		return -1;
 
 	scoped_fd int dir = fs_open_folder(AT_FDCWD, folder);
 	return fs_replace(dir, path_base(kept), buf_text(&bytes), bytes.length, err);

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #define HOOKS_MAX 200
-#define WORDS_MAX 32
+#define WORDS_MAX 1000
 
 static bool flag_if_writable(struct review *review, const char *what, const char *folder,
 			     const char *name)
@@ -64,22 +64,65 @@ static void examine_hooks(struct review *review, const char *top, const char *fo
 		flag_if_writable(review, "which says what git's hooks run", top, hook_lists[i]);
 }
 
+static bool leads_to_repository(const char *path)
+{
+	scoped_free char *line = fs_read_line(AT_FDCWD, path);
+
+	return line && str_after(line, "gitdir:");
+}
+
 /* To push to a local repository is to run its hooks, and any word may be a path to one. */
 static void examine_remote(struct review *review, const char *top, const char *name)
 {
-	static const char *const endings[] = { "", ".git", "/.git" };
+	static const char *const endings[] = { "", ".git", "/.git", ".git/.git" };
+	const char *url = str_after(name, "file://");
 
+	if (url && strpbrk(url, "%["))
+		review_flag(review, "%s is a local repository whose path cannot be checked", name);
+	if (url)
+		name = url + strcspn(url, "/");
 	for (size_t i = 0; !str_eq(name, ".") && i < ARRAY_LEN(endings); i++) {
 		scoped_free char *written = xasprintf("%s%s", name, endings[i]);
 		scoped_free char *folder = user_expand(top, written);
 		scoped_free char *head = path_join(folder, "HEAD");
 		scoped_free char *hooks = path_join(folder, "hooks");
 
-		if (fs_exists(AT_FDCWD, head) && review_is_writable(review, hooks))
+		if (fs_exists(AT_FDCWD, head) ?
+			    review_is_writable(review, hooks) :
+			    leads_to_repository(folder) && review_is_writable(review, folder))
 			review_flag(
 				review,
 				"a run can change the hooks of %s, which git may take for a remote",
 				folder);
+	}
+}
+
+/* Git takes any start of a long option for the whole. */
+static bool names_a_program(const char *word)
+{
+	static const char *const options[] = { "--receive-pack", "--upload-pack", "--exec" };
+	size_t length = strcspn(word, "=");
+
+	for (size_t i = 0; length > 2 && i < ARRAY_LEN(options); i++)
+		if (strncmp(word, options[i], length) == 0)
+			return true;
+	return false;
+}
+
+static void examine_words(struct review *review, const char *top)
+{
+	const struct strv *words = review->git_words;
+
+	if (words->count > WORDS_MAX)
+		review_flag(review, "git is given too many arguments to check");
+	for (size_t i = 1; i < MIN(words->count, (size_t)WORDS_MAX); i++) {
+		const char *value = strchr(words->items[i], '=');
+
+		if (names_a_program(words->items[i]))
+			review_flag(review, "%s has git run another command", words->items[i]);
+		examine_remote(review, top, words->items[i]);
+		if (value && value[1])
+			examine_remote(review, top, value + 1);
 	}
 }
 
@@ -116,8 +159,7 @@ static void examine_settings(struct review *review, const char *top, const char 
 		else if (names_a_place(setting))
 			examine_remote(review, top, setting->value);
 	}
-	for (size_t i = 1; i < MIN(review->git_words->count, (size_t)WORDS_MAX); i++)
-		examine_remote(review, top, review->git_words->items[i]);
+	examine_words(review, top);
 	for (size_t i = 0; !review->has_hooks_off && i < folders.count; i++)
 		examine_hooks(review, top, folders.items[i]);
 }

@@ -92,8 +92,8 @@ bool queue_has_room(const struct inbox *inbox, const struct ticket *ticket,
 	size_t count = 0;
 
 	for (const struct ticket *other = inbox->tickets; other; other = other->next)
-		count += other->request.kind == ticket->request.kind &&
-			 other->is_merged == (twin != NULL);
+		count += twin ? str_eq(other->request.id, twin->request.id) :
+				other->request.kind == ticket->request.kind && !other->is_merged;
 	return count < (twin ? MERGED_MAX : INBOX_WAITING_MAX);
 }
 

@@ -81,6 +81,8 @@ static void turn_away(struct connection *connection, const char *text, bool is_d
 
 	connection->stage = REFUSING;
 	watch_want(&connection->asker, 0);
+	if (connection->client < 0)
+		on_untold(connection, text);
 	if (connection->client < 0 || connection->is_abandoned)
 		close_connection(connection);
 	else

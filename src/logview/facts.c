@@ -1,4 +1,5 @@
 #include "paddock/logview/facts.h"
+#include "paddock/model/plan.h"
 
 /* A bracket or backslash inside an argument is escaped, so no argument can pass for two. */
 static char *bracket_argv(json_object *input)
@@ -32,7 +33,7 @@ const char *request_consequence(const struct request *request)
 {
 	if (request->kind == KIND_NET)
 		return is_for_loopback(request) ? "is a service on this machine" :
-						  "would be connected to";
+						  "is a host that no rule allows";
 	if (request->kind == KIND_FILE)
 		return "would change what git does on the host";
 	return request->kind == KIND_HOST ? "would run outside the sandbox" :
@@ -42,7 +43,10 @@ const char *request_consequence(const struct request *request)
 const char *request_headline(const struct request *request)
 {
 	if (request->kind == KIND_EXEC)
-		return "run a command inside its sandbox";
+		return str_after(json_get_string(request->input, "program", ""), INSIDE_BIN "/") &&
+				       !str_eq(request->tool_name, "paddock") ?
+			       "run a command that is forwarded OUTSIDE THE SANDBOX" :
+			       "run a command inside its sandbox";
 	if (request->kind == KIND_NET)
 		return is_for_loopback(request) ? "CONNECT to a service ON THIS MACHINE" :
 						  "CONNECT to the network";
@@ -98,8 +102,7 @@ static void list_subject(const struct request *request, fact_fn *take, void *con
 	take(context, "argv", FACT_CENTRAL, argv);
 	take(context, "in", FACT_PLAIN, json_get_string(request->input, "cwd", ""));
 	if (json_get_string(request->input, "hooks", NULL))
-		take(context, "hooks", FACT_PLAIN,
-		     "off: none of the repository's runs on the host");
+		take(context, "hooks", FACT_PLAIN, "off: git will execute none on the host");
 }
 
 void request_list_facts(const struct request *request, fact_fn *take, void *context)

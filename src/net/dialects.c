@@ -111,7 +111,10 @@ enum dialect_result dialect_answer(const struct rebuff *rebuff, const struct buf
 		say_postgres(line, answer);
 	else if (said[0] == '*' && strstr(said, "\r\n$"))
 		buf_printf(answer, "-ERR %s\r\n", line);
-	else if (is_http(said))
+	if (answer->length > 0)
+		return DIALECT_TOLD;
+	/* Many clients drop the body of an error, or save it as if it were the download. */
+	if (is_http(said))
 		say_http(line, rebuff->is_denial, answer);
-	return answer->length > 0 ? DIALECT_TOLD : DIALECT_UNTOLD;
+	return DIALECT_UNTOLD;
 }

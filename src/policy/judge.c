@@ -128,6 +128,7 @@ struct ruling judge(const struct rulebook *book, const struct subject *subject)
 {
 	scoped_shell_parts struct shell_parts plain = { 0 };
 
+	rules_renew_allowance();
 	if (subject->kind >= RULED_KINDS)
 		return (struct ruling){ ACTION_ASK, .by = BY_DEFAULT };
 
@@ -153,6 +154,7 @@ const struct rule *judge_grants(const struct rulebook *book, const struct rulebo
 	scoped_shell_parts struct shell_parts plain = { 0 };
 	const struct rule *first = NULL;
 
+	rules_renew_allowance();
 	if (subject->is_flagged || subject->kind >= RULED_KINDS || grants->count == 0)
 		return NULL;
 
@@ -193,6 +195,7 @@ const struct rule *judge_forward(const struct rulebook *book, const struct subje
 {
 	struct subject for_host = *subject;
 
+	rules_renew_allowance();
 	for_host.kind = KIND_HOST;
 	return match_whole(book, &for_host).forward;
 }
@@ -203,14 +206,18 @@ struct ruling judge_address(const struct rulebook *book, const struct address *a
 	const struct subject subject = { KIND_NET, .name = text, .port = port };
 	const char *special = address_special(address);
 
+	rules_renew_allowance();
 	address_format(address, text);
 	/* Rules for names have had their say on the name. */
 	for (size_t i = 0; i < book->count; i++) {
 		const struct rulebook one = { &book->rules[i], .count = 1 };
 
-		if (one.rules->match && !one.rules->place.name.text &&
-		    match_whole(&one, &subject).deny)
-			return by_rule(one.rules);
+		if (!one.rules->match || one.rules->place.name.text)
+			continue;
+
+		struct matches found = match_whole(&one, &subject);
+		if (found.deny || found.ask || found.untrusted_ask)
+			return (struct ruling){ ACTION_DENY, BY_RULE, .rule = one.rules };
 	}
 	if (special && !match_whole(book, &subject).allow)
 		return (struct ruling){ ACTION_DENY, BY_SANDBOX, .special = special };

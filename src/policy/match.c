@@ -91,7 +91,7 @@ static void try_rule(const struct rule *rule, struct probe *probe, struct matche
 	if ((rule->action == ACTION_ALLOW && probe->is_special && !names_address) ||
 	    !matches(rule, probe, rule->action != ACTION_ALLOW))
 		return;
-	if (!*slot)
+	if (!*slot || (rule->reason && !(*slot)->reason))
 		*slot = rule;
 	found->names_address |= names_address && rule->action != ACTION_DENY && !rule->is_untrusted;
 }

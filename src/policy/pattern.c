@@ -57,6 +57,11 @@ int command_pattern_parse(struct command_pattern *pattern, const char *text, str
 	struct glob glob = { 0 };
 
 	for (const char *at = text + strspn(text, " \t"); *at; at += strspn(at, " \t")) {
+		if (str_after(at, "| ") || str_after(at, "|| ") || str_after(at, "&& "))
+			return error_set(err,
+					 "\"%s\" joins commands, and a pattern is for one; write a "
+					 "rule for each",
+					 text);
 		at = read_glob(at, &glob);
 		if (!at)
 			return error_set(
@@ -158,7 +163,7 @@ uint64_t command_line_sieve(const struct command_line *line)
 
 void pattern_append_word(struct buf *text, const char *word)
 {
-	bool needs_quotes = !*word || strpbrk(word, WILDCARDS " \t\\'\"");
+	bool needs_quotes = !*word || strpbrk(word, WILDCARDS " \t\\'\"|&");
 
 	if (text->length > 0)
 		buf_putc(text, ' ');

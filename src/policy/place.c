@@ -121,7 +121,9 @@ bool place_pattern_matches(const struct place_pattern *pattern, const struct pla
 		return false;
 	if (pattern->name.text)
 		return glob_matches(&pattern->name, place->host);
-	return place->is_address && subnet_holds(&pattern->subnet, &place->address);
+	return place->is_address &&
+	       address_is_v4(&pattern->subnet.base) == address_is_v4(&place->address) &&
+	       subnet_holds(&pattern->subnet, &place->address);
 }
 
 bool place_pattern_names_addresses(const struct place_pattern *pattern)

@@ -6,6 +6,10 @@
 #define REGEX_STEPS_MAX 200000
 #define REGEX_HEAP_MAX_KIB 4096
 
+/* For all the searches of one decision, in bytes moved over: some tens of milliseconds. */
+#define REGEX_ALLOWANCE 20000000
+#define REGEX_STEP_COST 4
+
 const char *const action_names[ACTION_COUNT] = { "allow", "ask", "deny" };
 
 struct regex {
@@ -15,6 +19,30 @@ struct regex {
 /* One serves all rules, since there is one thread and nothing is captured. */
 static pcre2_match_data *match_space;
 static pcre2_match_context *match_limits;
+
+/* Untrusted rules have their own, so that they cannot put the others in doubt. */
+static int64_t spent[2];
+
+struct search {
+	int64_t *spent;
+	PCRE2_SIZE position;
+};
+
+/* PCRE2's own limit starts afresh at each place in the text. */
+static int take_step(pcre2_callout_block *step, void *context)
+{
+	struct search *search = context;
+
+	*search->spent += REGEX_STEP_COST +
+			  llabs((long long)step->current_position - (long long)search->position);
+	search->position = step->current_position;
+	return *search->spent > REGEX_ALLOWANCE ? PCRE2_ERROR_MATCHLIMIT : 0;
+}
+
+void rules_renew_allowance(void)
+{
+	spent[0] = spent[1] = 0;
+}
 
 static int compile_regex(struct rule *rule, struct error *err)
 {
@@ -30,8 +58,8 @@ static int compile_regex(struct rule *rule, struct error *err)
 	}
 	rule->regex = xcalloc(1, sizeof(*rule->regex));
 	rule->regex->code = pcre2_compile((PCRE2_SPTR)rule->regex_text, PCRE2_ZERO_TERMINATED,
-					  PCRE2_DOLLAR_ENDONLY | PCRE2_DOTALL, &code, &offset,
-					  NULL);
+					  PCRE2_DOLLAR_ENDONLY | PCRE2_DOTALL | PCRE2_AUTO_CALLOUT,
+					  &code, &offset, NULL);
 	if (rule->regex->code)
 		return 0;
 	pcre2_get_error_message(code, why, sizeof(why));
@@ -43,6 +71,12 @@ static int compile_regex(struct rule *rule, struct error *err)
 
 bool rule_regex_matches(const struct rule *rule, const char *text, bool in_doubt)
 {
+	struct search search = { .spent = &spent[rule->is_untrusted] };
+
+	if (*search.spent > REGEX_ALLOWANCE)
+		return in_doubt;
+	pcre2_set_callout(match_limits, take_step, &search);
+
 	int result = pcre2_match(rule->regex->code, (PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED, 0, 0,
 				 match_space, match_limits);
 

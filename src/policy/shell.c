@@ -63,6 +63,34 @@ static bool is_keyword(const char *word)
 	return STR_INDEX(keywords, word) >= 0;
 }
 
+static bool has_count_format(const char *word)
+{
+	while ((word = strchr(word, '%'))) {
+		word += 1 + strspn(word + 1, "-+ #'0123456789.*hjlLtz");
+		if (*word == 'n')
+			return true;
+	}
+	return false;
+}
+
+/* Built-ins that set variables or evaluate their words, as bash does the subscript in a[$(x)]. */
+static bool evaluates(const struct strv *words)
+{
+	static const char *const always[] = {
+		".",	   "alias", "bind",	 "compgen",  "declare", "enable",
+		"export",  "fc",    "getopts",	 "hash",     "let",	"local",
+		"mapfile", "read",  "readarray", "readonly", "set",	"shopt",
+		"source",  "trap",  "typeset",	 "unset",    "wait",
+	};
+	static const char *const by_option[] = { "printf", "test", "[" };
+
+	for (size_t i = 1; STR_INDEX(by_option, words->items[0]) >= 0 && i < words->count; i++)
+		if (str_after(words->items[i], "-v") || str_after(words->items[i], "-R") ||
+		    has_count_format(words->items[i]))
+			return true;
+	return STR_INDEX(always, words->items[0]) >= 0;
+}
+
 /* Returns what follows the command's last word and its blanks. */
 static const char *read_command(const char *at, struct shell_parts *parts)
 {
@@ -78,7 +106,7 @@ static const char *read_command(const char *at, struct shell_parts *parts)
 		at += strspn(at, BLANKS);
 	}
 	if (words.count == 0 || !*words.items[0] || strpbrk(words.items[0], "=%") ||
-	    is_keyword(words.items[0]))
+	    is_keyword(words.items[0]) || evaluates(&words))
 		return NULL;
 	add_part(parts, &words);
 	return at;

@@ -114,7 +114,12 @@ static char *suggest_command(const struct strv *argv, const struct rule *rule)
 	size_t verbs = count_verbs(argv);
 	scoped_buf struct buf text = { 0 };
 
-	if (rule && !rule->regex && command_pattern_literals(&rule->command) >= MAX(verbs, 2U) &&
+	/* A push's other arguments can force it, or delete a branch. */
+	bool is_push = verbs == 2 && str_eq(argv->items[1], "push");
+
+	verbs = is_push ? 0 : verbs;
+	if (!is_push && rule && !rule->regex &&
+	    command_pattern_literals(&rule->command) >= MAX(verbs, 2U) &&
 	    command_pattern_matches(&rule->command, &line, false))
 		return xstrdup(rule->match);
 	for (size_t i = 0; i < (verbs ? verbs : argv->count); i++)

@@ -37,11 +37,11 @@ static void add_fact(void *sheet, const char *label, enum fact_weight weight, co
 	sheet_add(sheet, indented, roles[weight], "%s", text);
 }
 
-static void fill(struct sheet *sheet, const struct request *request)
+static void fill(struct sheet *sheet, const struct request *request, bool shows_pattern)
 {
 	sheet_add(sheet, NULL, ROLE_WAITING, "Wants to %s", request_headline(request));
 	request_list_facts(request, add_fact, sheet);
-	if (request->pattern)
+	if (request->pattern && shows_pattern)
 		add_fact(sheet, "pattern", FACT_PLAIN, request->pattern);
 }
 
@@ -156,7 +156,7 @@ static void draw(struct tui *tui, void *dialog, struct rect screen)
 	int foot_rows = card->always.is_open ? MIN(ALWAYS_ROWS + 2, screen.height - 3) : FOOT_ROWS;
 	size_t others;
 
-	fill(&sheet, &card->request);
+	fill(&sheet, &card->request, !card->always.is_open);
 	free(board_pending(&tui->board, &others));
 	others -= why_over(tui, card) == NULL;
 

@@ -12,10 +12,12 @@ class Journal(Case):
         (self.work / "sub").mkdir()
         self.inside("cd sub; (env touch 'a b' ''; true) || true; ls > /dev/null")
         shell, env, touch, listing = self.decisions("last", "exec")
-        self.assertEqual([each["toolName"] for each in (shell, env, touch, listing)], ["sh", "env", "touch", "ls"])
+        self.assertEqual([each["toolName"] for each in (shell, env, touch, listing)],
+                         ["sh", "env", "touch", "ls"])
         self.assertEqual([touch["input"][key] for key in ("argv", "cwd", "within")],
                          [["touch", "a b", ""], str(self.work / "sub"), env["toolCallId"]])
-        self.assertEqual([listing["input"][key] for key in ("parent", "parentPid")], ["sh", shell["input"]["pid"]])
+        self.assertEqual([listing["input"][key] for key in ("parent", "parentPid")],
+                         ["sh", shell["input"]["pid"]])
         self.assertEqual(env["input"]["within"], shell["toolCallId"])
 
     def test_execs_by_descriptor_by_own_link_and_from_threads_work_and_are_judged(self):
@@ -38,14 +40,16 @@ class Journal(Case):
 
     def test_a_huge_argv_is_judged_whole_and_kept_short(self):
         rules = self.policy({"on": "exec", "regex": "last$", "action": "deny"})
-        self.assertEqual(self.inside("/bin/echo $(seq 100000) | wc -w; ! /bin/echo $(seq 100000) last", *rules),
+        self.assertEqual(self.inside("/bin/echo $(seq 100000) | wc -w; ! /bin/echo $(seq 100000) last",
+                                     *rules),
                          "100000\n")
         self.assertTrue(self.decisions("last", "exec")[-1]["input"]["truncated"])
         self.assertLess(os.path.getsize(self.show("last")["dir"] + "/audit.jsonl"), 300_000)
 
     def test_thousands_of_denials_are_all_listed_while_allowed_execs_fold_at_the_cap(self):
         rules = self.policy(("exec", "touch *", "deny"), limits={"journal": "16K"})
-        self.inside("for n in $(seq 1000); do /bin/true; (touch x) || sh -c 'touch y' || true; done 2>&-", *rules)
+        self.inside("for n in $(seq 1000); do /bin/true; (touch x) || sh -c 'touch y' || true; done 2>&-",
+                    *rules)
         denials = self.objects("audit", "last", "--blocked")
         self.assertEqual((len(denials), self.show("last")["blocked"]), (2000, 2000))
         listed = [each for each in self.decisions("last", "exec") if each["toolName"] == "true"]
@@ -125,7 +129,9 @@ class Rules(Case):
         careful = "--policy", "careful", "--no-ask"
         self.inside("mkdir d; touch d/f g; rm -f g; git status; git checkout -qb new; git reset -q; "
                     "git clean -nd; git stash list; git restore --staged README", *careful)
-        for command in ("rm -rf d", "rm d -R", "git -C . reset -q --hard", "git clean -fd", "git checkout -- .",
-                        "git restore README", "git branch -D main", "find d -delete", "git push origin +main"):
+        for command in ("rm -rf d", "rm d -R", "git -C . reset -q --hard", "git clean -fd",
+                        "git checkout -- .",
+                        "git restore README", "git branch -D main", "find d -delete",
+                        "git push origin +main"):
             self.assertIn("denied", self.refused(command, *careful), command)
         self.assertTrue((self.work / "d/f").exists())

@@ -1,7 +1,7 @@
 """Commands that are typed as usual, and run on the host."""
 
 from dashboard import DashboardCase
-from harness import in_vm
+from harness import in_vm, until
 
 
 class Forward(DashboardCase):
@@ -14,7 +14,8 @@ class Forward(DashboardCase):
         self.rules = self.forwarding("git push *", "ask")
 
     def forwarding(self, match, action):
-        return self.policy({"on": "host", "match": match, "action": action, "forward": True}, name=f"{action}.json")
+        return self.policy({"on": "host", "match": match, "action": action, "forward": True},
+                           name=f"{action}.json")
 
     def arrived(self):
         return self.git("for-each-ref", "--format=%(subject)", cwd=self.bare)
@@ -38,6 +39,18 @@ class Forward(DashboardCase):
         self.open_card(terminal)
         self.allow(terminal)
         self.assertEqual((self.wait(run)["exitCode"], self.arrived()), (0, "Fix"))
+
+    def test_no_rule_answers_a_push_that_would_run_the_runs_own_code(self):
+        self.inside("git init -q --bare r.git; echo gitdir: $PWD/r.git > link")
+        for words in ("file://$PWD/r.git main", "file://$PWD/%72.git main", "--repo=./r.git --all",
+                      "./link main", "--rece=id origin main"):
+            self.assertIn("denied", self.refused(f"git push {words}", "--no-ask",
+                                                 *self.forwarding("git push *", "allow")))
+
+    def test_granting_one_push_does_not_grant_a_forced_one(self):
+        self.start("git push origin main; git push --force origin main", *self.rules)
+        self.assertEqual(self.answer("approve", "--scope", "always")["pattern"], "git push origin main")
+        until(lambda: "--force" in self.await_request()["input"]["argv"], "the forced push")
 
     @in_vm
     def test_the_pre_push_hook_runs_inside_as_git_would_run_it_and_no_hook_runs_on_the_host(self):
@@ -65,7 +78,8 @@ class Forward(DashboardCase):
         self.inside("echo x > README; git --no-pager stash push -q; git clone -q . /tmp/copy; cd /tmp/copy; "
                     "git push -q origin HEAD:other", *self.rules, "--no-ask")
         self.assertEqual(self.decisions("last", "host"), [])
-        self.assertEqual(sum("--no-pager" in each["input"]["argv"] for each in self.decisions("last", "exec")), 1)
+        self.assertEqual(sum("--no-pager" in each["input"]["argv"]
+                             for each in self.decisions("last", "exec")), 1)
 
     def test_leading_options_are_forwarded_too_and_a_careful_push_asks_once(self):
         run = self.start("git -C . push --force origin main", *self.rules, "--policy", "careful")
@@ -80,5 +94,6 @@ class Forward(DashboardCase):
     def test_any_program_is_forwarded_with_its_stdio_but_only_in_live_mode(self):
         (self.outside / "note").write_text("from the host\n")
         rules = self.forwarding("cat *", "allow")
-        self.assertEqual(self.inside(f"echo piped | cat {self.outside}/note -", *rules), "from the host\npiped\n")
+        self.assertEqual(self.inside(f"echo piped | cat {self.outside}/note -", *rules),
+                         "from the host\npiped\n")
         self.assertIn("No such file", self.refused(f"cat {self.outside}/note", *rules, "--mode", "scratch"))

@@ -10,7 +10,8 @@ from harness import IDLE, PYTHON, Case, until
 class HostRules(Case):
     def setUp(self):
         super().setUp()
-        self.rules = self.policy(("host", "ls *", "allow"), ("host", "wc *", "allow"), ("host", "git *", "allow"),
+        self.rules = self.policy(("host", "ls *", "allow"), ("host", "wc *", "allow"),
+                                 ("host", "git *", "allow"),
                                  ("host", "sleep *", "allow"), ("host", "rm *", "deny", "never"))
 
     def test_an_allowed_command_runs_unasked_alone_or_as_plain_text(self):
@@ -33,11 +34,13 @@ class HostRules(Case):
     def test_no_rule_answers_for_what_the_run_could_have_written(self):
         self.make_repository()
         for script in ("cp /bin/true ls; paddock host ./ls", "paddock host sh -c './ls'",
-                       "paddock host git fetch --upload-pack='touch x' .", "paddock host git -c alias.x=!id x"):
+                       "paddock host git fetch --upload-pack='touch x' .",
+                       "paddock host git -c alias.x=!id x"):
             run = self.start(script, *self.rules)
             request = self.await_request()
             self.assertTrue(request["flags"], script)
-            self.assert_one_line(self.paddock("approve", request["id"], "--scope", "run", status=1), "flagged")
+            self.assert_one_line(self.paddock("approve", request["id"], "--scope", "run", status=1),
+                                 "flagged")
             self.paddock("kill", run)
 
     def test_a_command_that_a_rule_allowed_is_shown_and_can_be_killed(self):
@@ -57,7 +60,8 @@ class Grants(Case):
         self.assertIn("denied", self.refused("paddock host expr 1", "--no-ask"))
         self.assertEqual(self.answer("deny")["toolName"], "id")
         self.wait(run)
-        self.assertEqual([each["by"] for each in self.decisions(run, "host")], ["human", "grant", "grant", "human"])
+        self.assertEqual([each["by"] for each in self.decisions(run, "host")],
+                         ["human", "grant", "grant", "human"])
         self.assertEqual(os.listdir(self.state / "grants"), [])
 
     def test_the_offered_pattern_is_the_subcommand_or_else_exactly_the_command(self):
@@ -74,7 +78,8 @@ class Grants(Case):
             self.wait(run)
         both = "paddock host echo all; paddock host echo here"
         self.assertEqual(self.inside(both, "--no-ask"), "all\nhere\n")
-        self.assertEqual(self.paddock("run", "--no-ask", "sh", "-c", both, cwd=self.outside, status=126).stdout,
+        self.assertEqual(self.paddock("run", "--no-ask", "sh", "-c", both, cwd=self.outside,
+                                      status=126).stdout,
                          "all\n")
         self.refused(both, *self.policy(("host", "echo *", "deny")))
         self.refused(both, *self.policy(defaults={"host": "deny"}))
@@ -100,7 +105,8 @@ class Grants(Case):
         self.start("paddock host expr 1")
         request = self.await_request()
         for pattern, words in ("ls *", "does not match"), ("expr '", "quote"):
-            self.assert_one_line(self.paddock("approve", request["id"], "--scope", "always", "--pattern", pattern,
+            self.assert_one_line(self.paddock("approve", request["id"], "--scope", "always", "--pattern",
+                                              pattern,
                                               status=1), words)
         self.assertEqual((self.objects("grants"), self.await_request()["id"]), ([], request["id"]))
 

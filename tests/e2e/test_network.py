@@ -221,7 +221,8 @@ class Ports(NetworkCase):
         self.assertEqual((self.fetch(chosen), self.fetch(published["hostPort"])), ("one", "two"))
         with open("/proc/net/tcp") as table:
             bound = {row[1] for row in map(str.split, table) if row[3] == "0A"}
-        self.assertEqual({each for each in bound if each.endswith(f":{chosen:04X}")}, {f"0100007F:{chosen:04X}"})
+        self.assertEqual({each for each in bound if each.endswith(f":{chosen:04X}")},
+                         {f"0100007F:{chosen:04X}"})
 
     def test_a_port_is_added_to_a_live_run_and_closes_with_it(self):
         run = self.serve_inside("late")
@@ -274,6 +275,7 @@ class Ports(NetworkCase):
         self.assertEqual((server.arrivals, self.show("last")["net"], self.show("last")["blocked"]),
                          (0, "none", 0))
         self.assertEqual(self.inside(f"curl -s 127.0.0.1:{server.port}", "--net", "host"), "hello\n")
-        self.assert_one_line(self.paddock("run", "--net", "host", "--policy", "offline", "true"), "do not apply")
+        self.assert_one_line(self.paddock("run", "--net", "host", "--policy", "offline", "true"),
+                             "do not apply")
         self.assert_one_line(self.paddock("run", "--net", "none", "--reach", "80", "true", status=125),
                              "--reach would do nothing")

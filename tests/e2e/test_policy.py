@@ -60,7 +60,8 @@ class Layers(PolicyCase):
     def test_a_link_that_a_run_planted_cannot_widen_a_files_path(self):
         self.users(files={"write": ["build"]})
         self.inside(f"ln -s {self.outside} build")
-        self.assert_one_line(self.paddock("run", "true", status=125), "files.write build", "a run could have made")
+        self.assert_one_line(self.paddock("run", "true", status=125), "files.write build",
+                             "a run could have made")
 
     def test_a_run_keeps_the_policy_that_it_started_with(self):
         self.users(rules=[{"on": "exec", "match": "touch *", "action": "deny"}])
@@ -106,6 +107,9 @@ class Trust(PolicyCase):
         self.assertRegex(self.refused("paddock host touch y; paddock host id", "--no-ask"),
                          "changed since it was trusted.*\n.*denied")
         self.assertTrue((self.work / "y").exists())
+        (self.work / ".paddock.json").write_text("{oops")
+        self.assertIn(".paddock.json:1", self.paddock("policy", "check", status=1).stderr)
+        self.workspaces(*rules)
         self.paddock("policy", "trust", "--revoke")
         self.assertEqual(self.explain("host", "touch", "y")["action"], "ask")
 
@@ -130,10 +134,12 @@ class Files(PolicyCase):
 
     def test_another_editors_copy_gives_the_same_result(self):
         expected = self.outcome(EXAMPLE.encode())
-        self.assertEqual((expected[0], expected[1]["memory"], expected[2]["action"]), ("2 yes\n", 4 << 30, "allow"))
+        self.assertEqual((expected[0], expected[1]["memory"], expected[2]["action"]),
+                         ("2 yes\n", 4 << 30, "allow"))
         for data in [EXAMPLE.encode(encoding) for encoding in ("utf-8-sig", "utf-16")] + [
                 EXAMPLE.replace(*change).encode()
-                for change in [("\n", "\r\n"), ("  ", "\t"), ("4G", "4g"), ("4G", "4 GiB"), ('"4G"', "4294967296"),
+                for change in [("\n", "\r\n"), ("  ", "\t"), ("4G", "4g"), ("4G", "4 GiB"),
+                               ('"4G"', "4294967296"),
                                ('"allow"', '"Allow"'), ('"net"', '"NET"'), ("2,", '"2.0",'), ("2h", "120m")]]:
             self.assertEqual(self.outcome(data), expected, data)
 
@@ -159,7 +165,8 @@ class Files(PolicyCase):
                 ((EXAMPLE, ""), ["empty"]),
                 (("Ours.", "x" * (1 << 20)), ["1 MiB"])]:
             path.write_text(EXAMPLE.replace(*change))
-            self.assert_one_line(self.paddock("run", "--policy", path, "touch", "x", status=125), str(path), *parts)
+            self.assert_one_line(self.paddock("run", "--policy", path, "touch", "x", status=125), str(path),
+                                 *parts)
             self.assert_one_line(self.paddock("policy", "check", path, status=1), *parts)
         self.assert_one_line(self.paddock("run", "--policy", "carefull", "true", status=125), '"careful"')
         self.assertEqual((os.listdir(self.work), self.objects("ls", "--all")), ([], []))
@@ -177,13 +184,19 @@ class Secrets(PolicyCase):
         self.assertEqual(self.answer("deny")["input"]["argv"], ["echo", "*" * len(secret)])
         self.assertEqual(run.stdout.read().count(secret), 2)
         run.wait()
-        kept = b"".join(path.read_bytes() for path in Path(self.show("last")["dir"]).iterdir() if path.is_file())
+        kept = b"".join(path.read_bytes() for path in Path(self.show("last")["dir"]).iterdir()
+                        if path.is_file())
         raw = secret.encode()
         for form in (raw[:12], raw[-12:], raw.hex()[:24].encode(), b"9f%2BQ",
                      *(base64.b64encode(b"x" * n + raw)[4:20] for n in range(3))):
             self.assertNotIn(form, kept)
         self.assertEqual(self.logs("last").splitlines()[0], "*" * len(secret))
 
+    def test_one_whose_value_is_given_is_refused(self):
+        done = self.paddock("run", "--env", "KEY=123456789", "--secret", "KEY", "true", status=125)
+        self.assert_one_line(done, "your environment")
+
     def test_one_too_short_to_mask_is_refused(self):
-        self.assert_one_line(self.paddock("run", "--secret", "KEY", "true", env={"KEY": "1234567"}, status=125),
+        self.assert_one_line(self.paddock("run", "--secret", "KEY", "true", env={"KEY": "1234567"},
+                                          status=125),
                              "under 8 bytes")

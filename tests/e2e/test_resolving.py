@@ -22,7 +22,7 @@ class Names(OwnNetworkCase):
         run = self.start("getent hosts leak.test; curl -s GOOD.test. bad.test asked.test", *rules)
         self.answer("deny")
         self.wait(run)
-        self.assertRegex(self.logs(run), f"{PUBLIC}paddock: bad.test:80: denied.*\n.*asked.test:80: denied")
+        self.assertRegex(self.logs(run), f"(?s){PUBLIC}paddock: bad.test:80: denied.*asked.test:80: denied")
         self.assertEqual(set(self.queries), {"good.test"})
 
     def test_a_name_that_leads_to_a_special_address_is_refused_after_resolving(self):
@@ -106,7 +106,8 @@ class Proxies(OwnNetworkCase):
                            "--allow-net", "*.test:8443", "--no-ask",
                            env={"HTTPS_PROXY": f"http://dev:p%40ss@127.0.0.1:{proxy.port}/",
                                 "NO_PROXY": "localhost, .near.test"})
-        self.assertRegex(said, "proxiedhello\n.*through your proxy.*403 Not Here.*\n.*no.example:8443: denied")
+        self.assertRegex(said,
+                         "proxiedhello\n.*through your proxy.*403 Not Here.*\n.*no.example:8443: denied")
         self.assertNotIn("p%40ss", said)
         self.assertEqual([head.split()[1] for head in self.heard], ["far.test:8443", "barred.test:8443"])
         self.assertIn(base64.b64encode(b"dev:p@ss").decode(), self.heard[0])
@@ -114,6 +115,8 @@ class Proxies(OwnNetworkCase):
 
     def test_socks_is_spoken_too_and_other_schemes_are_named(self):
         proxy = Server(self, self.socks_proxy)
-        for url, said in (f"socks5h://dev:pw@localhost:{proxy.port}", "proxied"), ("ftp://x", "scheme is ftp"):
-            self.assertIn(said, self.inside("curl -s far.test", "--allow-net", "far.test", env={"ALL_PROXY": url}))
+        for url, said in (f"socks5h://dev:pw@localhost:{proxy.port}", "proxied"), ("ftp://x",
+                                                                                   "scheme is ftp"):
+            self.assertIn(said,
+                          self.inside("curl -s far.test", "--allow-net", "far.test", env={"ALL_PROXY": url}))
         self.assertEqual(self.heard, [(b"dev", b"pw", b"far.test", b"\0\x50")])

@@ -92,6 +92,29 @@ TEST(shell_text_is_allowed_only_if_it_is_plain_and_every_part_is)
 				       { 0 } });
 }
 
+TEST(a_built_in_that_evaluates_its_words_is_not_plain)
+{
+	expect_all("{'defaults': {'tool': 'ask'}, 'rules': ["
+		   "{'on': 'tool', 'match': 'bash', 'command': '*t* *', 'action': 'allow'}]}",
+		   KIND_TOOL,
+		   (struct example[]){ { "test -f x && printf %s n", ACTION_ALLOW },
+				       { "test -v 'a[$(x)]'", ACTION_ASK },
+				       { "printf -vPATH .", ACTION_ASK },
+				       { "printf %1n PATH", ACTION_ASK },
+				       { "export PATH=.", ACTION_ASK },
+				       { 0 } });
+}
+
+TEST(a_slow_search_of_a_long_text_is_given_up)
+{
+	scoped_free char *command = xasprintf("x,%0100000d", 0);
+
+	expect_all("{'rules': [{'on': 'exec', 'regex': '0+0+[a-c]', 'action': 'deny'}]}", KIND_EXEC,
+		   (struct example[]){ { command, ACTION_DENY }, { "x,00", ACTION_ALLOW }, { 0 } });
+	expect_all("{'rules': [{'on': 'exec', 'regex': '0 -rf', 'action': 'deny'}]}", KIND_EXEC,
+		   (struct example[]){ { command, ACTION_ALLOW }, { 0 } });
+}
+
 TEST(a_place_matches_by_whole_labels_and_ports_and_no_wildcard_opens_a_special_address)
 {
 	expect_all(
@@ -120,14 +143,16 @@ TEST(a_name_may_lead_to_a_special_address_only_if_a_rule_has_its_number)
 		{ "93.184.216.34", ACTION_ALLOW },   { "10.0.0.7", ACTION_ALLOW },
 		{ "10.0.0.8", ACTION_DENY },	     { "127.0.0.1", ACTION_DENY },
 		{ "::ffff:127.0.0.1", ACTION_DENY }, { "169.254.169.254", ACTION_DENY },
-		{ "93.184.217.1", ACTION_DENY },
+		{ "93.184.217.1", ACTION_DENY },     { "10.0.0.6", ACTION_DENY },
 	};
 	scoped_policy struct policy policy = { 0 };
 	struct address address;
 
 	policy_lay(&policy,
-		   "{'net': {'allow': ['*:*', '0.0.0.0/0:*', '10.0.0.7']}, 'rules': "
-		   "[{'on': 'net', 'match': '93.184.217.0/24', 'action': 'deny'}]}",
+		   "{'net': {'allow': ['*:*', '0.0.0.0/0:*', '10.0.0.6/31']}, 'rules': ["
+		   "{'on': 'net', 'match': '10.0.0.6', 'action': 'ask'},"
+		   "{'on': 'net', 'match': '::/0', 'action': 'deny'},"
+		   "{'on': 'net', 'match': '93.184.217.0/24', 'action': 'deny'}]}",
 		   true);
 	for (size_t i = 0; i < ARRAY_LEN(examples); i++) {
 		assert_true(address_parse(examples[i].text, &address));

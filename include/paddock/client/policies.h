@@ -5,7 +5,7 @@
 
 #define WORKSPACE_POLICY ".paddock.json"
 
-enum trust { TRUST_NO_FILE, TRUST_WITHHELD, TRUST_GIVEN, TRUST_OUTDATED };
+enum trust { TRUST_NO_FILE, TRUST_WITHHELD, TRUST_GIVEN, TRUST_OUTDATED, TRUST_ORPHANED };
 
 /* The policy for a plan's choices, with where it came from. All zeros is an empty one. */
 struct layers {
@@ -26,3 +26,5 @@ void layers_free(struct layers *layers);
 /* Checks the workspace's file and keeps a copy. `withheld` gets all that needed the trust. */
 int trust_give(const char *workspace, struct strv *withheld, struct error *err);
 int trust_withdraw(const char *workspace, struct error *err);
+/* Checks the workspace's file as it is now, and appends what trusting it would bring. */
+int trust_preview(const char *workspace, struct strv *withheld, struct error *err);

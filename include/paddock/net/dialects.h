@@ -13,7 +13,7 @@ enum dialect_result {
 	DIALECT_WAITS,	/* it will say more; what it said so far stands */
 	DIALECT_TURNS,	/* it has been answered, and will now say something new */
 	DIALECT_TOLD,	/* the answer carries the text */
-	DIALECT_UNTOLD, /* the answer, if there is one, has no room for it */
+	DIALECT_UNTOLD, /* there is no answer in which a person would see it */
 };
 
 /* `heard` is what the client has sent, which may be nothing. */

@@ -4,7 +4,7 @@
 
 #include "paddock/policy/subject.h"
 
-/* The first rule of each sort that matches; or NULL. */
+/* A rule of each sort that matches, the first with a reason if any has; or NULL. */
 struct matches {
 	const struct rule *deny, *ask, *untrusted_ask, *allow;
 	const struct rule *forward;

@@ -58,5 +58,6 @@ void rulebook_free(struct rulebook *book);
 /* What it matches, in a few words. The caller owns the result. */
 char *rule_describe(const struct rule *rule) ALLOCATES;
 
-/* A search that runs out of its allowance gives `in_doubt`. */
+/* Searches share an allowance, which each decision renews. Past it they give `in_doubt`. */
+void rules_renew_allowance(void);
 bool rule_regex_matches(const struct rule *rule, const char *text, bool in_doubt);
