@@ -115,7 +115,8 @@ class Grants(Case):
         self.answer("approve", "--scope", "run")
         os.kill(self.show(run)["keeperPid"], signal.SIGKILL)
         until(lambda: self.objects("grants") == [], "the grant to go")
-        (self.state / "grants/g-000000.json").write_text('{"v":1,"id":"g-000000","on":"host","match":"*","run":1}')
+        (self.state / "grants/g-000000.json").write_text(
+            '{"v":1,"id":"g-000000","on":"host","match":"*","run":1}')
         self.assert_one_line(self.paddock("grants"), "allows nothing")
         self.refused("paddock host expr 1", "--no-ask")
 

@@ -169,7 +169,8 @@ class Asking(NetworkCase):
         self.assertEqual([each["by"] for each in self.decisions(run, "net")], ["sandbox", "timeout"])
 
     def test_a_flood_is_bounded_and_leaves_room_for_other_kinds(self):
-        script = ("import socket, os; held = [socket.create_connection((f'h{n}.test', 80)) for n in range(60)]"
+        script = ("import socket, os\n"
+                  "held = [socket.create_connection((f'h{n}.test', 80)) for n in range(60)]"
                   "; os.system('paddock host true')")
         run = self.paddock("run", "-d", PYTHON, "-c", script).stdout.strip()
         self.assertEqual([each["kind"] for each in self.await_requests(count=17)], ["net"] * 16 + ["host"])
