@@ -17,17 +17,19 @@ libpaddock_a_SOURCES = \
 	src/base/signals.c src/base/strv.c src/base/suggest.c src/base/text.c src/base/tree.c \
 	src/base/units.c src/base/user.c \
 	src/cgroup/cgroup.c src/cgroup/polling.c src/cgroup/site.c \
-	src/cli/attach.c src/cli/audit.c src/cli/command.c src/cli/dashboard.c src/cli/decide.c \
-	src/cli/demo.c src/cli/doctor.c src/cli/explain.c src/cli/grants.c src/cli/help.c \
-	src/cli/host.c src/cli/keeper.c src/cli/logs.c src/cli/ls.c src/cli/options.c \
-	src/cli/policy.c src/cli/print.c src/cli/publish.c src/cli/requests.c src/cli/rm.c \
-	src/cli/run.c src/cli/shim.c src/cli/show.c src/cli/signer.c src/cli/stop.c \
+	src/cli/attach.c src/cli/audit.c src/cli/browse.c src/cli/command.c src/cli/dashboard.c \
+	src/cli/decide.c src/cli/demo.c src/cli/doctor.c src/cli/explain.c src/cli/export.c \
+	src/cli/grants.c src/cli/help.c src/cli/host.c src/cli/keeper.c src/cli/logs.c \
+	src/cli/ls.c src/cli/options.c src/cli/policy.c src/cli/print.c src/cli/prune.c \
+	src/cli/publish.c src/cli/requests.c src/cli/rm.c src/cli/run.c src/cli/screen.c \
+	src/cli/shim.c src/cli/show.c src/cli/signer.c src/cli/stop.c src/cli/verify.c \
 	src/cli/wait.c src/cli/why.c \
-	src/client/ask.c src/client/capture.c src/client/client.c src/client/feed.c \
-	src/client/find.c src/client/forward.c src/client/history.c src/client/launch.c \
-	src/client/orders.c src/client/paths.c src/client/piped.c src/client/planning.c \
-	src/client/policies.c src/client/rehearsal.c src/client/snapshot.c src/client/stdio.c \
-	src/client/terminal.c src/client/why.c \
+	src/client/ask.c src/client/capture.c src/client/cast.c src/client/client.c \
+	src/client/dossier.c src/client/feed.c src/client/find.c src/client/forward.c \
+	src/client/history.c src/client/launch.c src/client/orders.c src/client/paths.c \
+	src/client/piped.c src/client/planning.c src/client/policies.c src/client/processes.c \
+	src/client/projector.c src/client/rehearsal.c src/client/report.c src/client/settings.c \
+	src/client/snapshot.c src/client/stdio.c src/client/terminal.c src/client/why.c \
 	src/gate/caller.c src/gate/connects.c src/gate/execs.c src/gate/filter.c \
 	src/gate/listener.c src/gate/renames.c src/gate/rules.c \
 	src/git/change.c src/git/config.c src/git/options.c src/git/signing.c src/git/tree.c \
@@ -37,10 +39,15 @@ libpaddock_a_SOURCES = \
 	src/inbox/granted.c src/inbox/granting.c src/inbox/inbox.c src/inbox/queue.c \
 	src/inbox/tally.c src/inbox/verdicts.c \
 	src/keeper/asks.c src/keeper/connections.c src/keeper/control.c src/keeper/edits.c \
-	src/keeper/execs.c src/keeper/keeper.c src/keeper/launch.c src/keeper/life.c \
-	src/keeper/meter.c src/keeper/network.c src/keeper/ports.c src/keeper/prompt.c \
-	src/keeper/relay.c src/keeper/streams.c src/keeper/upkeep.c \
-	src/logview/entry.c src/logview/facts.c src/logview/query.c src/logview/reader.c \
+	src/keeper/execs.c src/keeper/exits.c src/keeper/keeper.c src/keeper/launch.c \
+	src/keeper/life.c src/keeper/meter.c src/keeper/monitor.c src/keeper/network.c \
+	src/keeper/ports.c src/keeper/prompt.c src/keeper/relay.c src/keeper/streams.c \
+	src/keeper/upkeep.c \
+	src/logview/chain.c src/logview/counts.c src/logview/decoder.c src/logview/entry.c \
+	src/logview/facts.c src/logview/family.c src/logview/merge.c src/logview/needle.c \
+	src/logview/query.c src/logview/reader.c src/logview/runfacts.c src/logview/source.c \
+	src/logview/spool.c src/logview/stamp.c src/logview/summary.c src/logview/timeline.c \
+	src/logview/unfold.c \
 	src/model/address.c src/model/event.c src/model/mount.c src/model/options.c \
 	src/model/plan.c src/model/request.c src/model/run.c src/model/usage.c \
 	src/net/dial.c src/net/dialects.c src/net/dns.c src/net/door.c src/net/link.c \
@@ -50,18 +57,23 @@ libpaddock_a_SOURCES = \
 	src/policy/rule.c src/policy/shell.c src/policy/subject.c \
 	src/sandbox/apparmor.c src/sandbox/command.c src/sandbox/doors.c \
 	src/sandbox/environment.c src/sandbox/gitpins.c src/sandbox/gituser.c \
-	src/sandbox/guards.c src/sandbox/init.c src/sandbox/landlock.c src/sandbox/layout.c \
-	src/sandbox/masks.c src/sandbox/mounts.c src/sandbox/namespaces.c src/sandbox/pnpm.c \
-	src/sandbox/risks.c src/sandbox/sandbox.c src/sandbox/shares.c src/sandbox/toolchains.c \
-	src/sandbox/view.c \
-	src/store/folder.c src/store/grants.c src/store/journal.c src/store/metrics.c \
-	src/store/record.c src/store/recording.c src/store/state.c \
-	src/term/color.c src/term/term.c \
-	src/tui/actions.c src/tui/always.c src/tui/blocked.c src/tui/board.c src/tui/canvas.c \
-	src/tui/card.c src/tui/consent.c src/tui/denials.c src/tui/ending.c src/tui/field.c \
-	src/tui/form.c src/tui/frame.c src/tui/output.c src/tui/page.c src/tui/publishing.c \
-	src/tui/requests.c src/tui/runs.c src/tui/screen.c src/tui/sheet.c src/tui/theme.c \
-	src/tui/tui.c \
+	src/sandbox/guards.c src/sandbox/helper.c src/sandbox/init.c src/sandbox/landlock.c \
+	src/sandbox/layout.c src/sandbox/masks.c src/sandbox/mounts.c src/sandbox/namespaces.c \
+	src/sandbox/pnpm.c src/sandbox/risks.c src/sandbox/sandbox.c src/sandbox/shares.c \
+	src/sandbox/toolchains.c src/sandbox/view.c \
+	src/screen/follow.c src/screen/project.c src/screen/reel.c \
+	src/store/folder.c src/store/grants.c src/store/journal.c src/store/marks.c \
+	src/store/metrics.c src/store/record.c src/store/recording.c src/store/state.c \
+	src/store/stills.c \
+	src/term/actions.c src/term/answers.c src/term/color.c src/term/look.c src/term/modes.c \
+	src/term/picture.c src/term/portrait.c src/term/scanner.c src/term/term.c \
+	src/tui/actions.c src/tui/always.c src/tui/blocked.c src/tui/board.c src/tui/browsing.c \
+	src/tui/canvas.c src/tui/card.c src/tui/chart.c src/tui/consent.c src/tui/denials.c \
+	src/tui/details.c src/tui/ending.c src/tui/event.c src/tui/events.c src/tui/field.c \
+	src/tui/filter.c src/tui/followed.c src/tui/form.c src/tui/frame.c src/tui/keys.c \
+	src/tui/moment.c src/tui/output.c src/tui/overview.c src/tui/page.c src/tui/postmortem.c \
+	src/tui/publishing.c src/tui/replay.c src/tui/requests.c src/tui/rows.c src/tui/runs.c \
+	src/tui/screen.c src/tui/sheet.c src/tui/theme.c src/tui/tui.c src/tui/viewport.c \
 	src/wire/chore.c src/wire/message.c src/wire/peer.c src/wire/socket.c \
 	src/wire/subreaper.c
 
@@ -89,13 +101,15 @@ tests_unit_unit_LDADD = libpaddock.a $(DEPS_LIBS) $(CMOCKA_LIBS)
 tests_unit_unit_SOURCES = \
 	tests/unit/base.c tests/unit/git.c tests/unit/inbox.c tests/unit/logview.c \
 	tests/unit/net.c tests/unit/policy.c tests/unit/policy.h tests/unit/properties.c \
-	tests/unit/sandbox.c tests/unit/store.c tests/unit/term.c tests/unit/tui.c \
-	tests/unit/unit.c tests/unit/unit.h tests/unit/wire.c
+	tests/unit/sandbox.c tests/unit/screen.c tests/unit/store.c tests/unit/term.c \
+	tests/unit/timeline.c tests/unit/tui.c tests/unit/unit.c tests/unit/unit.h \
+	tests/unit/wire.c
 
 tests_bench_bench_LDADD = libpaddock.a $(DEPS_LIBS)
 tests_bench_bench_SOURCES = \
-	tests/bench/bench.h tests/bench/execs.c tests/bench/launch.c tests/bench/main.c \
-	tests/bench/race.c tests/bench/relay.c tests/bench/rules.c
+	tests/bench/bench.h tests/bench/dashboard.c tests/bench/execs.c tests/bench/launch.c \
+	tests/bench/logs.c tests/bench/main.c tests/bench/race.c tests/bench/relay.c \
+	tests/bench/rules.c tests/bench/session.c tests/bench/session.h
 
 run_tests = $(PYTHON) -B $(srcdir)/tests/run.py
 

@@ -185,11 +185,11 @@ int text_character_width(uint32_t character)
 /* Takes characters while they fit in `*columns`, lessens that by theirs, and returns the bytes. */
 static size_t spend_columns(const char *text, int *columns)
 {
-	size_t length = strlen(text), at = 0;
+	size_t at = 0;
 
-	while (at < length) {
+	while (text[at]) {
 		uint32_t character;
-		size_t taken = utf8_decode(text + at, length - at, &character);
+		size_t taken = utf8_decode(text + at, strnlen(text + at, 4), &character);
 
 		if (text_character_width(character) > *columns)
 			break;

@@ -63,3 +63,13 @@ char *own_program(struct error *err)
 			"cannot find Paddock's own program; if it was upgraded, start it again");
 	return program;
 }
+
+char *path_for_temporary(const char *prefix)
+{
+	const char *folder = user_getenv("TMPDIR");
+
+	/* /tmp is often in memory. */
+	if (!folder)
+		folder = access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+	return xasprintf("%s/%s-XXXXXX", folder, prefix);
+}

@@ -19,7 +19,15 @@
 #define REMOVE_TRIES 100
 #define REMOVE_PAUSE_MS 2
 
-enum figure { MEMORY_NOW, MEMORY_PEAK, OOM_KILLS, PIDS_NOW, PID_REFUSALS, CPU_TIME };
+enum figure {
+	MEMORY_NOW,
+	MEMORY_PEAK,
+	OOM_KILLS,
+	PIDS_NOW,
+	PID_REFUSALS,
+	CPU_TIME,
+	THROTTLED_TIME
+};
 
 /* Where each figure is found, in v1 and in v2: a file, and the key of its line if it has many. */
 static const struct {
@@ -38,6 +46,9 @@ static const struct {
 	[PIDS_NOW] = { JOB_PIDS, { { "pids.current", "" }, { "pids.current", "" } } },
 	[PID_REFUSALS] = { JOB_PIDS, { { "pids.events", "max " }, { "pids.events", "max " } } },
 	[CPU_TIME] = { JOB_CPU_TIME, { { "cpuacct.usage", "" }, { "cpu.stat", "usage_usec " } } },
+	[THROTTLED_TIME] = { JOB_CPU_LIMIT,
+			     { { "cpu.stat", "throttled_time " },
+			       { "cpu.stat", "throttled_usec " } } },
 };
 
 /* One folder, which may do several jobs. */
@@ -219,7 +230,7 @@ static int64_t read_figure(const struct cgroup *cgroup, enum figure figure, int6
 		return fallback;
 
 	int64_t value = strtoll(line + strlen(key), NULL, 10);
-	return figure == CPU_TIME && node->version == 1 ? value / 1000 : value;
+	return figure >= CPU_TIME && node->version == 1 ? value / 1000 : value;
 }
 
 void cgroup_read(struct cgroup *cgroup, struct usage *usage)
@@ -229,6 +240,7 @@ void cgroup_read(struct cgroup *cgroup, struct usage *usage)
 	if (!cgroup->doing[JOB_MEMORY] || !cgroup->doing[JOB_PIDS] || !cgroup->doing[JOB_CPU_TIME])
 		polling_read(&cgroup->polling);
 	usage->cpu_us = read_figure(cgroup, CPU_TIME, polled->cpu_us);
+	usage->throttled_ms = read_figure(cgroup, THROTTLED_TIME, 0) / 1000;
 	usage->pids = read_figure(cgroup, PIDS_NOW, polled->pids);
 	usage->memory = read_figure(cgroup, MEMORY_NOW, polled->memory);
 	cgroup->memory_peak = MAX(cgroup->memory_peak, usage->memory);

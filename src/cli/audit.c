@@ -3,16 +3,16 @@
 #include "paddock/base/proc.h"
 #include "paddock/cli/print.h"
 #include "paddock/cli/shared.h"
-#include "paddock/client/find.h"
+#include "paddock/client/dossier.h"
 #include "paddock/logview/query.h"
 #include "paddock/logview/reader.h"
+#include "paddock/logview/stamp.h"
 #include "paddock/model/event.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define FOLLOW_PAUSE_MS 100
@@ -49,13 +49,13 @@ void print_event(json_object *event)
 
 static void take_event(struct audit *audit, const struct source *source, json_object *event)
 {
-	if ((call_option(audit->call, "blocked") && !event_is_blocked(event)) ||
-	    !query_matches(&audit->query, event))
+	if (!query_matches(&audit->query, event))
 		return;
 	audit->matches++;
 	if (call_option(audit->call, "count"))
 		return;
 	if (call_option(audit->call, "json")) {
+		event_settle_time(event);
 		print_json(json_object_get(event));
 	} else {
 		if (str_eq(json_get_string(event, "event", ""), "host.start") &&
@@ -72,7 +72,6 @@ static bool may_grow(const struct audit *audit, struct source *source)
 {
 	scoped_run struct run run = { 0 };
 	struct error gone;
-	struct stat info;
 
 	if (source->is_run) {
 		if (client_load(&audit->call->client, source->name, &run, &gone) < 0)
@@ -80,7 +79,7 @@ static bool may_grow(const struct audit *audit, struct source *source)
 		strv_extend(&source->unknown_outcomes, &run.unknown_outcomes);
 		return run_is_live(&run);
 	}
-	return audit->follows && fstat(source->reader.fd, &info) == 0 && S_ISREG(info.st_mode);
+	return source->reader.path != NULL;
 }
 
 /* Reads what is there now. Says whether to come back; if not, the source has been closed. */
@@ -110,36 +109,27 @@ static bool read_source(struct audit *audit, struct source *source)
 	return false;
 }
 
-static void add_source(struct audit *audit, const char *name, bool is_run, int fd)
+static void add_source(struct audit *audit, const char *name, bool is_run, int fd, const char *path)
 {
 	struct source source = { xstrdup(name), .is_run = is_run };
 
 	log_reader_open(&source.reader, fd);
+	source.reader.needle = query_needle(&audit->query);
+	str_replace(&source.reader.path, audit->follows ? path : NULL);
 	if (!read_source(audit, &source))
 		return;
 	audit->growing = xreallocarray(audit->growing, audit->growing_count + 1, sizeof(source));
 	audit->growing[audit->growing_count++] = source;
 }
 
-/* A run comes before a file of the same name, which "./" tells apart. */
 static int add_operand(struct audit *audit, const char *word, struct error *err)
 {
-	const struct client *client = &audit->call->client;
-	scoped_run struct run run = { 0 };
-	bool is_stdin = str_eq(word, "-");
-	bool is_run = !is_stdin && !(word[0] == '/' || word[0] == '.') &&
-		      client_find(client, word, &run, err) == 0;
-	int fd = is_stdin ? fd_dup(STDIN_FILENO) :
-		 is_run	  ? client_open_journal(client, run.id, err) :
-			    open(word, O_RDONLY | O_CLOEXEC);
+	scoped_dossier struct dossier dossier = DOSSIER_INIT;
 
-	if (fd >= 0) {
-		add_source(audit, is_stdin ? "stdin" : is_run ? run.id : word, is_run, fd);
-		return 0;
-	}
-	return is_run || (errno == ENOENT && !strpbrk(word, "/.")) ?
-		       -1 :
-		       error_errno(err, "cannot open %s", word);
+	if (dossier_open(&dossier, &audit->call->client, word, err) < 0)
+		return -1;
+	add_source(audit, dossier.name, dossier.is_ours, fd_take(&dossier.log), dossier.path);
+	return 0;
 }
 
 static void add_new_runs(struct audit *audit)
@@ -164,7 +154,7 @@ static void add_new_runs(struct audit *audit)
 		int fd = client_open_journal(&audit->call->client, fresh.items[i], &gone);
 
 		if (fd >= 0)
-			add_source(audit, fresh.items[i], true, fd);
+			add_source(audit, fresh.items[i], true, fd, NULL);
 	}
 	strv_free(&audit->seen_runs);
 	strv_extend(&audit->seen_runs, &ids);
@@ -209,6 +199,8 @@ static int read_options(struct audit *audit, struct error *err)
 
 	if (audit->follows && call_option(call, "count"))
 		return error_set(err, "--count needs an end, and --follow has none; choose one");
+	if (call_option(call, "blocked"))
+		query_add_blocked(&audit->query);
 	for (size_t i = 0; i < call->option_names.count; i++)
 		if (str_eq(call->option_names.items[i], "filter") &&
 		    query_parse(&audit->query, call->option_values.items[i], clock_wall_ms(), err) <

@@ -5,19 +5,14 @@
 #include "paddock/cli/print.h"
 
 const struct command *const commands[] = {
-	&command_dashboard, &command_run,
-	&command_ls,	    &command_show,
-	&command_logs,	    &command_attach,
-	&command_wait,	    &command_stop,
-	&command_kill,	    &command_pause,
-	&command_resume,    &command_publish,
-	&command_rm,	    &command_host,
-	&command_requests,  &command_approve,
-	&command_deny,	    &command_grants,
-	&command_policy,    &command_audit,
-	&command_why,	    &command_doctor,
-	&command_demo,	    &command_help,
-	&command_keeper,    NULL,
+	&command_dashboard, &command_run,    &command_ls,     &command_show,
+	&command_logs,	    &command_attach, &command_wait,   &command_stop,
+	&command_kill,	    &command_pause,  &command_resume, &command_publish,
+	&command_rm,	    &command_prune,  &command_host,   &command_requests,
+	&command_approve,   &command_deny,   &command_grants, &command_policy,
+	&command_audit,	    &command_browse, &command_replay, &command_export,
+	&command_verify,    &command_why,    &command_doctor, &command_demo,
+	&command_help,	    &command_keeper, &command_screen, NULL,
 };
 
 static const struct option_spec option_help = { "help", 'h', NULL, NULL };

@@ -21,8 +21,9 @@ static void read_command(struct subject *subject, char *const *words)
 	} else {
 		if (!words[1] && strchr(words[0], ' '))
 			strv_split(&subject->argv, "sh -c", " ");
-		while (*words)
+		do
 			strv_push(&subject->argv, *words++);
+		while (*words);
 	}
 
 	const char *name = subject->argv.items[0];

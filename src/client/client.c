@@ -55,8 +55,7 @@ static void note_host_command(struct run *run, json_object *event)
 		strv_remove(&run->unknown_outcomes, id);
 }
 
-/* Works out from its files what the keeper would have written down. */
-static void reconstruct(struct run *run, int dir)
+void client_reconstruct(struct run *run, int dir)
 {
 	scoped_free struct usage *readings = xcalloc(LOST_READINGS, sizeof(*readings));
 	scoped_log_reader struct log_reader journal = LOG_READER_INIT;
@@ -91,7 +90,7 @@ static void bury(const struct client *client, struct run *run, int dir)
 
 	cgroup_sweep(&run->cgroup_folders, run->id);
 	view_discard(dir);
-	reconstruct(run, dir);
+	client_reconstruct(run, dir);
 	if (run->plan.remove)
 		folder_remove(&client->state, run->id, &ignored);
 	else

@@ -56,9 +56,20 @@ static void connect_to_keeper(struct feed *feed)
 		return;
 	}
 
+	peer_open(&feed->keeper, feed->retry.loop, socket, &from_keeper, feed);
+	feed_want_details(feed, feed->wants_details);
+}
+
+void feed_want_details(struct feed *feed, bool wanted)
+{
+	feed->wants_details = wanted;
+	json_release(&feed->snapshot.details);
+	if (!peer_is_open(&feed->keeper))
+		return;
+
 	json_object *watch = message_new(MSG_WATCH);
 	json_set_bool(watch, "routine", feed->wants_routine);
-	peer_open(&feed->keeper, feed->retry.loop, socket, &from_keeper, feed);
+	json_set_bool(watch, "details", wanted);
 	peer_send(&feed->keeper, watch);
 }
 

@@ -63,6 +63,11 @@ void snapshot_apply(struct snapshot *snapshot, const struct message *message)
 	snapshot->run.status = run_status_from_json(message->body);
 	strv_free(&snapshot->run.risky_changes);
 	json_get_strv(message->body, "riskyChanges", &snapshot->run.risky_changes);
+	if (json_get(message->body, "details", json_type_object)) {
+		json_release(&snapshot->details);
+		snapshot->details =
+			json_object_get(json_get(message->body, "details", json_type_object));
+	}
 	snapshot->sample_ms = json_get_int(message->body, "sampleMs", 0);
 	update_requests(snapshot, json_get(message->body, "requests", json_type_array));
 }
@@ -106,5 +111,6 @@ void snapshot_drop_requests(struct snapshot *snapshot)
 void snapshot_free(struct snapshot *snapshot)
 {
 	snapshot_drop_requests(snapshot);
+	json_release(&snapshot->details);
 	run_free(&snapshot->run);
 }

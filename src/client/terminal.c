@@ -6,27 +6,23 @@
 #include "paddock/client/feed.h"
 #include "paddock/client/launch.h"
 #include "paddock/client/orders.h"
+#include "paddock/client/projector.h"
+#include "paddock/client/settings.h"
 #include "paddock/client/stdio.h"
+#include "paddock/term/modes.h"
 
 #include <fcntl.h>
 #include <termios.h>
 #include <unistd.h>
 
-#define REPLAY_BYTES 65536
-
 #define TITLE_SAVE "\033[22;2t"
 #define TITLE_RESTORE "\033[23;2t"
 #define TITLE_WAITING "\033]2;paddock: a request waits (Ctrl-] shows it)\a"
-#define ALTERNATE_SCREEN "\033[?1049"
 
-/* Ends a sequence that was cut short, then undoes what a full-screen program may have turned on. */
-#define MODES_RESET                                                                                \
-	"\030\033[m\033[?25h\033[?1l\033>\033[?7h\033(B\0337\033[r\0338"                           \
-	"\033[?1000l\033[?1002l\033[?1003l\033[?1004l\033[?1006l\033[?2004l\033[?2026l"            \
-	"\033[<99u\033[>4m"
+#define LEAVE_KEY ']'
 
-/* Ctrl-] as terminals send it: plainly, in kitty's encoding, and in xterm's. */
-static const char *const leave_keys[] = { "\035", "\033[93;5u", "\033[27;5;93~" };
+/* As kitty and xterm number them, plus one. */
+enum { WITH_CONTROL = 4, WITH_LOCKS = 64 | 128, OTHER_KEY = 27, KEY_RELEASED = 3 };
 
 struct session {
 	struct loop loop;
@@ -35,7 +31,10 @@ struct session {
 	struct pump screen, keys;
 	int ours[2], theirs[2]; /* the ends of the pipes for keys and for output */
 	struct termios modes;
-	bool is_raw, in_alternate, has_title;
+	struct settings settings;
+	struct scanner typed, printed;
+	struct modes switched; /* by the run, in the user's terminal */
+	bool is_raw, has_title;
 	bool is_new;	     /* just attached, and the run's state is not yet known */
 	const char *request; /* whose terminal this is; NULL for the run's */
 	enum leaving leaving;
@@ -57,8 +56,17 @@ static void on_asked(void *context, const struct request *request)
 {
 	struct session *session = context;
 
-	(void)request;
-	say(session, session->has_title ? "\a" : TITLE_SAVE TITLE_WAITING "\a");
+	scoped_free char *summary = request ? request_summary(request->tool_name, request->input) :
+					      NULL;
+	scoped_free char *text =
+		xasprintf("%s%s", summary ? "a request waits: " : "a host command needs input",
+			  summary ? summary : "");
+	scoped_buf struct buf codes = { 0 };
+
+	buf_puts(&codes, session->has_title ? "" : TITLE_SAVE TITLE_WAITING);
+	if (!session->has_title)
+		settings_notify(&session->settings, text, &codes);
+	say(session, buf_text(&codes));
 	session->has_title = true;
 }
 
@@ -89,32 +97,55 @@ static void on_keys_done(void *context)
 		leave(session, LEFT_BY_HANGUP);
 }
 
+static int value_at(const struct sequence *key, int field, int part)
+{
+	for (int i = 0, at_field = 0, at_part = 0; i < key->count; i++, at_part++) {
+		if (i > 0 && !(key->joined >> i & 1)) {
+			at_field++;
+			at_part = 0;
+		}
+		if (at_field == field && at_part == part)
+			return key->values[i];
+	}
+	return 0;
+}
+
+/* Ctrl-] in kitty's encoding, where a third code is the key's on a Latin layout; or in xterm's. */
+static bool is_leave_key(const struct sequence *key)
+{
+	if (key->kind != SEQUENCE_CSI || ((value_at(key, 1, 0) - 1) & ~WITH_LOCKS) != WITH_CONTROL)
+		return false;
+	if (sequence_is(key, 0, 0, '~'))
+		return key->values[0] == OTHER_KEY && value_at(key, 2, 0) == LEAVE_KEY;
+	return sequence_is(key, 0, 0, 'u') && value_at(key, 1, 1) != KEY_RELEASED &&
+	       (key->values[0] == LEAVE_KEY || value_at(key, 0, 2) == LEAVE_KEY);
+}
+
 static size_t scan_keys(void *context, const char *bytes, size_t length)
 {
-	size_t before = length;
+	struct session *session = context;
+	const char *plain = memchr(bytes, LEAVE_KEY & 0x1f, length);
+	size_t before = plain ? (size_t)(plain - bytes) : length;
+	struct sequence key;
 
-	for (size_t i = 0; i < ARRAY_LEN(leave_keys); i++) {
-		const char *key = memmem(bytes, before, leave_keys[i], strlen(leave_keys[i]));
-
-		before = key ? (size_t)(key - bytes) : before;
+	for (size_t at = 0, taken; at < before; at += taken) {
+		taken = scanner_next(&session->typed, bytes + at, before - at, &key);
+		if (is_leave_key(&key))
+			before = at;
 	}
 	if (before < length)
-		leave(context, LEFT_BY_KEY);
+		leave(session, LEFT_BY_KEY);
 	return before;
 }
 
-/* Leaving the alternate screen moves the cursor, so it may be asked for only if we are in it. */
 static size_t scan_output(void *context, const char *bytes, size_t length)
 {
 	struct session *session = context;
-	const char *end = bytes + length;
-	size_t size = strlen(ALTERNATE_SCREEN);
+	struct sequence sequence;
 
-	for (const char *at = bytes;
-	     (at = memmem(at, (size_t)(end - at), ALTERNATE_SCREEN, size));) {
-		at += size;
-		if (at < end)
-			session->in_alternate = *at == 'h';
+	for (size_t at = 0; at < length;) {
+		at += scanner_next(&session->printed, bytes + at, length - at, &sequence);
+		modes_take(&session->switched, &sequence);
 	}
 	return length;
 }
@@ -149,7 +180,11 @@ static int prepare(struct session *session, struct error *err)
 {
 	static const int handled[] = { SIGWINCH, SIGHUP, SIGTERM, SIGINT, SIGQUIT, 0 };
 
-	*session = (struct session){ .loop.epoll = -1, .ours = { -1, -1 }, .theirs = { -1, -1 } };
+	*session = (struct session){
+		.loop.epoll = -1, .ours = { -1, -1 }, .theirs = { -1, -1 }, .switched = MODES_INIT
+	};
+	/* What is wrong with them is for the dashboard to say. */
+	settings_load(&session->settings, err);
 	if (!isatty(STDOUT_FILENO) || tcgetattr(STDIN_FILENO, &session->modes) < 0)
 		return error_set(err, "attaching takes a terminal; \"paddock logs -f\" needs none");
 	signal(SIGPIPE, SIG_IGN);
@@ -177,6 +212,7 @@ static void connect_terminal(struct session *session, const struct client *clien
 		  stdio_reopen(STDOUT_FILENO, O_WRONLY), on_change, session);
 	session->keys.tap = scan_keys;
 	session->screen.tap = scan_output;
+	say(session, TITLE_SAVE);
 }
 
 static void restore_terminal(const struct session *session, const struct run *run)
@@ -184,9 +220,12 @@ static void restore_terminal(const struct session *session, const struct run *ru
 	scoped_buf struct buf codes = { 0 };
 
 	buf_puts(&codes, session->has_title ? TITLE_RESTORE : "");
-	if (run_is_live(run) || run->status.end_reason != END_EXIT)
-		buf_puts(&codes, MODES_RESET);
-	buf_puts(&codes, session->in_alternate ? ALTERNATE_SCREEN "l" : "");
+	buf_puts(&codes, TITLE_RESTORE);
+	if (run_is_live(run) || run->status.end_reason != END_EXIT ||
+	    modes_are_unusual(&session->switched))
+		modes_spell_reset(&session->switched, &codes);
+	/* What the run had drawn below its cursor would lie in the way of whatever comes next. */
+	buf_puts(&codes, session->leaving == LEFT_BY_KEY ? "\r\n\033[J" : "");
 	fd_write_all(STDOUT_FILENO, codes.data, codes.length);
 	tcsetattr(STDIN_FILENO, TCSADRAIN, &session->modes);
 }
@@ -206,6 +245,7 @@ static int finish(struct session *session, bool connected, struct run *run, stru
 	pump_close(&session->keys);
 	pump_close(&session->screen);
 	feed_close(&session->feed);
+	settings_free(&session->settings);
 	signals_close(&session->signals);
 	loop_close(&session->loop);
 	return served ? (int)session->leaving : -1;
@@ -237,23 +277,17 @@ int terminal_launch(struct client *client, const struct plan *plan,
 	return finish(&session, socket >= 0, run, err);
 }
 
-/* Shows the end of what came before `position`, from the start of a line. */
-static void replay(struct session *session, const struct client *client, const char *id,
-		   int64_t position)
+static void restore_screen(struct session *session, const struct client *client, const char *id,
+			   int64_t position)
 {
-	scoped_playback struct playback playback = PLAYBACK_INIT;
-	scoped_free char *bytes = xcalloc(1, REPLAY_BYTES);
-	int64_t start = MAX(position - REPLAY_BYTES, 0), skipped;
+	scoped_buf struct buf codes = { 0 };
 	struct error ignored;
+	scoped_fd int dir = client_open_folder(client, id, &ignored);
 
-	playback_open(&playback, client_open_folder(client, id, &ignored), start);
-
-	ssize_t got = playback_read(&playback, bytes, (size_t)(position - start), &skipped);
-	const char *line = start > 0 ? memchr(bytes, '\n', (size_t)got) : NULL;
-	const char *from = line ? line + 1 : bytes;
-	size_t length = (size_t)(bytes + got - from);
-
-	outlet_write(&session->screen.to, from, scan_output(session, from, length));
+	if (position > 0)
+		projector_spell(dir, position, stdio_window(STDOUT_FILENO), &codes);
+	outlet_write(&session->screen.to, codes.data,
+		     scan_output(session, codes.data, codes.length));
 }
 
 static int ask_to_attach(struct session *session, const struct client *client,
@@ -275,7 +309,7 @@ static int ask_to_attach(struct session *session, const struct client *client,
 		say(session,
 		    "paddock: the host command's own terminal, never recorded; Ctrl-] leaves\r\n");
 	else
-		replay(session, client, run->id, json_get_int(answer.body, "position", 0));
+		restore_screen(session, client, run->id, json_get_int(answer.body, "position", 0));
 	return 0;
 }
 

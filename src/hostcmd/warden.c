@@ -1,6 +1,7 @@
 #include "paddock/hostcmd/warden.h"
 
 #include "paddock/base/fs.h"
+#include "paddock/base/path.h"
 #include "paddock/base/proc.h"
 #include "paddock/base/signals.h"
 #include "paddock/cgroup/cgroup.h"
@@ -8,7 +9,6 @@
 #include "paddock/store/folder.h"
 #include "paddock/store/record.h"
 #include "paddock/wire/subreaper.h"
-#include "paddock/base/path.h"
 
 #include <errno.h>
 #include <limits.h>

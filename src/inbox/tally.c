@@ -96,3 +96,13 @@ void tally_traffic(struct tally *tally, const struct request *request, enum deci
 	entry->traffic.sent += traffic.sent;
 	entry->traffic.received += traffic.received;
 }
+
+void tally_failure(struct tally *tally, json_object *event)
+{
+	struct error ignored;
+
+	if (tally->journal->size < tally->cap)
+		append(tally, event, true, &ignored);
+	else
+		json_object_put(event);
+}

@@ -8,6 +8,7 @@
 #include "paddock/net/refusal.h"
 
 #define DIALS_MAX 32
+#define LISTED_MAX 100
 #define LINGER_MS (2 * SECOND_MS)
 
 /* Any call of the inbox that may deny it can free it. */
@@ -239,6 +240,28 @@ void connection_admit(struct keeper *keeper, struct request *request, int client
 		close_connection(connection);
 	else
 		on_allowed(connection);
+}
+
+json_object *connections_to_json(const struct keeper *keeper)
+{
+	static const char *const stages[] = { "waiting", "connecting", "connecting", "open",
+					      "refused" };
+	json_object *list = json_object_new_array();
+
+	for (const struct connection *connection = keeper->network.connections;
+	     connection && json_object_array_length(list) < LISTED_MAX;
+	     connection = connection->next) {
+		const struct request *request = &connection->ticket.request;
+		scoped_free char *place = request_summary(request->tool_name, request->input);
+		json_object *item = json_object_new_object();
+
+		json_set_string(item, "place", place);
+		json_set_string(item, "state", stages[connection->stage]);
+		json_set_int(item, "bytesSent", connection->link.ends[SIDE_RUN].carried);
+		json_set_int(item, "bytesReceived", connection->link.ends[SIDE_WORLD].carried);
+		json_object_array_add(list, item);
+	}
+	return list;
 }
 
 static void close_all(void *context)

@@ -12,7 +12,7 @@
 struct visitor {
 	struct keeper *keeper;
 	struct peer peer;
-	bool watches, wants_routine, is_bound;
+	bool watches, wants_routine, wants_details, is_bound;
 	char approving[REQUEST_ID_SIZE]; /* the request whose check it awaits */
 	struct visitor *next;
 };
@@ -30,6 +30,21 @@ static json_object *status_message(const struct keeper *keeper)
 		if (ticket_is_shown(ticket))
 			json_object_array_add(requests, request_progress_to_json(&ticket->request));
 	json_set(status, "requests", requests);
+	return status;
+}
+
+static json_object *status_for(const struct visitor *visitor)
+{
+	json_object *status = status_message(visitor->keeper);
+
+	if (visitor->wants_details) {
+		json_object *details = json_object_new_object();
+
+		json_set_int(details, "initPid", visitor->keeper->sandbox.init);
+		json_set(details, "connections", connections_to_json(visitor->keeper));
+		redact_json(&visitor->keeper->run.redactor, details);
+		json_set(status, "details", details);
+	}
 	return status;
 }
 
@@ -63,7 +78,7 @@ static void report_routine(void *context)
 
 	for (struct visitor *visitor = keeper->control.visitors; visitor; visitor = visitor->next)
 		if (visitor->wants_routine && !peer_is_behind(&visitor->peer))
-			peer_send(&visitor->peer, status_message(keeper));
+			peer_send(&visitor->peer, status_for(visitor));
 }
 
 void control_report_soon(struct keeper *keeper)
@@ -124,13 +139,14 @@ static void start_watching(struct visitor *visitor)
 			peer_send(&visitor->peer, request_message(keeper, &ticket->request));
 	meter_read(keeper);
 	asks_measure(keeper);
-	peer_send(&visitor->peer, status_message(keeper));
+	peer_send(&visitor->peer, status_for(visitor));
 }
 
 static int order_watch(struct visitor *visitor, struct message *order, struct error *err)
 {
 	(void)err;
 	visitor->wants_routine = json_get_bool(order->body, "routine");
+	visitor->wants_details = json_get_bool(order->body, "details");
 	start_watching(visitor);
 	return ANSWERED;
 }

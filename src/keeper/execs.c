@@ -46,11 +46,12 @@ static void on_allowed(void *context)
 	const struct request *request = &exec->ticket.request;
 	struct lineage *entry = lineage_of(&exec->keeper->execs, exec->call.pid);
 
-	listener_continue(&exec->keeper->listener, exec->call);
 	*entry = (struct lineage){
 		exec->call.pid, .serial = (int32_t)strtol(strchr(request->id, '-') + 1, NULL, 10)
 	};
 	str_copy(entry->name, sizeof(entry->name), request->tool_name);
+	exits_watch(exec->keeper, exec->call.pid, &exec->ticket.request);
+	listener_continue(&exec->keeper->listener, exec->call);
 	close_exec(exec);
 }
 
@@ -208,5 +209,6 @@ void execs_end(struct keeper *keeper)
 	}
 	for (size_t i = 0; i < ARRAY_LEN(execs->denied); i++)
 		subject_free(&execs->denied[i].subject);
+	exits_end(keeper);
 	free(TAKE(execs->lineage));
 }

@@ -108,6 +108,8 @@ static int make_records(struct keeper *keeper, int launcher, struct error *err)
 	    journal_create(&keeper->journal, keeper->dir, keeper->run.id, err) < 0)
 		return -1;
 	keeper->journal.redactor = &keeper->run.redactor;
+	keeper->journal.output_bytes = &keeper->streams.recorder.position;
+	keeper->journal.started_ms = &keeper->life.started_ms;
 	keeper->inbox = (struct inbox){ &keeper->loop,		 &keeper->run,
 					&keeper->journal,	 &keeper->state,
 					&control_inbox_handlers, .context = keeper };
@@ -123,6 +125,8 @@ static void on_output(void *context)
 	struct keeper *keeper = context;
 
 	keeper->run.status.output_bytes = keeper->streams.recorder.position;
+	keeper->run.status.printed_ms = keeper->streams.printed_ms;
+	keeper->run.status.bells = keeper->streams.bells;
 	control_report_soon(keeper);
 }
 

@@ -111,7 +111,8 @@ static void note_outcome(struct keeper *keeper, json_object *report)
 	outcome->exit_code = outcome->end_reason == END_TIMEOUT ? STATUS_TIMED_OUT :
 								  proc_exit_status(status);
 	outcome->usage = (struct usage){ .cpu_us = outcome->usage.cpu_us,
-					 .memory_peak = outcome->usage.memory_peak };
+					 .memory_peak = outcome->usage.memory_peak,
+					 .throttled_ms = outcome->usage.throttled_ms };
 	/* Polling misses what came and went between two looks; wait() does not. */
 	if (!cgroup_does(keeper->cgroup, JOB_CPU_TIME))
 		outcome->usage.cpu_us = MAX(outcome->usage.cpu_us,

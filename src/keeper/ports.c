@@ -16,6 +16,7 @@ struct port {
 static void on_connection(void *context)
 {
 	const struct port *port = context;
+	// cppcheck-suppress nullPointer ; the peer's address is optional
 	scoped_fd int client = accept4(port->listener.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
 	if (client < 0 || port->keeper->network.count >= CONNECTIONS_MAX)

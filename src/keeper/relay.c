@@ -8,7 +8,6 @@
 
 #define BACKLOG_MAX_BYTES (1 << 20)
 #define STALL_MS (2 * SECOND_MS)
-#define WINDOW_MAX 1000
 
 struct viewer {
 	struct relay *relay;

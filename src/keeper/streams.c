@@ -9,7 +9,10 @@ static void keep(struct streams *streams, enum stream stream, const char *bytes,
 		return;
 	recorder_write(&streams->recorder, stream, clock_awake_ms() - streams->started_ms, bytes,
 		       length);
-	streams->handlers->recorded(streams->context);
+	streams->printed_ms = clock_wall_ms();
+	monitor_follow(&streams->monitor, streams->recorder.position,
+		       streams->relay.viewers != NULL);
+	streams->handlers->changed(streams->context);
 }
 
 static size_t record(struct streams *streams, enum stream stream, const char *bytes, size_t length)
@@ -82,6 +85,19 @@ static void record_terminal(void *context, const char *bytes, size_t length)
 	record(context, STREAM_PTY, bytes, length);
 }
 
+/* A program that does not read its answers gets no more. */
+static void on_screen_news(void *context, const char *answers, int64_t bells)
+{
+	struct streams *streams = context;
+
+	if (*answers && !outlet_is_behind(&streams->relay.typed))
+		outlet_write(&streams->relay.typed, answers, strlen(answers));
+	if (bells == 0 || streams->relay.viewers)
+		return;
+	streams->bells += bells;
+	streams->handlers->changed(streams->context);
+}
+
 void streams_use_terminal(struct streams *streams, int master, struct message *launch)
 {
 	static const struct relay_handlers handlers = { .printed = record_terminal,
@@ -89,6 +105,8 @@ void streams_use_terminal(struct streams *streams, int master, struct message *l
 	struct error detached;
 
 	relay_open(&streams->relay, streams->loop, master, &handlers, streams);
+	monitor_open(&streams->monitor, streams->loop, streams->recorder.dir, on_screen_news,
+		     streams);
 	recorder_resize(&streams->recorder, 0, window_from_json(launch->body));
 	relay_add_viewer(&streams->relay, launch,
 			 json_get_bool(launch->body, "bound") ? PACE_BOUND : PACE_SLOW, NULL,
@@ -99,6 +117,8 @@ int streams_attach(struct streams *streams, struct message *attach, struct error
 {
 	if (relay_add_viewer(&streams->relay, attach, PACE_SKIP, NULL, err) < 0)
 		return -1;
+	streams->bells = 0;
+	streams->handlers->changed(streams->context);
 	streams_resize(streams, window_from_json(attach->body));
 	return 0;
 }
@@ -122,6 +142,7 @@ int streams_open(struct streams *streams, struct loop *loop, int dir,
 
 void streams_drain(struct streams *streams)
 {
+	monitor_close(&streams->monitor);
 	relay_drain(&streams->relay);
 	pump_drain(&streams->out);
 	pump_drain(&streams->err);
@@ -142,6 +163,7 @@ bool streams_are_flushed(const struct streams *streams)
 
 void streams_close(struct streams *streams)
 {
+	monitor_close(&streams->monitor);
 	relay_close(&streams->relay);
 	pump_close(&streams->out);
 	pump_close(&streams->err);

@@ -1,9 +1,52 @@
 #include "paddock/logview/entry.h"
 
 #include "paddock/base/units.h"
+#include "paddock/logview/stamp.h"
 #include "paddock/model/event.h"
 
 #include <inttypes.h>
+
+static const char *first_key(json_object *event, const char *const *keys)
+{
+	while (*keys && !json_get_string(event, *keys, NULL))
+		keys++;
+	return *keys;
+}
+
+static const char *verb_key(json_object *event)
+{
+	return first_key(event,
+			 (const char *[]){ "action", "event", "level", "severity", "type", NULL });
+}
+
+static const char *message_key(json_object *event)
+{
+	return first_key(event, (const char *[]){ "message", "msg", "text", NULL });
+}
+
+static bool is_unknown(json_object *event)
+{
+	return !json_get_string(event, "toolName", NULL) &&
+	       !(json_get_string(event, "event", NULL) && json_get_string(event, "run", NULL));
+}
+
+/* All that is shown nowhere else, as KEY=VALUE. */
+static char *describe_fields(json_object *event)
+{
+	const char *const shown[] = { event_time_key(event), verb_key(event), message_key(event) };
+	struct buf text = { 0 };
+	json_object_iter field;
+
+	json_object_object_foreachC(event, field) {
+		const char *word = json_get_string(event, field.key, "");
+
+		if (STR_INDEX(shown, field.key) < 0)
+			buf_printf(&text, "%s%s=%s", text.length ? " " : "", field.key,
+				   *word && !strpbrk(word, " =\"") ? word :
+								     json_exact(field.val, NULL));
+	}
+	return buf_take(&text);
+}
 
 static char *describe_subject(json_object *event, const char *verb)
 {
@@ -27,9 +70,7 @@ static char *describe_subject(json_object *event, const char *verb)
 		return request_summary(tool ? tool : "", input);
 	if (json_get_strv(event, "paths", &paths))
 		return strv_join(&paths, ", ");
-	if (*verb)
-		return xstrdup(json_get_string(event, "limit", ""));
-	return xstrdup(json_exact(event, NULL));
+	return xstrdup(json_get_string(event, "limit", ""));
 }
 
 static char *describe_end(json_object *event, const char *reason)
@@ -67,6 +108,10 @@ static char *describe_outcome(json_object *event)
 		return xstrdup("UNSANDBOXED");
 	if (end)
 		return describe_end(event, end);
+	if (str_eq(json_get_string(event, "event", ""), "exec.end"))
+		return xasprintf("exit %d after %s", (int)json_get_int(event, "exitCode", 0),
+				 duration_format(json_get_int(event, "durationMs", 0),
+						 (char[UNIT_TEXT_SIZE]){ 0 }));
 	if (!*reason && json_get(event, "bytesSent", json_type_int))
 		return describe_traffic(event);
 	if (words)
@@ -74,27 +119,49 @@ static char *describe_outcome(json_object *event)
 	if (str_eq(json_get_string(event, "by", ""), "human"))
 		return *reason && !str_eq(reason, REASON_NONE_GIVEN) ?
 			       xasprintf("by you: %s", reason) :
-			       xstrdup("by you");
+			       xstrdup(event_is_blocked(event) ? "denied by you" : "by you");
 	return xstrdup(*reason ? reason : json_get_string(event, "rule", ""));
+}
+
+static enum entry_tone tone_of(json_object *event, const char *verb)
+{
+	static const char *const bad[] = {
+		"deny", "limit", "exec.end", "error", "fatal", "critical"
+	};
+	static const char *const waiting[] = { "request", "pause", "warn", "warning" };
+
+	for (size_t i = 0; i < ARRAY_LEN(bad); i++)
+		if (strcasecmp(verb, bad[i]) == 0 || json_get_int(event, "exitCode", 0))
+			return TONE_BAD;
+	for (size_t i = 0; i < ARRAY_LEN(waiting); i++)
+		if (strcasecmp(verb, waiting[i]) == 0)
+			return TONE_WAITING;
+	if (str_eq(json_get_string(event, "by", ""), "human"))
+		return TONE_GOOD;
+	return str_after(verb, "run.") || str_after(verb, "host.") ? TONE_NOTABLE : TONE_ROUTINE;
 }
 
 struct log_entry log_entry_of(json_object *event)
 {
 	const char *run = json_get_string(event, "run", "");
-	const char *verb = event_is_blocked(event) ?
-				   "deny" :
-				   json_get_string(event, "action",
-						   json_get_string(event, "event", ""));
+	const char *key = verb_key(event), *message = message_key(event);
+	const char *verb = event_is_blocked(event) ? "deny" :
+			   key			   ? json_get_string(event, key, "") :
+						     "";
+	struct log_entry entry = { event_time(event), "", verb, "", .tone = tone_of(event, verb) };
 
-	return (struct log_entry){
-		.at_ms = json_get_time(event, "ts"),
-		.run = run_id_is_valid(run) ? run_short_id(run) : run,
-		.verb = verb,
-		.kind = json_get_string(event, "kind",
-					json_get_string(event, "toolName", NULL) ? "tool" : ""),
-		.subject = describe_subject(event, verb),
-		.outcome = describe_outcome(event),
-	};
+	if (is_unknown(event)) {
+		entry.subject = message ? xstrdup(json_get_string(event, message, "")) :
+					  describe_fields(event);
+		entry.outcome = message ? describe_fields(event) : xstrdup("");
+		return entry;
+	}
+	entry.run = run_id_is_valid(run) ? run_short_id(run) : run;
+	entry.kind = json_get_string(event, "kind",
+				     json_get_string(event, "toolName", NULL) ? "tool" : "");
+	entry.subject = describe_subject(event, verb);
+	entry.outcome = describe_outcome(event);
+	return entry;
 }
 
 void log_entry_free(struct log_entry *entry)

@@ -2,6 +2,7 @@
 
 #include "paddock/base/clock.h"
 #include "paddock/base/units.h"
+#include "paddock/logview/stamp.h"
 #include "paddock/model/event.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
@@ -10,7 +11,7 @@
 
 #define MATCH_LIMIT "(*LIMIT_MATCH=1000000)(*LIMIT_HEAP=16384)"
 
-enum term_kind { TERM_TEXT, TERM_FIELD, TERM_SINCE, TERM_UNTIL };
+enum term_kind { TERM_TEXT, TERM_FIELD, TERM_SINCE, TERM_UNTIL, TERM_BLOCKED };
 
 static const struct {
 	const char *prefix;
@@ -28,6 +29,7 @@ struct query_term {
 	bool negated;
 	const char *key;
 	char *value;
+	bool is_regex;
 	int64_t at_ms;
 	pcre2_code *pattern;
 	pcre2_match_data *match;
@@ -60,15 +62,24 @@ static int read_value(const char **text, char **value, struct error *err)
 	return 0;
 }
 
+static bool is_ascii(const char *text)
+{
+	while (*text && (unsigned char)*text < 0x80)
+		text++;
+	return !*text;
+}
+
 static int compile(struct query_term *term, bool is_regex, struct error *err)
 {
 	scoped_free char *source = xasprintf("%s%s", is_regex ? MATCH_LIMIT : "", term->value);
-	uint32_t options = PCRE2_UTF | PCRE2_MATCH_INVALID_UTF |
-			   (is_regex ? 0 : PCRE2_LITERAL | PCRE2_CASELESS);
+	uint32_t options =
+		(is_regex || !is_ascii(term->value) ? PCRE2_UTF | PCRE2_MATCH_INVALID_UTF : 0) |
+		(is_regex ? 0 : PCRE2_LITERAL | PCRE2_CASELESS);
 	PCRE2_UCHAR why[200];
 	PCRE2_SIZE offset;
 	int code;
 
+	term->is_regex = is_regex;
 	term->pattern = pcre2_compile((PCRE2_SPTR)source, PCRE2_ZERO_TERMINATED, options, &code,
 				      &offset, NULL);
 	term->match = pcre2_match_data_create(1, NULL);
@@ -119,20 +130,79 @@ static int read_term(struct query_term *term, const char **text, int64_t now_ms,
 		return error_set(err, "%.*s needs a value", (int)(*text - start), start);
 	if (term->kind == TERM_TEXT)
 		return compile(term, false, err);
+	if (str_eq(term->key, "action") &&
+	    (strcasecmp(term->value, "denied") == 0 || strcasecmp(term->value, "allowed") == 0))
+		return error_set(err, "an action is allow or deny");
 	return term->kind == TERM_FIELD ? 0 : read_time(term, now_ms, err);
+}
+
+static struct query_term *add_term(struct query *query)
+{
+	query->terms = xreallocarray(query->terms, query->count + 1, sizeof(*query->terms));
+	query->terms[query->count] = (struct query_term){ 0 };
+	return &query->terms[query->count++];
 }
 
 int query_parse(struct query *query, const char *text, int64_t now_ms, struct error *err)
 {
-	while (*(text += strspn(text, " \t"))) {
-		query->terms = xreallocarray(query->terms, query->count + 1, sizeof(*query->terms));
-
-		struct query_term *term = &query->terms[query->count++];
-		*term = (struct query_term){ 0 };
-		if (read_term(term, &text, now_ms, err) < 0)
+	while (*(text += strspn(text, " \t")))
+		if (read_term(add_term(query), &text, now_ms, err) < 0)
 			return -1;
-	}
 	return 0;
+}
+
+void query_add_blocked(struct query *query)
+{
+	add_term(query)->kind = TERM_BLOCKED;
+}
+
+/* A guard's log leaves unsaid what all its lines have in common. */
+static const char *implied_value(const char *key)
+{
+	return str_eq(key, "action") ? "deny" :
+	       str_eq(key, "event")  ? "decision" :
+	       str_eq(key, "kind")   ? "tool" :
+				       NULL;
+}
+
+static struct needle needle_of_field(const char *key, const char *value)
+{
+	struct needle needle = needle_of(value);
+
+	needle.ends_string = needle.length == strlen(value);
+	needle.starts_string = needle.ends_string && needle.length != RUN_SHORT_ID_LENGTH;
+	needle.is_implied = implied_value(key) && strcasecmp(value, implied_value(key)) == 0;
+	return needle;
+}
+
+struct needle query_needle_of_denials(void)
+{
+	return needle_of_field("action", "deny");
+}
+
+static size_t worth(const struct needle *needle)
+{
+	return needle->is_implied ? 1 : 2 * needle->length;
+}
+
+struct needle query_needle(const struct query *query)
+{
+	struct needle best = { 0 };
+
+	for (size_t i = 0; i < query->count; i++) {
+		const struct query_term *term = &query->terms[i];
+		struct needle needle =
+			term->kind == TERM_BLOCKED ?
+				query_needle_of_denials() :
+			term->kind == TERM_FIELD ?
+				needle_of_field(term->key, term->value) :
+				needle_of(term->kind == TERM_TEXT && !term->is_regex ? term->value :
+										       "");
+
+		if (!term->negated && worth(&needle) > worth(&best))
+			best = needle;
+	}
+	return best;
 }
 
 static bool text_matches(const struct query_term *term, const char *text, size_t length)
@@ -188,12 +258,8 @@ static bool field_matches(const struct query_term *term, json_object *event)
 {
 	const char *value = json_get_string(event, term->key, NULL);
 
-	/* A guard's log leaves unsaid what all its lines have in common. */
 	if (!value && event_is_blocked(event) && !json_get_string(event, "event", NULL))
-		value = str_eq(term->key, "action") ? "deny" :
-			str_eq(term->key, "event")  ? "decision" :
-			str_eq(term->key, "kind")   ? "tool" :
-						      NULL;
+		value = implied_value(term->key);
 	return value &&
 	       (strcasecmp(value, term->value) == 0 ||
 		(run_id_is_valid(value) && strcasecmp(run_short_id(value), term->value) == 0));
@@ -201,12 +267,14 @@ static bool field_matches(const struct query_term *term, json_object *event)
 
 static bool term_holds(const struct query_term *term, json_object *event)
 {
+	if (term->kind == TERM_BLOCKED)
+		return event_is_blocked(event);
 	if (term->kind == TERM_TEXT)
 		return value_matches(term, event);
 	if (term->kind == TERM_FIELD)
 		return field_matches(term, event);
 
-	int64_t at_ms = json_get_time(event, term->key);
+	int64_t at_ms = event_time(event);
 	return at_ms != 0 &&
 	       (term->kind == TERM_SINCE ? at_ms >= term->at_ms : at_ms <= term->at_ms);
 }

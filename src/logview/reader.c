@@ -1,110 +1,207 @@
 #include "paddock/logview/reader.h"
 
-#include "paddock/base/fd.h"
+#include "paddock/base/fs.h"
 #include "paddock/base/units.h"
 
-#include <errno.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define LINE_MAX_BYTES ((size_t)(16 * MIB))
-#define CHUNK_BYTES 65536
+#define SLACK_BYTES 8 /* for a byte-order mark and a carriage return */
+#define KEPT_BYTES ((size_t)MIB)
 
 void log_reader_open(struct log_reader *reader, int fd)
 {
 	*reader = (struct log_reader){ .fd = fd };
+	decoder_open(&reader->decoder, fd);
+}
+
+static void start_at(struct log_reader *reader, int64_t offset, int64_t lines_before)
+{
+	buf_free(&reader->held);
+	reader->start = reader->scanned = reader->found = 0;
+	reader->offset = offset;
+	reader->line = lines_before;
+	reader->is_skipping = false;
+}
+
+void log_reader_seek(struct log_reader *reader, int64_t offset, int64_t lines_before)
+{
+	decoder_seek(&reader->decoder, offset);
+	start_at(reader, offset, lines_before);
 }
 
 void log_reader_keep_tail(struct log_reader *reader, int64_t bytes)
 {
-	off_t size = lseek(reader->fd, 0, SEEK_END);
+	struct stat info;
 
-	reader->is_skipping = size > bytes;
-	lseek(reader->fd, size > bytes ? size - bytes - 1 : 0, SEEK_SET);
+	if (fstat(reader->fd, &info) < 0 || info.st_size <= bytes)
+		return;
+	log_reader_seek(reader, info.st_size - bytes - 1, 0);
+	reader->is_skipping = true;
 }
 
-static ssize_t fill(struct log_reader *reader)
+static void start_over(struct log_reader *reader)
 {
-	ssize_t got;
+	lseek(reader->fd, 0, SEEK_SET);
+	decoder_close(&reader->decoder);
+	decoder_open(&reader->decoder, reader->fd);
+	start_at(reader, 0, 0);
+}
 
+/* Until something is written to the new file, the writer may still be using the old. */
+static bool has_successor(const struct log_reader *reader)
+{
+	struct stat ours, named;
+
+	return reader->path && stat(reader->path, &named) == 0 && named.st_size > 0 &&
+	       (fstat(reader->fd, &ours) < 0 || ours.st_ino != named.st_ino ||
+		ours.st_dev != named.st_dev);
+}
+
+static ssize_t fill(struct log_reader *reader, bool may_grow, struct error *err)
+{
+	if (reader->path && reader->was_at_end && decoder_is_truncated(&reader->decoder))
+		start_over(reader);
 	buf_consume(&reader->held, reader->start);
+	reader->offset += (int64_t)reader->start;
 	reader->scanned -= reader->start;
-	reader->start = 0;
-	do
-		got = read(reader->fd, buf_reserve(&reader->held, CHUNK_BYTES), CHUNK_BYTES);
-	while (got < 0 && errno == EINTR);
-	buf_commit(&reader->held, got > 0 ? (size_t)got : 0);
+	reader->start = reader->found = 0;
+	if (reader->held.capacity > KEPT_BYTES && reader->held.length < KEPT_BYTES / 4) {
+		scoped_buf struct buf large = reader->held;
+
+		reader->held = (struct buf){ 0 };
+		buf_append(&reader->held, large.data, large.length);
+	}
+
+	ssize_t got = reader->fd < 0 && reader->path ?
+			      0 :
+			      decoder_read(&reader->decoder, may_grow, &reader->held, err);
+	reader->was_at_end = got == 0;
 	return got;
 }
 
-/* Takes the line that ends at `end`. LOG_END here means that it holds nothing to report. */
-static enum log_result take_line(struct log_reader *reader, size_t end, json_object **event,
-				 struct error *err)
+static bool lacks_needle(struct log_reader *reader, const char *text, const char *stop)
 {
-	const char *line = reader->held.data + reader->start;
-	const char *stop = reader->held.data + end;
+	const char *all = reader->held.data;
+
+	if (reader->found <= (size_t)(text - all))
+		reader->found =
+			(size_t)(needle_find(&reader->needle, text, all + reader->held.length) -
+				 all) +
+			1;
+	return all + reader->found > stop && needle_excuses(&reader->needle, text, stop);
+}
+
+/* Says whether it is one to hand out. */
+static bool take_line(struct log_reader *reader, size_t end, struct log_line *line)
+{
+	const char *text = reader->held.data + reader->start, *stop = reader->held.data + end;
+	int64_t offset = log_reader_position(reader);
 
 	reader->start = reader->scanned = MIN(end + 1, reader->held.length);
 	if (reader->is_skipping) {
 		reader->is_skipping = false;
-		return LOG_END;
+		return false;
 	}
 	reader->line++;
-	if (stop - line >= 3 && str_after(line, "\xef\xbb\xbf"))
-		line += 3;
-	while (stop > line && (stop[-1] == '\r' || stop[-1] == ' ' || stop[-1] == '\t'))
+	if (*text == '\xef' && stop - text >= 3 && str_after(text, "\xef\xbb\xbf"))
+		text += 3;
+	while (stop > text && (stop[-1] == '\r' || stop[-1] == ' ' || stop[-1] == '\t'))
 		stop--;
-	if (stop == line)
-		return LOG_END;
-	*event = json_parse(line, (size_t)(stop - line), err);
-	if (*event)
-		return LOG_EVENT;
-	error_context(err, "line %" PRId64, reader->line);
-	return LOG_BAD_LINE;
+
+	size_t length = (size_t)(stop - text);
+	if (length == 0 ||
+	    (reader->needle.length && length <= LINE_MAX_BYTES && lacks_needle(reader, text, stop)))
+		return false;
+	*line = (struct log_line){ length > LINE_MAX_BYTES ? NULL : text, length, reader->line,
+				   offset };
+	return true;
+}
+
+/* Says whether a line was found in what is held. */
+static bool search_held(struct log_reader *reader, struct log_line *line)
+{
+	const char *text = buf_text(&reader->held);
+
+	for (const char *end;
+	     (end = memchr(text + reader->scanned, '\n', reader->held.length - reader->scanned));)
+		if (take_line(reader, (size_t)(end - text), line))
+			return true;
+	reader->scanned = reader->held.length;
+	if (!reader->is_skipping &&
+	    reader->scanned - reader->start > LINE_MAX_BYTES + SLACK_BYTES) {
+		*line = (struct log_line){ .number = ++reader->line,
+					   .offset = log_reader_position(reader) };
+		reader->is_skipping = true;
+		return true;
+	}
+	if (reader->is_skipping)
+		reader->start = reader->scanned;
+	return false;
+}
+
+enum log_result log_read_line(struct log_reader *reader, bool may_grow, struct log_line *line,
+			      struct error *err)
+{
+	for (int fills = 0; !search_held(reader, line); fills++) {
+		if (fills > 0 && reader->pauses)
+			return LOG_PAUSED;
+
+		bool is_rotated = reader->was_at_end && has_successor(reader);
+		ssize_t got = fill(reader, may_grow, err);
+
+		if (got != 0) {
+			if (got < 0)
+				return LOG_FAILED;
+		} else if (reader->held.length > 0 && (!may_grow || is_rotated)) {
+			if (take_line(reader, reader->held.length, line))
+				break;
+		} else if (is_rotated) {
+			fd_close(&reader->fd);
+			reader->fd = open(reader->path,
+					  O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+			start_over(reader);
+			reader->was_at_end = false;
+		} else {
+			if (reader->held.length == 0)
+				buf_free(&reader->held);
+			return LOG_END;
+		}
+	}
+	return LOG_EVENT;
+}
+
+json_object *log_parse(const struct log_line *line, struct error *err)
+{
+	json_object *event = line->text ? json_parse(line->text, line->length, err) : NULL;
+
+	if (!line->text)
+		error_set(err, "longer than 16 MiB");
+	if (!event)
+		error_context(err, "line %" PRId64, line->number);
+	return event;
 }
 
 enum log_result log_read(struct log_reader *reader, bool may_grow, json_object **event,
 			 struct error *err)
 {
-	enum log_result result = LOG_END;
+	struct log_line line;
 
 	json_release(event);
-	while (result == LOG_END) {
-		const char *text = buf_text(&reader->held);
-		const char *end = memchr(text + reader->scanned, '\n',
-					 reader->held.length - reader->scanned);
 
-		if (end) {
-			result = take_line(reader, (size_t)(end - text), event, err);
-			continue;
-		}
-		reader->scanned = reader->held.length;
-		if (reader->is_skipping) {
-			reader->start = reader->scanned;
-		} else if (reader->scanned - reader->start > LINE_MAX_BYTES) {
-			reader->is_skipping = true;
-			error_set(err, "line %" PRId64 ": longer than 16 MiB", ++reader->line);
-			return LOG_BAD_LINE;
-		}
-
-		ssize_t got = fill(reader);
-		if (got < 0) {
-			error_errno(err, "cannot read it");
-			return LOG_FAILED;
-		}
-		if (got == 0 && (may_grow || reader->held.length == 0)) {
-			if (reader->held.length == 0)
-				buf_free(&reader->held);
-			return LOG_END;
-		}
-		if (got == 0)
-			result = take_line(reader, reader->held.length, event, err);
-	}
-	return result;
+	enum log_result result = log_read_line(reader, may_grow, &line, err);
+	if (result != LOG_EVENT)
+		return result;
+	*event = log_parse(&line, err);
+	return *event ? LOG_EVENT : LOG_BAD_LINE;
 }
 
 void log_reader_close(struct log_reader *reader)
 {
+	decoder_close(&reader->decoder);
 	fd_close(&reader->fd);
 	buf_free(&reader->held);
+	free(TAKE(reader->path));
 }

@@ -89,6 +89,15 @@ json_object *event_decision(const struct request *request, bool allow, enum deci
 	return event;
 }
 
+json_object *event_exec_end(const struct request *request, int exit_code, int64_t duration_ms)
+{
+	json_object *event = event_about("exec.end", request);
+
+	json_set_int(event, "exitCode", exit_code);
+	json_set_int(event, "durationMs", duration_ms);
+	return event;
+}
+
 json_object *event_host_start(const struct request *request)
 {
 	json_object *event = event_about("host.start", request);

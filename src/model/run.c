@@ -102,6 +102,10 @@ void run_status_add_json(json_object *object, const struct run_status *status)
 		json_set_string(object, "pausedFor", "disk");
 	json_set_int(object, "blocked", status->blocked);
 	json_set_int(object, "outputBytes", status->output_bytes);
+	if (status->printed_ms)
+		json_set_time(object, "outputAt", status->printed_ms);
+	if (status->bells)
+		json_set_int(object, "bells", status->bells);
 	if (status->published_count > 0)
 		json_set(object, "published", published_to_json(status));
 	if (status->state != RUN_ENDED)
@@ -123,6 +127,8 @@ struct run_status run_status_from_json(json_object *object)
 		.lacks_disk = str_eq(json_get_string(object, "pausedFor", ""), "disk"),
 		.blocked = json_get_int(object, "blocked", 0),
 		.output_bytes = json_get_int(object, "outputBytes", 0),
+		.printed_ms = json_get_time(object, "outputAt"),
+		.bells = json_get_int(object, "bells", 0),
 		.end_reason = reason < 0 ? END_EXIT : (enum end_reason)reason,
 		.exit_code = (int)json_get_int(object, "exitCode", 0),
 		.duration_ms = json_get_int(object, "durationMs", 0),

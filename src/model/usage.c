@@ -21,6 +21,8 @@ void usage_add_json(json_object *object, const struct usage *usage)
 	json_set_int(object, "memory", usage->memory);
 	json_set_int(object, "memoryPeak", usage->memory_peak);
 	json_set_int(object, "pids", usage->pids);
+	if (usage->throttled_ms)
+		json_set_int(object, "throttledMs", usage->throttled_ms);
 }
 
 struct usage usage_from_json(json_object *object)
@@ -31,5 +33,6 @@ struct usage usage_from_json(json_object *object)
 		.memory = json_get_int(object, "memory", 0),
 		.memory_peak = json_get_int(object, "memoryPeak", 0),
 		.pids = json_get_int(object, "pids", 0),
+		.throttled_ms = json_get_int(object, "throttledMs", 0),
 	};
 }

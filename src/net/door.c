@@ -157,7 +157,7 @@ static int turn_to_door(int socket, union socket_address *name)
 		setsockopt(socket, IPPROTO_IPV6, IPV6_V6ONLY, &(int){ 0 }, sizeof(int));
 
 	union socket_address door = address_to_socket(&own, DOOR_PORT, name->any.sa_family);
-	if (sendto(socket, NULL, 0, MSG_FASTOPEN | MSG_DONTWAIT | MSG_NOSIGNAL, &door.any,
+	if (sendto(socket, "", 0, MSG_FASTOPEN | MSG_DONTWAIT | MSG_NOSIGNAL, &door.any,
 		   sizeof(door)) < 0 &&
 	    errno != EINPROGRESS)
 		return -1;

@@ -60,7 +60,8 @@ static void search_within(const struct rulebook *book, const struct subject *sub
 	if (is_wrapped && argv->count > 0) {
 		search_command(book, subject, argv, found);
 		for (size_t i = 1; i < argv->count; i++)
-			if (argv->items[i] != text || plain->count == 0 || strpbrk(text, "'\""))
+			if (!text || argv->items[i] != text || plain->count == 0 ||
+			    strpbrk(argv->items[i], "'\""))
 				shell_guess(argv->items[i], &guessed);
 	}
 	for (size_t i = 0; i < guessed.count; i++)

@@ -81,6 +81,10 @@ static int check_value(const struct policy_key *key, const char *value, struct e
 		return port_parse(value, &(int){ 0 }, err);
 	if (str_eq(key->path, "env.pass") && strchr(value, '='))
 		return error_set(err, "this takes only names; give values in env.set");
+	if (key->shape == SHAPE_LIST && str_after(key->path, "env.") && strpbrk(value, " \t") &&
+	    !strchr(value, '='))
+		return error_set(err, "\"%s\" is not a variable's name; take out the blanks",
+				 value);
 	return option_apply(&trial, key->option, value, err);
 }
 

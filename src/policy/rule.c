@@ -103,7 +103,7 @@ static int check_forward(const struct rule *rule, struct error *err)
 		return error_set(
 			err,
 			"only a rule on \"host\" can forward; change \"on\", or take this out");
-	if (command_pattern_literals(&rule->command) == 0 ||
+	if (rule->command.count == 0 || !rule->command.words[0].is_literal ||
 	    strchr(rule->command.words[0].text, '/') ||
 	    strchr(".", rule->command.words[0].text[0]) ||
 	    str_eq(rule->command.words[0].text, "paddock"))

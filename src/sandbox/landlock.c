@@ -15,7 +15,9 @@ enum {
 	WRITE_FILE = 1 << 1,
 	READ_FILE = 1 << 2,
 	READ_DIR = 1 << 3,
+	REMOVE_FILE = 1 << 5,
 	MAKE_CHAR = 1 << 6,
+	MAKE_FILE = 1 << 8,
 	MAKE_BLOCK = 1 << 11,
 	ALL_OF_ABI_1 = (1 << 13) - 1,
 	REFER = 1 << 13,     /* ABI 2 */
@@ -58,23 +60,50 @@ static int allow(int ruleset, const char *path, uint64_t rights, struct error *e
 	return 0;
 }
 
+static uint64_t all_rights(int abi)
+{
+	return ALL_OF_ABI_1 | REFER | (abi >= 3 ? TRUNCATE : 0) | (abi >= 5 ? IOCTL_DEV : 0);
+}
+
+static int create_ruleset(int abi, struct error *err)
+{
+	struct ruleset_attributes attributes = {
+		.handled_files = all_rights(abi),
+		.scoped = abi >= 6 ? SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS : 0,
+	};
+	int ruleset = (int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof(attributes), 0);
+
+	return ruleset < 0 ? error_errno(err, "cannot create a Landlock ruleset") : ruleset;
+}
+
+int landlock_confine_helper(int readable, int writable, struct error *err)
+{
+	int abi = landlock_abi();
+	const struct path_rule rules[] = {
+		{ READ_FILE | READ_DIR, readable },
+		{ all_rights(abi) & (WRITE_FILE | TRUNCATE | MAKE_FILE | REMOVE_FILE), writable },
+	};
+	scoped_fd int ruleset = abi ? create_ruleset(abi, err) : -1;
+
+	if (ruleset < 0)
+		return abi ? -1 : 0;
+	for (size_t i = 0; i < ARRAY_LEN(rules); i++)
+		if (rules[i].fd >= 0 &&
+		    syscall(SYS_landlock_add_rule, ruleset, RULE_PATH_BENEATH, &rules[i], 0) < 0)
+			return error_errno(err, "cannot add a Landlock rule");
+	if (syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
+		return error_errno(err, "cannot apply Landlock");
+	return 0;
+}
+
 int landlock_confine(const struct strv *writable, struct error *err)
 {
 	int abi = landlock_abi();
-	uint64_t all = ALL_OF_ABI_1 | REFER | (abi >= 3 ? TRUNCATE : 0) |
-		       (abi >= 5 ? IOCTL_DEV : 0);
-	struct ruleset_attributes attributes = {
-		.handled_files = all,
-		.scoped = abi >= 6 ? SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS : 0,
-	};
+	uint64_t all = all_rights(abi);
+	scoped_fd int ruleset = abi ? create_ruleset(abi, err) : -1;
 
-	if (abi == 0)
-		return 0;
-
-	scoped_fd int ruleset = (int)syscall(SYS_landlock_create_ruleset, &attributes,
-					     sizeof(attributes), 0);
 	if (ruleset < 0)
-		return error_errno(err, "cannot create a Landlock ruleset");
+		return abi ? -1 : 0;
 	if (allow(ruleset, "/", EXECUTE | READ_FILE | READ_DIR, err) < 0 ||
 	    allow(ruleset, "/dev", all & FILE_RIGHTS, err) < 0 ||
 	    allow(ruleset, "/proc", all & (WRITE_FILE | TRUNCATE), err) < 0)

@@ -274,7 +274,8 @@ static int apply_cover(struct mounts *mounts, const struct mount_op *op)
 
 	if (target < 0)
 		return fail_unless_absent();
-	if (!fs_exists(mounts->root, own + 1) && apply_text(mounts, &(struct mount_op){ .path = own, .source = op->source }) < 0)
+	if (!fs_exists(mounts->root, own + 1) &&
+	    apply_text(mounts, &(struct mount_op){ .path = own, .source = op->source }) < 0)
 		return -1;
 
 	scoped_fd int tree = copy_tree(mounts->root, own + 1, access_of(op));

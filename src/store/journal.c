@@ -46,6 +46,11 @@ int journal_append(struct journal *journal, json_object *event, struct error *er
 	json_set_time(entry, "ts", clock_wall_ms());
 	json_set_string(entry, "run", journal->run);
 	json_merge(entry, fields);
+	if (journal->output_bytes) {
+		json_set_int(entry, "elapsedMs",
+			     *journal->started_ms ? clock_awake_ms() - *journal->started_ms : 0);
+		json_set_int(entry, "outputBytes", *journal->output_bytes);
+	}
 	json_set_string(entry, "prev", journal->hash);
 	json_append(&line, entry);
 	buf_putc(&line, '\n');

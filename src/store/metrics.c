@@ -3,6 +3,7 @@
 #include "paddock/base/fs.h"
 
 #include <endian.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define METRICS_NAME "metrics.bin"
@@ -31,14 +32,13 @@ void metrics_append(int fd, const struct usage *usage)
 
 static int64_t decode(uint64_t stored)
 {
-	return (int64_t)(le64toh(stored) & INT64_MAX);
+	return (int64_t)(le64toh(stored) & INT64_MAX / 4096);
 }
 
-size_t metrics_read_last(int dir, struct usage *readings, size_t capacity)
+size_t metrics_read(int dir, int64_t from, struct usage *readings, size_t capacity)
 {
 	scoped_fd int fd = openat(dir, METRICS_NAME, O_RDONLY | O_CLOEXEC);
-	off_t total = fd < 0 ? 0 : lseek(fd, 0, SEEK_END) / READING_SIZE;
-	off_t first = MAX(total - (off_t)capacity - 1, 0);
+	off_t first = MAX(from - 1, 0);
 	scoped_free uint64_t(*stored)[4] = xcalloc(capacity + 1, READING_SIZE);
 	ssize_t got = pread(fd, stored, (capacity + 1) * READING_SIZE, first * READING_SIZE);
 	size_t available = got > 0 ? (size_t)(got / READING_SIZE) : 0;
@@ -56,8 +56,16 @@ size_t metrics_read_last(int dir, struct usage *readings, size_t capacity)
 		usage_set_rate(&usage, &before);
 		before = usage;
 		/* One more than was asked for is read, only to give the next its rate. */
-		if (available - i <= capacity)
+		if (first + (off_t)i >= from && count < capacity)
 			readings[count++] = usage;
 	}
 	return count;
+}
+
+size_t metrics_read_last(int dir, struct usage *readings, size_t capacity)
+{
+	struct stat info;
+	off_t total = fstatat(dir, METRICS_NAME, &info, 0) < 0 ? 0 : info.st_size / READING_SIZE;
+
+	return metrics_read(dir, MAX(total - (off_t)capacity, 0), readings, capacity);
 }

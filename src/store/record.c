@@ -89,21 +89,35 @@ static int record_from_json(struct run *run, json_object *record, struct error *
 	return plan_from_json(&run->plan, json_get(record, "plan", json_type_object), err);
 }
 
-int record_load(struct run *run, const struct state *state, const char *id, int dir,
-		struct error *err)
+static int load(struct run *run, const char *id, int dir, const char *path, struct error *err)
 {
-	scoped_run struct run loaded = { .dir = state_run_path(state, id) };
+	scoped_run struct run loaded = { .dir = xstrdup(path) };
 	scoped_free char *text = fs_read(dir, FOLDER_RECORD, RECORD_MAX_BYTES);
 
 	if (!text)
-		return error_errno(err, "cannot read %s/" FOLDER_RECORD, loaded.dir);
+		return error_errno(err, "cannot read %s/" FOLDER_RECORD, path);
 
 	scoped_json json_object *record = json_parse(text, strlen(text), err);
 	if (!record || record_from_json(&loaded, record, err) < 0)
-		return error_context(err, "cannot read %s/" FOLDER_RECORD, loaded.dir);
-	str_copy(loaded.id, sizeof(loaded.id), id);
+		return error_context(err, "cannot read %s/" FOLDER_RECORD, path);
+	str_copy(loaded.id, sizeof(loaded.id), id ? id : json_get_string(record, "id", ""));
+	if (!id && !run_id_is_valid(loaded.id))
+		return error_set(err, "cannot read %s/" FOLDER_RECORD ": it has no id", path);
 	run_free(run);
 	*run = loaded;
 	loaded = (struct run){ 0 };
 	return 0;
+}
+
+int record_load(struct run *run, const struct state *state, const char *id, int dir,
+		struct error *err)
+{
+	scoped_free char *path = state_run_path(state, id);
+
+	return load(run, id, dir, path, err);
+}
+
+int record_load_copy(struct run *run, int dir, const char *path, struct error *err)
+{
+	return load(run, NULL, dir, path, err);
 }

@@ -1,6 +1,7 @@
 #include "paddock/store/recording.h"
 
 #include "paddock/base/fs.h"
+#include "paddock/store/marks.h"
 
 #include <endian.h>
 #include <inttypes.h>
@@ -9,16 +10,8 @@
 #include <unistd.h>
 
 #define HEAD_NAME "output.log"
-#define INDEX_NAME "output.idx"
 #define MARK_EVERY_MS 20
 #define FINE_MARKS_MAX 500000 /* after so many, one a second */
-
-struct mark {
-	uint64_t position;
-	uint64_t at_ms;
-	uint32_t stream;
-	uint16_t columns, rows;
-};
 
 struct file_name {
 	char text[48];
@@ -48,7 +41,7 @@ int recorder_open(struct recorder *recorder, int dir, int64_t cap, struct error 
 
 static void add_mark(struct recorder *recorder, enum stream stream, int64_t at_ms)
 {
-	struct mark mark = {
+	struct stored_mark mark = {
 		.position = htole64((uint64_t)recorder->position),
 		.at_ms = htole64((uint64_t)at_ms),
 		.stream = htole32(stream),
@@ -57,7 +50,7 @@ static void add_mark(struct recorder *recorder, enum stream stream, int64_t at_m
 	};
 
 	if (recorder->marks == 0 && recorder->index < 0)
-		recorder->index = openat(recorder->dir, INDEX_NAME, O_WRONLY | O_CREAT | O_CLOEXEC,
+		recorder->index = openat(recorder->dir, MARKS_NAME, O_WRONLY | O_CREAT | O_CLOEXEC,
 					 0600);
 	if (pwrite(recorder->index, &mark, sizeof(mark), recorder->marks * (off_t)sizeof(mark)) ==
 	    sizeof(mark))
@@ -207,18 +200,6 @@ int64_t playback_end(const struct playback *playback)
 	struct stat info;
 
 	return start + (fstatat(playback->dir, file_name(start).text, &info, 0) ? 0 : info.st_size);
-}
-
-struct window playback_window(const struct playback *playback)
-{
-	scoped_fd int index = openat(playback->dir, INDEX_NAME, O_RDONLY | O_CLOEXEC);
-	off_t marks = index < 0 ? 0 : lseek(index, 0, SEEK_END) / (off_t)sizeof(struct mark);
-	struct mark mark;
-
-	if (marks < 1 ||
-	    pread(index, &mark, sizeof(mark), (marks - 1) * (off_t)sizeof(mark)) != sizeof(mark))
-		return (struct window){ 0 };
-	return (struct window){ le16toh(mark.columns), le16toh(mark.rows) };
 }
 
 void playback_close(struct playback *playback)

@@ -1,5 +1,5 @@
 #include "paddock/base/mem.h"
-#include "paddock/term/term.h"
+#include "paddock/term/look.h"
 
 /* xterm's palette: 16 basic colours, a cube of 6 by 6 by 6, and 24 greys. */
 enum { CUBE_START = 16, GREY_START = 232, GREYS = 24 };
@@ -27,6 +27,25 @@ int term_nearest_color(int red, int green, int blue)
 		    square(blue - cube_levels[b]))
 		return GREY_START + grey_step;
 	return CUBE_START + 36 * r + 6 * g + b;
+}
+
+int32_t term_color_of(int red, int green, int blue)
+{
+	int nearest = term_nearest_color(red, green, blue), step = nearest - CUBE_START;
+	bool is_exact = nearest >= GREY_START ? red == 8 + 10 * (nearest - GREY_START) &&
+							green == red && blue == red :
+						red == cube_levels[step / 36] &&
+							green == cube_levels[step / 6 % 6] &&
+							blue == cube_levels[step % 6];
+
+	return is_exact ? nearest : COLOR_RGB | red << 16 | green << 8 | blue;
+}
+
+int term_palette_color(int32_t color)
+{
+	if (color < 256)
+		return MAX(color, COLOR_DEFAULT);
+	return term_nearest_color(color >> 16 & 0xff, color >> 8 & 0xff, color & 0xff);
 }
 
 int term_basic_color(int color)

@@ -1,29 +1,12 @@
-#include "paddock/term/term.h"
-
+#include "paddock/base/mem.h"
 #include "paddock/base/text.h"
+#include "paddock/term/parts.h"
 
-#include <libtsm.h>
+#include <stdio.h>
 
-#define ESCAPE 0x1b
-#define REPEAT_MAX 1000
-
-/* libtsm lacks REP (CSI n b), which xterm's terminfo uses. This follows just enough to add it. */
-struct repeater {
-	enum { IN_TEXT, AFTER_ESCAPE, IN_COUNT, IN_OTHER_SEQUENCE } state;
-	unsigned count;
-	char last[4];
-	size_t last_length;
-};
-
-struct term {
-	struct tsm_screen *screen;
-	struct tsm_vte *parser;
-	bool has_pty;
-	struct repeater repeater;
-	struct term_cell *cells;
-	struct term_grid grid;
-	bool is_stale;
-};
+#define REPLACEMENT_CHARACTER 0xfffd
+#define SHIFT_OUT '\016'
+#define SHIFT_IN '\017'
 
 static void ignore_answer(struct tsm_vte *parser, const char *bytes, size_t length, void *context)
 {
@@ -33,120 +16,182 @@ static void ignore_answer(struct tsm_vte *parser, const char *bytes, size_t leng
 	(void)context;
 }
 
-struct term *term_new(int columns, int rows, bool has_pty)
+struct term *term_new(int columns, int rows, bool has_pty, int history)
 {
 	struct term *term = xcalloc(1, sizeof(*term));
 
-	columns = MAX(columns, 2);
-	rows = MAX(rows, 1);
+	*term = (struct term){ .columns = MAX(columns, 2),
+			       .rows = MAX(rows, 1),
+			       .has_pty = has_pty,
+			       .modes = MODES_INIT };
+	term->told = term->saved[0].brush = term->saved[1].brush = term->modes.brush;
 	if (tsm_screen_new(&term->screen, NULL, NULL) < 0 ||
-	    tsm_screen_resize(term->screen, (unsigned)columns, (unsigned)rows) < 0 ||
+	    tsm_screen_resize(term->screen, (unsigned)term->columns, (unsigned)term->rows) < 0 ||
 	    tsm_vte_new(&term->parser, term->screen, ignore_answer, NULL, NULL, NULL) < 0)
 		abort();
-	term->has_pty = has_pty;
-	term->cells = xcalloc((size_t)columns * (size_t)rows, sizeof(*term->cells));
-	term->grid = (struct term_grid){ term->cells, columns, rows, 0 };
-	term->is_stale = true;
+	tsm_screen_set_max_sb(term->screen, (unsigned)history);
 	return term;
 }
 
-static void remember_text(struct repeater *repeater, unsigned char byte)
+void term_tell(struct term *term, const char *format, ...)
 {
-	if ((byte & 0xc0) != 0x80)
-		repeater->last_length = 0;
-	if (byte >= ' ' && repeater->last_length < sizeof(repeater->last))
-		repeater->last[repeater->last_length++] = (char)byte;
+	char codes[64];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(codes, sizeof(codes), format, args);
+	va_end(args);
+	tsm_vte_input(term->parser, codes, strlen(codes));
 }
 
-/* Returns how often the last character is to be repeated after this byte. */
-static unsigned follow(struct repeater *repeater, unsigned char byte)
+/* libtsm has no dim, so its blink stands for that. */
+void term_obey_brush(struct term *term)
 {
-	bool was_counting = repeater->state == IN_COUNT;
+	const struct brush *brush = &term->modes.brush;
+	bool draws_lines = brush->draws_lines[brush->is_shifted];
+	struct look bright = brush->look;
 
-	if (byte == ESCAPE) {
-		repeater->state = AFTER_ESCAPE;
-	} else if (repeater->state == IN_TEXT) {
-		remember_text(repeater, byte);
-	} else if (repeater->state == AFTER_ESCAPE) {
-		repeater->state = byte == '[' ? IN_COUNT : IN_TEXT;
-		repeater->count = 0;
-	} else if (was_counting && byte >= '0' && byte <= '9') {
-		repeater->count = MIN(repeater->count * 10 + (byte - '0'), (unsigned)REPEAT_MAX);
-	} else {
-		repeater->state = byte >= '@' ? IN_TEXT : IN_OTHER_SEQUENCE;
-		return was_counting && byte == 'b' ? MAX(repeater->count, 1U) : 0;
+	if (draws_lines != term->told.draws_lines[0])
+		term_tell(term, "\033(%c", draws_lines ? '0' : 'B');
+	term->told.draws_lines[0] = draws_lines;
+	if (look_equals(brush->look, term->told.look))
+		return;
+	term->told.look = brush->look;
+	bright.flags &= ~(uint32_t)LOOK_DIM;
+	buf_truncate(&term->scratch, 0);
+	look_spell(bright, &term->scratch);
+	buf_puts(&term->scratch, brush->look.flags & LOOK_DIM ? "\033[5m" : "");
+	tsm_vte_input(term->parser, term->scratch.data, term->scratch.length);
+}
+
+void term_put(struct term *term, uint32_t character)
+{
+	char bytes[8];
+
+	if (character & UTF8_STRAY)
+		character = REPLACEMENT_CHARACTER;
+	if (character < ' ' || (character >= 0x7f && character < 0xa0))
+		return;
+	/* libtsm would leave half of it beyond the edge. */
+	if (term_x(term) == term->columns - 1 && tsm_ucs4_get_width(character) == 2)
+		tsm_vte_input(term->parser, " ", 1);
+	tsm_vte_input(term->parser, bytes, tsm_ucs4_to_utf8(character, bytes));
+	term->last = character;
+}
+
+static void take_control(struct term *term, char byte)
+{
+	if (byte == '\a') {
+		term->news.bells++;
+	} else if (byte == SHIFT_OUT || byte == SHIFT_IN) {
+		term->modes.brush.is_shifted = byte == SHIFT_OUT;
+		term_obey_brush(term);
+	} else if (byte == '\n' && !term->has_pty) {
+		tsm_vte_input(term->parser, "\r\n", 2);
+	} else if (byte >= '\b' && byte <= '\r') {
+		tsm_vte_input(term->parser, &byte, 1);
 	}
-	return 0;
+}
+
+static void draw_text(struct term *term, const char *bytes, size_t length)
+{
+	term_obey_brush(term);
+	for (size_t at = 0, end; at < length; at = end) {
+		uint32_t character;
+
+		for (end = at; end < length && bytes[end] >= ' ' && bytes[end] < 0x7f;)
+			end++;
+		if (end > at) {
+			tsm_vte_input(term->parser, bytes + at, end - at);
+			term->last = (uint32_t)bytes[end - 1];
+			continue;
+		}
+		end += utf8_decode(bytes + at, length - at, &character);
+		if (character < ' ')
+			take_control(term, bytes[at]);
+		else
+			term_put(term, character);
+	}
+}
+
+/* A character that the end of the bytes cuts short is kept for the next. */
+static void take_text(struct term *term, const char *bytes, size_t length, bool may_go_on)
+{
+	scoped_buf struct buf joined = term->partial;
+
+	term->partial = (struct buf){ 0 };
+	if (joined.length > 0) {
+		buf_append(&joined, bytes, length);
+		bytes = joined.data;
+		length = joined.length;
+	}
+
+	size_t whole = may_go_on ? utf8_whole_length(bytes, length) : length;
+	if (!term->is_skimming)
+		draw_text(term, bytes, whole);
+	if (whole < length)
+		buf_append(&term->partial, bytes + whole, length - whole);
+}
+
+static void take(struct term *term, const char *bytes, size_t length)
+{
+	for (size_t at = 0, taken; at < length; at += taken) {
+		struct sequence sequence;
+
+		if (bytes[at] == ESCAPE && term->partial.length > 0)
+			take_text(term, "", 0, false);
+		taken = scanner_next(&term->scanner, bytes + at, length - at, &sequence);
+		if (sequence.kind == SEQUENCE_TEXT) {
+			take_text(term, bytes + at, taken, at + taken == length);
+		} else if (sequence.kind != SEQUENCE_NONE) {
+			term_answer(term, &sequence);
+			term_act(term, &sequence);
+		}
+	}
 }
 
 void term_feed(struct term *term, const char *bytes, size_t length)
 {
-	struct repeater *repeater = &term->repeater;
-	size_t fed = 0;
-
-	for (size_t i = 0; i < length; i++) {
-		unsigned repeats = follow(repeater, (unsigned char)bytes[i]);
-		bool returns = bytes[i] == '\n' && !term->has_pty;
-
-		if (!repeats && !returns)
-			continue;
-		tsm_vte_input(term->parser, bytes + fed, i + 1 - fed);
-		fed = i + 1;
-		if (returns)
-			tsm_vte_input(term->parser, "\r", 1);
-		for (; repeats > 0; repeats--)
-			tsm_vte_input(term->parser, repeater->last, repeater->last_length);
-	}
-	tsm_vte_input(term->parser, bytes + fed, length - fed);
-	term->is_stale = true;
+	term->is_skimming = false;
+	take(term, bytes, length);
 }
 
-static int16_t color_of(int code, int red, int green, int blue)
+void term_skim(struct term *term, const char *bytes, size_t length)
 {
-	if (code < 0)
-		return (int16_t)term_nearest_color(red, green, blue);
-	return (int16_t)(code < 16 ? code : COLOR_DEFAULT);
+	term->is_skimming = true;
+	take(term, bytes, length);
 }
 
-static int take_cell(struct tsm_screen *screen, uint64_t id, const uint32_t *characters,
-		     size_t count, unsigned width, unsigned x, unsigned y,
-		     const struct tsm_screen_attr *look, tsm_age_t age, void *context)
+/* As in other terminals, the rows below the cursor go first; libtsm would drop those at the top. */
+void term_resize(struct term *term, int columns, int rows)
 {
-	struct term *term = context;
-	uint32_t character = count > 0 ? characters[0] : ' ';
+	bool is_alternate = term->modes.is_alternate;
+	int x = term_x(term), y = term_y(term);
+	int main_y = is_alternate ? term->saved[0].y : y;
 
-	(void)screen;
-	(void)id;
-	(void)age;
-	if (x >= (unsigned)term->grid.columns || y >= (unsigned)term->grid.rows)
-		return 0;
-	if (character > 0x10ffff || text_is_unsafe(character))
-		character = '?';
-	term->cells[(size_t)y * (size_t)term->grid.columns + x] = (struct term_cell){
-		.character = width == 0 ? 0 : character,
-		.foreground = color_of(look->fccode, look->fr, look->fg, look->fb),
-		.background = color_of(look->bccode, look->br, look->bg, look->bb),
-		.bold = look->bold,
-		.underline = look->underline,
-		.reverse = look->inverse,
-	};
-	if (character != ' ')
-		term->grid.used_rows = MAX(term->grid.used_rows, (int)y + 1);
-	return 0;
+	columns = MAX(columns, 2);
+	rows = MAX(rows, 1);
+	if (columns == term->columns && rows == term->rows)
+		return;
+
+	int lost = MAX(term->rows - rows, 0), below = CLAMP(term->rows - 1 - main_y, 0, lost);
+	term_show_screen(term, false);
+	tsm_screen_set_margins(term->screen, 0, 0);
+	tsm_screen_scroll_down(term->screen, (unsigned)below);
+	if (tsm_screen_resize(term->screen, (unsigned)columns, (unsigned)rows) < 0)
+		abort();
+	term_show_screen(term, is_alternate);
+	term->columns = columns;
+	term->rows = rows;
+	term->modes.top = term->modes.bottom = 0;
+	term->saved[0].y = MAX(term->saved[0].y - (lost - below), 0);
+	tsm_screen_move_to(term->screen, (unsigned)x,
+			   (unsigned)(is_alternate ? y : y - (lost - below)));
 }
 
-struct term_grid term_grid(struct term *term)
+struct term_news *term_news(struct term *term)
 {
-	if (term->is_stale) {
-		int cursor_row = (int)tsm_screen_get_cursor_y(term->screen);
-		bool on_fresh_line = tsm_screen_get_cursor_x(term->screen) == 0;
-
-		term->grid.used_rows = MIN(cursor_row + !on_fresh_line, term->grid.rows);
-		tsm_screen_set_flags(term->screen, TSM_SCREEN_HIDE_CURSOR);
-		tsm_screen_draw(term->screen, take_cell, term);
-		term->is_stale = false;
-	}
-	return term->grid;
+	return &term->news;
 }
 
 void term_free(struct term *term)
@@ -155,6 +200,8 @@ void term_free(struct term *term)
 		return;
 	tsm_vte_unref(term->parser);
 	tsm_screen_unref(term->screen);
-	free(term->cells);
+	buf_free(&term->partial);
+	buf_free(&term->scratch);
+	buf_free(&term->news.answers);
 	free(term);
 }

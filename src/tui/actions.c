@@ -1,17 +1,8 @@
-#include "paddock/client/orders.h"
 #include "paddock/tui/parts.h"
 #include "paddock/tui/screen.h"
 #include "paddock/tui/sheet.h"
 
-#define PAN_COLUMNS 20
-
-struct action {
-	uint32_t keys[6];
-	const char *shown; /* the keys, as the help and the manual name them */
-	const char *help;
-	const char *hint; /* for the bottom line, after the first word of `shown`; or NULL */
-	void (*act)(struct tui *tui, struct key key);
-};
+#define WHEEL_ROWS 3
 
 int actions_movement(struct key key, int page)
 {
@@ -22,6 +13,10 @@ int actions_movement(struct key key, int page)
 	case 'k':
 	case PRESS_UP:
 		return -1;
+	case PRESS_WHEEL_DOWN:
+		return WHEEL_ROWS;
+	case PRESS_WHEEL_UP:
+		return -WHEEL_ROWS;
 	case PRESS_PAGE_DOWN:
 	case ' ':
 		return page;
@@ -42,95 +37,30 @@ int actions_movement(struct key key, int page)
 	}
 }
 
-static void move(struct tui *tui, struct key key)
-{
-	panes[tui->focus]->move(tui, actions_movement(key, tui->page));
-}
-
-static void pan(struct tui *tui, struct key key)
-{
-	output_pan(tui, key.code == 'h' || key.code == PRESS_LEFT ? -PAN_COLUMNS : PAN_COLUMNS);
-}
-
-static void choose_pane(struct tui *tui, struct key key)
-{
-	unsigned step = key.code == PRESS_TAB ? 1 : PANE_COUNT - 1;
-	bool is_digit = key.code >= '1' && key.code <= '4';
-
-	tui->focus = is_digit ? key.code - '1' : (tui->focus + step) % PANE_COUNT;
-}
-
-static void maximise(struct tui *tui, struct key key)
-{
-	(void)key;
-	tui->is_maximised = !tui->is_maximised;
-}
-
-static void open_selected(struct tui *tui, struct key key)
-{
-	(void)key;
-	panes[tui->focus]->open(tui);
-}
-
-static void go_back(struct tui *tui, struct key key)
-{
-	(void)key;
-	tui->is_maximised = false;
-	tui->focus = PANE_RUNS;
-	tui->denial = 0;
-	output_follow(tui);
-}
-
-static void follow(struct tui *tui, struct key key)
-{
-	(void)key;
-	tui->denial = 0;
-	output_follow(tui);
-}
-
 static void review(struct tui *tui, struct key key)
 {
 	(void)key;
 	requests_review(tui);
 }
 
-static void launch(struct tui *tui, struct key key)
+/* One that cannot be read is named, and passed over at the next press. */
+static void next_theme(struct tui *tui, struct key key)
 {
-	(void)key;
-	form_open(tui);
-}
-
-static void publish(struct tui *tui, struct key key)
-{
-	(void)key;
-	publishing_open(tui);
-}
-
-static void toggle_pause(struct tui *tui, struct key key)
-{
-	const struct board_run *entry = board_find(&tui->board, tui->run);
+	scoped_strv struct strv names = { 0 };
+	struct theme theme = { 0 };
 	struct error err;
 
 	(void)key;
-	if (!entry || *tui->host_command) {
-		tui_say(tui, ROLE_TEXT, "Select a run to pause.");
+	theme_list(&names);
+
+	int present = str_index((const char *const *)names.items, names.count, tui->theme);
+	str_replace(&tui->theme, names.items[(size_t)(present + 1) % names.count]);
+	if (theme_load(&theme, tui->theme, &err) < 0) {
+		tui_say(tui, ROLE_BAD, "%s", err.text);
 		return;
 	}
-
-	bool is_paused = run_of(entry)->status.state == RUN_PAUSED;
-	if (order_send(tui->client, run_of(entry),
-		       (struct order){ .type = is_paused ? MSG_RESUME : MSG_PAUSE }, &err) < 0)
-		tui_say(tui, ROLE_BAD, "%s", err.text);
-}
-
-static void end_selected(struct tui *tui, struct key key)
-{
-	(void)key;
-	if (tui->focus == PANE_RUNS || tui->focus == PANE_OUTPUT)
-		ending_open(tui);
-	else
-		tui_say(tui, ROLE_TEXT,
-			"Select what to stop in Runs (press 1); host commands are there too.");
+	tui->canvas.theme = theme;
+	tui_say(tui, ROLE_TEXT, "Theme: %s (\"theme\" in settings.json keeps it)", tui->theme);
 }
 
 static void redraw(struct tui *tui, struct key key)
@@ -141,69 +71,88 @@ static void redraw(struct tui *tui, struct key key)
 	screen_refit();
 }
 
-static void quit(struct tui *tui, struct key key)
+static bool has_way_back(const struct tui *tui)
 {
-	(void)key;
-	loop_stop(&tui->loop);
+	return tui->view && (tui->view->below || tui->has_dashboard);
 }
 
-static void show_help(struct tui *tui, struct key key);
+static void quit(struct tui *tui, struct key key)
+{
+	if (key.code == 'q' && has_way_back(tui))
+		view_leave(tui, key);
+	else
+		loop_stop(&tui->loop);
+}
 
-static const struct action actions[] = {
+static action_fn show_help;
+
+static const struct binding everywhere[] = {
 	{ { 'a' }, "a", "review the selected request, else the oldest", "review", review },
-	{ { 'r' }, "r", "start a run", "run", launch },
-	{ { PRESS_ENTER },
-	  "Enter",
-	  "open; attach to a run's terminal (Ctrl-] comes back)",
-	  "open",
-	  open_selected },
-	{ { 'p' }, "p", "pause or resume the selected run", "pause", toggle_pause },
-	{ { 'x' }, "x", "stop or kill the selected run or host command", "stop", end_selected },
-	{ { PRESS_TAB, PRESS_BACK_TAB, '1', '2', '3', '4' },
-	  "Tab Shift-Tab 1-4",
-	  "choose a pane",
-	  "pane",
-	  choose_pane },
-	{ { '+' }, "+", "maximise the pane, or restore it", "zoom", maximise },
-	{ { PRESS_ESCAPE }, "Esc", "back", NULL, go_back },
-	{ { 'P' }, "P", "publish a port of the selected run", NULL, publish },
-	{ { 'j', 'k', PRESS_DOWN, PRESS_UP }, "j k Down Up", "move", NULL, move },
-	{ { PRESS_PAGE_DOWN, PRESS_PAGE_UP, ' ' }, "PgDn PgUp", "move by a page", NULL, move },
-	{ { CONTROL('D'), CONTROL('U') }, "Ctrl-D Ctrl-U", "move by half a page", NULL, move },
-	{ { 'g', 'G', PRESS_HOME, PRESS_END }, "g G", "go to the start, or the end", NULL, move },
-	{ { 'h', 'l', PRESS_LEFT, PRESS_RIGHT },
-	  "h l Left Right",
-	  "pan output that is wider than its pane",
-	  NULL,
-	  pan },
-	{ { 'f' }, "f", "follow the latest output and blocked calls", NULL, follow },
+	{ { 'T' }, "T", "change the theme", NULL, next_theme },
 	{ { CONTROL('L') }, "Ctrl-L", "redraw", NULL, redraw },
 	{ { CONTROL('Z') }, "Ctrl-Z", "suspend", NULL, redraw },
 	{ { '?', PRESS_F1 }, "? F1", "show this help", NULL, show_help },
-	{ { 'q', CONTROL('C') }, "q", "leave; runs go on, and nothing is decided", NULL, quit },
+	{ { 'q', CONTROL('C') },
+	  "q",
+	  "go back, or leave; runs go on, and nothing is decided",
+	  NULL,
+	  quit },
+	{ .shown = NULL },
 };
 
-static void fill_help(struct sheet *sheet, json_object *subject)
+static const struct binding *own_actions(const struct tui *tui)
 {
-	(void)subject;
+	return tui->view ? tui->view->kind->actions : dashboard_actions;
+}
+
+static void fill_help(struct sheet *sheet, json_object *keys)
+{
+	json_object_iter key;
+
 	sheet->label_width = 18;
 	sheet->label_role = ROLE_KEY;
-	for (size_t i = 0; i < ARRAY_LEN(actions); i++)
-		sheet_add(sheet, actions[i].shown, ROLE_TEXT, "%s", actions[i].help);
+	json_object_object_foreachC(keys, key)
+		sheet_add(sheet, key.key, ROLE_TEXT, "%s", json_object_get_string(key.val));
 }
 
 static void show_help(struct tui *tui, struct key key)
 {
+	const struct binding *const tables[] = { own_actions(tui), everywhere };
+	scoped_json json_object *keys = json_object_new_object();
+
 	(void)key;
-	page_open(tui, "Help", fill_help, NULL);
+	if (!tui->view)
+		json_set_string(keys, everywhere->shown, everywhere->help);
+	for (size_t i = 0; i < ARRAY_LEN(tables); i++)
+		for (const struct binding *action = tables[i]; action->shown; action++)
+			json_set_string(keys, action->shown, action->help);
+	page_open(tui, "Help", fill_help, keys);
+}
+
+static const struct binding *find(const struct binding *action, struct key key)
+{
+	for (; action->shown && key.code != 0; action++)
+		for (size_t i = 0; i < ARRAY_LEN(action->keys); i++)
+			if (action->keys[i] == key.code)
+				return action;
+	return NULL;
 }
 
 void actions_handle(struct tui *tui, struct key key)
 {
-	for (size_t i = 0; i < ARRAY_LEN(actions); i++)
-		for (size_t j = 0; j < ARRAY_LEN(actions[i].keys); j++)
-			if (key.code != 0 && actions[i].keys[j] == key.code)
-				actions[i].act(tui, key);
+	const struct binding *action = find(own_actions(tui), key);
+
+	if (action || (action = find(everywhere, key)))
+		action->act(tui, key);
+}
+
+/* A pair of keys is shown as one hint. */
+static void draw_hint(struct pen *pen, const struct binding *action)
+{
+	bool is_pair = action->shown[1] == ' ' && strcspn(action->shown + 2, " ") == 1;
+	scoped_free char *keys = xstrndup(action->shown, is_pair ? 3 : strcspn(action->shown, " "));
+
+	pen_hint(pen, keys, action->hint, true);
 }
 
 void actions_draw_hints(struct tui *tui, struct pen *pen)
@@ -214,12 +163,11 @@ void actions_draw_hints(struct tui *tui, struct pen *pen)
 	end.x = pen->right - (int)strlen(always);
 	pen->right = end.x - 2;
 	pen_hint(&end, "?", "help", true);
-	pen_hint(&end, "q", "quit", true);
-	if (tui->is_maximised)
+	pen_hint(&end, "q", has_way_back(tui) ? "back" : "quit", true);
+	if (!tui->view && (tui->is_maximised || tui->filters[tui->focus].text))
 		pen_hint(pen, "Esc", "back", true);
-	for (size_t i = 0; i < ARRAY_LEN(actions) && actions[i].hint; i++) {
-		scoped_free char *key = xstrndup(actions[i].shown, strcspn(actions[i].shown, " "));
-
-		pen_hint(pen, key, actions[i].hint, true);
-	}
+	if (!tui->view)
+		draw_hint(pen, everywhere);
+	for (const struct binding *action = own_actions(tui); action->hint; action++)
+		draw_hint(pen, action);
 }

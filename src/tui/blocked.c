@@ -1,98 +1,164 @@
 #include "paddock/base/clock.h"
+#include "paddock/base/text.h"
 #include "paddock/logview/entry.h"
 #include "paddock/tui/parts.h"
-#include "paddock/tui/sheet.h"
 
 #include <inttypes.h>
 
-static int selected_index(const struct tui *tui)
-{
-	const struct denials *denials = &tui->board.denials;
+/* Those that pass the filter. */
+struct shown {
+	const struct denial **items;
+	int count, selected;
+};
 
-	for (size_t i = 0; i < denials->count; i++)
+static void shown_free(struct shown *shown)
+{
+	free(shown->items);
+}
+
+#define scoped_shown SCOPED(shown_free)
+
+static struct shown list_shown(const struct tui *tui)
+{
+	const struct filter *filter = &tui->filters[PANE_BLOCKED];
+	const struct denials *denials = &tui->board.denials;
+	struct shown shown = { xcalloc(denials->count + 1, sizeof(struct denial *)), 0, -1 };
+
+	for (size_t i = 0; i < denials->count; i++) {
+		if (!query_matches(&filter->query, denials->items[i].event))
+			continue;
 		if (denials->items[i].serial == tui->denial)
-			return (int)i;
-	return (int)denials->count - 1;
+			shown.selected = shown.count;
+		shown.items[shown.count++] = &denials->items[i];
+	}
+	shown.selected = shown.selected < 0 ? shown.count - 1 : shown.selected;
+	return shown;
 }
 
 static void move(struct tui *tui, int rows)
 {
-	const struct denials *denials = &tui->board.denials;
-	int index = MAX(selected_index(tui) + rows, 0);
+	scoped_shown struct shown shown = list_shown(tui);
+	int index = MAX(shown.selected + rows, 0);
 
-	tui->denial = index < (int)denials->count - 1 ? denials->items[index].serial : 0;
+	tui->denial = index < shown.count - 1 ? shown.items[index]->serial : 0;
 }
 
-static void fill_details(struct sheet *sheet, json_object *event)
+static json_object *selected_event(const struct tui *tui)
 {
-	static const char *const fields[][2] = {
-		{ "run", "run" }, { "id", "toolCallId" }, { "kind", "kind" },
-		{ "by", "by" },	  { "reason", "reason" },
-	};
-	scoped_log_entry struct log_entry entry = log_entry_of(event);
-	char time[TIME_TEXT_SIZE];
+	scoped_shown struct shown shown = list_shown(tui);
 
-	sheet->label_width = 7;
-	sheet_add(sheet, NULL, ROLE_STRONG, "%s", entry.subject);
-	sheet_add(sheet, "at", ROLE_TEXT, "%s", time_format_local(entry.at_ms, "%F %T", time));
-	for (size_t i = 0; i < ARRAY_LEN(fields); i++)
-		sheet_add(sheet, fields[i][0], ROLE_TEXT, "%s",
-			  json_get_string(event, fields[i][1], ""));
-	sheet_add(sheet, "input", ROLE_TEXT, "%s",
-		  json_exact(json_get(event, "input", json_type_object), NULL));
+	return shown.count > 0 ? shown.items[shown.selected]->event : NULL;
 }
 
 static void open_selected(struct tui *tui)
 {
-	if (tui->board.denials.count > 0)
-		page_open(tui, "Blocked call", fill_details,
-			  tui->board.denials.items[selected_index(tui)].event);
+	if (selected_event(tui))
+		page_open(tui, "Blocked call", event_fill, selected_event(tui));
+}
+
+static char *copy(const struct tui *tui)
+{
+	struct buf text = { 0 };
+
+	if (selected_event(tui))
+		json_append(&text, selected_event(tui));
+	return buf_take(&text);
+}
+
+/* The reason gets a line of its own if it needs one. */
+static int height_of(const struct denial *denial, int width)
+{
+	scoped_log_entry struct log_entry entry = log_entry_of(denial->event);
+
+	return 2 + (*entry.outcome &&
+		    text_width(entry.subject) + text_width(entry.outcome) + 4 > width);
 }
 
 static void draw_denial(const struct tui *tui, struct rect area, const struct denial *denial,
 			bool is_selected)
 {
 	scoped_log_entry struct log_entry entry = log_entry_of(denial->event);
-	struct pen first = pen_at(&tui->canvas, area, 0), second = pen_at(&tui->canvas, area, 1);
 	scoped_free char *kind = denial->count > 1 ?
 					 xasprintf(" %s x%" PRId64, entry.kind, denial->count) :
 					 xasprintf(" %s", entry.kind);
 	char time[TIME_TEXT_SIZE];
+	struct pen pens[3];
 
-	if (is_selected) {
-		pen_select(&first);
-		pen_select(&second);
+	for (int i = 0; i < 3; i++) {
+		pens[i] = pen_at(&tui->canvas, area, i);
+		if (is_selected)
+			pen_select(&pens[i]);
 	}
-	pen_text(&first, ROLE_DIM, time_format_local(denial->at_ms, "%T ", time));
-	pen_right(&first, ROLE_BAD, kind);
-	pen_text(&first, ROLE_STRONG, denial->name);
-	pen_printf(&second, ROLE_TEXT, "%s %s", is_selected ? ">" : " ", entry.subject);
-	pen_printf(&second, ROLE_DIM, ": %s", entry.outcome);
+	pen_text(&pens[0], ROLE_DIM, time_format_local(denial->at_ms, "%T ", time));
+	pen_right(&pens[0], ROLE_BAD, kind);
+	pen_text(&pens[0], ROLE_STRONG, denial->name);
+	pen_printf(&pens[1], ROLE_TEXT, "%s %s", is_selected ? ">" : " ", entry.subject);
+	if (*entry.outcome)
+		pen_printf(&pens[area.height > 2 ? 2 : 1], ROLE_DIM, "%s %s",
+			   area.height > 2 ? " " : ":", entry.outcome);
+}
+
+/* Moved no more than it takes to show the selection, and to leave no room unused. */
+static int settle_top(const struct shown *shown, int top, struct rect inside)
+{
+	int bounds[] = { shown->selected, shown->count - 1 };
+
+	for (size_t i = 0; i < ARRAY_LEN(bounds); i++) {
+		int room = inside.height - height_of(shown->items[bounds[i]], inside.width);
+
+		while (bounds[i] > 0 &&
+		       (room -= height_of(shown->items[bounds[i] - 1], inside.width)) >= 0)
+			bounds[i]--;
+	}
+	return CLAMP(top, bounds[0], MIN(shown->selected, bounds[1]));
 }
 
 static void draw(struct tui *tui, struct rect area, enum role border)
 {
-	const struct denials *denials = &tui->board.denials;
-	int64_t total = 0;
+	scoped_shown struct shown shown = list_shown(tui);
+	const char *filter = tui->filters[PANE_BLOCKED].text;
+	int64_t total = tui->board.followed.blocked;
 
 	for (size_t i = 0; i < tui->board.count; i++)
 		total += run_of(tui->board.runs[i])->status.blocked;
 
 	scoped_free char *title = total ? xasprintf("4 Blocked (%" PRId64 ")", total) :
 					  xstrdup("4 Blocked");
-	struct rect inside = canvas_box(&tui->canvas, area, title, NULL, border);
-	int selected = selected_index(tui), visible = inside.height / 2;
-	int top = tui->tops[PANE_BLOCKED] = scroll_to_show(tui->tops[PANE_BLOCKED], selected,
-							   visible, (int)denials->count);
+	scoped_free char *note = filter ? xasprintf("/%s", filter) : NULL;
+	struct rect inside = canvas_box(&tui->canvas, area, title, note, border);
 	struct pen pen = pen_at(&tui->canvas, inside, 0);
 
-	if (denials->count == 0)
+	if (shown.count == 0) {
 		pen_text(&pen, ROLE_DIM,
-			 total ? "See \"paddock audit --blocked\"." : "No blocked calls.");
-	for (int i = top; i < MIN(top + visible, (int)denials->count); i++)
-		draw_denial(tui,
-			    (struct rect){ inside.x, inside.y + 2 * (i - top), inside.width, 2 },
-			    &denials->items[i], border == ROLE_FOCUS && i == selected);
+			 filter ? "None matches." :
+			 total	? "See \"paddock audit --blocked\"." :
+				  "No blocked calls.");
+		return;
+	}
+	tui->tops[PANE_BLOCKED] = settle_top(&shown, tui->tops[PANE_BLOCKED], inside);
+	for (int i = tui->tops[PANE_BLOCKED]; i < shown.count && inside.height >= 2; i++) {
+		struct rect part = inside;
+
+		part.height = MIN(height_of(shown.items[i], inside.width), inside.height);
+		draw_denial(tui, part, shown.items[i], border == ROLE_FOCUS && i == shown.selected);
+		inside.y += part.height;
+		inside.height -= part.height;
+	}
 }
 
-const struct pane pane_blocked = { draw, move, open_selected };
+static void click(struct tui *tui, int row)
+{
+	scoped_shown struct shown shown = list_shown(tui);
+	int index = tui->tops[PANE_BLOCKED], width = rect_inside(tui->areas[PANE_BLOCKED]).width;
+
+	while (index < shown.count - 1 && (row -= height_of(shown.items[index], width)) >= 0)
+		index++;
+	move(tui, index - shown.selected);
+}
+
+static int filter(struct tui *tui, const char *text, struct error *err)
+{
+	return filter_set(&tui->filters[PANE_BLOCKED], text, err);
+}
+
+const struct pane pane_blocked = { draw, move, open_selected, copy, filter, click };

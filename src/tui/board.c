@@ -9,7 +9,6 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
-#define ENDED_RUNS_MAX 200
 #define JOURNAL_TAIL_BYTES (256 * KIB)
 #define RESCAN_MS 20
 
@@ -85,7 +84,7 @@ static void read_denials(struct board_run *entry)
 	       result != LOG_FAILED) {
 		result = log_read(&entry->journal, true, &event, &ignored);
 		if (result == LOG_EVENT && event_is_blocked(event))
-			denials_add(&entry->board->denials, run, event);
+			denials_add(&entry->board->denials, run->id, run->plan.name, event);
 	}
 	entry->blocked_read = MAX(entry->blocked_read, run->status.blocked);
 	if (!run_is_live(run))
@@ -111,28 +110,42 @@ static void sort(struct board *board)
 		qsort(board->runs, board->count, sizeof(struct board_run *), in_list_order);
 }
 
+static void alert(const struct board_run *entry, const char *what, const char *subject)
+{
+	scoped_free char *text = xasprintf("%s %s%s", run_of(entry)->plan.name, what, subject);
+
+	entry->board->handlers->alerted(entry->board->context, text);
+}
+
 static void on_change(void *context)
 {
 	struct board_run *entry = context;
 	struct board *board = entry->board;
+	const struct run_status *now = &run_of(entry)->status, *told = &entry->told;
+	bool is_routine = now->state == told->state && now->pending == told->pending &&
+			  now->prompts == told->prompts && now->blocked == told->blocked &&
+			  now->bells == told->bells &&
+			  entry->feed.snapshot.request_count == entry->told_requests;
 
 	if (!run_is_live(run_of(entry)))
 		sort(board);
 	else if (entry->feed.snapshot.sample_ms != entry->sample_ms)
 		take_sample(entry);
 	read_denials(entry);
-	if (run_of(entry)->status.prompts > entry->prompts)
-		board->handlers->asked(board->context);
-	entry->prompts = run_of(entry)->status.prompts;
-	board->handlers->changed(board->context);
+	if (now->prompts > told->prompts)
+		alert(entry, "has a host command that needs input", "");
+	else if (now->bells > 0 && told->bells == 0)
+		alert(entry, "has rung the bell", "");
+	entry->told = *now;
+	entry->told_requests = entry->feed.snapshot.request_count;
+	board->handlers->changed(board->context, is_routine ? run_of(entry) : NULL);
 }
 
 static void on_asked(void *context, const struct request *request)
 {
-	const struct board *board = ((struct board_run *)context)->board;
+	scoped_free char *summary = request_summary(request->tool_name, request->input);
 
-	(void)request;
-	board->handlers->asked(board->context);
+	alert(context, "asks: ", summary);
 }
 
 static void free_run(struct board_run *entry)
@@ -156,17 +169,20 @@ const struct board_run *board_find(const struct board *board, const char *run_id
 	return find(board, run_id);
 }
 
+void board_want_details(struct board *board, const char *run_id, bool wanted)
+{
+	struct board_run *entry = find(board, run_id);
+
+	if (entry)
+		feed_want_details(&entry->feed, wanted);
+}
+
 static void list_run(struct board *board, const char *id)
 {
 	static const struct feed_handlers handlers = { .changed = on_change, .asked = on_asked };
-	struct board_run *entry = find(board, id);
+	struct board_run *entry = xcalloc(1, sizeof(*entry));
 	struct error unreadable;
 
-	if (entry) {
-		entry->is_listed = true;
-		return;
-	}
-	entry = xcalloc(1, sizeof(*entry));
 	*entry = (struct board_run){ board,
 				     .feed.wants_routine = true,
 				     .gauge_count = 1,
@@ -179,6 +195,8 @@ static void list_run(struct board *board, const char *id)
 	}
 	if (run_is_live(run_of(entry)))
 		load_history(entry);
+	else
+		strv_free(&entry->feed.snapshot.run.mounts); /* the bulk of it, and never shown */
 	read_denials(entry);
 	feed_open(&entry->feed, board->loop, board->client, -1, &handlers, entry);
 	board->runs = xreallocarray(board->runs, board->count + 1, sizeof(struct board_run *));
@@ -233,28 +251,50 @@ static void watch_folder(struct board *board)
 	watch_want(&board->folder, EPOLLIN);
 }
 
+static int by_id_descending(const void *a, const void *b)
+{
+	return strcmp(run_of(*(struct board_run *const *)b)->id,
+		      run_of(*(struct board_run *const *)a)->id);
+}
+
+/* One that was seen live stays listed, however old it is. */
 void board_rescan(struct board *board)
 {
 	scoped_strv struct strv live = { 0 };
 	scoped_strv struct strv all = { 0 };
-	size_t ended = 0;
+	size_t ended = 0, next = 0, known_count = board->count;
 
 	if (!watch_is_open(&board->folder))
 		watch_folder(board);
 	client_list(board->client, false, &live);
 	client_list(board->client, true, &all);
+	if (known_count > 0)
+		qsort(board->runs, known_count, sizeof(struct board_run *), by_id_descending);
+	board->unlisted = 0;
 	for (size_t i = all.count; i-- > 0;) {
-		const struct board_run *known = ended < ENDED_RUNS_MAX ? NULL :
-									 find(board, all.items[i]);
+		const char *id = all.items[i];
+		bool is_wanted = strv_contains(&live, id) || ended++ < board->most_ended;
 
-		if (strv_contains(&live, all.items[i]) || ended++ < ENDED_RUNS_MAX ||
-		    (known && known->sample_ms > 0))
-			list_run(board, all.items[i]);
+		while (next < known_count && strcmp(run_of(board->runs[next])->id, id) > 0)
+			next++;
+		if (next < known_count && str_eq(run_of(board->runs[next])->id, id))
+			is_wanted = board->runs[next]->is_listed = is_wanted ||
+								   board->runs[next]->sample_ms > 0;
+		else if (is_wanted)
+			list_run(board, id);
+		board->unlisted += !is_wanted;
 	}
 	drop_unlisted(board);
 	sort(board);
-	board->unlisted = all.count - board->count;
-	board->handlers->changed(board->context);
+	board->handlers->changed(board->context, NULL);
+}
+
+void board_list_more(struct board *board)
+{
+	if (board->unlisted == 0)
+		return;
+	board->most_ended += ENDED_RUNS_AT_A_TIME;
+	timer_hasten(&board->rescan, 0);
 }
 
 static void on_rescan(void *context)
@@ -265,7 +305,12 @@ static void on_rescan(void *context)
 void board_open(struct board *board, struct client *client, struct loop *loop,
 		const struct board_handlers *handlers, void *context)
 {
-	*board = (struct board){ client, loop, handlers, .context = context };
+	*board = (struct board){ client,
+				 loop,
+				 handlers,
+				 context,
+				 .most_ended = board->most_ended,
+				 .followed = board->followed };
 	timer_init(&board->rescan, loop, on_rescan, board);
 	board_rescan(board);
 }

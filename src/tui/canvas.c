@@ -6,6 +6,9 @@
 #include <stdarg.h>
 #include <wchar.h>
 
+static const char *const bars[][2] = { { "▁", "_" }, { "▂", "." }, { "▃", "-" }, { "▄", "=" },
+				       { "▅", "+" }, { "▆", "*" }, { "▇", "#" }, { "█", "@" } };
+
 static const char *glyph(const struct canvas *canvas, const char *unicode, const char *ascii)
 {
 	return canvas->is_unicode ? unicode : ascii;
@@ -175,9 +178,6 @@ void pen_hint(struct pen *pen, const char *key, const char *meaning, bool enable
 void pen_sparkline(struct pen *pen, enum role role, int width, const float *values, size_t count,
 		   float top)
 {
-	static const char *const bars[][2] = { { "▁", "_" }, { "▂", "." }, { "▃", "-" },
-					       { "▄", "=" }, { "▅", "+" }, { "▆", "*" },
-					       { "▇", "#" }, { "█", "@" } };
 	size_t shown = MIN(count, (size_t)MAX(width, 0));
 
 	if (width <= 0)
@@ -191,21 +191,62 @@ void pen_sparkline(struct pen *pen, enum role role, int width, const float *valu
 	pen->x++;
 }
 
-static struct shade shade_of(int color)
+void canvas_bar(const struct canvas *canvas, struct rect column, float share, enum role role,
+		bool is_cursor)
 {
-	return (struct shade){ color, term_basic_color(color) };
+	int eighths = share < 0 ? 0 : MAX((int)(MIN(share, 1.0F) * (float)column.height * 8), 1);
+
+	for (int row = column.height - 1; row >= 0; row--, eighths -= 8) {
+		struct pen pen = pen_at(canvas, column, row);
+
+		if (eighths > 0)
+			pen_text(&pen, role,
+				 is_cursor && (eighths >= 8 || !canvas->is_unicode) ?
+					 glyph(canvas, "┃", "|") :
+					 bars[MIN(eighths, 8) - 1][!canvas->is_unicode]);
+		else if (is_cursor)
+			pen_text(&pen, role, glyph(canvas, "│", "|"));
+	}
 }
 
-void pen_cell(struct pen *pen, const struct term_cell *cell)
+static struct shade shade_of(int32_t color)
 {
+	int nearest = term_palette_color(color);
+
+	return (struct shade){ nearest, term_basic_color(nearest) };
+}
+
+/* Outside UTF-8, the lines that programs draw boxes with still make boxes. */
+static wchar_t stand_in(uint32_t character)
+{
+	if (character == 0x2500 || character == 0x2501 || character == 0x2550)
+		return L'-';
+	if (character == 0x2502 || character == 0x2503 || character == 0x2551)
+		return L'|';
+	return character >= 0x2500 && character < 0x2580 ? L'+' : L'?';
+}
+
+void pen_cell(struct pen *pen, const struct term_cell *cell, bool is_marked)
+{
+	const struct canvas *canvas = pen->canvas;
+	const struct look *look = &cell->look;
 	wchar_t character = (wchar_t)cell->character;
-	int width = character < 0x80 ? 1 : pen->canvas->is_unicode ? wcwidth(character) : -1;
+	int width = character < 0x80 ? 1 : canvas->is_unicode ? wcwidth(character) : -1;
+	/* With no colours, a bar that only its background sets off would vanish. */
+	bool is_barred = canvas->colors == 0 && look->background != COLOR_DEFAULT &&
+			 term_basic_color(term_palette_color(look->background)) % 8 != 0;
+	struct style style = { shade_of(look->foreground), shade_of(look->background),
+			       look->flags & LOOK_BOLD, look->flags & LOOK_UNDERLINE,
+			       (look->flags & LOOK_REVERSE) || is_barred };
 
 	if (character != 0 && pen->x + MAX(width, 1) <= pen->right) {
-		use_style(pen->canvas,
-			  (struct style){ shade_of(cell->foreground), shade_of(cell->background),
-					  cell->bold, cell->underline, cell->reverse });
-		mvaddnwstr(pen->y, pen->x, width < 1 ? L"?" : &character, 1);
+		use_style(canvas, is_marked ? style_of(pen, ROLE_ALARM) : style);
+		if (canvas->colors > 0)
+			attr_on((look->flags & LOOK_DIM ? A_DIM : 0) |
+					(look->flags & LOOK_ITALIC ? A_ITALIC : 0),
+				NULL);
+		character = width < 1 ? stand_in(cell->character) : character;
+		mvaddnwstr(pen->y, pen->x, &character, 1);
 	}
 	pen->x++;
 }
@@ -234,14 +275,33 @@ struct rect canvas_box(const struct canvas *canvas, struct rect area, const char
 	for (int row = 1; row < area.height - 1; row++)
 		draw_edge(canvas, area, row, role, side, ascii_side);
 	draw_edge(canvas, area, area.height - 1, role, bottom, ascii_end);
-	if (note && *note && text_width(note) + 16 < area.width) {
+	if (note && *note && text_width(note) + MIN(text_width(title) + 5, 16) < area.width) {
 		scoped_free char *padded = xasprintf(" %s ", note);
 
 		pen_right(&pen, role == ROLE_BORDER ? ROLE_DIM : role, padded);
 	}
 	pen_printf(&pen, role == ROLE_BORDER ? ROLE_TEXT : role, " %s ", title);
+	return rect_inside(area);
+}
+
+struct rect rect_inside(struct rect area)
+{
 	return (struct rect){ area.x + 2, area.y + 1, MAX(area.width - 4, 0),
 			      MAX(area.height - 2, 0) };
+}
+
+struct rect rect_take_top(struct rect *area, int height)
+{
+	area->y += height;
+	area->height -= height;
+	return (struct rect){ area->x, area->y - height, area->width, height };
+}
+
+struct rect rect_take_left(struct rect *area, int width)
+{
+	area->x += width;
+	area->width -= width;
+	return (struct rect){ area->x - width, area->y, width, area->height };
 }
 
 struct rect rect_centered(struct rect area, int width, int height)

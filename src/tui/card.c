@@ -28,13 +28,9 @@ struct card {
 
 static void add_fact(void *sheet, const char *label, enum fact_weight weight, const char *text)
 {
-	static const enum role roles[] = { [FACT_PLAIN] = ROLE_TEXT,
-					   [FACT_CENTRAL] = ROLE_STRONG,
-					   [FACT_WARNING] = ROLE_BAD,
-					   [FACT_HEARSAY] = ROLE_DIM };
 	scoped_free char *indented = xasprintf("  %s", label);
 
-	sheet_add(sheet, indented, roles[weight], "%s", text);
+	sheet_add_fact(sheet, indented, weight, text);
 }
 
 static void fill(struct sheet *sheet, const struct request *request, bool shows_pattern)

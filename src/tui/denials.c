@@ -1,6 +1,8 @@
 #include "paddock/tui/denials.h"
 
+#include "paddock/base/clock.h"
 #include "paddock/logview/entry.h"
+#include "paddock/logview/stamp.h"
 
 #define DENIALS_MAX 1000
 
@@ -21,9 +23,9 @@ static bool are_alike(json_object *one, json_object *other)
 	return str_eq(a.run, b.run) && str_eq(a.subject, b.subject) && str_eq(a.outcome, b.outcome);
 }
 
-void denials_add(struct denials *denials, const struct run *run, json_object *event)
+void denials_add(struct denials *denials, const char *run_id, const char *name, json_object *event)
 {
-	int64_t at_ms = json_get_time(event, "ts");
+	int64_t at_ms = event_time(event) ? event_time(event) : clock_wall_ms();
 	size_t place = denials->count;
 
 	if (!denials->items)
@@ -32,18 +34,18 @@ void denials_add(struct denials *denials, const struct run *run, json_object *ev
 		place--;
 
 	struct denial *denial = &denials->items[place];
-	if (place > 0 && are_alike(denial[-1].event, event)) {
+	if (place > 0 && str_eq(denial[-1].name, name) && are_alike(denial[-1].event, event)) {
 		denial--;
 		json_object_put(denial->event);
 	} else {
 		memmove(denial + 1, denial, (denials->count++ - place) * sizeof(*denial));
-		*denial = (struct denial){ .serial = ++denials->serial,
-					   .name = xstrdup(run->plan.name) };
-		str_copy(denial->run, sizeof(denial->run), run->id);
+		*denial = (struct denial){ .serial = ++denials->serial, .name = xstrdup(name) };
+		str_copy(denial->run, sizeof(denial->run), run_id);
 	}
 	denial->event = json_object_get(event);
 	denial->at_ms = at_ms;
 	denial->count++;
+	denials->changes++;
 	if (denials->count > DENIALS_MAX)
 		remove_at(denials, 0);
 }

@@ -64,6 +64,7 @@ static void draw_top_line(const struct tui *tui, struct pen pen, const struct ce
 
 static void draw_pane(struct tui *tui, enum pane_id id, struct rect area)
 {
+	tui->areas[id] = area;
 	if (id == tui->focus)
 		tui->page = MAX(area.height - 3, 1);
 	panes[id]->draw(tui, area, id == tui->focus ? ROLE_FOCUS : ROLE_BORDER);
@@ -113,8 +114,12 @@ void frame_draw(struct tui *tui, struct rect screen)
 		return;
 	}
 	draw_top_line(tui, pen_at(&tui->canvas, inset, 0), &census);
-	tui->canvas.is_backdrop = tui->dialog_kind != NULL;
-	if (tui->is_maximised || screen.width < ALL_PANES_COLUMNS || screen.height < ALL_PANES_ROWS)
+	tui->canvas.is_backdrop = tui->dialog_kind && !tui->dialog_is_a_line;
+	memset(tui->areas, 0, sizeof(tui->areas));
+	if (tui->view)
+		tui->view->kind->draw(tui, tui->view, body);
+	else if (tui->is_maximised || screen.width < ALL_PANES_COLUMNS ||
+		 screen.height < ALL_PANES_ROWS)
 		draw_pane(tui, tui->focus, body);
 	else
 		draw_all_panes(tui, body, census.waiting);

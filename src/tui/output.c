@@ -1,67 +1,23 @@
+#include "paddock/base/text.h"
 #include "paddock/tui/parts.h"
+#include "paddock/tui/viewport.h"
 
 #include <stdio.h>
 
-#define FOLLOW_BYTES (128 * KIB)
-#define HISTORY_BYTES (512 * KIB)
-#define HISTORY_ROWS 2000
+#define NOTE_SIZE 64
 
 void output_close(struct output_view *view)
 {
-	term_free(TAKE(view->term));
-	playback_close(&view->playback);
+	projector_close(&view->projector);
+	free(TAKE(view->sought));
 }
 
-/*
- * Following, a pty's output is played at the size that the run has. Scrolled, it is played into a
- * terminal tall enough to hold the history, and then stands still.
- */
-static struct window window_for(const struct output_view *view, const struct run *run)
+static void on_picture(void *context)
 {
-	struct window own = run->plan.pty ? playback_window(&view->playback) : (struct window){ 0 };
-	struct window window = own.columns ? own :
-					     (struct window){ (uint16_t)view->area.width,
-							      (uint16_t)(view->area.height + 1) };
-
-	if (view->is_scrolled)
-		window.rows = HISTORY_ROWS;
-	return window;
+	tui_redraw_in(context, 0);
 }
 
-static void play(struct output_view *view, bool from_line_start)
-{
-	char chunk[32768];
-	int64_t skipped;
-
-	for (int64_t total = 0; total <= HISTORY_BYTES;) {
-		ssize_t got = playback_read(&view->playback, chunk, sizeof(chunk), &skipped);
-		const char *line = from_line_start ? memchr(chunk, '\n', (size_t)got) : NULL;
-		const char *start = line ? line + 1 : chunk;
-		static const char gap[] = "\r\n\033[m[some output was not kept]\r\n";
-
-		if (got == 0)
-			return;
-		if (skipped > 0 && !from_line_start)
-			term_feed(view->term, gap, strlen(gap));
-		term_feed(view->term, start, (size_t)(chunk + got - start));
-		from_line_start = false;
-		total += got;
-	}
-}
-
-static void restart(struct tui *tui, const struct run *run, struct window window)
-{
-	struct output_view *view = &tui->output;
-	int64_t start = playback_end(&view->playback) -
-			(view->is_scrolled ? HISTORY_BYTES : FOLLOW_BYTES);
-
-	playback_seek(&view->playback, MAX(start, 0));
-	term_free(view->term);
-	view->term = term_new(window.columns, window.rows, run->plan.pty);
-	view->window = window;
-	play(view, start > 0);
-}
-
+/* Scrolled or searched, it stands still, and has the lines that have left the screen. */
 static void catch_up(struct tui *tui, const struct run *run)
 {
 	struct output_view *view = &tui->output;
@@ -69,36 +25,87 @@ static void catch_up(struct tui *tui, const struct run *run)
 
 	if (!str_eq(view->run, run->id)) {
 		output_close(view);
-		*view = (struct output_view){ .area = view->area };
+		*view = (struct output_view){ .area = view->area,
+					      .is_unwrapped = view->is_unwrapped };
 		str_copy(view->run, sizeof(view->run), run->id);
-		playback_open(&view->playback, client_open_folder(tui->client, run->id, &gone), 0);
+		projector_open(&view->projector, &tui->loop,
+			       client_open_folder(tui->client, run->id, &gone), on_picture, tui);
 	}
+	view->position = view->is_scrolled ? view->position : run->status.output_bytes;
 
-	struct window window = window_for(view, run);
-	int64_t behind = run->status.output_bytes - view->playback.position;
-
-	if (!view->term || window.columns != view->window.columns ||
-	    window.rows != view->window.rows || (behind > FOLLOW_BYTES && !view->is_scrolled))
-		restart(tui, run, window);
-	else if (behind > 0 && !view->is_scrolled)
-		play(view, false);
+	struct shot shot = viewport_shot(run, view->position, view->area, !view->is_unwrapped);
+	shot.has_history = view->is_scrolled;
+	if (view->position > 0)
+		projector_want(&view->projector, shot);
 }
 
-static void draw_grid(struct tui *tui, struct term_grid grid)
+/* Searches round from the line of the last match, and brings what it finds into view. */
+static void search(struct output_view *view, int natural_top)
 {
-	struct output_view *view = &tui->output;
-	int hidden_rows = MAX(grid.used_rows - view->area.height, 0);
+	const struct picture *picture = &view->projector.picture;
+	int count = picture->shape.count, step = view->search_step, end;
+	int from = view->match < 0 ? count : view->match;
 
-	view->back = MIN(view->back, hidden_rows);
-	view->left = CLAMP(view->left, 0, grid.columns - view->area.width);
-	for (int y = 0; y < MIN(view->area.height, grid.used_rows); y++) {
-		const struct term_cell *row = grid.cells + (size_t)(hidden_rows - view->back + y) *
-								   (size_t)grid.columns;
-		struct pen pen = pen_at(&tui->canvas, view->area, y);
+	view->search_step = 0;
+	view->match = -1;
+	for (int i = 1; i <= count && view->match < 0; i++) {
+		int line = (from + step * i + count) % count;
+		int column = viewport_find(picture_line(picture, line), view->sought, 0, &end);
 
-		for (int x = view->left; x < grid.columns && pen.x < pen.right; x++)
-			pen_cell(&pen, &row[x]);
+		if (column < 0)
+			continue;
+		view->match = line;
+		view->back = natural_top - (line - view->area.height / 2);
+		view->left = end > view->area.width ? column - view->area.width / 2 : 0;
 	}
+}
+
+static int settle_view(struct output_view *view)
+{
+	const struct picture *picture = &view->projector.picture;
+	int natural_top = viewport_top(picture, view->area.height);
+	bool is_current = view->projector.shown.has_history == view->is_scrolled;
+
+	if (view->sought && view->search_step && is_current)
+		search(view, natural_top);
+
+	int top = CLAMP(natural_top - view->back, 0, picture_used(picture) - view->area.height);
+	if (is_current)
+		view->back = natural_top - top;
+	view->left = CLAMP(view->left, 0, picture->shape.columns - view->area.width);
+	return top;
+}
+
+static void describe_search(const struct output_view *view, char note[NOTE_SIZE])
+{
+	const struct picture *picture = &view->projector.picture;
+	int count = 0, rank = 0, end;
+
+	for (int i = 0; i < picture->shape.count; i++) {
+		count += viewport_find(picture_line(picture, i), view->sought, 0, &end) >= 0;
+		rank = i == view->match ? count : rank;
+	}
+	if (count > 0)
+		snprintf(note, NOTE_SIZE, "match %d of %d; n N", rank, count);
+	else
+		str_copy(note, NOTE_SIZE, view->search_step ? "searching" : "no match");
+}
+
+static void describe(const struct output_view *view, const struct run *run, char note[NOTE_SIZE])
+{
+	const struct picture_shape *shape = &view->projector.picture.shape;
+
+	if (view->sought)
+		describe_search(view, note);
+	else if (view->is_scrolled)
+		str_copy(note, NOTE_SIZE, "scrolled; f follows");
+	else if (!run_is_live(run))
+		snprintf(note, NOTE_SIZE, "exit %d", run->status.exit_code);
+	else if (shape->is_alternate &&
+		 (shape->columns > view->area.width || shape->rows > view->area.height))
+		snprintf(note, NOTE_SIZE, "part of %dx%d", shape->columns, shape->rows);
+	else
+		str_copy(note, NOTE_SIZE, "following");
 }
 
 static void draw_risks(const struct tui *tui, const struct run *run)
@@ -116,39 +123,44 @@ static void draw(struct tui *tui, struct rect area, enum role border)
 	const struct board_run *entry = board_find(&tui->board, tui->run);
 	struct output_view *view = &tui->output;
 
-	view->area = canvas_box(&tui->canvas, area, "2 Output", NULL, border);
-	if (!entry)
+	view->area = rect_inside(area);
+	if (!entry) {
+		canvas_box(&tui->canvas, area, "2 Output", NULL, border);
 		return;
+	}
 
 	const struct run *run = run_of(entry);
 	scoped_free char *title = xasprintf("2 Output: %s%s",
 					    plan_has_walls(&run->plan) ? "" : "UNSANDBOXED ",
 					    run->plan.name);
-	char note[UNIT_TEXT_SIZE] = "following";
+	char note[NOTE_SIZE];
 
 	/* Its last row is for what the run has left behind. */
 	view->area.height -= run->risky_changes.count > 0;
 	catch_up(tui, run);
-	if (view->is_scrolled)
-		str_copy(note, sizeof(note), "scrolled; f follows");
-	else if (!run_is_live(run))
-		snprintf(note, sizeof(note), "exit %d", run->status.exit_code);
+
+	int top = view->top = settle_view(view);
+	describe(view, run, note);
 	canvas_box(&tui->canvas, area, title, note, border);
-	draw_grid(tui, term_grid(view->term));
+	viewport_draw(&view->projector, &tui->canvas, view->area, top, view->left, view->sought);
 	if (run->risky_changes.count > 0)
 		draw_risks(tui, run);
-	if (view->playback.position == 0) {
-		struct pen pen = pen_at(&tui->canvas, view->area, 0);
 
+	struct pen pen = pen_at(&tui->canvas, view->area, 0);
+	if (view->position == 0)
 		pen_text(&pen, ROLE_DIM,
 			 run_is_live(run) ? "No output yet." : "It printed nothing.");
-	}
+	pen = pen_at(&tui->canvas, (struct rect){ area.x + 1, view->area.y, 1, view->area.height },
+		     view->match - top);
+	if (view->sought && view->match >= 0)
+		pen_text(&pen, ROLE_KEY, ">");
 }
 
 void output_follow(struct tui *tui)
 {
 	tui->output.is_scrolled = false;
 	tui->output.back = 0;
+	free(TAKE(tui->output.sought));
 }
 
 void output_pan(struct tui *tui, int columns)
@@ -156,12 +168,49 @@ void output_pan(struct tui *tui, int columns)
 	tui->output.left = MAX(tui->output.left + columns, 0);
 }
 
+void output_search_on(struct tui *tui, int step)
+{
+	tui->output.search_step = step;
+}
+
+/* A full screen has no history, and goes on while its other parts are looked at. */
 static void move(struct tui *tui, int rows)
 {
 	struct output_view *view = &tui->output;
 
-	view->back = CLAMP(view->back - rows, 0, HISTORY_ROWS);
-	view->is_scrolled = view->back > 0;
+	view->back = CLAMP(view->back - rows, -MOVE_ALL, MOVE_ALL);
+	view->is_scrolled = view->sought ||
+			    (view->back > 0 && !view->projector.picture.shape.is_alternate);
 }
 
-const struct pane pane_output = { draw, move, runs_open_selected };
+static int filter(struct tui *tui, const char *text, struct error *err)
+{
+	struct output_view *view = &tui->output;
+
+	(void)err;
+	if (!*text) {
+		output_follow(tui);
+		return 0;
+	}
+	str_replace(&view->sought, text);
+	view->is_scrolled = true;
+	view->match = -1;
+	view->search_step = -1;
+	return 0;
+}
+
+static char *copy(const struct tui *tui)
+{
+	const struct output_view *view = &tui->output;
+	const struct picture *picture = &view->projector.picture;
+	struct buf text = { 0 };
+
+	for (int i = view->top; i < MIN(view->top + view->area.height, picture_used(picture));
+	     i++) {
+		picture_line_text(picture_line(picture, i), &text);
+		buf_putc(&text, '\n');
+	}
+	return buf_take(&text);
+}
+
+const struct pane pane_output = { draw, move, runs_open_selected, copy, filter, NULL };

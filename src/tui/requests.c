@@ -1,3 +1,4 @@
+#include "paddock/base/text.h"
 #include "paddock/tui/parts.h"
 
 /* The index of the selected request, or -1 if it has gone or none was chosen. */
@@ -28,10 +29,9 @@ void requests_review(struct tui *tui)
 	if (count == 0)
 		tui_say(tui, ROLE_TEXT, "Nothing is waiting.");
 	else
-		card_open(
-			tui,
-			list[tui->focus == PANE_REQUESTS ? MAX(find_selected(tui, list, count), 0) :
-							   0]);
+		card_open(tui, list[tui->focus == PANE_REQUESTS && !tui->view ?
+					    MAX(find_selected(tui, list, count), 0) :
+					    0]);
 }
 
 static void draw_request(const struct tui *tui, struct rect area, struct board_request pending,
@@ -80,4 +80,22 @@ static void draw(struct tui *tui, struct rect area, enum role border)
 			     list[i], has_focus && i == selected);
 }
 
-const struct pane pane_requests = { draw, move, requests_review };
+static char *copy(const struct tui *tui)
+{
+	size_t count;
+	scoped_free struct board_request *list = board_pending(&tui->board, &count);
+	const struct request *request =
+		count ? list[MAX(find_selected(tui, list, count), 0)].request : NULL;
+	scoped_free char *summary = request ? request_summary(request->tool_name, request->input) :
+					      xstrdup("");
+
+	return text_inert(summary);
+}
+
+static void click(struct tui *tui, int row)
+{
+	move(tui, -MOVE_ALL);
+	move(tui, tui->tops[PANE_REQUESTS] + row / 2);
+}
+
+const struct pane pane_requests = { draw, move, requests_review, copy, NULL, click };

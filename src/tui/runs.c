@@ -2,6 +2,7 @@
 #include "paddock/base/text.h"
 #include "paddock/client/terminal.h"
 #include "paddock/tui/parts.h"
+#include "paddock/tui/rows.h"
 #include "paddock/tui/screen.h"
 
 #include <inttypes.h>
@@ -11,73 +12,32 @@
 enum { ID = 6, STATE = 8, AGE = 6, PERCENT = 4, MEMORY = 9, PIDS = 4, ASK = 3, BLOCKED = 7 };
 enum { LEAST_SPARK = 5 };
 
-/* A run, or one of its running host commands. */
-struct row {
-	const struct board_run *entry;
-	const struct request *host_command;
-};
-
-struct rows {
-	struct row *items;
-	int count, selected;
-};
-
 /* The columns that give way on a narrow screen. */
 struct columns {
 	int name, spark;
 	bool has_usage, has_counts, has_asks;
 };
 
-static void rows_free(struct rows *rows)
-{
-	free(rows->items);
-}
-
-static void add_row(struct rows *rows, const struct tui *tui, struct row row)
-{
-	bool is_selected = row.host_command ? str_eq(row.host_command->id, tui->host_command) :
-					      str_eq(run_of(row.entry)->id, tui->run);
-
-	if (is_selected)
-		rows->selected = rows->count;
-	if (rows->count % 64 == 0)
-		rows->items = xreallocarray(rows->items, (size_t)rows->count + 64, sizeof(row));
-	rows->items[rows->count++] = row;
-}
-
-static struct rows list_rows(const struct tui *tui)
-{
-	struct rows rows = { 0 };
-
-	for (size_t i = 0; i < tui->board.count; i++) {
-		const struct board_run *entry = tui->board.runs[i];
-		const struct snapshot *snapshot = &entry->feed.snapshot;
-
-		add_row(&rows, tui, (struct row){ entry, NULL });
-		for (size_t j = 0; j < snapshot->request_count; j++)
-			if (snapshot->requests[j].state == REQUEST_RUNNING &&
-			    snapshot->requests[j].kind == KIND_HOST)
-				add_row(&rows, tui, (struct row){ entry, &snapshot->requests[j] });
-	}
-	return rows;
-}
-
 int runs_row_count(const struct tui *tui)
 {
-	SCOPED(rows_free) struct rows rows = list_rows(tui);
+	scoped_rows struct rows rows = rows_list(tui);
 
 	return rows.count;
 }
 
 static void move(struct tui *tui, int distance)
 {
-	SCOPED(rows_free) struct rows rows = list_rows(tui);
+	scoped_rows struct rows rows = rows_list(tui);
 
-	if (rows.count == 0)
+	if (rows.count == 0) {
+		tui_select_run(tui, "");
 		return;
+	}
 
 	const struct row *row = &rows.items[CLAMP(rows.selected + distance, 0, rows.count - 1)];
 	tui_select_run(tui, run_of(row->entry)->id);
+	if (distance > 0 && row == &rows.items[rows.count - 1])
+		board_list_more(&tui->board);
 	if (row->host_command)
 		str_copy(tui->host_command, sizeof(tui->host_command), row->host_command->id);
 }
@@ -216,12 +176,17 @@ static void draw_run(const struct tui *tui, struct pen *pen, const struct column
 		     const struct board_run *entry)
 {
 	const struct run *run = run_of(entry);
+	const char *word = row_state_word(tui, run);
 	bool live = run_is_live(run);
 	char age[UNIT_TEXT_SIZE];
 
 	pen_column(pen, ROLE_DIM, ID, run_short_id(run->id));
 	draw_name(pen, columns, run);
-	pen_column(pen, state_role(run), STATE, run_state_word(run));
+	pen_column(pen,
+		   str_eq(word, "bell")	 ? ROLE_WAITING :
+		   str_eq(word, "quiet") ? ROLE_DIM :
+					   state_role(run),
+		   STATE, word);
 	pen_column(pen, live ? ROLE_TEXT : ROLE_DIM, -AGE,
 		   duration_format(live ? run_age_ms(run, tui->wall_ms) / 1000 * 1000 :
 					  run->status.duration_ms,
@@ -274,6 +239,12 @@ static void draw_empty(const struct tui *tui, struct rect inside)
 {
 	struct pen pen = pen_at(&tui->canvas, inside, inside.height > 3);
 
+	if (tui->filters[PANE_RUNS].text) {
+		pen_text(&pen, ROLE_DIM,
+			 tui->board.unlisted ? "Looking through older runs..." :
+					       "No run matches; Esc drops the filter.");
+		return;
+	}
 	pen_text(&pen, ROLE_TEXT, "No runs yet. Press ");
 	pen_text(&pen, ROLE_KEY, "r");
 	pen_text(&pen, ROLE_TEXT, " to start one,");
@@ -283,14 +254,19 @@ static void draw_empty(const struct tui *tui, struct rect inside)
 
 static void draw(struct tui *tui, struct rect area, enum role border)
 {
-	SCOPED(rows_free) struct rows rows = list_rows(tui);
+	scoped_rows struct rows rows = rows_list(tui);
 	int visible = area.height - 3;
+	const char *filter = tui->filters[PANE_RUNS].text;
+	scoped_free char *title = xasprintf("1 Runs%s%s%s%s", tui->order ? ", by " : "",
+					    tui->order ? run_order_names[tui->order] : "",
+					    filter ? "  /" : "", filter ? filter : "");
 	char place[UNIT_TEXT_SIZE] = "";
 
 	if (rows.count > visible)
-		snprintf(place, sizeof(place), "%d of %d", rows.selected + 1, rows.count);
+		snprintf(place, sizeof(place), "%d of %d%s", rows.selected + 1, rows.count,
+			 tui->board.unlisted ? "+" : "");
 
-	struct rect inside = canvas_box(&tui->canvas, area, "1 Runs", place, border);
+	struct rect inside = canvas_box(&tui->canvas, area, title, place, border);
 	if (rows.count == 0) {
 		draw_empty(tui, inside);
 		return;
@@ -350,4 +326,22 @@ void runs_open_selected(struct tui *tui)
 	}
 }
 
-const struct pane pane_runs = { draw, move, runs_open_selected };
+static char *copy(const struct tui *tui)
+{
+	return xstrdup(*tui->host_command ? tui->host_command : tui->run);
+}
+
+static int filter(struct tui *tui, const char *text, struct error *err)
+{
+	return filter_set(&tui->filters[PANE_RUNS], text, err);
+}
+
+static void click(struct tui *tui, int row)
+{
+	scoped_rows struct rows rows = rows_list(tui);
+
+	if (row > 0 && tui->tops[PANE_RUNS] + row - 1 < rows.count)
+		move(tui, tui->tops[PANE_RUNS] + row - 1 - rows.selected);
+}
+
+const struct pane pane_runs = { draw, move, runs_open_selected, copy, filter, click };

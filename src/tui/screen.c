@@ -6,6 +6,7 @@
 
 #include <curses.h>
 #include <langinfo.h>
+#include <nettle/base64.h>
 #include <signal.h>
 #include <termios.h>
 #include <unistd.h>
@@ -15,7 +16,7 @@
 /* Bracketed paste, by which a paste is told from typing; and the title, saved and restored. */
 #define MODES_ON "\033[?2004h\033[22;2t"
 #define MODES_OFF "\033[?2004l\033[23;2t"
-#define LAST_RESORT MODES_OFF "\033[m\033[?25h\033[?1l\033>\033[?1049l"
+#define LAST_RESORT MODES_OFF "\033[m\033[?25h\033[?1l\033>\033[?1000l\033[?1049l"
 
 enum { PASTE_BEGINS = KEY_MAX + 1, PASTE_ENDS };
 
@@ -28,6 +29,7 @@ static struct {
 	bool speaks_xterm;
 	bool in_paste;
 	int cursor_x, cursor_y;
+	MEVENT mouse;
 	char title[64];
 } terminal;
 
@@ -58,7 +60,7 @@ static void learn_colors(struct canvas *canvas)
 							0;
 }
 
-int screen_open(struct canvas *canvas, struct error *err)
+int screen_open(struct canvas *canvas, bool has_mouse, struct error *err)
 {
 	const struct sigaction fatal = { .sa_handler = on_fatal_signal,
 					 .sa_flags = (int)SA_RESETHAND };
@@ -87,6 +89,10 @@ int screen_open(struct canvas *canvas, struct error *err)
 	nodelay(stdscr, TRUE);
 	typeahead(-1);
 	set_escdelay(ESCAPE_WAIT_MS);
+	if (has_mouse) {
+		mousemask(BUTTON1_PRESSED | BUTTON4_PRESSED | BUTTON5_PRESSED, NULL);
+		mouseinterval(0);
+	}
 	define_key("\033[200~", PASTE_BEGINS);
 	define_key("\033[201~", PASTE_ENDS);
 	screen_return();
@@ -161,6 +167,39 @@ void screen_end_frame(void)
 	refresh();
 }
 
+static uint32_t read_mouse(void)
+{
+	if (getmouse(&terminal.mouse) != OK)
+		return 0;
+	return terminal.mouse.bstate & BUTTON1_PRESSED ? PRESS_CLICK :
+	       terminal.mouse.bstate & BUTTON4_PRESSED ? PRESS_WHEEL_UP :
+	       terminal.mouse.bstate & BUTTON5_PRESSED ? PRESS_WHEEL_DOWN :
+							 0;
+}
+
+int screen_mouse_row(struct rect area)
+{
+	int x = terminal.mouse.x - area.x, y = terminal.mouse.y - area.y;
+
+	return x >= 0 && x < area.width && y >= 0 && y < area.height ? y : -1;
+}
+
+/* After an escape. A late answer to a run's query, or a key's release, must not pass for typing. */
+static bool skip_unknown_sequence(void)
+{
+	int opener = getch(), byte;
+
+	if (opener != '[' && opener != ']' && opener != 'P') {
+		if (opener != ERR)
+			ungetch(opener);
+		return false;
+	}
+	while ((byte = getch()) != ERR &&
+	       (opener == '[' ? byte < '@' : byte != '\a' && byte != '\\'))
+		;
+	return true;
+}
+
 static uint32_t translate(wint_t function_key)
 {
 	static const uint32_t keys[][2] = {
@@ -190,10 +229,12 @@ bool screen_read_key(struct key *key)
 	if (kind == ERR)
 		return false;
 	key->is_pasted = terminal.in_paste;
-	key->code = kind == KEY_CODE_YES ? translate(code) :
-		    code == '\n'	 ? PRESS_ENTER :
-		    code == '\b'	 ? PRESS_BACKSPACE :
-					   code;
+	key->code = kind == KEY_CODE_YES ? (code == KEY_MOUSE ? read_mouse() : translate(code)) :
+		    code == PRESS_ESCAPE && !terminal.in_paste && skip_unknown_sequence() ?
+					   PRESS_OTHER :
+		    code == '\n' ? PRESS_ENTER :
+		    code == '\b' ? PRESS_BACKSPACE :
+				   code;
 	return true;
 }
 
@@ -214,7 +255,19 @@ void screen_set_title(const char *title)
 	send_codes(codes);
 }
 
-void screen_ring(void)
+void screen_send(const char *codes)
 {
-	beep();
+	if (!terminal.speaks_xterm && *codes == '\a')
+		beep();
+	send_codes(codes);
+}
+
+void screen_copy(const char *text)
+{
+	scoped_free char *encoded = xcalloc(BASE64_ENCODE_RAW_LENGTH(strlen(text)) + 1, 1);
+
+	base64_encode_raw(encoded, strlen(text), (const uint8_t *)text);
+
+	scoped_free char *codes = xasprintf("\033]52;c;%s\a", encoded);
+	send_codes(codes);
 }

@@ -6,7 +6,7 @@
 #include "paddock/base/suggest.h"
 #include "paddock/base/units.h"
 #include "paddock/store/state.h"
-#include "paddock/term/term.h"
+#include "paddock/term/look.h"
 
 #include <errno.h>
 #include <strings.h>
@@ -169,4 +169,24 @@ int theme_load(struct theme *theme, const char *name, struct error *err)
 	if (is_path || errno != ENOENT)
 		return error_errno(err, "cannot read the theme %s", path);
 	return refuse_word("theme", name, built_in_names, ARRAY_LEN(built_in_names), err);
+}
+
+void theme_list(struct strv *names)
+{
+	scoped_free char *config = config_path();
+	scoped_free char *folder = xasprintf("%s/themes", config);
+	scoped_strv struct strv files = { 0 };
+
+	for (size_t i = 0; i < ARRAY_LEN(built_in_names); i++)
+		strv_push(names, built_in_names[i]);
+	fs_list(AT_FDCWD, folder, &files);
+	strv_sort(&files);
+	for (size_t i = 0; i < files.count; i++) {
+		char *ending = strrchr(files.items[i], '.');
+
+		if (!ending || !str_eq(ending, ".json"))
+			continue;
+		*ending = '\0';
+		strv_push_unique(names, files.items[i]);
+	}
 }

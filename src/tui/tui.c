@@ -7,12 +7,17 @@
 #include "paddock/tui/parts.h"
 #include "paddock/tui/screen.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #define FRAME_MS 30
+#define SLICE_MS 4
+#define WORK_FRAME_MS 100
+#define LOOK_AGAIN_MS 200
+#define COPY_MAX_BYTES 100000
 #define MESSAGE_MS (6 * SECOND_MS)
 #define RING_EVERY_MS (5 * SECOND_MS)
 
@@ -33,6 +38,7 @@ void tui_open_dialog(struct tui *tui, const struct dialog_kind *kind, void *dial
 		tui->dialog_kind->free(tui->dialog);
 	tui->dialog_kind = kind;
 	tui->dialog = dialog;
+	tui->dialog_is_a_line = false;
 }
 
 void tui_select_run(struct tui *tui, const char *id)
@@ -44,6 +50,68 @@ void tui_select_run(struct tui *tui, const char *id)
 void tui_redraw_in(struct tui *tui, int64_t delay_ms)
 {
 	timer_hasten(&tui->redraw, delay_ms);
+}
+
+void tui_copy(struct tui *tui, const char *text)
+{
+	size_t length = strlen(text);
+
+	if (length == 0 || length > COPY_MAX_BYTES) {
+		tui_say(tui, ROLE_TEXT,
+			length ? "That is more than terminals will copy." :
+				 "There is nothing to copy.");
+		return;
+	}
+	screen_copy(text);
+	tui_say(tui, ROLE_TEXT, "Copied, if the terminal allows it: %.*s", (int)strcspn(text, "\n"),
+		text);
+}
+
+void view_enter(struct tui *tui, struct view *view, const struct view_kind *kind)
+{
+	*view = (struct view){ kind, tui->view };
+	tui->view = view;
+}
+
+static void close_view(struct tui *tui)
+{
+	struct view *view = tui->view;
+
+	tui->view = view->below;
+	view->kind->close(tui, view);
+}
+
+void view_leave(struct tui *tui, struct key key)
+{
+	(void)key;
+	if (tui->view->below || tui->has_dashboard)
+		close_view(tui);
+}
+
+/* Whatever takes long is done here, a slice at a time, between keys. */
+static void work(void *context)
+{
+	struct tui *tui = context;
+	struct board *board = &tui->board;
+	int64_t deadline_ms = clock_awake_ms() + SLICE_MS, changes = board->denials.changes;
+	enum work_state state = tui->view && tui->view->kind->work ?
+					tui->view->kind->work(tui, tui->view, deadline_ms) :
+					WORK_DONE;
+
+	if (tui->view && tui->view->kind->work)
+		tui_redraw_in(tui, state == WORK_BUSY ? WORK_FRAME_MS : 0);
+	if (board->followed.count > 0)
+		state = followed_read(&board->followed, &board->denials, deadline_ms) ?
+				WORK_BUSY :
+				MAX(state, WORK_WAITING);
+	if (board->denials.changes != changes)
+		tui_redraw_in(tui, FRAME_MS);
+	if (tui->filters[PANE_RUNS].text && board->unlisted > 0) {
+		board_list_more(board);
+		state = WORK_BUSY;
+	}
+	if (state != WORK_DONE)
+		timer_start(&tui->work, state == WORK_BUSY ? 0 : LOOK_AGAIN_MS);
 }
 
 static void read_clocks(struct tui *tui)
@@ -63,19 +131,27 @@ static void draw(void *context)
 	screen_end_frame();
 }
 
-static void on_change(void *context)
-{
-	tui_redraw_in(context, FRAME_MS);
-}
-
-static void on_asked(void *context)
+/* What is routine waits for the frame that each second brings anyway, unless it is being watched.
+ */
+static void on_change(void *context, const struct run *routine)
 {
 	struct tui *tui = context;
+
+	if (!routine || (str_eq(routine->id, tui->run) &&
+			 (tui->view || routine->status.output_bytes != tui->output.position)))
+		tui_redraw_in(tui, FRAME_MS);
+}
+
+static void on_alert(void *context, const char *text)
+{
+	struct tui *tui = context;
+	scoped_buf struct buf codes = { 0 };
 
 	if (tui->rang_ms && clock_awake_ms() - tui->rang_ms < RING_EVERY_MS)
 		return;
 	tui->rang_ms = clock_awake_ms();
-	screen_ring();
+	settings_notify(&tui->settings, text, &codes);
+	screen_send(buf_text(&codes));
 }
 
 static void handle_key(struct tui *tui, struct key key)
@@ -110,8 +186,12 @@ static void on_keyboard(void *context)
 		loop_stop(&tui->loop);
 	}
 	while (!tui->loop.stopped && screen_read_key(&key))
-		handle_key(tui, key);
-	tui_redraw_in(tui, 0);
+		if (key.code != 0)
+			handle_key(tui, key);
+	if (tui->loop.stopped)
+		return;
+	work(tui);
+	draw(tui);
 }
 
 static void on_signal(void *context, int number)
@@ -129,21 +209,34 @@ static void on_signal(void *context, int number)
 	tui_redraw_in(tui, 0);
 }
 
-static int show(struct tui *tui, struct error *err)
+/* If stdin has brought a log, the keys come from the terminal all the same. */
+static int find_keyboard(struct error *err)
 {
-	static const struct board_handlers handlers = { on_change, on_asked };
+	scoped_fd int terminal = isatty(STDIN_FILENO) ? -1 : open("/dev/tty", O_RDWR | O_CLOEXEC);
 
-	if (screen_open(&tui->canvas, err) < 0)
+	if (!isatty(STDIN_FILENO) && (terminal < 0 || dup2(terminal, STDIN_FILENO) < 0))
+		return error_errno(err, "cannot read keys from the terminal");
+	return 0;
+}
+
+static int show(struct tui *tui, bool has_mouse, struct error *err)
+{
+	static const struct board_handlers handlers = { on_change, on_alert };
+
+	if (find_keyboard(err) < 0 || screen_open(&tui->canvas, has_mouse, err) < 0)
 		return -1;
-	proc_raise_fd_limit();
-	timer_init(&tui->redraw, &tui->loop, draw, tui);
 	watch_open(&tui->keyboard, &tui->loop, fd_dup(STDIN_FILENO), on_keyboard, tui);
 	watch_want(&tui->keyboard, EPOLLIN);
+	tui->board.most_ended = tui->has_dashboard ? ENDED_RUNS_AT_A_TIME : 0;
 	board_open(&tui->board, tui->client, &tui->loop, &handlers, tui);
+	work(tui);
 	draw(tui);
 
 	int result = loop_run(&tui->loop, err);
+
 	tui_open_dialog(tui, NULL, NULL);
+	while (tui->view)
+		close_view(tui);
 	output_close(&tui->output);
 	board_close(&tui->board);
 	watch_close(&tui->keyboard);
@@ -151,22 +244,52 @@ static int show(struct tui *tui, struct error *err)
 	return result < 0 ? -1 : tui->status;
 }
 
+/* All that can be wrong is found before the terminal is taken. */
+static int prepare(struct tui *tui, const struct tui_options *options, struct error *err)
+{
+	const char *theme = options->theme ? options->theme : user_getenv("PADDOCK_THEME");
+
+	if (settings_load(&tui->settings, err) < 0)
+		return -1;
+	tui->theme = xstrdup(theme ? theme : tui->settings.theme ? tui->settings.theme : "dark");
+	if (theme_load(&tui->canvas.theme, tui->theme, err) < 0)
+		return -1;
+	for (size_t i = 0; options->followed && i < options->followed->count; i++)
+		if (followed_add(&tui->board.followed, options->followed->items[i], err) < 0)
+			return -1;
+	tui_select_run(tui, options->selected ? options->selected : "");
+	if (options->warning)
+		tui_say(tui, ROLE_WAITING, "%s", options->warning);
+	if (options->replayed)
+		replay_open(tui, options->replayed, options->from_ms, options->speed);
+	return options->browsed ? postmortem_open(tui, options->browsed,
+						  options->filter ? options->filter : "", err) :
+				  0;
+}
+
 int tui_run(struct client *client, const struct tui_options *options, struct error *err)
 {
 	static const int handled[] = { SIGWINCH, SIGCONT, SIGTSTP, SIGINT,
 				       SIGTERM,	 SIGHUP,  SIGQUIT, 0 };
-	struct tui tui = { .client = client, .output.playback = PLAYBACK_INIT };
-	const char *theme = options->theme ? options->theme : user_getenv("PADDOCK_THEME");
+	struct tui tui = { .client = client,
+			   .has_dashboard = !options->browsed && !options->replayed };
 	int result = -1;
 
-	if (theme_load(&tui.canvas.theme, theme ? theme : "dark", err) < 0 ||
-	    loop_open(&tui.loop, err) < 0)
+	if (loop_open(&tui.loop, err) < 0)
 		return -1;
-	tui_select_run(&tui, options->selected ? options->selected : "");
-	if (options->warning)
-		tui_say(&tui, ROLE_WAITING, "%s", options->warning);
-	if (signals_open(&tui.signals, &tui.loop, handled, on_signal, &tui, err) == 0)
-		result = show(&tui, err);
+	proc_raise_fd_limit();
+	timer_init(&tui.redraw, &tui.loop, draw, &tui);
+	timer_init(&tui.work, &tui.loop, work, &tui);
+	if (prepare(&tui, options, err) == 0 &&
+	    signals_open(&tui.signals, &tui.loop, handled, on_signal, &tui, err) == 0)
+		result = show(&tui, options->has_mouse || tui.settings.has_mouse, err);
+	while (tui.view)
+		close_view(&tui);
+	for (enum pane_id id = 0; id < PANE_COUNT; id++)
+		filter_clear(&tui.filters[id]);
+	followed_free(&tui.board.followed);
+	settings_free(&tui.settings);
+	free(tui.theme);
 	signals_close(&tui.signals);
 	loop_close(&tui.loop);
 	return result;

@@ -44,8 +44,11 @@ bool bench_launch(const struct bench *bench);
 bool bench_execs(const struct bench *bench);
 bool bench_relay(const struct bench *bench);
 bool bench_rules(const struct bench *bench);
+bool bench_logs(const struct bench *bench);
+bool bench_dashboard(const struct bench *bench);
 
 /* Work that this program does in a sandbox. Each returns an exit status. */
 int load_renames(const char *unused);
 int load_execs(const char *unused);
 int load_download(const char *port);
+int load_print(const char *unused);

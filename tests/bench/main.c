@@ -13,10 +13,8 @@ static const struct {
 	const char *name;
 	bool (*measure)(const struct bench *bench);
 } benchmarks[] = {
-	{ "launch", bench_launch },
-	{ "execs", bench_execs },
-	{ "relay", bench_relay },
-	{ "rules", bench_rules },
+	{ "launch", bench_launch }, { "execs", bench_execs }, { "relay", bench_relay },
+	{ "rules", bench_rules },   { "logs", bench_logs },   { "dashboard", bench_dashboard },
 };
 
 static const struct {
@@ -26,6 +24,7 @@ static const struct {
 	{ "--renames", load_renames },
 	{ "--execs", load_execs },
 	{ "--download", load_download },
+	{ "--print", load_print },
 };
 
 /* As in a small project: 8 folders of 4, with 8 files in each. */

@@ -19,6 +19,11 @@ class DashboardCase(Case):
                                 terminal.screen("-e")),
               lambda: f"the card's keys on\n{terminal.screen()}")
 
+    def await_helper(self, terminal):
+        """The pid of the process that draws its output pane."""
+        return until(lambda: next((pid for pid, name in descendants(int(terminal.value("pane_pid"))).items()
+                                   if name == "paddock-picture"), None), "its helper")
+
     def allow(self, terminal):
         terminal.press("y")
         terminal.expect("Allow once?")

@@ -154,9 +154,9 @@ class Case(unittest.TestCase):
         until(lambda: text in self.logs(run), lambda: f"{text!r} in {self.logs(run)!r}")
 
     def events(self, run, name=None):
-        """The journal, less the execs that went through as a matter of course."""
+        """The journal, less the execs that went through as a matter of course, and their ends."""
         return [event for event in self.objects("audit", run)
-                if name in (None, event["event"])
+                if name in (None, event["event"]) and (name or event["event"] != "exec.end")
                 and (event.get("kind"), event.get("action"), event.get("by")) != ("exec", "allow", "default")]
 
     def decisions(self, run, kind):

@@ -1,88 +1,207 @@
 #include "unit.h"
 
 #include "paddock/base/text.h"
+#include "paddock/term/modes.h"
 #include "paddock/term/term.h"
 
-/* The rows in use, joined by "|". The input is fed a byte at a time. */
+static void feed(struct term *term, const char *input)
+{
+	term_feed(term, input, strlen(input));
+}
+
+/* The lines in use, joined by "|". */
+static char *text_of(const struct picture *picture)
+{
+	struct buf out = { 0 };
+
+	for (int i = 0; i < picture_used(picture); i++) {
+		buf_puts(&out, i ? "|" : "");
+		picture_line_text(picture_line(picture, i), &out);
+	}
+	return buf_take(&out);
+}
+
+/* The input is fed a byte at a time. */
 static char *render(const char *input, bool has_pty)
 {
-	struct term *term = term_new(6, 3, has_pty);
-	struct buf out = { 0 };
+	struct term *term = term_new(6, 3, has_pty, 0);
+	scoped_picture struct picture picture = { 0 };
 
 	for (; *input; input++)
 		term_feed(term, input, 1);
-
-	struct term_grid grid = term_grid(term);
-	for (int i = 0; i < grid.used_rows * grid.columns; i++) {
-		buf_puts(&out, i > 0 && i % grid.columns == 0 ? "|" : "");
-		if (grid.cells[i].character)
-			utf8_append(&out, grid.cells[i].character);
-	}
+	term_picture(term, &picture);
 	term_free(term);
-	return buf_take(&out);
+	return text_of(&picture);
 }
 
 TEST(output_without_a_pty_starts_each_line_at_the_left)
 {
-	assert_text(render("ab\nc\n", false), "ab    |c     ");
-	assert_text(render("ab\nc", true), "ab    |  c   ");
+	assert_text(render("ab\nc\n", false), "ab|c");
+	assert_text(render("ab\nc", true), "ab|  c");
 }
 
-TEST(the_last_character_can_be_repeated)
+TEST(the_sequences_that_libtsm_lacks_or_mistakes_work)
 {
-	assert_text(render("é\033[3b!", true), "éééé! ");
-	assert_text(render("a\033[1;2b", true), "a     ");
+	static const char *const cases[][2] = {
+		{ "é\033[3b!", "éééé!" },
+		{ "a\033[s\r\nb\033[uc", "ac|b" },
+		{ "ab\033[Ec\033[Fd", "db|c" },
+		{ "ab\033[2;3rx", "xb" },
+		{ "ab\033[?1049hxyz\033[?1049lc", "abc" },
+		{ "\033)0é\016q\017q", "é─q" },
+		{ "a\033[?2026$p\033[>1u\033[?u\033]0;t\ab\033P+q\033\\c", "abc" },
+		{ "a\xc2\x9b"
+		  "2Cb\xff",
+		  "a2Cb\xef\xbf\xbd" },
+		{ "漢a字", "漢a字" },
+		{ "abcde漢", "abcde|漢" },
+		{ "漢字\rx\033[4Gy", "x  y" },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++)
+		assert_text(render(cases[i][0], true), cases[i][1]);
 }
 
-TEST(wide_characters_take_two_cells)
+TEST(looks_are_kept_and_colours_fall_back_by_hue)
 {
-	assert_text(render("漢a字", true), "漢a字 ");
-}
+	struct term *term = term_new(6, 1, true, 0);
+	scoped_picture struct picture picture = { 0 };
+	struct buf codes = { 0 };
 
-TEST(colours_are_kept_and_fall_back_by_hue)
-{
-	struct term *term = term_new(6, 1, true);
-	const char *input = "\033[1;31ma\033[0;48;2;95;175;255mb";
-
-	term_feed(term, input, strlen(input));
-
-	const struct term_cell *cells = term_grid(term).cells;
-	assert_true(cells[0].bold);
-	assert_int_equal(cells[0].foreground, 1);
-	assert_int_equal(cells[1].foreground, COLOR_DEFAULT);
-	assert_int_equal(cells[1].background, 75);
+	feed(term, "\033[1;31ma\033[0;48;2;95;175;255mb\033[m\033[>4;2m\033[?4mc"
+		   "\033[2;4:3;38:2::1:2:3;58;5;9md\033[22;4:0;97me");
+	term_picture(term, &picture);
+	picture_line_spell(picture_line(&picture, 0), &codes);
+	assert_text(
+		buf_take(&codes),
+		"\033[0;1;31ma\033[0;48;5;75mb\033[0mc\033[0;2;4;38;2;1;2;3md\033[0;97me\033[m");
 	assert_int_equal(term_basic_color(196), 9);
 	assert_int_equal(term_basic_color(28), 2);
 	term_free(term);
 }
 
-TEST(no_output_puts_an_unsafe_character_on_the_grid)
+TEST(queries_are_answered_and_bells_are_counted)
 {
-	static const char *const pieces[] = { "\033[",	  "\033]",
-					      "\033",	  "999",
-					      ";",	  "H",
-					      "L",	  "M",
-					      "P",	  "@",
-					      "r",	  "S",
-					      "T",	  "b",
-					      "m",	  "X",
-					      "?1049h",	  "?6h",
-					      "4h",	  "漢",
-					      "\xc2\x9b", "\xe2\x80\x8f",
-					      "\xff",	  "\n",
-					      "\t",	  "\a" };
-	struct term *term = term_new(20, 5, true);
-	unsigned seed = 1;
+	struct term *term = term_new(20, 5, true, 0);
 
-	for (int round = 0; round < 200000; round++) {
-		const char *piece = pieces[(size_t)rand_r(&seed) % ARRAY_LEN(pieces)];
+	feed(term,
+	     "\r\nab\033[6n\033[c\033[?2004h\033[?2004$p\033[?2026$p\033[18t\033[21t\033]52;c;?\a"
+	     "\a\033]0;title\a\033]9;done\a\033]9;4;1\a");
+	assert_string_equal(term_news(term)->answers.data,
+			    "\033[2;3R\033[?62;22c\033[?2004;1$y\033[?2026;0$y\033[8;5;20t");
+	assert_int_equal(term_news(term)->bells, 2);
+	term_free(term);
+}
 
-		term_feed(term, piece, strlen(piece));
-		for (int i = 0; round % 100 == 0 && i < 100; i++) {
-			uint32_t character = term_grid(term).cells[i].character;
+TEST(history_is_what_scrolled_off_and_shrinking_drops_blank_rows_first)
+{
+	struct term *term = term_new(6, 5, true, 4);
+	scoped_picture struct picture picture = { 0 };
 
-			assert_true(character == 0 || !text_is_unsafe(character));
-		}
+	feed(term, "1\r\n2");
+	term_resize(term, 6, 2);
+	term_picture(term, &picture);
+	assert_text(text_of(&picture), "1|2");
+	feed(term, "\r\n3\r\n4\r\n5\r\n6\r\n7\033[?1049h\n\n\nx");
+	picture_free(&picture);
+	term_take_history(term, &picture);
+	assert_text(text_of(&picture), "2|3|4|5");
+	term_free(term);
+}
+
+static void feed_at_random(struct term *term, struct term *twin, int count)
+{
+	static const char *const pieces[] = {
+		"\033[",       "\033]",
+		"\033",	       "999",
+		"2",	       ";",
+		"H",	       "L",
+		"M",	       "P",
+		"@",	       "r",
+		"S",	       "T",
+		"b",	       "m",
+		"X",	       "K",
+		"\033[?1049h", "\033[?1049l",
+		"\033[?7l",    "\033[?7h",
+		"\033[4h",     "\033[4l",
+		"\033[2;4r",   "\033[41m",
+		"\033[m",      "\0337",
+		"\0338",       "\033[>1u",
+		"\033(0",      "\033(B",
+		"\xc2\x9b",    "\xe2\x80\x8f",
+		"\xff",	       "\xc3",
+		"\xa9",	       "\r\n",
+		"\t",	       "\a",
+		"some text",
+	};
+
+	while (count-- > 0) {
+		const char *piece = pieces[unit_random(ARRAY_LEN(pieces))];
+
+		feed(term, piece);
+		if (twin)
+			feed(twin, piece);
+	}
+}
+
+static void assert_alike(struct term *one, struct term *other)
+{
+	struct buf codes[2] = { 0 };
+
+	term_spell(one, &codes[0]);
+	term_spell(other, &codes[1]);
+	assert_text(buf_take(&codes[0]), codes[1].data);
+	buf_free(&codes[1]);
+}
+
+TEST(a_terminal_that_is_spelled_into_another_goes_on_as_it_would_have)
+{
+	for (int round = 0; round < 2000; round++) {
+		struct term *term = term_new(12, 5, true, 0), *twin = term_new(12, 5, true, 0);
+		scoped_buf struct buf codes = { 0 };
+
+		feed_at_random(term, NULL, 40);
+		term_spell(term, &codes);
+		term_feed(twin, codes.data, codes.length);
+		assert_alike(term, twin);
+		feed(term, "\030\rmore\033[3;3Htext");
+		feed(twin, "\030\rmore\033[3;3Htext");
+		assert_alike(term, twin);
+		term_free(term);
+		term_free(twin);
+	}
+}
+
+TEST(no_output_or_resize_puts_an_unsafe_character_in_a_picture)
+{
+	struct term *term = term_new(20, 5, true, 10);
+	scoped_picture struct picture picture = { 0 };
+
+	for (int round = 0; round < 5000; round++) {
+		feed_at_random(term, NULL, 40);
+		feed(term, "漢\033[?6h");
+		term_resize(term, (int)unit_random(30), (int)unit_random(9));
+		term_picture(term, &picture);
+
+		scoped_free char *text = text_of(&picture);
+		assert_text(text_inert(text), text);
 	}
 	term_free(term);
+}
+
+TEST(a_picture_from_a_helper_is_checked)
+{
+	const struct term_cell cells[] = { { '\033', LOOK_PLAIN }, { 0x202e, LOOK_PLAIN } };
+	scoped_picture struct picture sent = { 0 };
+	scoped_picture struct picture got = { 0 };
+	scoped_buf struct buf bytes = { 0 };
+
+	picture_add_line(&sent, cells, 2);
+	picture_pack(&sent, &bytes);
+	assert_true(picture_unpack(&got, &bytes));
+	assert_text(text_of(&got), "??");
+	while (bytes.length > 0) {
+		buf_truncate(&bytes, bytes.length - 1);
+		assert_false(picture_unpack(&got, &bytes));
+	}
 }

@@ -56,8 +56,9 @@ def test_a_request_expires_during_sleep_and_the_timeout_stands_still():
     Path("/sys/power/state").write_text("mem")
     slept = time.clock_gettime(time.CLOCK_BOOTTIME) - passed - (time.monotonic() - awake)
     assert slept > 11, f"the machine slept for {slept} seconds"
-    until(lambda: '"decision"' in journal.read_text(), "the expiry", patience=3)
+    until(lambda: '"deny"' in journal.read_text(), "the expiry", patience=3)
     events = [json.loads(line) for line in journal.read_text().splitlines()]
+    events = [event for event in events if event.get("kind") != "exec"]
     assert [event["event"] for event in events] == ["run.start", "request", "decision"], events
     assert events[-1]["by"] == "timeout"
 

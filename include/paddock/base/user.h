@@ -15,3 +15,5 @@ char *user_expand(const char *base, const char *path) ALLOCATES;
 
 /* The path of the program that is running, or NULL. */
 char *own_program(struct error *err);
+/* A template for mkstemp() and the like, where large files can lie. */
+char *path_for_temporary(const char *prefix) ALLOCATES;

@@ -5,6 +5,7 @@
 #include "paddock/client/snapshot.h"
 #include "paddock/logview/entry.h"
 #include "paddock/policy/policy.h"
+#include "paddock/tui/tui.h"
 
 /* keeper.c: a keeper as a copy of this process, which is quickest; or as a fresh one. */
 keeper_start_fn keeper_fork, keeper_exec;
@@ -29,6 +30,14 @@ int after_terminal(struct call *call, int leaving, struct run *run, struct error
 
 /* dashboard.c: `selected` is a run's id. It and `warning` may be NULL. */
 int open_dashboard(struct call *call, const char *selected, const char *warning, struct error *err);
+
+/* dashboard.c: runs the dashboard or a view, adding what the call has of these options. */
+#define OPTIONS_OF_TUI                                                                             \
+	{ "theme", 0, "NAME", "dark, light, high-contrast, mono, or one of your own" },            \
+	{                                                                                          \
+		"mouse", 0, NULL, "select and scroll with the mouse"                               \
+	}
+int open_tui(struct call *call, struct tui_options options, struct error *err);
 
 /* audit.c: prints an event as one line of text. */
 void print_event(json_object *event);

@@ -31,6 +31,9 @@ void client_close(struct client *client);
  */
 int client_load(const struct client *client, const char *id, struct run *run, struct error *err);
 
+/* Makes a run lost, working out from its files what its keeper would have written down. */
+void client_reconstruct(struct run *run, int dir);
+
 /* Appends ids, oldest first: of every run, or of those that may be live. */
 void client_list(const struct client *client, bool all, struct strv *ids);
 

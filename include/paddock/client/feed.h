@@ -17,6 +17,7 @@ struct feed {
 	const struct feed_handlers *handlers;
 	void *context;
 	bool wants_routine; /* news of usage and output too; set before opening */
+	bool wants_details;
 	struct peer keeper;
 	struct timer retry;
 	int64_t retry_ms;
@@ -30,6 +31,9 @@ struct feed {
  */
 void feed_open(struct feed *feed, struct loop *loop, const struct client *client, int socket,
 	       const struct feed_handlers *handlers, void *context);
+
+/* Starts or stops keeping the snapshot's details. */
+void feed_want_details(struct feed *feed, bool wanted);
 
 /* Also frees the snapshot. */
 void feed_close(struct feed *feed);

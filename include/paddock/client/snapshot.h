@@ -9,7 +9,8 @@ struct snapshot {
 	struct run run;
 	struct request *requests; /* oldest first */
 	size_t request_count;
-	int64_t sample_ms; /* changes with each new reading of usage */
+	int64_t sample_ms;    /* changes with each new reading of usage */
+	json_object *details; /* initPid and connections, if they were asked for */
 };
 
 #define scoped_snapshot SCOPED(snapshot_free)

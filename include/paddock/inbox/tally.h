@@ -26,5 +26,8 @@ int tally_decision(struct tally *tally, const struct request *request, enum deci
 void tally_traffic(struct tally *tally, const struct request *request, enum decider by,
 		   json_object *event, struct traffic traffic);
 
+/* Takes over `event`, the end of a command, which a full journal does without. */
+void tally_failure(struct tally *tally, json_object *event);
+
 /* Writes the counts, and frees them. */
 void tally_flush(struct tally *tally);

@@ -34,6 +34,9 @@ struct execs {
 		struct subject subject;
 	} denied[16]; /* the latest */
 	size_t denied_count;
+	pid_t first_pid;
+	struct exit_watch *watched;
+	size_t watched_count;
 };
 
 #define CONNECTIONS_MAX 1024
@@ -124,6 +127,10 @@ void edits_end(struct keeper *keeper);
 bool execs_take(void *context, struct held_call call, json_object *input);
 void execs_end(struct keeper *keeper);
 
+/* exits.c: how commands end. The first may take over the request. */
+void exits_watch(struct keeper *keeper, pid_t pid, struct request *request);
+void exits_end(struct keeper *keeper);
+
 /* network.c: the way out. The first two are a listener's handlers. */
 void network_open(void *context);
 bool network_take(void *context, struct held_call call, struct connect_call *connect);
@@ -136,6 +143,7 @@ void network_end(struct keeper *keeper);
  */
 void connection_ask(struct keeper *keeper, struct request *request, int client, int asker);
 void connection_admit(struct keeper *keeper, struct request *request, int client);
+json_object *connections_to_json(const struct keeper *keeper);
 void connections_end(struct keeper *keeper);
 
 /* ports.c: the way in. `text` is [HOSTPORT:]PORT. */

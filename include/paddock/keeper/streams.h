@@ -3,10 +3,11 @@
 
 #include "paddock/base/pump.h"
 #include "paddock/base/redact.h"
+#include "paddock/keeper/monitor.h"
 #include "paddock/keeper/relay.h"
 
 struct streams_handlers {
-	loop_fn *recorded;
+	loop_fn *changed; /* there is more output, or a bell */
 	loop_fn *flushed; /* streams_are_flushed() may have become true */
 };
 
@@ -21,6 +22,9 @@ struct streams {
 
 	struct pump out, err; /* on pipes */
 	struct relay relay;   /* on a pty */
+	struct monitor monitor;
+	int64_t bells;	    /* since anybody was last attached */
+	int64_t printed_ms; /* by the wall clock */
 };
 
 #define STREAMS_INIT                                                                               \

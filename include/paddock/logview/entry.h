@@ -3,6 +3,8 @@
 
 #include "paddock/base/json.h"
 
+enum entry_tone { TONE_ROUTINE, TONE_NOTABLE, TONE_GOOD, TONE_WAITING, TONE_BAD };
+
 struct log_entry {
 	int64_t at_ms;	  /* 0 if it has no time */
 	const char *run;  /* the short id, or "" */
@@ -10,6 +12,7 @@ struct log_entry {
 	const char *kind; /* or "" */
 	char *subject;	  /* what it is about, such as a command */
 	char *outcome;	  /* why, or with what result; may be "" */
+	enum entry_tone tone;
 };
 
 #define scoped_log_entry SCOPED(log_entry_free)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "paddock/base/json.h"
+#include "paddock/logview/needle.h"
 
 struct query {
 	struct query_term *terms;
@@ -12,5 +13,11 @@ struct query {
 
 /* Adds the terms of `text`. Ages such as "since:10m" count back from `now_ms`. */
 int query_parse(struct query *query, const char *text, int64_t now_ms, struct error *err);
+void query_add_blocked(struct query *query);
+
+/* What the line of a matching event must hold; and that of a blocked call. */
+struct needle query_needle(const struct query *query);
+struct needle query_needle_of_denials(void);
+
 bool query_matches(const struct query *query, json_object *event);
 void query_free(struct query *query);

@@ -21,6 +21,7 @@ json_object *event_run_end(const struct run *run);
 json_object *event_request(const struct request *request);
 json_object *event_decision(const struct request *request, bool allow, enum decider by,
 			    const char *reason);
+json_object *event_exec_end(const struct request *request, int exit_code, int64_t duration_ms);
 json_object *event_host_start(const struct request *request);
 json_object *event_host_end(const struct request *request, enum end_reason reason, int exit_code);
 

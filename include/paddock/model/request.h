@@ -37,7 +37,7 @@ struct request {
 	char *tool_name;
 	json_object *input;
 	char *program;	   /* of an exec; or of a host command, as found on the host */
-	char *resolved; /* where that leads, if to a file of another name */
+	char *resolved;	   /* where that leads, if to a file of another name */
 	char *asked_by;	   /* the asking process and its ancestors */
 	char *words;	   /* the run's own account of why, which nobody has checked */
 	struct strv flags; /* reasons to look twice */

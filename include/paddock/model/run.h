@@ -36,6 +36,8 @@ struct run_status {
 	int64_t prompts; /* host commands that need input */
 	int64_t blocked;
 	int64_t output_bytes;
+	int64_t printed_ms; /* when it last printed; or 0 */
+	int64_t bells;	    /* since anybody was last attached */
 	struct publication published[PUBLICATIONS_MAX];
 	size_t published_count;
 	enum end_reason end_reason;

@@ -14,6 +14,7 @@ struct usage {
 	int64_t memory;
 	int64_t memory_peak;
 	int64_t pids;
+	int64_t throttled_ms; /* for which its limit on CPU has held it back */
 };
 
 /* Sets `cpu_percent` from the reading before. */

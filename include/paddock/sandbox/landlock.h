@@ -11,3 +11,5 @@ int landlock_abi(void);
  * only in `writable` and to the files of /dev and /proc, and signal nobody outside.
  */
 int landlock_confine(const struct strv *writable, struct error *err);
+/* The same, to reading below one open folder and plain writing below another, which may be -1. */
+int landlock_confine_helper(int readable, int writable, struct error *err);

@@ -12,5 +12,6 @@ int metrics_create(int dir, struct error *err);
 /* A reading that cannot be written is left out. */
 void metrics_append(int fd, const struct usage *usage);
 
-/* Fills `readings` with the last ones, oldest first, and returns how many there were. */
+/* Each fills `readings`, oldest first, and returns how many there were. */
+size_t metrics_read(int dir, int64_t from, struct usage *readings, size_t capacity);
 size_t metrics_read_last(int dir, struct usage *readings, size_t capacity);

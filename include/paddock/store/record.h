@@ -13,3 +13,6 @@ int record_reserve(int dir, struct error *err);
 /* Replaces `run` with the record in `dir`, the folder of run `id`. */
 int record_load(struct run *run, const struct state *state, const char *id, int dir,
 		struct error *err);
+
+/* The same for a folder at `path`, outside any state folder. */
+int record_load_copy(struct run *run, int dir, const char *path, struct error *err);

@@ -3,8 +3,7 @@
  *
  *   output.log      the bytes from position 0, up to three quarters of the cap
  *   output.log.N    the bytes from position N; the latest four are kept
- *   output.idx      marks of 24 bytes, little-endian: position (8), milliseconds awake since the
- *                   start (8), stream (4), columns (2), rows (2)
+ *   output.idx      see marks.h
  *
  * Where one file does not end at the start of the next, there is a gap.
  */
@@ -20,6 +19,8 @@
 #define RECORDING_TAIL_FILES 4
 
 enum stream { STREAM_OUT = 1, STREAM_ERR = 2, STREAM_PTY = 3 };
+
+#define WINDOW_MAX 1000
 
 struct window {
 	uint16_t columns, rows;
@@ -71,8 +72,5 @@ ssize_t playback_read(struct playback *playback, char *bytes, size_t size, int64
 
 /* The present end of the recording. */
 int64_t playback_end(const struct playback *playback);
-
-/* The size that the run's terminal last had; zeros if it has none. */
-struct window playback_window(const struct playback *playback);
 
 void playback_close(struct playback *playback);

@@ -1,39 +1,33 @@
-/* A terminal emulator: bytes in, a grid of cells out. It answers no queries. */
+/* A terminal emulator: bytes in; pictures, and the answers to queries, out. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#define COLOR_DEFAULT (-1)
-
-struct term_cell {
-	uint32_t character; /* never unsafe; 0 in the second column of a wide one */
-	int16_t foreground; /* one of xterm's 256, or COLOR_DEFAULT */
-	int16_t background;
-	bool bold, underline, reverse;
-};
-
-struct term_grid {
-	const struct term_cell *cells; /* row after row */
-	int columns, rows;
-	int used_rows; /* down to the last that holds text or the cursor */
-};
+#include "paddock/term/picture.h"
 
 struct term;
 
-/* Without a pty, a line feed also returns the carriage, as a pty would have made it. */
-struct term *term_new(int columns, int rows, bool has_pty);
+/* What the program has asked of its terminal. Whoever wants it takes it, and empties it. */
+struct term_news {
+	struct buf answers;
+	int64_t bells; /* desktop notices count too */
+};
+
+/* Without a pty, a line feed also returns the carriage. `history` is the most lines to keep. */
+struct term *term_new(int columns, int rows, bool has_pty, int history);
 void term_feed(struct term *term, const char *bytes, size_t length);
 
-/* Valid until the next call on the terminal. */
-struct term_grid term_grid(struct term *term);
+/* Like feeding, but many times as fast, as it follows the modes and draws nothing. */
+void term_skim(struct term *term, const char *bytes, size_t length);
+void term_resize(struct term *term, int columns, int rows);
+struct term_news *term_news(struct term *term);
+
+/* Replaces `picture` with the screen. */
+void term_picture(struct term *term, struct picture *picture);
+
+/* Appends what makes a terminal of the same size like this one, from the start of a line. */
+void term_spell(struct term *term, struct buf *out);
+
+/* Appends the lines that have scrolled off. This spoils the terminal for all else. */
+void term_take_history(struct term *term, struct picture *picture);
 
 /* NULL is allowed. */
 void term_free(struct term *term);
-
-/* The nearest of xterm's colours 16 to 255. */
-int term_nearest_color(int red, int green, int blue);
-
-/* The nearest of the 16 basic colours to one of the 256. */
-int term_basic_color(int color);

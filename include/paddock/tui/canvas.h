@@ -1,7 +1,7 @@
 /* Drawing. Whatever text is handed in, only inert characters reach the screen. */
 #pragma once
 
-#include "paddock/term/term.h"
+#include "paddock/term/picture.h"
 #include "paddock/tui/theme.h"
 
 struct canvas {
@@ -44,7 +44,11 @@ void pen_hint(struct pen *pen, const char *key, const char *meaning, bool enable
 void pen_sparkline(struct pen *pen, enum role role, int width, const float *values, size_t count,
 		   float top);
 
-void pen_cell(struct pen *pen, const struct term_cell *cell);
+void pen_cell(struct pen *pen, const struct term_cell *cell, bool is_marked);
+
+/* One column of a graph, filled to a share; or empty if that is negative. */
+void canvas_bar(const struct canvas *canvas, struct rect column, float share, enum role role,
+		bool is_cursor);
 
 /* Clears an area and frames it. Returns what is inside, less a margin at the sides. */
 struct rect canvas_box(const struct canvas *canvas, struct rect area, const char *title,
@@ -53,6 +57,12 @@ struct rect canvas_box(const struct canvas *canvas, struct rect area, const char
 /* Text as it would be drawn. The caller owns the result. */
 char *canvas_clean(const struct canvas *canvas, const char *text) ALLOCATES;
 
+/* What canvas_box() would return. */
+struct rect rect_inside(struct rect area);
+
+/* Each cuts a part off the area, and returns it. */
+struct rect rect_take_top(struct rect *area, int height);
+struct rect rect_take_left(struct rect *area, int width);
 struct rect rect_centered(struct rect area, int width, int height);
 
 /* The first row to show, moved from `top` no more than it takes to show `row`. */

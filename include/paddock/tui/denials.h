@@ -16,9 +16,10 @@ struct denials {
 	struct denial *items;
 	size_t count;
 	int64_t serial;
+	int64_t changes;
 };
 
 /* Keeps a reference to `event`. */
-void denials_add(struct denials *denials, const struct run *run, json_object *event);
+void denials_add(struct denials *denials, const char *run_id, const char *name, json_object *event);
 void denials_forget_run(struct denials *denials, const char *id);
 void denials_free(struct denials *denials);

@@ -2,22 +2,41 @@
 #pragma once
 
 #include "paddock/base/signals.h"
+#include "paddock/client/dossier.h"
+#include "paddock/client/projector.h"
+#include "paddock/client/settings.h"
+#include "paddock/logview/query.h"
 #include "paddock/store/recording.h"
+#include "paddock/tui/actions.h"
 #include "paddock/tui/board.h"
 #include "paddock/tui/canvas.h"
 #include "paddock/tui/key.h"
+#include "paddock/tui/tui.h"
 
 struct tui;
 
 enum pane_id { PANE_RUNS, PANE_OUTPUT, PANE_REQUESTS, PANE_BLOCKED, PANE_COUNT };
 
-/* Further than any list is long. */
-#define MOVE_ALL 1000000
+enum run_order { ORDER_START, ORDER_NAME, ORDER_CPU, ORDER_MEMORY, ORDER_BLOCKED, ORDER_COUNT };
+
+#define FILTER_HINT "words, \"a phrase\", /regex/, tool: kind: action: by: since: until:, ! negates"
+
+/* Takes the text as it now stands; "" drops it. */
+typedef int filter_fn(struct tui *tui, const char *text, struct error *err);
+
+struct filter {
+	char *text; /* NULL if there is none */
+	struct query query;
+	int64_t serial; /* changes with it */
+};
 
 struct pane {
 	void (*draw)(struct tui *tui, struct rect area, enum role border);
 	void (*move)(struct tui *tui, int rows); /* down, or up if negative */
 	void (*open)(struct tui *tui);
+	char *(*copy)(const struct tui *tui);	 /* inert text, for the caller to own */
+	filter_fn *filter;			 /* or NULL */
+	void (*click)(struct tui *tui, int row); /* or NULL */
 };
 
 extern const struct pane pane_runs, pane_output, pane_requests, pane_blocked;
@@ -30,13 +49,32 @@ struct dialog_kind {
 	void (*free)(void *dialog);
 };
 
+/* A view takes the place of the panes. It is the first member of whatever it is a view of. */
+struct view {
+	const struct view_kind *kind;
+	struct view *below;
+};
+
+enum work_state { WORK_DONE, WORK_WAITING, WORK_BUSY };
+
+struct view_kind {
+	void (*draw)(struct tui *tui, struct view *view, struct rect area);
+	/* Called after each key, and then in slices of time until it is done; or NULL. */
+	enum work_state (*work)(struct tui *tui, struct view *view, int64_t deadline_ms);
+	void (*close)(struct tui *tui, struct view *view);
+	const struct binding *actions;
+};
+
 struct output_view {
 	char run[RUN_ID_SIZE];
-	struct term *term;
-	struct window window; /* that the terminal was made for */
-	struct playback playback;
-	bool is_scrolled;
-	int back, left; /* rows from the end, and columns from the start */
+	struct projector projector;
+	int64_t position;
+	bool is_scrolled, is_unwrapped;
+	int back, left; /* rows above where following would be, and columns from the start */
+	int top;
+	char *sought;
+	int match;	 /* its line, or -1 */
+	int search_step; /* of a search that is due; or 0 */
 	struct rect area;
 };
 
@@ -45,7 +83,9 @@ struct tui {
 	struct loop loop;
 	struct signals signals;
 	struct watch keyboard;
-	struct timer redraw;
+	struct timer redraw, work;
+	struct settings settings;
+	char *theme;
 	struct canvas canvas;
 	struct board board;
 	int status;
@@ -61,11 +101,17 @@ struct tui {
 	char request[REQUEST_ID_SIZE];
 	int64_t denial; /* 0 follows the latest */
 	int tops[PANE_COUNT];
+	struct rect areas[PANE_COUNT]; /* empty for those that are not shown */
+	struct filter filters[PANE_COUNT];
+	enum run_order order;
 	int page; /* rows in the pane that has the focus */
 	struct output_view output;
 
 	const struct dialog_kind *dialog_kind;
 	void *dialog;
+	bool dialog_is_a_line; /* and so nothing fades behind it */
+	struct view *view;
+	bool has_dashboard; /* below the views */
 
 	char message[sizeof(((struct error *)0)->text)];
 	enum role message_role;
@@ -78,6 +124,9 @@ void tui_say(struct tui *tui, enum role role, const char *format, ...) PRINTF_LI
 void tui_open_dialog(struct tui *tui, const struct dialog_kind *kind, void *dialog);
 void tui_select_run(struct tui *tui, const char *id);
 void tui_redraw_in(struct tui *tui, int64_t delay_ms);
+void tui_copy(struct tui *tui, const char *text);
+void view_enter(struct tui *tui, struct view *view, const struct view_kind *kind);
+action_fn view_leave;
 
 /* frame.c: the top and bottom lines, and where the panes go. */
 void frame_draw(struct tui *tui, struct rect screen);
@@ -90,6 +139,7 @@ void runs_open_selected(struct tui *tui);
 /* output.c */
 void output_follow(struct tui *tui);
 void output_pan(struct tui *tui, int columns);
+void output_search_on(struct tui *tui, int step);
 void output_close(struct output_view *view);
 
 /* requests.c: opens the card of the selected request, else of the oldest. */
@@ -101,14 +151,21 @@ void form_open(struct tui *tui);
 void ending_open(struct tui *tui);
 void publishing_open(struct tui *tui);
 
-/* page.c: text to read. `fill` is called for each frame; `subject` is kept a reference to. */
+/* page.c: text to read. `fill` is called for each new width; `subject` is kept a reference to. */
 struct sheet;
 typedef void page_fill_fn(struct sheet *sheet, json_object *subject);
 void page_open(struct tui *tui, const char *title, page_fill_fn *fill, json_object *subject);
 
-/* actions.c */
-void actions_handle(struct tui *tui, struct key key);
-void actions_draw_hints(struct tui *tui, struct pen *pen);
+/* event.c */
+page_fill_fn event_fill;
 
-/* How many rows a key moves by, given the size of a page; 0 if it is no such key. */
-int actions_movement(struct key key, int page);
+/* filter.c. A text that is wrong leaves the filter as it was. */
+int filter_set(struct filter *filter, const char *text, struct error *err);
+void filter_clear(struct filter *filter);
+void filter_line_open(struct tui *tui, const char *text, const char *hint, filter_fn *apply);
+
+/* Views, each in the file of its name. A replay borrows its dossier. */
+void details_open(struct tui *tui, const char *id);
+int postmortem_open(struct tui *tui, const struct strv *words, const char *filter,
+		    struct error *err);
+void replay_open(struct tui *tui, const struct dossier *dossier, int64_t from_ms, int64_t speed);

@@ -5,7 +5,7 @@
 #include "paddock/tui/key.h"
 
 /* Also tells the canvas what the terminal can show. */
-int screen_open(struct canvas *canvas, struct error *err);
+int screen_open(struct canvas *canvas, bool has_mouse, struct error *err);
 void screen_close(void);
 
 /* Hands the terminal to something else for a while, and takes it back. */
@@ -28,4 +28,11 @@ bool screen_read_key(struct key *key);
 void screen_drop_input(void);
 
 void screen_set_title(const char *title);
-void screen_ring(void);
+/* Codes that are meant for the terminal itself, such as a notice. */
+void screen_send(const char *codes);
+
+/* Puts text on the clipboard, where the terminal allows that. */
+void screen_copy(const char *text);
+
+/* The row of an area in which the mouse last did something; or -1. */
+int screen_mouse_row(struct rect area);

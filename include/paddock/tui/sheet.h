@@ -1,6 +1,7 @@
 /* Labelled text, wrapped to a width so that none of it is lost. */
 #pragma once
 
+#include "paddock/logview/facts.h"
 #include "paddock/tui/canvas.h"
 
 struct sheet_line {
@@ -15,6 +16,7 @@ struct sheet {
 	enum role label_role;
 	struct sheet_line *lines;
 	int count;
+	int most; /* lines that are wanted, for those who fill it to go by; 0 for all */
 };
 
 #define scoped_sheet SCOPED(sheet_free)
@@ -22,6 +24,29 @@ struct sheet {
 /* `label` may be NULL. */
 void sheet_add(struct sheet *sheet, const char *label, enum role role, const char *format, ...)
 	PRINTF_LIKE(4, 5);
+
+/* One line, which is cut short where it must be. */
+void sheet_add_line(struct sheet *sheet, enum role role, const char *format, ...) PRINTF_LIKE(3, 4);
+void sheet_add_heading(struct sheet *sheet, const char *text);
+
+/* A sheet for facts, and the function that adds them. */
+struct sheet sheet_for_facts(const struct canvas *canvas, int width);
+fact_fn sheet_add_fact;
+
+static inline bool sheet_is_full(const struct sheet *sheet)
+{
+	return sheet->most > 0 && sheet->count >= sheet->most;
+}
+
+/* More bytes than could still be wanted. */
+static inline size_t sheet_room(const struct sheet *sheet)
+{
+	return sheet->most > 0 ? (size_t)sheet->most * (size_t)sheet->width * 4 : INT32_MAX;
+}
+
+/* In a box that says whether there is more. */
+void sheet_draw_boxed(const struct sheet *sheet, struct rect area, const char *title, int top,
+		      enum role border);
 
 /* Draws from line `top`, as many as fit. */
 void sheet_draw(const struct sheet *sheet, struct rect area, int top);

@@ -39,3 +39,6 @@ int theme_load(struct theme *theme, const char *name, struct error *err);
 
 /* Roles that the text leaves out stay as they are. */
 int theme_parse(struct theme *theme, const char *text, struct error *err);
+
+/* Appends the names of those that are built in, and of the user's own. */
+void theme_list(struct strv *names);

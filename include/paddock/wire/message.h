@@ -18,7 +18,7 @@ enum message_type {
 
 	/* A client to a keeper, on the control socket. */
 	MSG_LAUNCH, /* columns, rows, bound, input, [output, errors, input]; a keeper's first */
-	MSG_WATCH,  /* routine: also wants changes of usage and output */
+	MSG_WATCH,  /* routine: also changes of usage and output; details: also connections */
 	MSG_ATTACH, /* columns, rows, request for a host command's terminal, [output, input] */
 	MSG_RESIZE, /* columns, rows, request */
 	MSG_SIGNAL, /* number */
@@ -39,6 +39,10 @@ enum message_type {
 	/* A run to its keeper, on the gate socket. */
 	MSG_ASK_HOST, /* argv, cwd, words, forwarded */
 	MSG_ASK_SIGN, /* format, key, payload */
+
+	/* To those that emulate a terminal. */
+	MSG_FOLLOW,  /* start, seen, end; answered with answers and bells */
+	MSG_PROJECT, /* position, columns, rows, history, codes; answered with [a file] */
 
 	/* A keeper, its init and its wardens. */
 	MSG_MOUNT,

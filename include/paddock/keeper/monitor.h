@@ -1,0 +1,34 @@
+/*
+ * Looks after a run's screen process, which follows the recording. It is started when first needed,
+ * and again if it dies. All zeros is a closed monitor.
+ */
+#pragma once
+
+#include "paddock/wire/peer.h"
+
+/* Where the screen process finds its socket, and the run's folder. */
+enum { SCREEN_SOCKET_FD = 3, SCREEN_FOLDER_FD };
+#define SCREEN_COMMAND "screen"
+
+/* `answers` are to be typed into the run's terminal. */
+typedef void monitor_news_fn(void *context, const char *answers, int64_t bells);
+
+struct monitor {
+	struct peer peer;
+	struct timer retry;
+	int dir; /* borrowed */
+	int process;
+	int64_t start;		 /* where a new process begins */
+	int64_t end, seen, sent; /* what was printed, shown to some terminal, and passed on */
+	bool is_busy;
+	int deaths;
+	monitor_news_fn *heard;
+	void *context;
+};
+
+void monitor_open(struct monitor *monitor, struct loop *loop, int dir, monitor_news_fn *heard,
+		  void *context);
+
+/* The recording has grown to `end`. A terminal that has seen the output answers it itself. */
+void monitor_follow(struct monitor *monitor, int64_t end, bool is_seen);
+void monitor_close(struct monitor *monitor);

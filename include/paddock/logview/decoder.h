@@ -1,0 +1,50 @@
+/* Reads a log as lines of UTF-8, be it gzip, UTF-16 or pretty-printed. */
+#pragma once
+
+#include "paddock/base/error.h"
+#include "paddock/logview/unfold.h"
+
+#include <sys/types.h>
+
+#define DECODER_MEMORY_BYTES 32
+
+struct decoder {
+	int fd;		/* borrowed */
+	int64_t offset; /* of the next read; -1 for a pipe */
+	size_t chunk;	/* how much to read, which grows while reading goes on */
+	char last_read[DECODER_MEMORY_BYTES];
+	size_t last_length;
+
+	/* Each stage holds what it cannot take yet. */
+	enum { PACKING_UNKNOWN, PACKING_NONE, PACKING_GZIP } packing;
+	enum {
+		ENCODING_UNKNOWN,
+		ENCODING_UTF8,
+		ENCODING_UTF16_LITTLE,
+		ENCODING_UTF16_BIG
+	} encoding;
+	enum log_shape shape;
+	struct buf packed, encoded, shaped;
+	struct z_stream_s *gzip;
+	bool is_mid_gzip, has_more_gzip;
+	struct unfolder unfolder;
+};
+
+void decoder_open(struct decoder *decoder, int fd);
+
+/* For a file that is known to be plain. */
+void decoder_seek(struct decoder *decoder, int64_t offset);
+
+/* Appends some text, and returns how much; 0 at the present end. */
+ssize_t decoder_read(struct decoder *decoder, bool may_grow, struct buf *out, struct error *err);
+
+/* Whether it passes bytes on as they are. Known after the first read. */
+static inline bool decoder_is_plain(const struct decoder *decoder)
+{
+	return decoder->packing == PACKING_NONE && decoder->encoding == ENCODING_UTF8 &&
+	       decoder->shape == SHAPE_LINES;
+}
+
+/* Whether the file no longer holds what was last read from it. */
+bool decoder_is_truncated(const struct decoder *decoder);
+void decoder_close(struct decoder *decoder);

@@ -1,0 +1,51 @@
+/* What the events of some logs add up to. Like a timeline, it is worked out in slices of time. */
+#pragma once
+
+#include "paddock/logview/counts.h"
+#include "paddock/logview/facts.h"
+#include "paddock/logview/family.h"
+#include "paddock/logview/source.h"
+
+#define REASON_UNSAID "(none given)"
+
+enum summary_list {
+	LIST_FAILED,
+	LIST_DENIED,
+	LIST_EXPIRED,
+	LIST_LIMITS,
+	LIST_BROKEN,
+	BY_TOOL,
+	BY_REASON,
+	BY_HOST,
+	SUMMARY_LISTS
+};
+
+struct summary {
+	const struct log_source *sources;
+	size_t source_count;
+	const struct query *query;
+	struct summary_reading {
+		struct log_reader reader;
+		struct family family;
+		struct strv waiting; /* requests */
+		int64_t last_ms;
+	} * readings;
+	bool is_whole; /* for now */
+
+	struct counts lists[SUMMARY_LISTS];
+	int64_t events, commands, deep_failures, asked;
+	int64_t waited_ms; /* while some request of a run waited */
+	int64_t first_ms, last_ms;
+};
+
+/* The sources and the query are borrowed. */
+void summary_open(struct summary *summary, const struct log_source *sources, size_t count,
+		  const struct query *query);
+
+/* Says whether there is more to do right away. */
+bool summary_work(struct summary *summary, int64_t deadline_ms);
+int summary_progress(const struct summary *summary);
+
+/* In words, with at most `most` of each list. */
+void summary_list_facts(const struct summary *summary, size_t most, fact_fn *take, void *context);
+void summary_close(struct summary *summary);

@@ -1,0 +1,11 @@
+/*
+ * The work of the two processes that emulate a run's terminal. Each is confined first, is given the
+ * run's folder, and serves its socket until that closes.
+ */
+#pragma once
+
+/* A keeper's: answers MSG_FOLLOW, and saves stills. */
+void screen_follow(int socket, int dir);
+
+/* A front end's: answers MSG_PROJECT. */
+void screen_project(int socket, int dir);

@@ -1,0 +1,46 @@
+/*
+ * output.idx: marks of 24 bytes, little-endian: position (8), milliseconds awake since the start
+ * (8), stream (4), columns (2), rows (2). What follows a mark was printed within moments of its
+ * time.
+ */
+#pragma once
+
+#include "paddock/store/recording.h"
+
+#define MARKS_NAME "output.idx"
+
+struct stored_mark {
+	uint64_t position, at_ms;
+	uint32_t stream;
+	uint16_t columns, rows;
+};
+
+struct mark {
+	int64_t position, at_ms;
+	struct window window;
+};
+
+/* Reads the marks of a recording, which may still be growing. */
+struct marks {
+	int dir; /* borrowed */
+	int fd;
+	int64_t first, count; /* of those at hand */
+	struct stored_mark at_hand[128];
+};
+
+#define MARKS_INIT(folder)                                                                         \
+	{                                                                                          \
+		.dir = (folder), .fd = -1                                                          \
+	}
+#define scoped_marks SCOPED(marks_close)
+
+/* Says whether there is one with that index. */
+bool marks_get(struct marks *marks, int64_t index, struct mark *mark);
+
+/* The index of the first that lies past a position, or a time; or their count. */
+int64_t marks_after_position(struct marks *marks, int64_t position);
+int64_t marks_after_time(struct marks *marks, int64_t at_ms);
+
+/* How much had been printed by a time; `end` if all of it. */
+int64_t marks_position_at(struct marks *marks, int64_t at_ms, int64_t end);
+void marks_close(struct marks *marks);

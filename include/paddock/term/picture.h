@@ -1,0 +1,54 @@
+/* What stands on a screen, and what has scrolled off it, as plain data. All zeros is an empty one.
+ */
+#pragma once
+
+#include "paddock/term/look.h"
+
+struct term_cell {
+	uint32_t character; /* 0 in the second column of a wide one */
+	struct look look;
+};
+
+struct picture_line {
+	const struct term_cell *cells;
+	int length; /* without the blanks at its end */
+};
+
+struct picture {
+	struct picture_shape {
+		int32_t columns, rows;	/* of the screen */
+		int32_t count, history; /* lines in all, and those of them above the screen */
+		int32_t cursor_x, cursor_line;
+		int32_t is_alternate, shows_cursor;
+	} shape;
+	struct buf cells;
+	struct buf ends; /* of each line, in cells */
+};
+
+#define scoped_picture SCOPED(picture_free)
+
+void picture_add_line(struct picture *picture, const struct term_cell *cells, int length);
+
+/* Any index will do; those outside are empty. */
+struct picture_line picture_line(const struct picture *picture, int index);
+
+/* How many lines there are down to the last that holds text or the cursor. */
+int picture_used(const struct picture *picture);
+
+/* Breaks the lines that are longer than `width`. */
+void picture_fold(struct picture *picture, int width);
+
+/* Appends a line as inert text. */
+void picture_line_text(struct picture_line line, struct buf *out);
+
+/* Appends the codes that draw a line. */
+void picture_line_spell(struct picture_line line, struct buf *out);
+
+/* For the way between processes. The second says whether the bytes were sound. */
+void picture_pack(const struct picture *picture, struct buf *out);
+bool picture_unpack(struct picture *picture, const struct buf *bytes);
+
+void picture_free(struct picture *picture);
+
+/* The character itself, or a question mark if it is unsafe. */
+uint32_t cell_character(uint32_t character);

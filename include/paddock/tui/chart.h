@@ -1,0 +1,22 @@
+/* A run's CPU and memory over all its time, as graphs. All zeros is an empty chart. */
+#pragma once
+
+#include "paddock/model/run.h"
+#include "paddock/tui/canvas.h"
+
+#define CHART_STEPS_MAX 1024
+
+enum chart_kind { CHART_CPU, CHART_MEMORY, CHART_KINDS };
+
+struct chart {
+	float steps[CHART_KINDS][CHART_STEPS_MAX]; /* the highest reading in each */
+	int64_t step_ms, end_ms;
+	int64_t readings; /* taken in so far */
+};
+
+/* Takes in the new readings of a run's folder. */
+void chart_update(struct chart *chart, int dir);
+
+/* One graph in a box, with a cursor at a time; if that is negative, it tells of the present. */
+void chart_draw(const struct chart *chart, enum chart_kind kind, const struct run *run,
+		int64_t cursor_ms, const struct canvas *canvas, struct rect area);

@@ -1,0 +1,19 @@
+/* Shows a picture of a run's screen in an area that may be smaller. */
+#pragma once
+
+#include "paddock/client/projector.h"
+#include "paddock/model/run.h"
+#include "paddock/tui/canvas.h"
+
+/* What to ask for, to show a run at a position in an area. */
+struct shot viewport_shot(const struct run *run, int64_t position, struct rect area, bool wraps);
+
+/* The first line to show: so that the latest are in view, or a full screen's cursor. */
+int viewport_top(const struct picture *picture, int height);
+
+/* `marked` is text to pick out whatever its case, or NULL. */
+void viewport_draw(const struct projector *projector, const struct canvas *canvas, struct rect area,
+		   int top, int left, const char *marked);
+
+/* The first column at or after `from` where the text stands, or -1; and the one after it. */
+int viewport_find(struct picture_line line, const char *text, int from, int *end);

@@ -1,0 +1,84 @@
+#include "paddock/base/clock.h"
+#include "paddock/base/units.h"
+#include "paddock/cli/command.h"
+#include "paddock/cli/print.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* One at a time, since there may be many thousands. */
+static void find_old(const struct client *client, int64_t ended_by_ms, struct strv *old)
+{
+	scoped_strv struct strv ids = { 0 };
+
+	client_list(client, true, &ids);
+	for (size_t i = 0; i < ids.count; i++) {
+		scoped_run struct run run = { 0 };
+		struct error err;
+
+		if (client_load(client, ids.items[i], &run, &err) < 0) {
+			if (err.code != ENOENT)
+				say("%s; \"paddock rm %s\" removes it", err.text, ids.items[i]);
+		} else if (!run_is_live(&run) &&
+			   run.started_ms + run.status.duration_ms <= ended_by_ms) {
+			strv_push(old, run.id);
+		}
+	}
+}
+
+static bool is_confirmed(size_t count)
+{
+	char answer[16] = "";
+
+	fprintf(stderr,
+		"paddock: remove all %zu ended runs, with their outboxes and scratch folders? "
+		"[y/N] ",
+		count);
+	return fgets(answer, sizeof(answer), stdin) && (answer[0] == 'y' || answer[0] == 'Y');
+}
+
+static int prune_one(struct call *call, const char *id, struct error *err)
+{
+	scoped_run struct run run = { 0 };
+	bool is_dry = call_option(call, "dry-run") != NULL;
+
+	if (client_load(&call->client, id, &run, err) < 0)
+		return err->code == ENOENT ? 0 : -1;
+	if (!is_dry && client_remove(&call->client, &run, err) < 0)
+		return -1;
+	if (call_option(call, "json"))
+		print_json(run_to_json(&run));
+	else
+		print_line("%s %s  %s", is_dry ? "would remove" : "removed", run.id, run.plan.name);
+	return 0;
+}
+
+static int run(struct call *call, struct error *err)
+{
+	const char *age = call_option(call, "older-than");
+	int64_t age_ms = 0;
+
+	if (age && !str_eq(age, "0") && !str_eq(age, "0s") &&
+	    duration_parse(age, &age_ms, err) < 0) {
+		error_context(err, "--older-than");
+		return call_misused(call, err);
+	}
+	find_old(&call->client, age_ms ? clock_wall_ms() - age_ms : INT64_MAX, &call->operands);
+	if (call->operands.count == 0 && isatty(STDOUT_FILENO) && !call_option(call, "json"))
+		print_line("No run %s.", age ? "ended so long ago" : "has ended");
+	if (call->operands.count > 0 && !age && !call_option(call, "dry-run") &&
+	    isatty(STDIN_FILENO) && !is_confirmed(call->operands.count))
+		return error_set(err, "nothing was removed");
+	return call_for_each(call, prune_one);
+}
+
+const struct command command_prune = {
+	.name = "prune",
+	.summary = "remove the folders of ended runs",
+	.details = "Does what rm does. With no age it takes all that have ended, and on a terminal "
+		   "asks first.",
+	.options = OPTIONS({ "older-than", 0, "AGE", "only those that ended so long ago, as 7d" },
+			   { "dry-run", 'n', NULL, "only list them" }, OPTION_JSON),
+	.run = run,
+};

@@ -1,0 +1,71 @@
+#include "paddock/base/fd.h"
+#include "paddock/cli/command.h"
+#include "paddock/cli/print.h"
+#include "paddock/client/dossier.h"
+#include "paddock/logview/chain.h"
+
+#include <inttypes.h>
+
+static char *explain(const struct run *run, const struct chain_verdict *verdict)
+{
+	static const char *const faults[CHAIN_STATE_COUNT] = {
+		[CHAIN_CHANGED] = "has been changed",
+		[CHAIN_MISSING] = "is missing",
+		[CHAIN_REORDERED] = "is out of order",
+		[CHAIN_ADDED] = "has been added",
+		[CHAIN_CUT_OFF] = "and all after it have been cut off",
+	};
+
+	if (faults[verdict->state])
+		return xasprintf("line %" PRId64 " %s", verdict->line, faults[verdict->state]);
+	if (verdict->state == CHAIN_INTACT)
+		return xasprintf("%" PRId64 " lines, sealed by %s", verdict->line, verdict->hash);
+	return xasprintf("%s; its %" PRId64
+			 " lines hold together, but nothing shows that they are all",
+			 run_is_live(run)		    ? "the run has not ended" :
+			 run->status.end_reason == END_LOST ? "the run was lost" :
+							      "its record has no seal",
+			 verdict->line);
+}
+
+static int run(struct call *call, struct error *err)
+{
+	scoped_dossier struct dossier dossier = DOSSIER_INIT;
+	const struct run *run = &dossier.run;
+	struct chain_verdict verdict;
+
+	if (dossier_open_run(&dossier, &call->client, call->operands.items[0], err) < 0 ||
+	    chain_check(fd_take(&dossier.log), run->journal_seq, run->journal_hash, &verdict, err) <
+		    0)
+		return -1;
+
+	scoped_free char *reason = explain(run, &verdict);
+	bool is_sound = verdict.state <= CHAIN_UNSEALED;
+	if (call_option(call, "json")) {
+		json_object *result = json_object_new_object();
+
+		json_set_string(result, "id", run->id);
+		json_set_bool(result, "ok", verdict.state == CHAIN_INTACT);
+		json_set_string(result, "status", chain_state_names[verdict.state]);
+		json_set_int(result, is_sound ? "lines" : "line", verdict.line);
+		json_set_string(result, "hash", is_sound ? verdict.hash : NULL);
+		json_set_string(result, "reason", reason);
+		print_json(result);
+	} else {
+		print_line("%s: %s: %s", run->id, chain_state_names[verdict.state], reason);
+	}
+	return verdict.state == CHAIN_INTACT ? 0 : STATUS_FAILED;
+}
+
+const struct command command_verify = {
+	.name = "verify",
+	.operands = "RUN",
+	.summary = "check that a run's journal is as it was written",
+	.details = "Names the first line that is changed, missing, out of order, added or cut off. "
+		   "A live or\n"
+		   "lost run is unsealed. Exits with 0 only if the journal is intact and sealed.",
+	.options = OPTIONS(OPTION_JSON),
+	.least = 1,
+	.most = 1,
+	.run = run,
+};

@@ -1,0 +1,140 @@
+#include "paddock/client/settings.h"
+
+#include "paddock/base/fs.h"
+#include "paddock/base/path.h"
+#include "paddock/base/proc.h"
+#include "paddock/base/signals.h"
+#include "paddock/base/suggest.h"
+#include "paddock/base/text.h"
+#include "paddock/base/units.h"
+#include "paddock/base/user.h"
+#include "paddock/policy/document.h"
+#include "paddock/policy/keys.h"
+#include "paddock/store/state.h"
+
+#include <errno.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define QUIET_AFTER_MS MINUTE_MS
+#define NOTICE_MAX_COLUMNS 200
+
+enum { THEME, MOUSE, BELL, NOTICE, NOTICE_COMMAND, QUIET_AFTER };
+
+static const char *const keys[] = { "theme",  "mouse",	       "bell",
+				    "notice", "noticeCommand", "quietAfter" };
+
+static int read_text(struct settings *settings, int key, const char *text, struct error *err)
+{
+	static const char *const forms[] = { "none", "osc9", "osc777" };
+
+	if (!text)
+		return error_set(err, "write a text in quotes");
+	if (key == QUIET_AFTER)
+		return duration_parse(text, &settings->quiet_after_ms, err);
+	if (key == THEME) {
+		str_replace(&settings->theme, text);
+		return 0;
+	}
+
+	scoped_free char *form = word_choose("none osc9 osc777", text, err);
+	settings->notice = (enum notice_form)MAX(STR_INDEX(forms, form), 0);
+	return form ? 0 : -1;
+}
+
+static int read_setting(struct settings *settings, json_object *root, const char *name,
+			struct error *err)
+{
+	int key = STR_INDEX(keys, name);
+	scoped_strv struct strv known = { 0 };
+
+	if (key == MOUSE || key == BELL) {
+		*(key == MOUSE ? &settings->has_mouse : &settings->is_silent) =
+			json_get_bool(root, name) == (key == MOUSE);
+		return json_get(root, name, json_type_boolean) ?
+			       0 :
+			       error_set(err, "write true or false");
+	}
+	if (key == NOTICE_COMMAND)
+		return json_get_strv(root, name, &settings->notice_command) ?
+			       0 :
+			       error_set(
+				       err,
+				       "write a list of words, as [\"notify-send\", \"paddock\"]");
+	if (key >= 0)
+		return read_text(settings, key, json_get_string(root, name, NULL), err);
+	for (size_t i = 0; i < ARRAY_LEN(keys); i++)
+		strv_push(&known, keys[i]);
+
+	scoped_free char *list = strv_join(&known, ", ");
+	error_set(err, "there is no such setting");
+	return suggest_nearest(err, name, &known) ? -1 : error_advise(err, "there are %s", list);
+}
+
+int settings_load(struct settings *settings, struct error *err)
+{
+	scoped_free char *folder = config_path();
+	scoped_free char *path = path_join(folder, "settings.json");
+	scoped_fd int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	scoped_document struct document document = { 0 };
+	scoped_buf struct buf bytes = { 0 };
+	json_object_iter member;
+
+	*settings = (struct settings){ .quiet_after_ms = QUIET_AFTER_MS };
+	if (file < 0 && !fs_exists(AT_FDCWD, path))
+		return 0;
+	if (fd_read_all(file, &bytes, DOCUMENT_MAX_BYTES) < 0)
+		return error_errno(err, "cannot read %s", path);
+	if (document_parse(&document, path, &bytes, err) < 0)
+		return -1;
+	json_object_object_foreachC(document.root, member)
+		if (read_setting(settings, document.root, member.key, err) < 0)
+			return document_blame(&document, member.key, err);
+	return 0;
+}
+
+/* As a grandchild, it is nobody's to wait for. */
+static void start_command(const struct strv *command, const char *text)
+{
+	pid_t child = fork();
+
+	if (child == 0 && fork() == 0) {
+		struct strv argv = { 0 };
+
+		strv_extend(&argv, command);
+		strv_push(&argv, text);
+		setsid();
+		fd_detach_stdio();
+		signals_reset();
+		proc_restore_fd_limit();
+		execvp(argv.items[0], argv.items);
+	}
+	if (child == 0)
+		_exit(0);
+	if (child > 0)
+		waitpid(child, NULL, 0);
+}
+
+/* The text starts with our own word, so that a run's cannot pass for an option or a subcommand. */
+void settings_notify(const struct settings *settings, const char *text, struct buf *codes)
+{
+	scoped_free char *inert = text_inert(text);
+	scoped_free char *line = xasprintf("paddock: %.*s",
+					   (int)text_fit(inert, NOTICE_MAX_COLUMNS), inert);
+	bool is_in_tmux = user_getenv("TMUX") != NULL;
+
+	buf_puts(codes, settings->is_silent ? "" : "\a");
+	if (settings->notice_command.count > 0)
+		start_command(&settings->notice_command, line);
+	if (settings->notice == NOTICE_NONE)
+		return;
+	buf_printf(codes, "%s\033]%s%s\a%s", is_in_tmux ? "\033Ptmux;\033" : "",
+		   settings->notice == NOTICE_OSC9 ? "9;" : "777;notify;Paddock;", line,
+		   is_in_tmux ? "\033\\" : "");
+}
+
+void settings_free(struct settings *settings)
+{
+	free(TAKE(settings->theme));
+	strv_free(&settings->notice_command);
+}

@@ -1,0 +1,208 @@
+#include "paddock/logview/decoder.h"
+
+#include "paddock/base/mem.h"
+#include "paddock/base/text.h"
+
+#include <errno.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#define FIRST_CHUNK_BYTES ((size_t)8192)
+#define CHUNK_MAX_BYTES ((size_t)128 * 1024)
+#define SNIFF_MAX_BYTES 4096
+#define GZIP_WINDOW (16 + MAX_WBITS)
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+void decoder_open(struct decoder *decoder, int fd)
+{
+	*decoder = (struct decoder){ fd, lseek(fd, 0, SEEK_CUR), .chunk = FIRST_CHUNK_BYTES };
+}
+
+void decoder_seek(struct decoder *decoder, int64_t offset)
+{
+	decoder_close(decoder);
+	*decoder = (struct decoder){ decoder->fd,
+				     offset,
+				     FIRST_CHUNK_BYTES,
+				     .packing = PACKING_NONE,
+				     .encoding = ENCODING_UTF8,
+				     .shape = SHAPE_LINES };
+}
+
+static ssize_t read_raw(struct decoder *decoder, struct buf *into, struct error *err)
+{
+	char *room = buf_reserve(into, decoder->chunk);
+	ssize_t got;
+
+	do
+		got = decoder->offset < 0 ?
+			      read(decoder->fd, room, decoder->chunk) :
+			      pread(decoder->fd, room, decoder->chunk, decoder->offset);
+	while (got < 0 && errno == EINTR);
+	if (got < 0 && errno != EAGAIN)
+		return error_errno(err, "cannot read it");
+	buf_commit(into, (size_t)MAX(got, 0));
+	if (got <= 0)
+		return 0;
+	decoder->offset += decoder->offset < 0 ? 0 : got;
+	decoder->last_length = MIN((size_t)got, sizeof(decoder->last_read));
+	memcpy(decoder->last_read, room + got - decoder->last_length, decoder->last_length);
+	if ((size_t)got == decoder->chunk)
+		decoder->chunk = MIN(2 * decoder->chunk, CHUNK_MAX_BYTES);
+	return got;
+}
+
+static void pass_on(struct buf *from, struct buf *to)
+{
+	buf_append(to, buf_text(from), from->length);
+	buf_truncate(from, 0);
+}
+
+/* One chunk at a time, however much the input would swell to. */
+static int inflate_some(struct decoder *decoder, struct error *err)
+{
+	if (!decoder->gzip) {
+		decoder->gzip = xcalloc(1, sizeof(*decoder->gzip));
+		if (inflateInit2(decoder->gzip, GZIP_WINDOW) != Z_OK)
+			abort();
+	}
+
+	z_stream *gzip = decoder->gzip;
+	gzip->next_in = (Bytef *)decoder->packed.data;
+	gzip->avail_in = (uInt)decoder->packed.length;
+	gzip->next_out = (Bytef *)buf_reserve(&decoder->encoded, CHUNK_MAX_BYTES);
+	gzip->avail_out = CHUNK_MAX_BYTES;
+
+	int result = inflate(gzip, Z_NO_FLUSH);
+	buf_commit(&decoder->encoded, CHUNK_MAX_BYTES - gzip->avail_out);
+	buf_consume(&decoder->packed, decoder->packed.length - gzip->avail_in);
+	decoder->has_more_gzip = gzip->avail_in > 0 || gzip->avail_out == 0;
+	decoder->is_mid_gzip = result != Z_STREAM_END && gzip->total_in > 0;
+	if (result == Z_STREAM_END)
+		inflateReset(gzip);
+	else if (result != Z_OK && result != Z_BUF_ERROR && gzip->avail_out == CHUNK_MAX_BYTES)
+		return error_set(err, "its gzip is damaged: %s",
+				 gzip->msg ? gzip->msg : "no reason");
+	else
+		decoder->has_more_gzip |= result != Z_OK && result != Z_BUF_ERROR;
+	return 0;
+}
+
+static int unpack(struct decoder *decoder, bool is_last, struct error *err)
+{
+	if (decoder->packing == PACKING_UNKNOWN && (decoder->packed.length >= 2 || is_last))
+		decoder->packing = str_after(buf_text(&decoder->packed), "\x1f\x8b") ?
+					   PACKING_GZIP :
+					   PACKING_NONE;
+	if (decoder->packing == PACKING_NONE)
+		pass_on(&decoder->packed, &decoder->encoded);
+	return decoder->packing == PACKING_GZIP ? inflate_some(decoder, err) : 0;
+}
+
+static uint32_t unit_at(const struct decoder *decoder, size_t at)
+{
+	const unsigned char *pair = (const unsigned char *)decoder->encoded.data + at;
+	bool is_big = decoder->encoding == ENCODING_UTF16_BIG;
+
+	return (uint32_t)pair[!is_big] << 8 | pair[is_big];
+}
+
+static void convert(struct decoder *decoder)
+{
+	size_t at = 0;
+
+	for (; at + 2 <= decoder->encoded.length; at += 2) {
+		uint32_t character = unit_at(decoder, at);
+		bool is_lead = (character & 0xfc00) == 0xd800;
+
+		if (is_lead && at + 4 > decoder->encoded.length)
+			break;
+		if (is_lead && (unit_at(decoder, at + 2) & 0xfc00) == 0xdc00)
+			character = 0x10000 + ((character & 0x3ff) << 10 |
+					       (unit_at(decoder, at += 2) & 0x3ff));
+		utf8_append(&decoder->shaped,
+			    (character & 0xfffff800) == 0xd800 ? 0xfffd : character);
+	}
+	buf_consume(&decoder->encoded, at);
+}
+
+/* JSON starts with ASCII, so a zero in the first two bytes tells UTF-16 as well as a mark does. */
+static void decode(struct decoder *decoder, bool is_last)
+{
+	const char *start = buf_text(&decoder->encoded);
+
+	if (decoder->encoding == ENCODING_UNKNOWN && decoder->encoded.length >= 2)
+		decoder->encoding = str_after(start, "\xff\xfe") || (start[0] && !start[1]) ?
+					    ENCODING_UTF16_LITTLE :
+				    str_after(start, "\xfe\xff") || (!start[0] && start[1]) ?
+					    ENCODING_UTF16_BIG :
+					    ENCODING_UTF8;
+	if (decoder->encoding >= ENCODING_UTF16_LITTLE)
+		convert(decoder);
+	else if (decoder->encoding == ENCODING_UTF8 || is_last)
+		pass_on(&decoder->encoded, &decoder->shaped);
+}
+
+static void reshape(struct decoder *decoder, bool is_last, struct buf *out)
+{
+	struct buf *text = &decoder->shaped;
+
+	if (decoder->shape == SHAPE_UNKNOWN) {
+		size_t mark = str_after(buf_text(text), BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) :
+									   0;
+
+		decoder->shape = text->length < strlen(BYTE_ORDER_MARK) && !is_last ?
+					 SHAPE_UNKNOWN :
+					 log_shape_of(buf_text(text) + mark);
+		if (decoder->shape == SHAPE_UNKNOWN && (is_last || text->length > SNIFF_MAX_BYTES))
+			decoder->shape = SHAPE_LINES;
+		if (decoder->shape == SHAPE_PRETTY)
+			buf_consume(text, mark);
+	}
+	if (decoder->shape == SHAPE_LINES) {
+		pass_on(text, out);
+	} else if (decoder->shape == SHAPE_PRETTY) {
+		unfold(&decoder->unfolder, text->data, text->length, out);
+		buf_truncate(text, 0);
+	}
+}
+
+ssize_t decoder_read(struct decoder *decoder, bool may_grow, struct buf *out, struct error *err)
+{
+	const size_t before = out->length;
+
+	if (decoder_is_plain(decoder))
+		return read_raw(decoder, out, err);
+	for (ssize_t got = 1; got > 0 && out->length == before;) {
+		got = decoder->has_more_gzip ? 1 : read_raw(decoder, &decoder->packed, err);
+
+		bool is_last = got == 0 && !may_grow;
+		if (got < 0 || unpack(decoder, is_last, err) < 0)
+			return -1;
+		decode(decoder, is_last);
+		reshape(decoder, is_last, out);
+		if (is_last && decoder->is_mid_gzip && out->length == before)
+			return error_set(err, "its gzip is cut off");
+	}
+	return (ssize_t)(out->length - before);
+}
+
+bool decoder_is_truncated(const struct decoder *decoder)
+{
+	char now[sizeof(decoder->last_read)];
+	ssize_t length = (ssize_t)decoder->last_length;
+
+	return decoder->offset > 0 &&
+	       (pread(decoder->fd, now, (size_t)length, decoder->offset - length) != length ||
+		memcmp(now, decoder->last_read, (size_t)length) != 0);
+}
+
+void decoder_close(struct decoder *decoder)
+{
+	if (decoder->gzip)
+		inflateEnd(decoder->gzip);
+	free(TAKE(decoder->gzip));
+	buf_free(&decoder->packed);
+	buf_free(&decoder->encoded);
+	buf_free(&decoder->shaped);
+}

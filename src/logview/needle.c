@@ -1,0 +1,156 @@
+#include "paddock/logview/needle.h"
+
+#include "paddock/base/mem.h"
+
+#include <stdint.h>
+
+#define CASE_BIT 0x20
+#define SAMPLE_BYTES 8192
+#define BLOCK_BYTES 64
+
+typedef uint8_t lanes __attribute__((vector_size(16)));
+typedef uint64_t halves __attribute__((vector_size(16)));
+
+/* These have other escapes too; and a space may be the join between two arguments. */
+static bool can_be_sought(char byte, bool is_unicode)
+{
+	/* Unicode has other forms of k and s that match them. */
+	return byte > ' ' && byte < 0x7f && !strchr("\"\\/", byte) &&
+	       !(is_unicode && strchr("kKsS", byte));
+}
+
+struct needle needle_of(const char *value)
+{
+	struct needle best = { 0 };
+	bool is_unicode = false;
+
+	for (const char *at = value; *at; at++)
+		is_unicode |= (unsigned char)*at > 0x7f;
+	for (const char *at = value; *at; at++) {
+		size_t length = 0;
+
+		while (length < sizeof(best.text) - 1 && can_be_sought(at[length], is_unicode))
+			length++;
+		if (length <= best.length)
+			continue;
+		best = (struct needle){ .length = length };
+		memcpy(best.text, at, length);
+	}
+	return best;
+}
+
+static void choose_rarest(struct needle *needle, const char *start, const char *end)
+{
+	int counts[256] = { 0 };
+
+	for (const char *at = start; at < end && at < start + SAMPLE_BYTES; at++)
+		counts[(uint8_t)*at | CASE_BIT]++;
+	needle->rare[1] = needle->length - 1;
+	for (size_t which = 0; which < 2; which++)
+		for (size_t i = 0; i < needle->length; i++)
+			if (i != needle->rare[!which] &&
+			    counts[needle->text[i] | CASE_BIT] <
+				    counts[needle->text[needle->rare[which]] | CASE_BIT])
+				needle->rare[which] = i;
+}
+
+static bool is_quote(char byte)
+{
+	return byte == '"' || byte == '\'';
+}
+
+static char lower(char byte)
+{
+	return (char)(byte >= 'A' && byte <= 'Z' ? byte | CASE_BIT : byte);
+}
+
+static bool escapes_a_letter(const struct needle *needle, const char *at, const char *end)
+{
+	if (end - at < 6 || memcmp(at, "\\u00", 4) != 0)
+		return false;
+
+	char letter = lower((char)strtol((char[]){ at[4], at[5], '\0' }, NULL, 16));
+	for (size_t i = 0; i <= needle->length; i++)
+		if (lower(needle->text[i]) == letter)
+			return true;
+	return false;
+}
+
+static bool stands_at(const struct needle *needle, const char *start, const char *at,
+		      const char *end)
+{
+	size_t same = 0;
+
+	if (*at == '\\')
+		return escapes_a_letter(needle, at, end);
+	while (same < needle->length && at + same < end &&
+	       lower(at[same]) == lower(needle->text[same]))
+		same++;
+	return same == needle->length &&
+	       (!needle->starts_string || (at > start && is_quote(at[-1]))) &&
+	       (!needle->ends_string || (at + same < end && is_quote(at[same])));
+}
+
+static lanes load(const char *at)
+{
+	lanes loaded;
+
+	memcpy(&loaded, at, sizeof(loaded));
+	return loaded;
+}
+
+static bool has_any(lanes marked)
+{
+	return (((halves)marked)[0] | ((halves)marked)[1]) != 0;
+}
+
+const char *needle_find(struct needle *needle, const char *start, const char *end)
+{
+	const char *at = start;
+
+	if (needle->length > 1 && needle->rare[0] == needle->rare[1])
+		choose_rarest(needle, start, end);
+
+	const size_t one = needle->rare[0], other = needle->rare[1];
+	const uint8_t first = (uint8_t)needle->text[one] | CASE_BIT;
+	const uint8_t second = (uint8_t)needle->text[other] | CASE_BIT;
+	for (; end - at > BLOCK_BYTES + (ptrdiff_t)needle->length; at += BLOCK_BYTES) {
+		lanes marked[BLOCK_BYTES / sizeof(lanes)];
+
+#pragma GCC unroll 4
+		for (size_t i = 0; i < ARRAY_LEN(marked); i++) {
+			const char *part = at + i * sizeof(lanes);
+
+			marked[i] = (lanes)((((load(part + one) | CASE_BIT) == first) &
+					     ((load(part + other) | CASE_BIT) == second)) |
+					    ((load(part) == '\\') & (load(part + 1) == 'u')));
+		}
+		if (!has_any(marked[0] | marked[1] | marked[2] | marked[3]))
+			continue;
+		for (size_t i = 0; i < ARRAY_LEN(marked); i++)
+			for (size_t lane = 0; lane < sizeof(lanes) && has_any(marked[i]); lane++)
+				if (marked[i][lane] &&
+				    stands_at(needle, start, at + i * sizeof(lanes) + lane, end))
+					return at + i * sizeof(lanes) + lane;
+	}
+	while (at < end && !stands_at(needle, start, at, end))
+		at++;
+	return at;
+}
+
+/* Only where it comes before anything nested, as in a journal. */
+static bool names_its_event(const char *line, const char *end)
+{
+	static const char key[] = "\"event\":";
+	const char *at = memmem(line, (size_t)(end - line), key, strlen(key));
+	const char *value = at ? at + strlen(key) : NULL;
+
+	return at && at[-1] != '\\' && value[*value == ' '] == '"' &&
+	       !memchr(line + 1, '{', (size_t)(at - line - 1));
+}
+
+bool needle_excuses(const struct needle *needle, const char *line, const char *end)
+{
+	return *line == '{' && end[-1] == '}' &&
+	       (!needle->is_implied || names_its_event(line, end));
+}

@@ -1,0 +1,143 @@
+#include "paddock/logview/runfacts.h"
+
+#include "paddock/base/clock.h"
+#include "paddock/base/text.h"
+#include "paddock/base/units.h"
+#include "paddock/policy/judge.h"
+
+#include <inttypes.h>
+
+struct listing {
+	fact_fn *take;
+	void *context;
+};
+
+static void add(struct listing to, const char *label, enum fact_weight weight, const char *format,
+		...) PRINTF_LIKE(4, 5);
+
+static void add(struct listing to, const char *label, enum fact_weight weight, const char *format,
+		...)
+{
+	va_list args;
+
+	va_start(args, format);
+	scoped_free char *text = xvasprintf(format, args);
+	va_end(args);
+	to.take(to.context, label, weight, text);
+}
+
+static void add_paths(struct listing to, const char *label, enum fact_weight weight,
+		      const struct strv *paths)
+{
+	for (size_t i = 0; i < paths->count; i++)
+		to.take(to.context, i ? "" : label, weight, paths->items[i]);
+}
+
+void run_list_outcome(const struct run *run, int64_t wall_ms, fact_fn *take, void *context)
+{
+	static const char *const causes[END_REASON_COUNT] = {
+		[END_TIMEOUT] = "; its time ran out",
+		[END_OOM] = "; it ran out of memory",
+		[END_LOST] = "; its keeper went without a word, so the journal is unsealed",
+	};
+	const struct listing to = { take, context };
+	const char *cause = causes[run->status.end_reason];
+	scoped_free char *command = text_command(&run->plan.command);
+	char time[TIME_TEXT_SIZE], age[UNIT_TEXT_SIZE];
+
+	duration_format(run_age_ms(run, wall_ms), age);
+	take(context, "command", FACT_CENTRAL, command);
+	if (run_is_live(run))
+		add(to, "state", FACT_PLAIN, "%s, for %s", run_state_word(run), age);
+	else
+		add(to, "state", run->status.exit_code ? FACT_WARNING : FACT_PLAIN,
+		    "%s: exit %d after %s%s", run_state_word(run), run->status.exit_code, age,
+		    cause ? cause : "");
+	take(context, "started", FACT_PLAIN, time_format_local(run->started_ms, "%F %T %Z", time));
+	if (!plan_has_walls(&run->plan))
+		take(context, "isolation", FACT_WARNING,
+		     "none: UNSANDBOXED, it can do all that you can");
+	add_paths(to, "risky changes", FACT_WARNING, &run->risky_changes);
+	for (size_t i = 0; i < run->unknown_outcomes.count; i++)
+		add(to, "host command", FACT_WARNING, "%s: outcome unknown",
+		    run->unknown_outcomes.items[i]);
+}
+
+void run_list_usage(const struct run *run, fact_fn *take, void *context)
+{
+	const struct listing to = { take, context };
+	const struct usage *usage = &run->status.usage;
+	char used[UNIT_TEXT_SIZE], peak[UNIT_TEXT_SIZE], limit[UNIT_TEXT_SIZE];
+
+	duration_format(usage->cpu_us / 1000, used);
+	size_format(usage->memory_peak, peak);
+	size_format(run->limits.memory, limit);
+	if (run_is_live(run)) {
+		add(to, "cpu", FACT_PLAIN, "%.0f%% now, %s in all", usage->cpu_percent, used);
+		add(to, "memory", FACT_PLAIN, "%s now, peak %s, limit %s",
+		    size_format(usage->memory, used), peak, limit);
+		add(to, "pids", FACT_PLAIN, "%" PRId64 ", limit %" PRId64, usage->pids,
+		    run->limits.pids);
+	} else {
+		add(to, "cpu", FACT_PLAIN, "%s in all", used);
+		add(to, "memory", FACT_PLAIN, "peak %s, limit %s", peak, limit);
+	}
+	if (run->limits.cpu_milli)
+		add(to, "cpu limit", FACT_PLAIN, "%g cores; %s%s",
+		    (double)run->limits.cpu_milli / 1000,
+		    usage->throttled_ms ? "throttled for " : "never throttled",
+		    usage->throttled_ms ? duration_format(usage->throttled_ms, used) : "");
+	if (run->limits.timeout_ms)
+		take(context, "timeout", FACT_PLAIN,
+		     duration_format(run->limits.timeout_ms, limit));
+}
+
+void run_list_walls(const struct run *run, fact_fn *take, void *context)
+{
+	static const char *const networks[NET_MODE_COUNT] = { "none",
+							      "what the policy or a person allows",
+							      "the host's, with no wall" };
+	const struct listing to = { take, context };
+	scoped_free char *workspace = run_workspace(run);
+	bool has_walls = plan_has_walls(&run->plan);
+
+	add(to, "workspace", FACT_PLAIN, "%s (%s)", workspace, run_mode_names[run->plan.mode]);
+	add_paths(to, "reads", FACT_PLAIN, &run->plan.read);
+	add_paths(to, "writes", FACT_PLAIN, &run->plan.write);
+	add_paths(to, "hidden", FACT_PLAIN, &run->plan.hide);
+	add_paths(to, "secrets", FACT_PLAIN, &run->plan.secrets);
+	take(context, "network", FACT_PLAIN, networks[has_walls ? run->plan.net : NET_HOST]);
+	for (size_t i = 0; i < run->status.published_count; i++)
+		add(to, i ? "" : "published", FACT_PLAIN, "127.0.0.1:%d to its port %d",
+		    run->status.published[i].host_port, run->status.published[i].port);
+	if (has_walls)
+		add(to, "walls", FACT_PLAIN, "namespaces, mounts, seccomp, %s",
+		    run->landlock_abi ? "Landlock" : "no Landlock");
+	take(context, "limits by", FACT_PLAIN, limits_by_names[run->limits_by]);
+}
+
+void run_list_policy(const struct run *run, fact_fn *take, void *context)
+{
+	const struct listing to = { take, context };
+	scoped_rulebook struct rulebook book = { 0 };
+	char patience[UNIT_TEXT_SIZE];
+	struct error err;
+
+	if (rulebook_from_json(&book, run->plan.policy, &err) < 0)
+		take(context, "policy", FACT_WARNING, err.text);
+	add(to, "defaults", FACT_PLAIN, "exec %s, net %s, tool %s, host %s",
+	    action_names[book.defaults[KIND_EXEC]], action_names[book.defaults[KIND_NET]],
+	    action_names[book.defaults[KIND_TOOL]], action_names[book.defaults[KIND_HOST]]);
+	if (run->plan.no_ask)
+		take(context, "requests", FACT_PLAIN, "are denied at once");
+	else
+		add(to, "requests", FACT_PLAIN, "wait %s",
+		    duration_format(run->plan.ask_timeout_ms, patience));
+	for (size_t i = 0; i < book.count; i++) {
+		const struct rule *rule = &book.rules[i];
+		scoped_free char *cited = ruling_cite(&(struct ruling){ .rule = rule });
+
+		add(to, i ? "" : "rules", FACT_PLAIN, "%-5s %-4s %s%s", action_names[rule->action],
+		    request_kind_names[rule->on], cited, rule->forwards ? ", forwarded" : "");
+	}
+}

@@ -1,0 +1,235 @@
+#include "paddock/logview/summary.h"
+
+#include "paddock/base/clock.h"
+#include "paddock/base/units.h"
+#include "paddock/logview/entry.h"
+#include "paddock/logview/stamp.h"
+#include "paddock/model/event.h"
+
+#include <inttypes.h>
+
+#define WAITING_MAX 256
+#define AMOUNT_MAX ((int64_t)1 << 40)
+
+void summary_open(struct summary *summary, const struct log_source *sources, size_t count,
+		  const struct query *query)
+{
+	*summary = (struct summary){ sources, count, query,
+				     .readings = xcalloc(count, sizeof(struct summary_reading)) };
+	for (size_t i = 0; i < count; i++)
+		source_read(&sources[i], query, &summary->readings[i].reader);
+}
+
+static int64_t amount(json_object *event, const char *key)
+{
+	return CLAMP(json_get_int(event, key, 0), 0, AMOUNT_MAX);
+}
+
+static void list(struct summary *summary, enum summary_list which, json_object *event)
+{
+	scoped_log_entry struct log_entry entry = log_entry_of(event);
+	bool is_failure = which == LIST_FAILED;
+	scoped_free char *status = is_failure ?
+					   xasprintf("exit %" PRId64, amount(event, "exitCode")) :
+					   NULL;
+	const char *outcome = is_failure ? status : entry.outcome;
+	scoped_free char *text =
+		xasprintf("%.200s%s%s%s", entry.subject, *outcome ? ": " : "", outcome,
+			  is_failure && str_eq(entry.kind, "host") ? ", on the host" : "");
+
+	counts_add(&summary->lists[which], text, 1);
+}
+
+static void count_call(struct summary *summary, json_object *event, const char *name)
+{
+	const char *tool = json_get_string(event, "toolName", NULL);
+	const char *host = json_get_string(json_get(event, "input", json_type_object), "host",
+					   NULL);
+	bool is_net = str_eq(json_get_string(event, "kind", ""), "net");
+	bool is_denied = event_is_blocked(event);
+	int64_t times = str_eq(name, "folded") ? amount(event, "count") :
+						 is_denied || !*name || str_eq(name, "decision");
+
+	if (tool && !is_net && times > 0)
+		counts_add(&summary->lists[BY_TOOL], tool, times)->denied += is_denied;
+	if (is_denied)
+		counts_add(&summary->lists[BY_REASON],
+			   json_get_string(event, "reason", REASON_UNSAID), 1)
+			->denied++;
+	if (host || (is_net && tool)) {
+		struct count *count = counts_add(&summary->lists[BY_HOST], host ? host : tool,
+						 times);
+
+		count->denied += is_denied;
+		count->bytes += amount(event, "bytesSent") + amount(event, "bytesReceived");
+	}
+	summary->commands += str_eq(json_get_string(event, "kind", ""), "exec") && !is_denied ?
+				     times :
+				     0;
+}
+
+static void count_time(struct summary *summary, struct summary_reading *reading, json_object *event,
+		       const char *name)
+{
+	const char *id = json_get_string(event, "toolCallId", "");
+	int64_t at_ms = event_time(event);
+
+	if (at_ms) {
+		summary->waited_ms += reading->waiting.count && reading->last_ms ?
+					      MAX(at_ms - reading->last_ms, 0) :
+					      0;
+		reading->last_ms = at_ms;
+		summary->first_ms = summary->first_ms ? MIN(summary->first_ms, at_ms) : at_ms;
+		summary->last_ms = MAX(summary->last_ms, at_ms);
+	}
+	summary->asked += str_eq(name, "request") && *id;
+	if (str_eq(name, "request") && *id && strlen(id) < REQUEST_ID_SIZE &&
+	    reading->waiting.count < WAITING_MAX)
+		strv_push(&reading->waiting, id);
+	else if (str_eq(name, "decision"))
+		strv_remove(&reading->waiting, id);
+}
+
+static void take(struct summary *summary, size_t source, json_object *event)
+{
+	struct summary_reading *reading = &summary->readings[source];
+	const char *name = json_get_string(event, "event", "");
+	const struct member *member = summary->sources[source].is_journal ?
+					      family_meet(&reading->family, event) :
+					      NULL;
+	bool has_failed = (str_eq(name, "exec.end") || str_eq(name, "host.end")) &&
+			  amount(event, "exitCode");
+
+	summary->events++;
+	count_time(summary, reading, event, name);
+	count_call(summary, event, name);
+	if (has_failed && member && member->depth > 1)
+		summary->deep_failures++;
+	else if (has_failed)
+		list(summary, LIST_FAILED, event);
+	else if (event_is_blocked(event))
+		list(summary,
+		     str_eq(json_get_string(event, "by", ""), "timeout") ? LIST_EXPIRED :
+									   LIST_DENIED,
+		     event);
+	else if (str_eq(name, "limit"))
+		list(summary, LIST_LIMITS, event);
+}
+
+static void take_broken(struct summary *summary, size_t source, struct error *err)
+{
+	if (summary->source_count > 1)
+		error_context(err, "%s", summary->sources[source].name);
+	counts_add(&summary->lists[LIST_BROKEN], err->text, 1);
+}
+
+bool summary_work(struct summary *summary, int64_t deadline_ms)
+{
+	scoped_json json_object *event = NULL;
+	bool is_whole = true;
+	struct error err;
+
+	for (size_t i = 0; i < summary->source_count; i++) {
+		struct log_reader *reader = &summary->readings[i].reader;
+		enum log_result result;
+
+		while (reader->fd >= 0 && (result = log_read(reader, summary->sources[i].may_grow,
+							     &event, &err)) != LOG_END) {
+			if (result == LOG_EVENT && query_matches(summary->query, event))
+				take(summary, i, event);
+			if (result == LOG_BAD_LINE || result == LOG_FAILED)
+				take_broken(summary, i, &err);
+			if (result == LOG_FAILED)
+				log_reader_close(reader);
+			if (clock_awake_ms() >= deadline_ms)
+				return true;
+		}
+		is_whole &= !summary->sources[i].is_filling;
+	}
+	summary->is_whole = is_whole;
+	return false;
+}
+
+int summary_progress(const struct summary *summary)
+{
+	int64_t done = 0;
+
+	for (size_t i = 0; i < summary->source_count; i++)
+		done += log_reader_position(&summary->readings[i].reader);
+	return summary->is_whole ? 100 :
+				   sources_progress(summary->sources, summary->source_count, done);
+}
+
+static void list_counts(const struct counts *counts, const char *label, bool in_order, size_t most,
+			fact_fn *take_fact, void *context)
+{
+	scoped_free struct count *ranked = counts_ranked(counts);
+	const struct count *items = in_order ? counts->items : ranked;
+	scoped_free char *heading = xasprintf("%" PRId64 " %s", counts->total, label);
+	int64_t left = counts->total;
+
+	for (size_t i = 0; i < MIN(counts->count, most); left -= items[i++].all) {
+		scoped_free char *text = items[i].all > 1 ? xasprintf("%" PRId64 "x %s",
+								      items[i].all, items[i].name) :
+							    xstrdup(items[i].name);
+
+		take_fact(context, i ? "" : heading, FACT_WARNING, text);
+	}
+
+	scoped_free char *rest = xasprintf("and %" PRId64 " more", left);
+	if (left > 0)
+		take_fact(context, "", FACT_HEARSAY, rest);
+}
+
+void summary_list_facts(const struct summary *summary, size_t most, fact_fn *take_fact,
+			void *context)
+{
+	static const char *const labels[] = { "failed", "denied", "expired", "at a limit",
+					      "broken" };
+	char first[TIME_TEXT_SIZE], last[TIME_TEXT_SIZE], waited[UNIT_TEXT_SIZE];
+	scoped_buf struct buf text = { 0 };
+
+	buf_printf(&text, "%" PRId64, summary->events);
+	if (summary->commands)
+		buf_printf(&text, ", with %" PRId64 " program%s started", summary->commands,
+			   summary->commands == 1 ? "" : "s");
+	else if (summary->first_ms)
+		buf_printf(&text, ", from %s to %s",
+			   time_format_local(summary->first_ms, "%F %T", first),
+			   time_format_local(summary->last_ms, "%F %T", last));
+	if (summary->is_whole && summary->lists[BY_REASON].total == 0)
+		buf_puts(&text, "; nothing was denied");
+	take_fact(context, "events", FACT_PLAIN, text.data);
+	if (summary->asked) {
+		buf_truncate(&text, 0);
+		buf_printf(&text, "%s for a person, on %" PRId64 " request%s",
+			   duration_format(summary->waited_ms, waited), summary->asked,
+			   summary->asked == 1 ? "" : "s");
+		take_fact(context, "waited", FACT_PLAIN, text.data);
+	}
+	for (size_t i = 0; i < ARRAY_LEN(labels); i++) {
+		list_counts(&summary->lists[i], labels[i], i == LIST_FAILED || i == LIST_BROKEN,
+			    most, take_fact, context);
+		if (i != LIST_FAILED || summary->deep_failures == 0)
+			continue;
+		buf_truncate(&text, 0);
+		buf_printf(&text,
+			   "%" PRId64
+			   " that other commands had started (event:exec.end lists them)",
+			   summary->deep_failures);
+		take_fact(context, "also failed", FACT_HEARSAY, text.data);
+	}
+}
+
+void summary_close(struct summary *summary)
+{
+	for (size_t i = 0; i < summary->source_count; i++) {
+		log_reader_close(&summary->readings[i].reader);
+		family_free(&summary->readings[i].family);
+		strv_free(&summary->readings[i].waiting);
+	}
+	for (size_t i = 0; i < SUMMARY_LISTS; i++)
+		counts_free(&summary->lists[i]);
+	free(summary->readings);
+	*summary = (struct summary){ 0 };
+}

@@ -1,0 +1,346 @@
+#include "paddock/logview/timeline.h"
+
+#include "paddock/base/clock.h"
+#include "paddock/base/text.h"
+#include "paddock/base/units.h"
+#include "paddock/model/event.h"
+
+#define MARK_EVERY_BYTES (64 * KIB)
+#define ROW_TEXT_MAX_BYTES 1000
+#define ROWS_AT_A_TIME 64
+
+static void empty_cache(struct timeline *timeline)
+{
+	for (size_t i = 0; i < TIMELINE_CACHED_ROWS; i++) {
+		free(timeline->cache[i].subject);
+		free(timeline->cache[i].outcome);
+		timeline->cache[i] = (struct timeline_row){ 0 };
+	}
+}
+
+static void start_afresh(struct timeline *timeline)
+{
+	struct merge *merges[] = { &timeline->indexer, &timeline->fetcher };
+
+	for (size_t i = 0; i < ARRAY_LEN(merges); i++) {
+		merge_close(merges[i]);
+		merge_open(merges[i], timeline->sources, timeline->source_count, &timeline->query,
+			   timeline->families);
+	}
+	empty_cache(timeline);
+	timeline->count = 0;
+	timeline->mark_count = 0;
+	timeline->is_whole = false;
+	timeline->seeking = SEEK_NOTHING;
+	timeline->found = -1;
+}
+
+void timeline_open(struct timeline *timeline, const struct log_source *sources, size_t count)
+{
+	*timeline = (struct timeline){
+		sources, count, .families = xcalloc(count, sizeof(struct family)),
+		.cache = xcalloc(TIMELINE_CACHED_ROWS, sizeof(struct timeline_row))
+	};
+	start_afresh(timeline);
+}
+
+void timeline_filter(struct timeline *timeline, struct query *query)
+{
+	query_free(&timeline->query);
+	timeline->query = *query;
+	*query = (struct query){ 0 };
+	start_afresh(timeline);
+}
+
+const struct member *timeline_member(const struct timeline *timeline,
+				     const struct timeline_row *row)
+{
+	return timeline->query.count ?
+		       NULL :
+		       family_find(&timeline->families[row->place.source], row->serial);
+}
+
+bool timeline_unfold(struct timeline *timeline, const struct timeline_row *row, bool unfolded)
+{
+	const struct member *member = timeline_member(timeline, row);
+	struct member *head =
+		member ? family_find(&timeline->families[row->place.source], member->head) : NULL;
+	struct row_place place = row->place;
+
+	if (!head || head->descendants == 0 || head->is_unfolded == unfolded)
+		return false;
+	head->is_unfolded = unfolded;
+	start_afresh(timeline);
+	timeline_seek_place(timeline, place);
+	return true;
+}
+
+void timeline_seek_place(struct timeline *timeline, struct row_place place)
+{
+	timeline->seeking = SEEK_PLACE;
+	timeline->sought = place;
+}
+
+void timeline_seek_denial(struct timeline *timeline, int64_t from, int step)
+{
+	timeline->seeking = SEEK_DENIAL;
+	timeline->seek_from = from + step;
+	timeline->seek_step = step;
+}
+
+static struct place_in_log *places_of(const struct timeline *timeline, size_t mark)
+{
+	return timeline->mark_places + mark * timeline->source_count;
+}
+
+/* The slot after the last mark always holds where the indexer stands. */
+static void note_places(struct timeline *timeline)
+{
+	for (size_t i = 0; i < timeline->source_count; i++)
+		places_of(timeline, timeline->mark_count)[i] = timeline->indexer.strands[i].place;
+	timeline->mark_rows[timeline->mark_count] = timeline->count;
+}
+
+static void mark_if_due(struct timeline *timeline)
+{
+	int64_t passed = timeline->mark_count ? 0 : MARK_EVERY_BYTES;
+
+	for (size_t i = 0; timeline->mark_count && i < timeline->source_count; i++)
+		passed += timeline->indexer.strands[i].place.offset -
+			  places_of(timeline, timeline->mark_count - 1)[i].offset;
+	if (passed < MARK_EVERY_BYTES && !timeline->is_whole)
+		return;
+	if (timeline->mark_count % 256 == 0) {
+		size_t room = timeline->mark_count + 257;
+
+		timeline->mark_rows = xreallocarray(timeline->mark_rows, room, sizeof(int64_t));
+		timeline->mark_places = xreallocarray(timeline->mark_places,
+						      room * timeline->source_count,
+						      sizeof(struct place_in_log));
+	}
+	note_places(timeline);
+	timeline->mark_count++;
+}
+
+static void end_search(struct timeline *timeline, int64_t found)
+{
+	timeline->seeking = SEEK_NOTHING;
+	timeline->found = found;
+}
+
+/* A row that has been folded away is stood in for by the one before it. */
+static enum merge_result index_some(struct timeline *timeline)
+{
+	enum merge_result result = MERGE_FOUND;
+	struct strand *strand;
+
+	for (int i = 0; i < ROWS_AT_A_TIME &&
+			(result = merge_peek(&timeline->indexer, &strand)) == MERGE_FOUND;
+	     i++) {
+		if (timeline->seeking == SEEK_PLACE &&
+		    strand == &timeline->indexer.strands[timeline->sought.source] &&
+		    strand->next.offset >= timeline->sought.offset)
+			end_search(timeline, MAX(timeline->count - (strand->next.offset >
+								    timeline->sought.offset),
+						 0));
+		mark_if_due(timeline);
+		strand_advance(strand);
+		timeline->count++;
+		timeline->is_whole = false;
+	}
+	if (timeline->mark_count > 0)
+		note_places(timeline);
+	timeline->is_whole |= result == MERGE_END;
+	if (result == MERGE_END && timeline->seeking == SEEK_PLACE)
+		end_search(timeline, timeline->count - 1);
+	return result;
+}
+
+/* Sets the fetcher to the stretch that holds a row, and returns its mark. */
+static size_t fetch_from_mark(struct timeline *timeline, int64_t index)
+{
+	size_t low = 0;
+
+	for (size_t high = timeline->mark_count; high - low > 1;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (timeline->mark_rows[middle] <= index)
+			low = middle;
+		else
+			high = middle;
+	}
+	merge_confine(&timeline->fetcher, places_of(timeline, low), places_of(timeline, low + 1));
+	return low;
+}
+
+/* NULL if the file has changed under us. */
+static struct strand *fetch(struct timeline *timeline)
+{
+	struct strand *strand;
+	enum merge_result result;
+
+	while ((result = merge_peek(&timeline->fetcher, &strand)) == MERGE_PAUSED)
+		;
+	return result == MERGE_FOUND ? strand : NULL;
+}
+
+static bool is_denial(struct strand *strand, struct needle *needle)
+{
+	const struct log_line *line = &strand->next;
+	struct error broken;
+
+	if (!strand->event && line->text) {
+		const char *end = line->text + line->length;
+
+		if (needle_find(needle, line->text, end) < end ||
+		    !needle_excuses(needle, line->text, end))
+			strand->event = log_parse(line, &broken);
+	}
+	return strand->event && event_is_blocked(strand->event);
+}
+
+/* Searches one stretch. Says whether there was one to search. */
+static bool seek_some(struct timeline *timeline)
+{
+	struct needle needle = query_needle_of_denials();
+	int64_t from = timeline->seek_from, found = -1;
+	bool forward = timeline->seek_step > 0;
+	struct strand *strand;
+
+	if (from < 0 || from >= timeline->count) {
+		if (from < 0 || timeline->is_whole)
+			end_search(timeline, -1);
+		return false;
+	}
+
+	size_t mark = fetch_from_mark(timeline, from);
+	for (int64_t row = timeline->mark_rows[mark];
+	     (forward ? found < 0 : row <= from) && (strand = fetch(timeline)); row++) {
+		if ((!forward || row >= from) && is_denial(strand, &needle))
+			found = row;
+		strand_advance(strand);
+	}
+	timeline->seek_from = forward ? timeline->mark_rows[mark + 1] :
+					timeline->mark_rows[mark] - 1;
+	if (found >= 0)
+		end_search(timeline, found);
+	return true;
+}
+
+bool timeline_work(struct timeline *timeline, int64_t deadline_ms)
+{
+	do {
+		if (timeline->seeking == SEEK_DENIAL && seek_some(timeline))
+			continue;
+		if (index_some(timeline) >= MERGE_WAITS)
+			return timeline->seeking == SEEK_DENIAL &&
+			       (timeline->is_whole || timeline->seek_from < timeline->count);
+	} while (clock_awake_ms() < deadline_ms);
+	return true;
+}
+
+int timeline_progress(const struct timeline *timeline)
+{
+	int64_t done = 0;
+
+	if (timeline->seeking == SEEK_DENIAL && timeline->is_whole)
+		return (int)((timeline->seek_step > 0 ? timeline->seek_from :
+							timeline->count - timeline->seek_from) *
+			     99 / MAX(timeline->count, 1));
+	for (size_t i = 0; i < timeline->source_count; i++)
+		done += timeline->indexer.strands[i].place.offset;
+	return timeline->is_whole ?
+		       100 :
+		       sources_progress(timeline->sources, timeline->source_count, done);
+}
+
+static char *cut_short(const char *text, size_t length)
+{
+	return xstrndup(text, length <= ROW_TEXT_MAX_BYTES ?
+				      length :
+				      utf8_whole_length(text, ROW_TEXT_MAX_BYTES));
+}
+
+static void describe(struct timeline_row *row, const struct strand *strand)
+{
+	struct error broken;
+	scoped_json json_object *event = strand->event ? json_object_get(strand->event) :
+							 log_parse(&strand->next, &broken);
+
+	row->elapsed_ms = json_get_int(event, "elapsedMs", -1);
+	row->output_bytes = json_get_int(event, "outputBytes", -1);
+	if (!event) {
+		row->tone = TONE_BAD;
+		str_copy(row->verb, sizeof(row->verb), "broken");
+		row->subject = xstrdup(broken.text);
+		row->outcome = strand->next.text ?
+				       cut_short(strand->next.text, strand->next.length) :
+				       xstrdup("");
+		return;
+	}
+
+	scoped_log_entry struct log_entry entry = log_entry_of(event);
+	row->at_ms = entry.at_ms;
+	row->tone = entry.tone;
+	row->serial = event_serial(event);
+	str_copy(row->verb, sizeof(row->verb), entry.verb);
+	str_copy(row->kind, sizeof(row->kind), entry.kind);
+	row->subject = cut_short(entry.subject, strlen(entry.subject));
+	row->outcome = cut_short(entry.outcome, strlen(entry.outcome));
+}
+
+const struct timeline_row *timeline_row(struct timeline *timeline, int64_t index)
+{
+	struct strand *strand;
+
+	if (index < 0 || index >= timeline->count)
+		return NULL;
+
+	const struct timeline_row *wanted = &timeline->cache[index % TIMELINE_CACHED_ROWS];
+	if (wanted->number == index + 1)
+		return wanted;
+	for (int64_t at = timeline->mark_rows[fetch_from_mark(timeline, index)];
+	     at < index + ROWS_AT_A_TIME && (strand = fetch(timeline)); at++) {
+		struct timeline_row *row = &timeline->cache[at % TIMELINE_CACHED_ROWS];
+
+		if (at >= index && row->number != at + 1) {
+			free(row->subject);
+			free(row->outcome);
+			*row = (struct timeline_row){
+				at + 1, .place = { (size_t)(strand - timeline->fetcher.strands),
+						   strand->next.offset, strand->next.number }
+			};
+			describe(row, strand);
+		}
+		strand_advance(strand);
+	}
+	return wanted->number == index + 1 ? wanted : NULL;
+}
+
+json_object *timeline_event(const struct timeline *timeline, struct row_place place,
+			    struct error *err)
+{
+	scoped_log_reader struct log_reader reader = LOG_READER_INIT;
+	json_object *event = NULL;
+
+	source_read(&timeline->sources[place.source], &(struct query){ 0 }, &reader);
+	log_reader_seek(&reader, place.offset, place.line - 1);
+	reader.pauses = false;
+	error_set(err, "the file has changed");
+	log_read(&reader, false, &event, err);
+	return event;
+}
+
+void timeline_close(struct timeline *timeline)
+{
+	merge_close(&timeline->indexer);
+	merge_close(&timeline->fetcher);
+	empty_cache(timeline);
+	for (size_t i = 0; i < timeline->source_count; i++)
+		family_free(&timeline->families[i]);
+	query_free(&timeline->query);
+	free(timeline->families);
+	free(timeline->cache);
+	free(timeline->mark_rows);
+	free(timeline->mark_places);
+}

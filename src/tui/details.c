@@ -1,0 +1,192 @@
+/* One run close up: its graphs, processes, connections, walls and policy. */
+#include "paddock/base/fd.h"
+#include "paddock/base/units.h"
+#include "paddock/client/processes.h"
+#include "paddock/logview/runfacts.h"
+#include "paddock/tui/chart.h"
+#include "paddock/tui/parts.h"
+#include "paddock/tui/sheet.h"
+
+#include <stdio.h>
+
+#define SIDE_BY_SIDE_COLUMNS 130
+#define GRAPHS_ROWS 20
+#define READ_EVERY_MS 900
+
+struct details {
+	struct view view;
+	char run[RUN_ID_SIZE];
+	int dir;
+	struct chart chart;
+	struct processes processes;
+	int top, page;
+};
+
+static void fill_processes(struct sheet *sheet, const struct processes *processes)
+{
+	sheet_add_heading(sheet, "Processes");
+	sheet_add_line(sheet, ROLE_DIM, "%7s %5s %6s %7s  %s", "PID", "CPU", "MEMORY", "TIME",
+		       "COMMAND");
+	for (size_t i = 0; i < processes->count; i++) {
+		const struct process *process = &processes->items[i];
+		char cpu[UNIT_TEXT_SIZE] = "", memory[UNIT_TEXT_SIZE], time[UNIT_TEXT_SIZE];
+		const char *branch = sheet->canvas->is_unicode ? "└ " : "` ";
+
+		if (process->cpu_percent >= 0)
+			snprintf(cpu, sizeof(cpu), "%.0f%%", process->cpu_percent);
+		sheet_add_line(sheet, process->is_on_host ? ROLE_WAITING : ROLE_TEXT,
+			       "%7d %5s %6s %7s  %*s%s%s%s", process->info.pid, cpu,
+			       size_format(process->info.resident, memory),
+			       duration_format(process->info.cpu_us / 1000, time),
+			       2 * CLAMP(process->depth - 1, 0, 12), "",
+			       process->depth ? branch : "",
+			       process->is_on_host && !process->depth ? "UNSANDBOXED " : "",
+			       process->command);
+	}
+	if (processes->left_out)
+		sheet_add_line(sheet, ROLE_DIM, "and %zu more", processes->left_out);
+}
+
+static void fill_connections(struct sheet *sheet, json_object *list)
+{
+	size_t count = list ? json_object_array_length(list) : 0;
+
+	sheet_add_heading(sheet, "Connections");
+	if (count == 0)
+		sheet_add_line(sheet, ROLE_DIM, "None is open; t shows those that were.");
+	else
+		sheet_add_line(sheet, ROLE_DIM, "%-10s %7s %8s  %s", "STATE", "SENT", "RECEIVED",
+			       "TO");
+	for (size_t i = 0; i < count; i++) {
+		json_object *item = json_object_array_get_idx(list, i);
+		const char *state = json_get_string(item, "state", "");
+		char sent[UNIT_TEXT_SIZE], received[UNIT_TEXT_SIZE];
+
+		sheet_add_line(sheet, str_eq(state, "open") ? ROLE_TEXT : ROLE_WAITING,
+			       "%-10s %7s %8s  %s", state,
+			       size_format(json_get_int(item, "bytesSent", 0), sent),
+			       size_format(json_get_int(item, "bytesReceived", 0), received),
+			       json_get_string(item, "place", ""));
+	}
+}
+
+static void fill_facts(struct sheet *sheet, const struct run *run, int64_t wall_ms)
+{
+	sheet_add_heading(sheet, "Run");
+	run_list_outcome(run, wall_ms, sheet_add_fact, sheet);
+	run_list_usage(run, sheet_add_fact, sheet);
+	sheet_add_heading(sheet, "Walls");
+	run_list_walls(run, sheet_add_fact, sheet);
+	sheet_add_heading(sheet, "Policy");
+	run_list_policy(run, sheet_add_fact, sheet);
+}
+
+static void draw_sheets(struct tui *tui, struct details *details, const struct snapshot *snapshot,
+			struct rect area)
+{
+	const struct run *run = &snapshot->run;
+	int count = run_is_live(run) && area.width >= SIDE_BY_SIDE_COLUMNS ? 2 : 1, longest = 0;
+	struct rect areas[] = { area, area };
+	struct sheet sheets[2];
+
+	areas[0].width = area.width / count;
+	areas[1] = (struct rect){ area.x + areas[0].width, area.y, area.width - areas[0].width,
+				  area.height };
+	for (int i = 0; i < count; i++)
+		sheets[i] = sheet_for_facts(&tui->canvas, rect_inside(areas[i]).width);
+	if (run_is_live(run)) {
+		fill_processes(&sheets[0], &details->processes);
+		fill_connections(&sheets[0],
+				 json_get(snapshot->details, "connections", json_type_array));
+	}
+	fill_facts(&sheets[count - 1], run, tui->wall_ms);
+	for (int i = 0; i < count; i++)
+		longest = MAX(longest, sheets[i].count);
+	details->page = area.height - 2;
+	details->top = CLAMP(details->top, 0, longest - details->page);
+
+	scoped_free char *title = xasprintf("%s  %s", run_short_id(run->id), run->plan.name);
+	for (int i = 0; i < count; i++) {
+		sheet_draw_boxed(&sheets[i], areas[i], i ? "In force" : title, details->top,
+				 ROLE_FOCUS);
+		sheet_free(&sheets[i]);
+	}
+}
+
+static void draw(struct tui *tui, struct view *view, struct rect area)
+{
+	struct details *details = (struct details *)view;
+	const struct board_run *entry = board_find(&tui->board, details->run);
+
+	if (!entry) {
+		struct pen pen = pen_at(&tui->canvas,
+					canvas_box(&tui->canvas, area, "Details", NULL, ROLE_FOCUS),
+					0);
+
+		pen_text(&pen, ROLE_DIM, "The run has been removed.");
+		return;
+	}
+	if (entry->feed.snapshot.details &&
+	    tui->awake_ms - details->processes.read_ms >= READ_EVERY_MS)
+		processes_read(&details->processes, &entry->feed.snapshot);
+	chart_update(&details->chart, details->dir);
+
+	struct rect graphs =
+		rect_take_top(&area, area.height >= GRAPHS_ROWS ? MIN(area.height / 3, 14) : 0);
+	if (graphs.height > 0) {
+		chart_draw(&details->chart, CHART_CPU, run_of(entry), -1, &tui->canvas,
+			   rect_take_left(&graphs, graphs.width / 2));
+		chart_draw(&details->chart, CHART_MEMORY, run_of(entry), -1, &tui->canvas, graphs);
+	}
+	draw_sheets(tui, details, &entry->feed.snapshot, area);
+}
+
+static void move(struct tui *tui, struct key key)
+{
+	struct details *details = (struct details *)tui->view;
+
+	details->top = CLAMP(details->top + actions_movement(key, details->page), 0, MOVE_ALL);
+}
+
+static void read_back(struct tui *tui, struct key key)
+{
+	struct details *details = (struct details *)tui->view;
+	struct error err;
+
+	(void)key;
+	if (postmortem_open(tui, &(struct strv){ (char *[]){ details->run, NULL }, 1 }, "", &err) <
+	    0)
+		tui_say(tui, ROLE_BAD, "%s", err.text);
+}
+
+static void close_details(struct tui *tui, struct view *view)
+{
+	struct details *details = (struct details *)view;
+
+	board_want_details(&tui->board, details->run, false);
+	processes_free(&details->processes);
+	fd_close(&details->dir);
+	free(details);
+}
+
+void details_open(struct tui *tui, const char *id)
+{
+	static const struct binding actions[] = {
+		{ { PRESS_ESCAPE, 'i' }, "Esc", "back", "back", view_leave },
+		{ { 't' },
+		  "t",
+		  "read the run back: its summary and timeline",
+		  "timeline",
+		  read_back },
+		MOVING_ACTIONS(move),
+		{ .shown = NULL },
+	};
+	static const struct view_kind kind = { draw, NULL, close_details, actions };
+	struct details *details = xcalloc(1, sizeof(*details));
+	struct error gone;
+
+	str_copy(details->run, sizeof(details->run), id);
+	details->dir = client_open_folder(tui->client, id, &gone);
+	board_want_details(&tui->board, id, true);
+	view_enter(tui, &details->view, &kind);
+}

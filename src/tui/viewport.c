@@ -1,0 +1,66 @@
+#include "paddock/tui/viewport.h"
+
+#include "paddock/base/text.h"
+
+#include <wctype.h>
+
+#define UNWRAPPED_COLUMNS 300
+
+struct shot viewport_shot(const struct run *run, int64_t position, struct rect area, bool wraps)
+{
+	if (run->plan.pty)
+		return (struct shot){ position, .fold = wraps ? area.width : 0 };
+	return (struct shot){ position, .window = { (uint16_t)(wraps ? MAX(area.width, 2) :
+								       UNWRAPPED_COLUMNS),
+						    (uint16_t)(MAX(area.height, 0) + 1) } };
+}
+
+int viewport_top(const struct picture *picture, int height)
+{
+	const struct picture_shape *shape = &picture->shape;
+
+	if (!shape->is_alternate)
+		return MAX(picture_used(picture) - height, 0);
+	return MAX(shape->shows_cursor ? shape->cursor_line - height + 1 : 0, shape->history);
+}
+
+int viewport_find(struct picture_line line, const char *text, int from, int *end)
+{
+	size_t length = strlen(text);
+
+	for (int start = from; length > 0 && start < line.length; start++) {
+		size_t at = 0, taken;
+		uint32_t wanted;
+
+		for (*end = start; at < length && *end < line.length; at += taken) {
+			taken = utf8_decode(text + at, length - at, &wanted);
+			if (towlower(line.cells[*end].character) != towlower(wanted))
+				break;
+			for (++*end; *end < line.length && !line.cells[*end].character;)
+				++*end;
+		}
+		if (at == length)
+			return start;
+	}
+	return -1;
+}
+
+void viewport_draw(const struct projector *projector, const struct canvas *canvas, struct rect area,
+		   int top, int left, const char *marked)
+{
+	struct pen pen = pen_at(canvas, area, 0);
+
+	if (projector->has_failed)
+		pen_text(&pen, ROLE_BAD, "This cannot be drawn; \"paddock logs\" has it.");
+	for (int y = 0; y < area.height; y++) {
+		struct picture_line line = picture_line(&projector->picture, top + y);
+		int end = 0, start = marked ? viewport_find(line, marked, 0, &end) : -1;
+
+		pen = pen_at(canvas, area, y);
+		for (int x = left; x < line.length && pen.x < pen.right; x++) {
+			while (start >= 0 && x >= end)
+				start = viewport_find(line, marked, end, &end);
+			pen_cell(&pen, &line.cells[x], start >= 0 && x >= start);
+		}
+	}
+}
