@@ -185,13 +185,17 @@ static void on_keyboard(void *context)
 		tui->status = STATUS_SIGNAL_BASE + SIGHUP;
 		loop_stop(&tui->loop);
 	}
-	while (!tui->loop.stopped && screen_read_key(&key))
+	/* A key that was typed ahead finds done what the one before started, if that is quick. */
+	for (int64_t late_ms = clock_awake_ms() + FRAME_MS;
+	     !tui->loop.stopped && screen_read_key(&key);) {
 		if (key.code != 0)
 			handle_key(tui, key);
-	if (tui->loop.stopped)
-		return;
-	work(tui);
-	draw(tui);
+		if (clock_awake_ms() < late_ms)
+			work(tui);
+	}
+	timer_hasten(&tui->work, 0);
+	if (!tui->loop.stopped)
+		draw(tui);
 }
 
 static void on_signal(void *context, int number)

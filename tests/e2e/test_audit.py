@@ -3,9 +3,9 @@ import json
 from harness import PATIENCE, Case
 
 GUARD_LOG = [
-    {"ts": "2026-01-05T10:00:00Z", "toolName": "bash", "toolCallId": "a", "reason": "not allowed",
+    {"ts": "2026-01-05T10:00:00.000Z", "toolName": "bash", "toolCallId": "a", "reason": "not allowed",
      "input": {"command": "rm -rf build"}, "extra": [1.50]},
-    {"ts": "2026-01-05T11:00:00Z", "toolName": "read", "toolCallId": "b", "reason": "outside",
+    {"ts": "2026-01-05T11:00:00.000Z", "toolName": "read", "toolCallId": "b", "reason": "outside",
      "input": {"path": "/etc/hosts"}},
 ]
 
@@ -36,7 +36,7 @@ class Audit(Case):
 
     def test_a_file_that_cannot_be_read_is_named(self):
         self.assert_one_line(self.paddock("audit", "./none.jsonl", status=1), "No such file")
-        self.assert_one_line(self.paddock("audit", self.outside, status=1), "directory")
+        self.assert_one_line(self.paddock("audit", self.outside, status=1), "no run.json")
 
     def test_runs_of_one_second_come_in_the_order_of_their_starts(self):
         runs = [self.wait(self.start("true", "--name", "twin"))["id"] for _ in range(5)]

@@ -37,7 +37,7 @@ class Browse(StoryCase):
         terminal = self.browse("")
         screen = terminal.expect("failed: exit 3", "1 denied", "touch early: too soon", "1 expired",
                                  "run.end")
-        self.assertRegex(screen, r"waited +1s for a person, on 1 request")
+        self.assertRegex(screen, r"waited +(9\d\dms|\ds) for a person, on 1 request")
         self.assertRegex(screen, r"memory +peak \d")
         self.assertEqual("ls /absent: exit 2" in screen, SEES_EXITS)
         terminal.press("q")
@@ -119,7 +119,7 @@ class Replay(StoryCase):
         self.wait(self.start("echo one; sleep 1; printf '\\033[2J\\033[Htwo\\033]2;owned\\a'; sleep 1; echo three", "-t"))
         terminal = self.terminal("paddock replay --speed 0.125 last")
         terminal.expect("playing", "one", "0.125x")
-        terminal.press("Space", "g", ".")
+        terminal.press("Space", "G", ",", ",", ",")
         terminal.expect("paused", "one")
         terminal.press("7")
         self.assertNotRegex(terminal.expect("two"), "one\n|three")

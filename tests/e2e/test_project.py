@@ -39,12 +39,15 @@ class Project(DashboardCase):
             for option in re.findall(r"(?m)^  (?:-\w,|   ) --([\w-]+)", self.paddock("help", command).stdout):
                 self.assertIn(f"Fl -{option}", manual)
 
-    def test_the_manual_has_every_key_of_the_help_screen(self):
+    def test_the_manual_has_every_key_of_the_help_screens(self):
+        self.paddock("run", "true")
         terminal = self.dashboard(100, 50)
-        terminal.press("?")
-        screen = terminal.expect("Esc closes", "nothing is decided")
-        left = next(line for line in screen.splitlines() if "┌ Help" in line).index("┌ Help")
-        rows = re.findall(rf"(?m)^.{{{left}}}│ (\S.{{17}}) (\S.*?) *│", screen)
-        self.assertGreater(len(rows), 10)
+        rows = []
+        for key, text in ("1", "start a run"), ("t", "next denial"), ("r", "pause or play"):
+            terminal.press(key, "?")
+            screen = terminal.expect(text, "nothing is decided").split("┌ Help")[1].split("└")[0]
+            rows += re.findall(r"(?m)^│ (\S.{17}) (\S.*?) *│", screen)
+            terminal.press("q")
+        self.assertGreater(len(rows), 50)
         for keys, meaning in rows:
-            self.assertIn(f'.It Li "{keys.strip()}"\n{meaning}\n', self.manual())
+            self.assertIn(f'.It Li "{keys.strip()}"\n{meaning}\n', self.manual().replace("\\&", ""))

@@ -1,6 +1,7 @@
 """Full-screen programs in the output pane, the screen process, and attaching."""
 
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -27,6 +28,11 @@ def pane(screen, columns, rows):
     return [line[2:].rstrip(" │")[:columns] for line in screen.splitlines()[2:2 + rows]]
 
 
+def colours(terminal):
+    """Each stretch of text with the code before it. Where a blank gets its colour makes no difference."""
+    return re.findall(r"\x1b\[([\d;]+)m *([^\x1b\s]+)", terminal.screen("-e"))
+
+
 class Pane(DashboardCase):
     def write_text(self):
         (self.work / "text.c").write_text("".join(f'\tint é{n} = f("漢字 {"x" * n}"); /* 😀 */\n'
@@ -50,8 +56,8 @@ class Pane(DashboardCase):
 
         attached.hang_up()
         again = self.terminal("paddock attach last", 80, 24)
-        until(lambda: again.screen("-e") == plain.screen("-e"),
-              lambda: f"the same screen in\n{again.screen()}\nas in\n{plain.screen()}")
+        until(lambda: (again.screen(), colours(again)) == (plain.screen(), colours(plain)),
+              lambda: f"{again.screen('-e')!r}\nto be\n{plain.screen('-e')!r}")
 
     def test_htop_draws_in_the_pane(self):
         self.paddock("run", "-d", "-t", "htop")
