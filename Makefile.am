@@ -65,8 +65,9 @@ libpaddock_a_SOURCES = \
 	src/store/folder.c src/store/grants.c src/store/journal.c src/store/marks.c \
 	src/store/metrics.c src/store/record.c src/store/recording.c src/store/state.c \
 	src/store/stills.c \
-	src/term/actions.c src/term/answers.c src/term/color.c src/term/look.c src/term/modes.c \
-	src/term/picture.c src/term/portrait.c src/term/scanner.c src/term/term.c \
+	src/term/actions.c src/term/answers.c src/term/cells.c src/term/color.c src/term/look.c \
+	src/term/modes.c src/term/picture.c src/term/portrait.c src/term/resize.c \
+	src/term/scanner.c src/term/term.c \
 	src/tui/actions.c src/tui/always.c src/tui/blocked.c src/tui/board.c src/tui/browsing.c \
 	src/tui/canvas.c src/tui/card.c src/tui/chart.c src/tui/consent.c src/tui/denials.c \
 	src/tui/details.c src/tui/ending.c src/tui/event.c src/tui/events.c src/tui/field.c \

@@ -3,6 +3,7 @@
 #include "paddock/base/clock.h"
 #include "paddock/base/text.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -30,7 +31,10 @@ json_object *json_parse(const char *text, size_t length, struct error *err)
 	size_t end = json_tokener_get_parse_end(parser);
 
 	json_tokener_free(parser);
-	if (failure == json_tokener_continue)
+	if (failure == json_tokener_continue && length > 0 &&
+	    (isdigit((unsigned char)*text) || *text == '-'))
+		error_set(err, "not a JSON object");
+	else if (failure == json_tokener_continue)
 		error_set(err, "not JSON: it ends too soon");
 	else if (failure != json_tokener_success)
 		error_set(err, "not JSON: %s at byte %zu", json_tokener_error_desc(failure), end);

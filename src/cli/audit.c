@@ -128,6 +128,10 @@ static int add_operand(struct audit *audit, const char *word, struct error *err)
 
 	if (dossier_open(&dossier, &audit->call->client, word, err) < 0)
 		return -1;
+	if (audit->follows && audit->call->operands.count > 1 &&
+	    lseek(dossier.log, 0, SEEK_CUR) < 0)
+		return error_set(err, "%s is a pipe, which can only be followed alone",
+				 dossier.name);
 	add_source(audit, dossier.name, dossier.is_ours, fd_take(&dossier.log), dossier.path);
 	return 0;
 }

@@ -1,4 +1,5 @@
 #include "paddock/base/fs.h"
+#include "paddock/base/path.h"
 #include "paddock/cli/command.h"
 #include "paddock/client/cast.h"
 #include "paddock/client/report.h"
@@ -27,20 +28,28 @@ static int write_to(FILE *out, const struct dossier *dossier, const char *format
 	return 0;
 }
 
-/* No file is overwritten, and none is left half written. */
+/* No file is overwritten. Where it can be, it is nameless until it is whole. */
 static int write_file(const char *path, const struct dossier *dossier, const char *format,
 		      struct error *err)
 {
-	int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	FILE *out = file < 0 ? NULL : fdopen(file, "w");
+	scoped_free char *folder = xasprintf("%.*s.", (int)(path_base(path) - path), path);
+	int file = fs_exists(AT_FDCWD, path) ? -1 :
+					       open(folder, O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600);
+	scoped_free char *nameless = file < 0 ? NULL : xasprintf("/proc/self/fd/%d", file);
 
+	file = nameless ? file : open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	FILE *out = file < 0 ? NULL : fdopen(file, "w");
 	if (!out)
 		return error_errno(err, "cannot create %s", path);
 
 	int result = write_to(out, dossier, format, err);
-	if ((ferror(out) | fclose(out)) != 0 && result == 0)
+	if (result == 0 &&
+	    (fflush(out) != 0 || ferror(out) ||
+	     (nameless && linkat(AT_FDCWD, nameless, AT_FDCWD, path, AT_SYMLINK_FOLLOW) < 0)))
 		result = error_errno(err, "cannot write %s", path);
-	if (result < 0)
+	fclose(out);
+	if (result < 0 && !nameless)
 		unlink(path);
 	return result;
 }

@@ -1,11 +1,25 @@
 #include "paddock/base/clock.h"
+#include "paddock/base/fd.h"
 #include "paddock/base/units.h"
 #include "paddock/cli/command.h"
 #include "paddock/cli/print.h"
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+/* A run's duration leaves out the time for which the machine slept, and its journal's age does not.
+ */
+static int64_t end_of(const struct client *client, const struct run *run)
+{
+	struct error gone;
+	scoped_fd int journal = client_open_journal(client, run->id, &gone);
+	struct stat info = { 0 };
+
+	fstat(journal, &info);
+	return MAX(run->started_ms + run->status.duration_ms, info.st_mtime * SECOND_MS);
+}
 
 /* One at a time, since there may be many thousands. */
 static void find_old(const struct client *client, int64_t ended_by_ms, struct strv *old)
@@ -20,8 +34,7 @@ static void find_old(const struct client *client, int64_t ended_by_ms, struct st
 		if (client_load(client, ids.items[i], &run, &err) < 0) {
 			if (err.code != ENOENT)
 				say("%s; \"paddock rm %s\" removes it", err.text, ids.items[i]);
-		} else if (!run_is_live(&run) &&
-			   run.started_ms + run.status.duration_ms <= ended_by_ms) {
+		} else if (!run_is_live(&run) && end_of(client, &run) <= ended_by_ms) {
 			strv_push(old, run.id);
 		}
 	}
@@ -59,6 +72,10 @@ static int run(struct call *call, struct error *err)
 	const char *age = call_option(call, "older-than");
 	int64_t age_ms = 0;
 
+	if (age && !str_eq(age, "0") && !age[strspn(age, "0123456789.")]) {
+		error_set(err, "--older-than needs a unit, as %sd or %sh", age, age);
+		return call_misused(call, err);
+	}
 	if (age && !str_eq(age, "0") && !str_eq(age, "0s") &&
 	    duration_parse(age, &age_ms, err) < 0) {
 		error_context(err, "--older-than");

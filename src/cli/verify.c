@@ -3,6 +3,7 @@
 #include "paddock/cli/print.h"
 #include "paddock/client/dossier.h"
 #include "paddock/logview/chain.h"
+#include "paddock/logview/reader.h"
 
 #include <inttypes.h>
 
@@ -22,10 +23,28 @@ static char *explain(const struct run *run, const struct chain_verdict *verdict)
 		return xasprintf("%" PRId64 " lines, sealed by %s", verdict->line, verdict->hash);
 	return xasprintf("%s; its %" PRId64
 			 " lines hold together, but nothing shows that they are all",
-			 run_is_live(run)		    ? "the run has not ended" :
+			 run_is_live(run)  ? "the run has not ended" :
+			 run->is_cut_short ? "it was copied while the run went on" :
 			 run->status.end_reason == END_LOST ? "the run was lost" :
 							      "its record has no seal",
 			 verdict->line);
+}
+
+static bool outcome_agrees(const struct dossier *dossier)
+{
+	const struct run_status *status = &dossier->run.status;
+	scoped_log_reader struct log_reader reader = LOG_READER_INIT;
+	scoped_json json_object *event = NULL;
+	struct error ignored;
+
+	log_reader_open(&reader, fd_dup(dossier->log));
+	reader.needle = needle_of("run.end");
+	while (log_read(&reader, false, &event, &ignored) == LOG_EVENT)
+		if (str_eq(json_get_string(event, "event", ""), "run.end"))
+			return json_get_int(event, "exitCode", -1) == status->exit_code &&
+			       str_eq(json_get_string(event, "endReason", ""),
+				      end_reason_names[status->end_reason]);
+	return false;
 }
 
 static int run(struct call *call, struct error *err)
@@ -35,11 +54,17 @@ static int run(struct call *call, struct error *err)
 	struct chain_verdict verdict;
 
 	if (dossier_open_run(&dossier, &call->client, call->operands.items[0], err) < 0 ||
-	    chain_check(fd_take(&dossier.log), run->journal_seq, run->journal_hash, &verdict, err) <
+	    chain_check(fd_dup(dossier.log), run->journal_seq, run->journal_hash, &verdict, err) <
 		    0)
 		return -1;
 
-	scoped_free char *reason = explain(run, &verdict);
+	bool differs = verdict.state == CHAIN_INTACT && !outcome_agrees(&dossier);
+	scoped_free char *reason = differs ? xstrdup("the outcome in run.json is not the one in "
+						     "the journal's last line") :
+					     explain(run, &verdict);
+
+	verdict.state = differs ? CHAIN_CHANGED : verdict.state;
+
 	bool is_sound = verdict.state <= CHAIN_UNSEALED;
 	if (call_option(call, "json")) {
 		json_object *result = json_object_new_object();
@@ -52,7 +77,8 @@ static int run(struct call *call, struct error *err)
 		json_set_string(result, "reason", reason);
 		print_json(result);
 	} else {
-		print_line("%s: %s: %s", run->id, chain_state_names[verdict.state], reason);
+		print_line("%s: %s: %s", run->id,
+			   is_sound ? chain_state_names[verdict.state] : "FAILED", reason);
 	}
 	return verdict.state == CHAIN_INTACT ? 0 : STATUS_FAILED;
 }

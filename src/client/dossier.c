@@ -48,58 +48,82 @@ static int run_tar(const struct strv *argv, int dir, int in, int out, struct err
 	return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
 }
 
+static bool is_record(const char *name)
+{
+	return str_eq(name, FOLDER_RECORD) || str_eq(name, FOLDER_JOURNAL) ||
+	       str_eq(name, STILLS_FOLDER) || str_after(name, "output.") ||
+	       str_after(name, "metrics.");
+}
+
 int dossier_pack(const struct dossier *dossier, int out, struct error *err)
 {
-	static const char *const starts[] = { FOLDER_JOURNAL, "output.", "metrics.",
-					      STILLS_FOLDER };
 	scoped_strv struct strv names = { 0 };
 	scoped_strv struct strv argv = { 0 };
 
 	strv_split(&argv, "tar -c -f - --owner=0 --group=0 --numeric-owner", " ");
 	strv_adopt(&argv, xasprintf("--transform=s,^,%s/,", dossier->run.id));
-	strv_push(&argv, FOLDER_RECORD);
 	fs_list(dossier->dir, ".", &names);
 	strv_sort(&names);
-	for (size_t i = 0; i < names.count * ARRAY_LEN(starts); i++)
-		if (str_after(names.items[i / ARRAY_LEN(starts)], starts[i % ARRAY_LEN(starts)]))
-			strv_push(&argv, names.items[i / ARRAY_LEN(starts)]);
+	for (size_t i = 0; i < names.count; i++)
+		if (is_record(names.items[i]))
+			strv_push(&argv, names.items[i]);
 
 	/* 1 means that a file grew meanwhile. */
 	int status = run_tar(&argv, dossier->dir, -1, out, err);
 	return status == 0 || (status == 1 && run_is_live(&dossier->run)) ? 0 : -1;
 }
 
-static bool is_tar(int fd, const char *path)
+static bool ends_in(const char *text, const char *ending)
 {
-	char magic[sizeof(TAR_MAGIC)] = "";
-	const char *ending = strstr(path, ".tar.gz") ? strstr(path, ".tar.gz") :
-						       strstr(path, ".tgz");
-
-	return (ending && !strchr(ending, '/')) ||
-	       (pread(fd, magic, sizeof(magic) - 1, TAR_MAGIC_OFFSET) > 0 &&
-		str_eq(magic, TAR_MAGIC) && pread(fd, magic, 1, TAR_MAGIC_OFFSET - 1) > 0 &&
-		!magic[0]);
+	return strlen(text) >= strlen(ending) &&
+	       str_eq(text + strlen(text) - strlen(ending), ending);
 }
 
-/* Whoever made the tar must not lead us to this machine's files, or to a pipe that never ends. */
-static bool holds_only_files(int dir, const char *path)
+static bool is_tar(int fd, const char *path)
+{
+	char magic[sizeof(TAR_MAGIC)];
+
+	return ends_in(path, ".tar.gz") || ends_in(path, ".tgz") ||
+	       (pread(fd, magic, sizeof(magic), TAR_MAGIC_OFFSET - 1) == sizeof(magic) &&
+		memcmp(magic, "\0" TAR_MAGIC, sizeof(magic)) == 0);
+}
+
+/* Whoever made a copy must not lead us to this machine's files, or to a pipe that never ends. */
+static bool holds_plain_records(int dir, bool is_top)
 {
 	scoped_strv struct strv names = { 0 };
+	bool is_plain = fs_list(dir, ".", &names) == 0;
 	struct stat info;
 
-	fs_list(dir, path, &names);
-	for (size_t i = 0; i < names.count; i++) {
-		scoped_free char *below = path_join(path, names.items[i]);
+	for (size_t i = 0; is_plain && i < names.count; i++) {
+		const char *name = names.items[i];
+		bool is_stills = is_top && str_eq(name, STILLS_FOLDER);
 
-		if (fstatat(dir, below, &info, AT_SYMLINK_NOFOLLOW) < 0 ||
-		    !(S_ISREG(info.st_mode) ||
-		      (S_ISDIR(info.st_mode) &&
-		       (!str_eq(below, "./" STILLS_FOLDER) || holds_only_files(dir, below)) &&
-		       !str_after(names.items[i], "output.") &&
-		       !str_eq(names.items[i], FOLDER_JOURNAL))))
-			return false;
+		if (is_top && !is_record(name))
+			continue;
+		is_plain = fstatat(dir, name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
+			   (is_stills ? S_ISDIR(info.st_mode) : S_ISREG(info.st_mode));
+
+		scoped_fd int stills = is_plain && is_stills ? fs_open_folder(dir, name) : -1;
+		is_plain &= !is_stills || holds_plain_records(stills, false);
 	}
-	return true;
+	return is_plain;
+}
+
+/* It removes the folder once our end of its pipe closes, as it also does if we are killed. */
+static void start_sweeper(struct dossier *dossier)
+{
+	scoped_fd int theirs = -1;
+	struct error ignored;
+
+	dossier->sweeper = fd_pipe(&theirs, &dossier->leash, &ignored) < 0 ? -1 : fork();
+	if (dossier->sweeper != 0)
+		return;
+	setsid();
+	fd_close_others(&theirs, 1);
+	fd_detach_stdio();
+	fd_read_all(theirs, &(struct buf){ 0 }, 1);
+	_exit(tree_remove(AT_FDCWD, dossier->unpacked, &ignored) < 0);
 }
 
 static int unpack(struct dossier *dossier, struct error *err)
@@ -112,16 +136,13 @@ static int unpack(struct dossier *dossier, struct error *err)
 	if (!mkdtemp(folder))
 		return error_errno(err, "cannot create %s", folder);
 	dossier->unpacked = TAKE(folder);
+	start_sweeper(dossier);
 	dossier->dir = fs_open_folder(AT_FDCWD, dossier->unpacked);
 	strv_split(&argv, "tar -x -f - --strip-components=1 --no-same-owner --no-same-permissions",
 		   " ");
 	if (pread(archive, &first, 1, 0) == 1 && first == 0x1f)
 		strv_push(&argv, "-z");
-	if (run_tar(&argv, dossier->dir, archive, -1, err) != 0)
-		return -1;
-	return holds_only_files(dossier->dir, ".") ?
-		       0 :
-		       error_set(err, "it holds more than plain files");
+	return run_tar(&argv, dossier->dir, archive, -1, err) == 0 ? 0 : -1;
 }
 
 static int open_journal(struct dossier *dossier, struct error *err)
@@ -139,9 +160,12 @@ static int open_copy(struct dossier *dossier, const char *word, struct error *er
 	if (!fs_exists(dossier->dir, FOLDER_RECORD))
 		return error_set(err, "%s is not a run's folder or tar: it has no " FOLDER_RECORD,
 				 word);
+	if (!holds_plain_records(dossier->dir, true))
+		return error_set(err, "%s holds more than plain files", word);
 	if (record_load_copy(run, dossier->dir, word, err) < 0)
 		return -1;
-	if (run_is_live(run))
+	run->is_cut_short = run_is_live(run);
+	if (run->is_cut_short)
 		client_reconstruct(run, dossier->dir);
 	return open_journal(dossier, err);
 }
@@ -202,8 +226,12 @@ void dossier_close(struct dossier *dossier)
 {
 	struct error ignored;
 
-	if (dossier->unpacked)
+	fd_close(&dossier->leash);
+	if (dossier->sweeper > 0)
+		waitpid(dossier->sweeper, NULL, 0);
+	else if (dossier->unpacked)
 		tree_remove(AT_FDCWD, dossier->unpacked, &ignored);
+	dossier->sweeper = 0;
 	fd_close(&dossier->dir);
 	fd_close(&dossier->log);
 	run_free(&dossier->run);

@@ -145,12 +145,14 @@ static void write_last_screen(FILE *out, const struct dossier *dossier)
 	scoped_buf struct buf text = { 0 };
 
 	playback_open(&playback, fd_dup(dossier->dir), 0);
-	projector_take(dossier->dir,
-		       (struct shot){ playback_end(&playback),
-				      .window = dossier->run.plan.pty ? (struct window){ 0 } :
-									window_of_pipes },
-		       &picture);
+
+	struct shot shot = { .position = playback_end(&playback) };
+	if (!dossier->run.plan.pty)
+		shot.window = window_of_pipes;
+	projector_take(dossier->dir, shot, &picture);
 	for (int i = 0; i < picture_used(&picture); i++) {
+		if (picture_line(&picture, i).length + picture_line(&picture, i - 1).length == 0)
+			continue;
 		picture_line_text(picture_line(&picture, i), &text);
 		buf_putc(&text, '\n');
 	}

@@ -1,5 +1,6 @@
 #include "paddock/client/settings.h"
 
+#include "paddock/base/clock.h"
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
 #include "paddock/base/proc.h"
@@ -18,6 +19,7 @@
 
 #define QUIET_AFTER_MS MINUTE_MS
 #define NOTICE_MAX_COLUMNS 200
+#define NOTICE_EVERY_MS (5 * SECOND_MS)
 
 enum { THEME, MOUSE, BELL, NOTICE, NOTICE_COMMAND, QUIET_AFTER };
 
@@ -29,7 +31,10 @@ static int read_text(struct settings *settings, int key, const char *text, struc
 	static const char *const forms[] = { "none", "osc9", "osc777" };
 
 	if (!text)
-		return error_set(err, "write a text in quotes");
+		return error_set(err, "write a text in quotes, as \"%s\"",
+				 key == QUIET_AFTER ? "5m" :
+				 key == THEME	    ? "light" :
+						      "osc9");
 	if (key == QUIET_AFTER)
 		return duration_parse(text, &settings->quiet_after_ms, err);
 	if (key == THEME) {
@@ -116,13 +121,16 @@ static void start_command(const struct strv *command, const char *text)
 }
 
 /* The text starts with our own word, so that a run's cannot pass for an option or a subcommand. */
-void settings_notify(const struct settings *settings, const char *text, struct buf *codes)
+void settings_notify(struct settings *settings, const char *text, struct buf *codes)
 {
 	scoped_free char *inert = text_inert(text);
 	scoped_free char *line = xasprintf("paddock: %.*s",
 					   (int)text_fit(inert, NOTICE_MAX_COLUMNS), inert);
 	bool is_in_tmux = user_getenv("TMUX") != NULL;
 
+	if (settings->notified_ms && clock_awake_ms() - settings->notified_ms < NOTICE_EVERY_MS)
+		return;
+	settings->notified_ms = clock_awake_ms();
 	buf_puts(codes, settings->is_silent ? "" : "\a");
 	if (settings->notice_command.count > 0)
 		start_command(&settings->notice_command, line);

@@ -17,6 +17,7 @@
 
 #define TITLE_SAVE "\033[22;2t"
 #define TITLE_RESTORE "\033[23;2t"
+#define TITLE_ATTACHED "\033]2;paddock: Ctrl-] opens the dashboard\a"
 #define TITLE_WAITING "\033]2;paddock: a request waits (Ctrl-] shows it)\a"
 
 #define LEAVE_KEY ']'
@@ -212,7 +213,7 @@ static void connect_terminal(struct session *session, const struct client *clien
 		  stdio_reopen(STDOUT_FILENO, O_WRONLY), on_change, session);
 	session->keys.tap = scan_keys;
 	session->screen.tap = scan_output;
-	say(session, TITLE_SAVE);
+	say(session, TITLE_SAVE TITLE_ATTACHED);
 }
 
 static void restore_terminal(const struct session *session, const struct run *run)

@@ -15,6 +15,12 @@
 #define RETRY_MS 50
 #define DOUBLINGS_MAX 10
 
+/* After an order that was slow for its size it rests, or a run could use it to pass its CPU limit.
+ */
+#define SLOW_MS 2
+#define SLOW_BYTES_PER_MS 2048
+#define REST_FACTOR 9
+
 /* A fresh program with no environment holds none of the user's secrets. */
 static _Noreturn void become_screen(int socket, int dir)
 {
@@ -57,7 +63,12 @@ static void on_answer(void *context, struct message *answer)
 
 	monitor->heard(monitor->context, json_get_string(answer->body, "answers", ""),
 		       CLAMP(json_get_int(answer->body, "bells", 0), 0, INT32_MAX));
-	pass_on(monitor);
+
+	int64_t taken_ms = CLAMP(json_get_int(answer->body, "cpuMs", 0), 0, MINUTE_MS);
+	if (taken_ms >= SLOW_MS && monitor->ordered_bytes / taken_ms < SLOW_BYTES_PER_MS)
+		timer_start(&monitor->retry, REST_FACTOR * taken_ms);
+	else
+		pass_on(monitor);
 }
 
 static bool start_process(struct monitor *monitor)
@@ -98,6 +109,7 @@ static void pass_on(void *context)
 	json_set_int(order, "start", monitor->start);
 	json_set_int(order, "seen", monitor->seen);
 	json_set_int(order, "end", monitor->end);
+	monitor->ordered_bytes = monitor->end - monitor->sent;
 	monitor->sent = monitor->end;
 	monitor->is_busy = true;
 	peer_send(&monitor->peer, order);

@@ -66,7 +66,8 @@ static enum chain_state explain_stranger(struct chain *chain, const struct link_
 		return next.exists ? CHAIN_REORDERED : CHAIN_CHANGED;
 	}
 	if (link->seq < number)
-		return CHAIN_ADDED;
+		return link->seq || (next.exists && next.seq == number) ? CHAIN_ADDED :
+									  CHAIN_CHANGED;
 	while (next.exists && next.seq != number)
 		next = read_link(chain, "");
 	return next.exists ? CHAIN_REORDERED : CHAIN_MISSING;
@@ -76,6 +77,7 @@ static void check(struct chain *chain, int64_t sealed_lines, const char *sealed_
 		  struct chain_verdict *verdict)
 {
 	struct link_of_chain link;
+	int64_t end = 0;
 
 	while ((link = read_link(chain, verdict->hash)).exists) {
 		int64_t number = ++verdict->line;
@@ -94,11 +96,16 @@ static void check(struct chain *chain, int64_t sealed_lines, const char *sealed_
 			verdict->state = CHAIN_CHANGED;
 			verdict->line -= number > 1 && *link.mended && !str_eq(link.mended, own);
 		} else if (!link.is_bare) {
-			verdict->state = CHAIN_CHANGED;
+			verdict->state = chain->reader.line > number ? CHAIN_ADDED : CHAIN_CHANGED;
 		}
 		if (verdict->state != CHAIN_INTACT)
 			return;
 		str_copy(verdict->hash, sizeof(verdict->hash), link.hash);
+		end = log_reader_position(&chain->reader);
+	}
+	if (log_reader_position(&chain->reader) > end) {
+		*verdict = (struct chain_verdict){ CHAIN_ADDED, .line = verdict->line + 1 };
+		return;
 	}
 	verdict->state = !sealed_lines			    ? CHAIN_UNSEALED :
 			 verdict->line < sealed_lines	    ? CHAIN_CUT_OFF :

@@ -68,6 +68,12 @@ static int inflate_some(struct decoder *decoder, struct error *err)
 	}
 
 	z_stream *gzip = decoder->gzip;
+	size_t padding = 0;
+
+	while (gzip->total_in == 0 && padding < decoder->packed.length &&
+	       !decoder->packed.data[padding])
+		padding++;
+	buf_consume(&decoder->packed, padding);
 	gzip->next_in = (Bytef *)decoder->packed.data;
 	gzip->avail_in = (uInt)decoder->packed.length;
 	gzip->next_out = (Bytef *)buf_reserve(&decoder->encoded, CHUNK_MAX_BYTES);

@@ -156,6 +156,7 @@ struct log_entry log_entry_of(json_object *event)
 		entry.outcome = message ? describe_fields(event) : xstrdup("");
 		return entry;
 	}
+	entry.verb = str_eq(verb, "exec.end") ? "failed" : verb;
 	entry.run = run_id_is_valid(run) ? run_short_id(run) : run;
 	entry.kind = json_get_string(event, "kind",
 				     json_get_string(event, "toolName", NULL) ? "tool" : "");

@@ -1,6 +1,7 @@
 #include "paddock/logview/query.h"
 
 #include "paddock/base/clock.h"
+#include "paddock/base/digest.h"
 #include "paddock/base/units.h"
 #include "paddock/logview/stamp.h"
 #include "paddock/model/event.h"
@@ -30,6 +31,7 @@ struct query_term {
 	const char *key;
 	char *value;
 	bool is_regex;
+	char *field; /* the start of a word such as level:error, which that field matches too */
 	int64_t at_ms;
 	pcre2_code *pattern;
 	pcre2_match_data *match;
@@ -128,6 +130,9 @@ static int read_term(struct query_term *term, const char **text, int64_t now_ms,
 		return -1;
 	if (!*term->value)
 		return error_set(err, "%.*s needs a value", (int)(*text - start), start);
+	const char *colon = strchr(term->value, ':');
+	if (term->kind == TERM_TEXT && colon && colon[1] && start[term->negated] != '"')
+		term->field = xstrndup(term->value, (size_t)(colon - term->value));
 	if (term->kind == TERM_TEXT)
 		return compile(term, false, err);
 	if (str_eq(term->key, "action") &&
@@ -180,6 +185,11 @@ struct needle query_needle_of_denials(void)
 	return needle_of_field("action", "deny");
 }
 
+static const char *sought_value(const struct query_term *term)
+{
+	return term->value + (term->field ? strlen(term->field) + 1 : 0);
+}
+
 static size_t worth(const struct needle *needle)
 {
 	return needle->is_implied ? 1 : 2 * needle->length;
@@ -191,13 +201,14 @@ struct needle query_needle(const struct query *query)
 
 	for (size_t i = 0; i < query->count; i++) {
 		const struct query_term *term = &query->terms[i];
-		struct needle needle =
-			term->kind == TERM_BLOCKED ?
-				query_needle_of_denials() :
-			term->kind == TERM_FIELD ?
-				needle_of_field(term->key, term->value) :
-				needle_of(term->kind == TERM_TEXT && !term->is_regex ? term->value :
-										       "");
+		struct needle needle = term->kind == TERM_BLOCKED ?
+					       query_needle_of_denials() :
+				       term->kind == TERM_FIELD ?
+					       needle_of_field(term->key, term->value) :
+					       needle_of(term->kind == TERM_TEXT &&
+									 !term->is_regex ?
+								 sought_value(term) :
+								 "");
 
 		if (!term->negated && worth(&needle) > worth(&best))
 			best = needle;
@@ -241,7 +252,9 @@ static bool value_matches(const struct query_term *term, json_object *value)
 	case json_type_object:
 		json_object_object_foreachC(value, member) {
 			/* A hash holds every short word of hex sooner or later. */
-			if (!str_eq(member.key, "prev") && value_matches(term, member.val))
+			if (!(str_eq(member.key, "prev") &&
+			      json_object_get_string_len(member.val) == DIGEST_TEXT_SIZE - 1) &&
+			    value_matches(term, member.val))
 				return true;
 		}
 		return false;
@@ -267,8 +280,15 @@ static bool field_matches(const struct query_term *term, json_object *event)
 
 static bool term_holds(const struct query_term *term, json_object *event)
 {
+	json_object *value = NULL;
+
 	if (term->kind == TERM_BLOCKED)
 		return event_is_blocked(event);
+	if (term->field && json_object_object_get_ex(event, term->field, &value) && value &&
+	    !json_object_is_type(value, json_type_object) &&
+	    !json_object_is_type(value, json_type_array) &&
+	    strcasecmp(json_object_get_string(value), sought_value(term)) == 0)
+		return true;
 	if (term->kind == TERM_TEXT)
 		return value_matches(term, event);
 	if (term->kind == TERM_FIELD)
@@ -291,6 +311,7 @@ void query_free(struct query *query)
 {
 	for (size_t i = 0; i < query->count; i++) {
 		free(query->terms[i].value);
+		free(query->terms[i].field);
 		pcre2_code_free(query->terms[i].pattern);
 		pcre2_match_data_free(query->terms[i].match);
 	}

@@ -49,6 +49,8 @@ void run_list_outcome(const struct run *run, int64_t wall_ms, fact_fn *take, voi
 	take(context, "command", FACT_CENTRAL, command);
 	if (run_is_live(run))
 		add(to, "state", FACT_PLAIN, "%s, for %s", run_state_word(run), age);
+	else if (run->is_cut_short)
+		add(to, "state", FACT_PLAIN, "copied while it ran, after %s", age);
 	else
 		add(to, "state", run->status.exit_code ? FACT_WARNING : FACT_PLAIN,
 		    "%s: exit %d after %s%s", run_state_word(run), run->status.exit_code, age,
@@ -83,8 +85,8 @@ void run_list_usage(const struct run *run, fact_fn *take, void *context)
 		add(to, "memory", FACT_PLAIN, "peak %s, limit %s", peak, limit);
 	}
 	if (run->limits.cpu_milli)
-		add(to, "cpu limit", FACT_PLAIN, "%g cores; %s%s",
-		    (double)run->limits.cpu_milli / 1000,
+		add(to, "cpu limit", FACT_PLAIN, "%g core%s; %s%s",
+		    (double)run->limits.cpu_milli / 1000, run->limits.cpu_milli == 1000 ? "" : "s",
 		    usage->throttled_ms ? "throttled for " : "never throttled",
 		    usage->throttled_ms ? duration_format(usage->throttled_ms, used) : "");
 	if (run->limits.timeout_ms)

@@ -1,6 +1,7 @@
 #include "paddock/logview/summary.h"
 
 #include "paddock/base/clock.h"
+#include "paddock/base/text.h"
 #include "paddock/base/units.h"
 #include "paddock/logview/entry.h"
 #include "paddock/logview/stamp.h"
@@ -9,6 +10,7 @@
 #include <inttypes.h>
 
 #define WAITING_MAX 256
+#define SUBJECT_COLUMNS 48 /* so that what came of it stays in view */
 #define AMOUNT_MAX ((int64_t)1 << 40)
 
 void summary_open(struct summary *summary, const struct log_source *sources, size_t count,
@@ -32,9 +34,11 @@ static void list(struct summary *summary, enum summary_list which, json_object *
 	scoped_free char *status = is_failure ?
 					   xasprintf("exit %" PRId64, amount(event, "exitCode")) :
 					   NULL;
+	size_t kept = text_fit(entry.subject, SUBJECT_COLUMNS);
 	const char *outcome = is_failure ? status : entry.outcome;
 	scoped_free char *text =
-		xasprintf("%.200s%s%s%s", entry.subject, *outcome ? ": " : "", outcome,
+		xasprintf("%.*s%s%s%s%s", (int)kept, entry.subject,
+			  entry.subject[kept] ? "..." : "", *outcome ? ": " : "", outcome,
 			  is_failure && str_eq(entry.kind, "host") ? ", on the host" : "");
 
 	counts_add(&summary->lists[which], text, 1);
@@ -213,9 +217,7 @@ void summary_list_facts(const struct summary *summary, size_t most, fact_fn *tak
 		if (i != LIST_FAILED || summary->deep_failures == 0)
 			continue;
 		buf_truncate(&text, 0);
-		buf_printf(&text,
-			   "%" PRId64
-			   " that other commands had started (event:exec.end lists them)",
+		buf_printf(&text, "%" PRId64 " further down; /event:exec.end lists them",
 			   summary->deep_failures);
 		take_fact(context, "also failed", FACT_HEARSAY, text.data);
 	}

@@ -151,6 +151,7 @@ static enum merge_result index_some(struct timeline *timeline)
 	if (timeline->mark_count > 0)
 		note_places(timeline);
 	timeline->is_whole |= result == MERGE_END;
+	timeline->is_waiting = result == MERGE_WAITS;
 	if (result == MERGE_END && timeline->seeking == SEEK_PLACE)
 		end_search(timeline, timeline->count - 1);
 	return result;

@@ -16,8 +16,15 @@ enum log_shape log_shape_of(const char *start)
 		return SHAPE_UNKNOWN;
 	if (*first == '[')
 		return *next == '{' || *next == ']' ? SHAPE_PRETTY : SHAPE_LINES;
-	return *next == '"' && memchr(first, '\n', (size_t)(next - first)) ? SHAPE_PRETTY :
-									     SHAPE_LINES;
+
+	/* Where its first line is only torn, the next starts another object. */
+	const char *end = strchr(first, '\n');
+	if (!end || *next != '"')
+		return *next == '"' && !strchr(next, '}') ? SHAPE_UNKNOWN : SHAPE_LINES;
+	if (end[-1] == '}' || (end[-1] == '\r' && end[-2] == '}'))
+		return SHAPE_LINES;
+	next = end + strspn(end, BLANKS "\n");
+	return *next == '"' ? SHAPE_PRETTY : *next ? SHAPE_LINES : SHAPE_UNKNOWN;
 }
 
 static void end_element(struct unfolder *unfolder, struct buf *out)
@@ -56,7 +63,7 @@ static void take(struct unfolder *unfolder, char byte, struct buf *out)
 
 	/* One that was torn ends where the next starts in the same column. */
 	if (unfolder->in_element && byte == '{' && starts_line &&
-	    unfolder->column == unfolder->indent)
+	    unfolder->column == unfolder->indent && !unfolder->is_flat)
 		end_element(unfolder, out);
 	if (!unfolder->in_element) {
 		if (byte == ']' || (byte == '[' && !unfolder->in_array)) {
@@ -70,6 +77,7 @@ static void take(struct unfolder *unfolder, char byte, struct buf *out)
 		unfolder->in_element = true;
 		unfolder->indent = starts_line ? unfolder->column : -1;
 	}
+	unfolder->is_flat |= starts_line && byte == '"' && unfolder->column == unfolder->indent;
 	take_within(unfolder, byte, out);
 }
 

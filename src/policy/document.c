@@ -162,7 +162,7 @@ static int decode(struct document *document, const struct buf *text, struct erro
 	size_t end = json_tokener_get_parse_end(parser);
 	json_tokener_free(parser);
 	if (!start[strspn(start, " \t\r\n")])
-		error_set(err, "the file is empty; an empty policy is {}");
+		error_set(err, "the file is empty; write {} for one that sets nothing");
 	else if (failure == json_tokener_error_parse_eof || failure == json_tokener_continue)
 		error_set(err, "the file ends too soon; close every { and [");
 	else if (failure != json_tokener_success)

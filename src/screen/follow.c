@@ -2,6 +2,7 @@
 #include "paddock/screen/screen.h"
 #include "paddock/store/stills.h"
 #include "paddock/wire/message.h"
+#include <time.h>
 
 /* In a flood only the last few screenfuls before each still are drawn, which lets it keep up. */
 #define FLOOD_BYTES (2 * STILL_EVERY_BYTES)
@@ -40,6 +41,7 @@ static json_object *follow(struct reel *reel, json_object *order)
 {
 	int64_t end = json_get_int(order, "end", 0);
 	json_object *answer = message_new(MSG_OK);
+	clock_t started = clock();
 
 	if (!reel->term)
 		reel_cut(reel, json_get_int(order, "start", 0));
@@ -50,6 +52,7 @@ static json_object *follow(struct reel *reel, json_object *order)
 	play_to(reel, end, end);
 	json_set_string(answer, "answers", buf_text(&news->answers));
 	json_set_int(answer, "bells", news->bells);
+	json_set_int(answer, "cpuMs", (clock() - started) / (CLOCKS_PER_SEC / 1000));
 	return answer;
 }
 

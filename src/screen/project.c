@@ -30,7 +30,7 @@ static void spell(int dir, int64_t position, struct window window, struct buf *o
 	buf_puts(out, "\r\033[m\033[J");
 	for (int i = 0; i < history.shape.count; i++) {
 		picture_line_spell(picture_line(&history, i), out);
-		buf_puts(out, "\r\n");
+		buf_puts(out, picture_runs_on(&history, i + 1) ? "" : "\r\n");
 	}
 	buf_append(out, screen.data, screen.length);
 }
@@ -51,8 +51,8 @@ static void picture_with_history(int dir, int64_t position, struct window window
 	whole->shape.count = whole->shape.history = history;
 	whole->shape.cursor_line += history;
 	for (int i = 0; i < screen.shape.count; i++)
-		picture_add_line(whole, picture_line(&screen, i).cells,
-				 picture_line(&screen, i).length);
+		picture_add_whole_line(whole, picture_line(&screen, i).cells,
+				       picture_line(&screen, i).length);
 }
 
 static void project(struct reel *reel, int dir, json_object *order, struct buf *out)

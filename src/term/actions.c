@@ -20,7 +20,7 @@ void term_show_screen(struct term *term, bool is_alternate)
 	set_flag(term, TSM_SCREEN_ALTERNATE, is_alternate);
 }
 
-static void obey_modes(struct term *term)
+void term_obey_modes(struct term *term)
 {
 	term_show_screen(term, term->modes.is_alternate);
 	set_flag(term, TSM_SCREEN_INSERT_MODE, term->modes.inserts);
@@ -30,8 +30,8 @@ static void obey_modes(struct term *term)
 
 static void save_cursor(struct term *term, bool is_alternate)
 {
-	term->saved[is_alternate] = (struct saved_cursor){ MIN(term_x(term), term->columns - 1), term_y(term),
-							   term->modes.brush };
+	term->saved[is_alternate] = (struct saved_cursor){ MIN(term_x(term), term->columns - 1),
+							   term_y(term), term->modes.brush };
 }
 
 static void restore_cursor(struct term *term)
@@ -41,14 +41,14 @@ static void restore_cursor(struct term *term)
 	set_flag(term, TSM_SCREEN_REL_ORIGIN, false);
 	tsm_screen_move_to(term->screen, (unsigned)saved->x, (unsigned)saved->y);
 	term->modes.brush = saved->brush;
-	obey_modes(term);
+	term_obey_modes(term);
 }
 
 static void switch_modes(struct term *term, const struct sequence *csi, bool was_alternate)
 {
 	bool is_set = csi->final == 'h';
 
-	obey_modes(term);
+	term_obey_modes(term);
 	for (int i = 0; csi->prefix == '?' && i < csi->count; i++) {
 		int number = csi->values[i];
 		bool switches = was_alternate != is_set;
@@ -59,8 +59,11 @@ static void switch_modes(struct term *term, const struct sequence *csi, bool was
 			else
 				restore_cursor(term);
 		}
-		if ((number == MODE_ALTERNATE || number == CLEARED_ALTERNATE) && is_set && switches)
+		if ((number == MODE_ALTERNATE || number == CLEARED_ALTERNATE) && is_set &&
+		    switches) {
+			term_obey_brush(term);
 			tsm_screen_erase_screen(term->screen, false);
+		}
 		if (number == MODE_ORIGIN)
 			tsm_screen_move_to(term->screen, 0, 0);
 	}
@@ -101,7 +104,7 @@ static void act_on_csi(struct term *term, const struct sequence *csi, bool was_a
 	if ((csi->final == 'h' || csi->final == 'l') && !csi->middle) {
 		switch_modes(term, csi, was_alternate);
 	} else if (sequence_is(csi, 0, '!', 'p')) {
-		obey_modes(term);
+		term_obey_modes(term);
 		set_region(term);
 	} else if (csi->prefix || csi->middle || csi->final == 'm') {
 		return;
@@ -124,7 +127,7 @@ static void act_on_escape(struct term *term, char final)
 	} else if (final == '8') {
 		restore_cursor(term);
 	} else if (final == 'c') {
-		obey_modes(term);
+		term_obey_modes(term);
 		set_region(term);
 		term_obey_brush(term);
 		term_tell(term, "\033[H\033[2J");

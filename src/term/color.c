@@ -69,3 +69,31 @@ int term_basic_color(int color)
 		  (2 * b > most + least) << 2;
 	return hue + (most == 5 ? BRIGHT : 0);
 }
+
+/* Of a colour past the basic 16, which the terminal itself chooses. */
+static int level_of(int color, int divisor)
+{
+	return color >= GREY_START ? 8 + 10 * (color - GREY_START) :
+				     cube_levels[(color - CUBE_START) / divisor % 6];
+}
+
+int32_t term_color_rgb(int32_t color)
+{
+	return color & COLOR_RGB ?
+		       color & ~COLOR_RGB :
+		       level_of(color, 36) << 16 | level_of(color, 6) << 8 | level_of(color, 1);
+}
+
+bool term_color_is_pale(int color)
+{
+	return color >= CUBE_START &&
+	       3 * level_of(color, 36) + 6 * level_of(color, 6) + level_of(color, 1) > 1600;
+}
+
+int term_darker_color(int color)
+{
+	return term_color_is_pale(color) ?
+		       term_nearest_color(level_of(color, 36) / 2, level_of(color, 6) / 2,
+					  level_of(color, 1) / 2) :
+		       color;
+}

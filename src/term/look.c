@@ -36,12 +36,14 @@ static void take_code(struct look *look, int code)
 {
 	bool is_bright = code >= SGR_FOREGROUND + SGR_BRIGHTER;
 	int plain = is_bright ? code - SGR_BRIGHTER : code;
+	int32_t color = plain % 10 >= SGR_EXTENDED ? COLOR_DEFAULT : plain % 10 + 8 * is_bright;
 
 	if (code == 0)
 		*look = LOOK_PLAIN;
-	if (plain >= SGR_FOREGROUND && plain <= SGR_BACKGROUND + SGR_DEFAULT)
-		*(plain < SGR_BACKGROUND ? &look->foreground : &look->background) =
-			plain % 10 >= SGR_EXTENDED ? COLOR_DEFAULT : plain % 10 + 8 * is_bright;
+	if (plain >= SGR_FOREGROUND && plain < SGR_BACKGROUND)
+		look->foreground = color;
+	else if (plain >= SGR_BACKGROUND && plain <= SGR_BACKGROUND + SGR_DEFAULT)
+		look->background = color;
 	for (size_t i = 0; i < ARRAY_LEN(switches); i++) {
 		if (code == switches[i].on)
 			look->flags |= switches[i].flag;
@@ -54,7 +56,7 @@ void look_take(struct look *look, const struct sequence *sgr)
 {
 	for (int i = 0; i < sgr->count; i++) {
 		int code = sgr->values[i], parts = 0;
-		int32_t unused;
+		int32_t unused = 0;
 		int32_t *color = code == SGR_FOREGROUND + SGR_EXTENDED	    ? &look->foreground :
 				 code == SGR_BACKGROUND + SGR_EXTENDED	    ? &look->background :
 				 code == SGR_UNDERLINE_COLOR + SGR_EXTENDED ? &unused :

@@ -18,11 +18,21 @@ static int32_t end_of(const struct picture *picture, int index)
 	return end;
 }
 
+struct picture_line picture_line_trim(struct picture_line line)
+{
+	while (line.length > 0 && is_blank(&line.cells[line.length - 1]))
+		line.length--;
+	return line;
+}
+
 void picture_add_line(struct picture *picture, const struct term_cell *cells, int length)
 {
-	while (length > 0 && is_blank(&cells[length - 1]))
-		length--;
+	picture_add_whole_line(picture, cells,
+			       picture_line_trim((struct picture_line){ cells, length }).length);
+}
 
+void picture_add_whole_line(struct picture *picture, const struct term_cell *cells, int length)
+{
 	int32_t end = end_of(picture, picture->shape.count++ - 1) + length;
 	if (length > 0)
 		buf_append(&picture->cells, cells, (size_t)length * sizeof(*cells));
@@ -40,6 +50,22 @@ struct picture_line picture_line(const struct picture *picture, int index)
 				      end_of(picture, index) - start };
 }
 
+bool picture_runs_on(const struct picture *picture, int index)
+{
+	struct picture_line line = picture_line(picture, index);
+
+	return line.length > 0 && line.cells[0].runs_on;
+}
+
+struct picture_line picture_long_line(const struct picture *picture, int index, int most_lines)
+{
+	struct picture_line line = picture_line(picture, index);
+
+	for (int i = 1; i < most_lines && line.cells && picture_runs_on(picture, index + i); i++)
+		line.length += picture_line(picture, index + i).length;
+	return line;
+}
+
 int picture_used(const struct picture *picture)
 {
 	const struct picture_shape *shape = &picture->shape;
@@ -50,30 +76,49 @@ int picture_used(const struct picture *picture)
 	return used;
 }
 
+/* `cursor` and `screen` are where those start in the line; or negative. */
+static void add_folded(struct picture *folded, struct picture_line line, int cursor, int screen)
+{
+	const int width = folded->shape.columns;
+	int at = 0;
+
+	do {
+		int length = MIN(line.length - at, width);
+
+		length -= at + length < line.length && !line.cells[at + length].character;
+		if (screen >= at)
+			folded->shape.history = folded->shape.count;
+		if (cursor >= at) {
+			folded->shape.cursor_line = folded->shape.count;
+			folded->shape.cursor_x = MIN(cursor - at, width);
+		}
+		picture_add_whole_line(folded, length ? line.cells + at : NULL, length);
+
+		struct term_cell *end = (void *)(folded->cells.data + folded->cells.length);
+		for (int x = 0; x < length; x++)
+			end[x - length].runs_on = x == 0 && at > 0;
+		at += length;
+	} while (at < line.length);
+}
+
 void picture_fold(struct picture *picture, int width)
 {
 	struct picture folded = { .shape = picture->shape };
 
-	width = MAX(width, 2);
 	folded.shape.count = 0;
-	folded.shape.columns = MIN(folded.shape.columns, width);
-	for (int i = 0; i < picture->shape.count; i++) {
-		struct picture_line line = picture_line(picture, i);
-		int at = 0;
+	folded.shape.columns = MAX(width, 2);
+	buf_reserve(&folded.cells, 1);
+	for (int i = 0; i < picture->shape.count;) {
+		struct picture_line line = picture_long_line(picture, i, INT32_MAX);
+		int cursor = -1, screen = -1, at = 0;
 
-		if (i == picture->shape.history)
-			folded.shape.history = folded.shape.count;
 		do {
-			int length = MIN(line.length - at, width);
-
-			length -= at + length < line.length && !line.cells[at + length].character;
-			if (i == picture->shape.cursor_line && picture->shape.cursor_x >= at) {
-				folded.shape.cursor_line = folded.shape.count;
-				folded.shape.cursor_x = picture->shape.cursor_x - at;
-			}
-			picture_add_line(&folded, length ? line.cells + at : NULL, length);
-			at += length;
-		} while (at < line.length);
+			cursor = i == picture->shape.cursor_line ? at + picture->shape.cursor_x :
+								   cursor;
+			screen = i == picture->shape.history ? at : screen;
+			at += picture_line(picture, i++).length;
+		} while (picture_runs_on(picture, i));
+		add_folded(&folded, line, cursor, screen);
 	}
 	picture_free(picture);
 	*picture = folded;

@@ -2,27 +2,27 @@
 #include "paddock/base/mem.h"
 #include "paddock/term/parts.h"
 
+/* A colour that no sequence gives. */
+#define MARKER_CODE (-2)
+#define CHARACTER_BITS 0x1fffff
+
 struct sitting {
-	const struct term *term;
 	struct picture *picture;
 	struct term_cell *row;
+	unsigned columns;
 	unsigned width_before;
+	int written; /* how far the row holds text, blanks too */
 	bool has_met_marker;
 };
 
-static int32_t color_of(int code, int red, int green, int blue)
+/* A row that runs on keeps the blanks that were printed at its end. */
+static void end_row(struct sitting *sitting, bool runs_on)
 {
-	return code < 0 ? term_color_of(red, green, blue) : code < 16 ? code : COLOR_DEFAULT;
-}
-
-static struct look look_of(const struct tsm_screen_attr *look)
-{
-	return (struct look){ color_of(look->fccode, look->fr, look->fg, look->fb),
-			      color_of(look->bccode, look->br, look->bg, look->bb),
-			      (look->bold ? LOOK_BOLD : 0U) | (look->blink ? LOOK_DIM : 0U) |
-				      (look->italic ? LOOK_ITALIC : 0U) |
-				      (look->underline ? LOOK_UNDERLINE : 0U) |
-				      (look->inverse ? LOOK_REVERSE : 0U) };
+	if (sitting->written >= 0 && runs_on)
+		picture_add_whole_line(sitting->picture, sitting->row, sitting->written);
+	else if (sitting->written >= 0)
+		picture_add_line(sitting->picture, sitting->row, (int)sitting->columns);
+	sitting->written = -1;
 }
 
 /* Half of a wide character that has been overwritten leaves a blank in the other. */
@@ -31,26 +31,30 @@ static int take_cell(struct tsm_screen *screen, uint64_t id, const uint32_t *cha
 		     const struct tsm_screen_attr *look, tsm_age_t age, void *context)
 {
 	struct sitting *sitting = context;
-	const unsigned last = (unsigned)sitting->term->columns - 1;
+	const unsigned last = sitting->columns - 1;
 	bool follows_wide = x > 0 && sitting->width_before == 2;
 
 	(void)screen;
-	(void)id;
 	(void)y;
 	(void)age;
-	sitting->has_met_marker |= look->protect;
+	sitting->has_met_marker |= look->bccode == MARKER_CODE;
+	if (x == 0 || sitting->has_met_marker)
+		end_row(sitting, look->protect);
 	if (sitting->has_met_marker || x > last)
 		return 0;
-	sitting->row[x] = (struct term_cell){ ' ', look_of(look) };
+	sitting->row[x] = (struct term_cell){ ' ', term_look_of(look), x == 0 && look->protect };
 	if (follows_wide && width == 0)
-		sitting->row[x] = (struct term_cell){ 0, sitting->row[x - 1].look };
+		sitting->row[x] = (struct term_cell){ 0, sitting->row[x - 1].look, false };
 	else if (follows_wide)
 		sitting->row[x - 1].character = ' ';
 	if (count > 0 && characters[0] && width > 0 && x + width <= last + 1)
 		sitting->row[x].character = cell_character(characters[0]);
 	sitting->width_before = width;
-	if (x == last)
-		picture_add_line(sitting->picture, sitting->row, sitting->term->columns);
+	/* Only the id tells a blank that was printed from one that never was. */
+	sitting->written = (id & CHARACTER_BITS) || follows_wide ||
+					   look->bccode != TSM_COLOR_BACKGROUND ?
+				   (int)x + 1 :
+				   MAX(sitting->written, 0);
 	return 0;
 }
 
@@ -58,10 +62,11 @@ static int take_cell(struct tsm_screen *screen, uint64_t id, const uint32_t *cha
 static bool take_rows(struct term *term, struct picture *picture)
 {
 	scoped_free struct term_cell *row = xcalloc((size_t)term->columns, sizeof(*row));
-	struct sitting sitting = { term, picture, .row = row };
+	struct sitting sitting = { picture, row, (unsigned)term->columns, .written = -1 };
 
 	tsm_screen_set_flags(term->screen, TSM_SCREEN_HIDE_CURSOR);
 	tsm_screen_draw(term->screen, take_cell, &sitting);
+	end_row(&sitting, false);
 	return sitting.has_met_marker;
 }
 
@@ -82,8 +87,10 @@ void term_picture(struct term *term, struct picture *picture)
 /* libtsm does not say how long the history is, so the screen below it is marked. */
 void term_take_history(struct term *term, struct picture *picture)
 {
-	const struct tsm_screen_attr marker = { .protect = true };
+	const struct tsm_screen_attr marker = { .bccode = MARKER_CODE };
 
+	term->columns = term->widest;
+	tsm_screen_resize(term->screen, (unsigned)term->columns, (unsigned)term->rows);
 	tsm_screen_reset_flags(term->screen, TSM_SCREEN_ALTERNATE | TSM_SCREEN_REL_ORIGIN);
 	tsm_screen_move_to(term->screen, 0, 0);
 	tsm_screen_write(term->screen, ' ', &marker);
@@ -99,11 +106,14 @@ static void spell_screen(struct term *term, bool is_alternate, struct buf *out)
 
 	term_show_screen(term, is_alternate);
 	term_picture(term, &picture);
+	/* Where a terminal takes a character to be wider, a row must not wrap and shift the rest.
+	 */
+	buf_puts(out, "\033[?7l");
 	for (int y = 0; y < term->rows; y++) {
 		buf_puts(out, y ? "\r\n" : "");
-		picture_line_spell(picture_line(&picture, y), out);
+		picture_line_spell(picture_line_trim(picture_line(&picture, y)), out);
 	}
-	buf_printf(out, "\033[%d;%dH", saved->y + 1, saved->x + 1);
+	buf_printf(out, "\033[?7h\033[%d;%dH", saved->y + 1, saved->x + 1);
 	brush_spell(&saved->brush, out);
 	buf_puts(out, "\0337");
 }
@@ -118,7 +128,7 @@ static void spell_cursor(struct term *term, struct buf *out)
 
 	term_picture(term, &picture);
 
-	struct picture_line line = picture_line(&picture, term_y(term));
+	struct picture_line line = picture_line_trim(picture_line(&picture, term_y(term)));
 	bool is_wrapping = x >= term->columns && line.length == term->columns;
 	if (modes->top)
 		buf_printf(out, "\033[%d;%dr", modes->top, modes->bottom);

@@ -43,7 +43,7 @@ static bool starts_string(char byte)
 /* Says whether the byte ends the sequence. */
 static bool take(struct scanner *scanner, unsigned char byte, struct sequence *found)
 {
-	const char opener = scanner->length > 1 ? scanner->held[1] : '\0';
+	const char opener = scanner->held[1]; /* NUL until there is one */
 
 	if (byte == CANCEL || byte == SUBSTITUTE)
 		return true;

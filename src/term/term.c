@@ -24,6 +24,7 @@ struct term *term_new(int columns, int rows, bool has_pty, int history)
 			       .rows = MAX(rows, 1),
 			       .has_pty = has_pty,
 			       .modes = MODES_INIT };
+	term->widest = term->columns;
 	term->told = term->saved[0].brush = term->saved[1].brush = term->modes.brush;
 	if (tsm_screen_new(&term->screen, NULL, NULL) < 0 ||
 	    tsm_screen_resize(term->screen, (unsigned)term->columns, (unsigned)term->rows) < 0 ||
@@ -44,7 +45,6 @@ void term_tell(struct term *term, const char *format, ...)
 	tsm_vte_input(term->parser, codes, strlen(codes));
 }
 
-/* libtsm has no dim, so its blink stands for that. */
 void term_obey_brush(struct term *term)
 {
 	const struct brush *brush = &term->modes.brush;
@@ -62,6 +62,11 @@ void term_obey_brush(struct term *term)
 	look_spell(bright, &term->scratch);
 	buf_puts(&term->scratch, brush->look.flags & LOOK_DIM ? "\033[5m" : "");
 	tsm_vte_input(term->parser, term->scratch.data, term->scratch.length);
+
+	/* libtsm would erase with all of the look, underline too. */
+	struct tsm_screen_attr eraser =
+		term_attributes((struct look){ COLOR_DEFAULT, bright.background, 0 }, false);
+	tsm_screen_set_def_attr(term->screen, &eraser);
 }
 
 void term_put(struct term *term, uint32_t character)
@@ -75,7 +80,14 @@ void term_put(struct term *term, uint32_t character)
 	/* libtsm would leave half of it beyond the edge. */
 	if (term_x(term) == term->columns - 1 && tsm_ucs4_get_width(character) == 2)
 		tsm_vte_input(term->parser, " ", 1);
-	tsm_vte_input(term->parser, bytes, tsm_ucs4_to_utf8(character, bytes));
+	if (term_x(term) >= term->columns && modes_get(&term->modes, MODE_WRAP) &&
+	    !term->told.draws_lines[0]) {
+		struct tsm_screen_attr attributes = term_attributes(term->modes.brush.look, true);
+
+		tsm_screen_write(term->screen, character, &attributes);
+	} else {
+		tsm_vte_input(term->parser, bytes, tsm_ucs4_to_utf8(character, bytes));
+	}
 	term->last = character;
 }
 
@@ -88,7 +100,7 @@ static void take_control(struct term *term, char byte)
 		term_obey_brush(term);
 	} else if (byte == '\n' && !term->has_pty) {
 		tsm_vte_input(term->parser, "\r\n", 2);
-	} else if (byte >= '\b' && byte <= '\r') {
+	} else if (byte >= '\b' && byte <= '\r' && (byte != '\t' || term_x(term) < term->columns)) {
 		tsm_vte_input(term->parser, &byte, 1);
 	}
 }
@@ -98,8 +110,9 @@ static void draw_text(struct term *term, const char *bytes, size_t length)
 	term_obey_brush(term);
 	for (size_t at = 0, end; at < length; at = end) {
 		uint32_t character;
+		size_t stop = MIN(length, at + (size_t)MAX(term->columns - term_x(term), 0));
 
-		for (end = at; end < length && bytes[end] >= ' ' && bytes[end] < 0x7f;)
+		for (end = at; end < stop && bytes[end] >= ' ' && bytes[end] < 0x7f;)
 			end++;
 		if (end > at) {
 			tsm_vte_input(term->parser, bytes + at, end - at);
@@ -160,33 +173,6 @@ void term_skim(struct term *term, const char *bytes, size_t length)
 {
 	term->is_skimming = true;
 	take(term, bytes, length);
-}
-
-/* As in other terminals, the rows below the cursor go first; libtsm would drop those at the top. */
-void term_resize(struct term *term, int columns, int rows)
-{
-	bool is_alternate = term->modes.is_alternate;
-	int x = term_x(term), y = term_y(term);
-	int main_y = is_alternate ? term->saved[0].y : y;
-
-	columns = MAX(columns, 2);
-	rows = MAX(rows, 1);
-	if (columns == term->columns && rows == term->rows)
-		return;
-
-	int lost = MAX(term->rows - rows, 0), below = CLAMP(term->rows - 1 - main_y, 0, lost);
-	term_show_screen(term, false);
-	tsm_screen_set_margins(term->screen, 0, 0);
-	tsm_screen_scroll_down(term->screen, (unsigned)below);
-	if (tsm_screen_resize(term->screen, (unsigned)columns, (unsigned)rows) < 0)
-		abort();
-	term_show_screen(term, is_alternate);
-	term->columns = columns;
-	term->rows = rows;
-	term->modes.top = term->modes.bottom = 0;
-	term->saved[0].y = MAX(term->saved[0].y - (lost - below), 0);
-	tsm_screen_move_to(term->screen, (unsigned)x,
-			   (unsigned)(is_alternate ? y : y - (lost - below)));
 }
 
 struct term_news *term_news(struct term *term)

@@ -166,8 +166,19 @@ void actions_draw_hints(struct tui *tui, struct pen *pen)
 	pen_hint(&end, "q", has_way_back(tui) ? "back" : "quit", true);
 	if (!tui->view && (tui->is_maximised || tui->filters[tui->focus].text))
 		pen_hint(pen, "Esc", "back", true);
+	if (!tui->view && !tui->is_maximised &&
+	    tui->areas[(tui->focus + 1) % PANE_COUNT].width == 0)
+		pen_hint(pen, "Tab", "next pane", true);
 	if (!tui->view)
 		draw_hint(pen, everywhere);
+	if (!tui->view && tui->focus == PANE_OUTPUT) {
+		pen_hint(pen, "/", "search", true);
+		pen_hint(pen, "f", "follow", true);
+		pen_hint(pen, "w", "wrap", true);
+		pen_hint(pen, "h l", "pan", true);
+		pen_hint(pen, "+", "zoom", true);
+		return;
+	}
 	for (const struct binding *action = own_actions(tui); action->hint; action++)
 		draw_hint(pen, action);
 }

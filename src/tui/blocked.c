@@ -1,5 +1,7 @@
 #include "paddock/base/clock.h"
+#include "paddock/base/path.h"
 #include "paddock/base/text.h"
+#include "paddock/base/units.h"
 #include "paddock/logview/entry.h"
 #include "paddock/tui/parts.h"
 
@@ -50,6 +52,20 @@ static json_object *selected_event(const struct tui *tui)
 	return shown.count > 0 ? shown.items[shown.selected]->event : NULL;
 }
 
+const char *blocked_source(const struct tui *tui)
+{
+	scoped_shown struct shown shown = list_shown(tui);
+	const struct denial *denial = shown.count > 0 ? shown.items[shown.selected] : NULL;
+
+	for (size_t i = 0; denial && !*denial->run && i < tui->board.followed.count; i++) {
+		const char *path = tui->board.followed.logs[i].reader.path;
+
+		if (path && str_eq(path_base(path), denial->name))
+			return path;
+	}
+	return denial && *denial->run ? denial->run : NULL;
+}
+
 static void open_selected(struct tui *tui)
 {
 	if (selected_event(tui))
@@ -89,7 +105,10 @@ static void draw_denial(const struct tui *tui, struct rect area, const struct de
 		if (is_selected)
 			pen_select(&pens[i]);
 	}
-	pen_text(&pens[0], ROLE_DIM, time_format_local(denial->at_ms, "%T ", time));
+	pen_text(&pens[0], ROLE_DIM,
+		 tui->wall_ms - denial->at_ms < DAY_MS ?
+			 time_format_local(denial->at_ms, "%T ", time) :
+			 time_format_local(denial->at_ms, "%F ", time));
 	pen_right(&pens[0], ROLE_BAD, kind);
 	pen_text(&pens[0], ROLE_STRONG, denial->name);
 	pen_printf(&pens[1], ROLE_TEXT, "%s %s", is_selected ? ">" : " ", entry.subject);

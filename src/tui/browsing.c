@@ -54,6 +54,7 @@ static void move(struct tui *tui, struct key key)
 		post->follows = rows == MOVE_ALL;
 		post->tab = TAB_TIMELINE;
 		post->timeline.seeking = SEEK_NOTHING;
+		postmortem_row(post);
 	}
 }
 

@@ -239,6 +239,10 @@ void pen_cell(struct pen *pen, const struct term_cell *cell, bool is_marked)
 			       look->flags & LOOK_BOLD, look->flags & LOOK_UNDERLINE,
 			       (look->flags & LOOK_REVERSE) || is_barred };
 
+	/* A program that nobody is attached to is told that its background is dark. */
+	if (look->background == COLOR_DEFAULT &&
+	    term_color_is_pale(canvas->theme.styles[ROLE_SELECTED].background.full))
+		style.foreground.full = term_darker_color(style.foreground.full);
 	if (character != 0 && pen->x + MAX(width, 1) <= pen->right) {
 		use_style(canvas, is_marked ? style_of(pen, ROLE_ALARM) : style);
 		if (canvas->colors > 0)

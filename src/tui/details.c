@@ -25,7 +25,7 @@ struct details {
 static void fill_processes(struct sheet *sheet, const struct processes *processes)
 {
 	sheet_add_heading(sheet, "Processes");
-	sheet_add_line(sheet, ROLE_DIM, "%7s %5s %6s %7s  %s", "PID", "CPU", "MEMORY", "TIME",
+	sheet_add_line(sheet, ROLE_DIM, "%7s %5s %6s %7s  %s", "PID", "CPU", "RSS", "TIME",
 		       "COMMAND");
 	for (size_t i = 0; i < processes->count; i++) {
 		const struct process *process = &processes->items[i];

@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { TIME_WIDTH = 8, SOURCE_MAX_WIDTH = 14, INDENT_MAX = 6 };
+enum { TIME_WIDTH = 8, DAY_AND_TIME_WIDTH = 14, SOURCE_MAX_WIDTH = 14, INDENT_MAX = 6 };
 
 /* As wide as the rows in view need. */
 struct widths {
@@ -16,10 +16,20 @@ struct widths {
 static struct widths measure(struct postmortem *post, int height, int width)
 {
 	struct widths widths = { 0 };
+	char first_day[TIME_TEXT_SIZE] = "";
 	const struct timeline_row *row;
 
 	for (int y = 0; y < height && (row = timeline_row(&post->timeline, post->top + y)); y++) {
-		widths.time = row->at_ms ? TIME_WIDTH : widths.time;
+		char day[TIME_TEXT_SIZE];
+
+		if (row->at_ms && !*first_day)
+			time_format_local(row->at_ms, "%F", first_day);
+		if (row->at_ms)
+			widths.time =
+				MAX(widths.time,
+				    str_eq(first_day, time_format_local(row->at_ms, "%F", day)) ?
+					    TIME_WIDTH :
+					    DAY_AND_TIME_WIDTH);
 		widths.verb = MAX(widths.verb, text_width(row->verb));
 		widths.kind = MAX(widths.kind, width >= 50 ? text_width(row->kind) : 0);
 	}
@@ -39,7 +49,7 @@ static void draw_kin(struct pen *pen, const struct member *member, const struct 
 {
 	if (!member)
 		return;
-	if (member->depth > 1 && str_eq(row->verb, "allow")) {
+	if (member->depth > 1) {
 		pen->x += 2 * MIN(member->depth - 2, INDENT_MAX);
 		pen_text(pen, ROLE_BORDER, pen->canvas->is_unicode ? "└ " : "` ");
 	}
@@ -58,8 +68,9 @@ static void draw_row(struct pen *pen, const struct postmortem *post, const struc
 					   ROLE_BAD };
 	char time[TIME_TEXT_SIZE];
 
+	time_format_local(row->at_ms, "%m-%d %T", time);
 	draw_column(pen, ROLE_DIM, widths.time,
-		    row->at_ms ? time_format_local(row->at_ms, "%T", time) : "");
+		    row->at_ms ? time + DAY_AND_TIME_WIDTH - widths.time : "");
 	draw_column(pen, ROLE_KEY, widths.source, post->sources[row->place.source].name);
 	draw_column(pen, roles[row->tone], widths.verb, row->verb);
 	draw_column(pen, ROLE_DIM, widths.kind, row->kind);
@@ -78,7 +89,9 @@ static char *describe_place(const struct postmortem *post, bool has_selection)
 	const struct timeline *timeline = &post->timeline;
 	struct buf note = { 0 };
 
-	if (timeline->seeking != SEEK_NOTHING || !timeline->is_whole)
+	if (timeline->is_waiting)
+		buf_puts(&note, "more may come, ");
+	else if (timeline->seeking != SEEK_NOTHING || !timeline->is_whole)
 		buf_printf(&note, "%s %d%%, ",
 			   timeline->seeking != SEEK_NOTHING ? "searching" : "reading",
 			   timeline_progress(timeline));

@@ -32,12 +32,12 @@ int followed_add(struct followed *followed, const char *path, struct error *err)
 	return 0;
 }
 
-/* A log that has no word for what was decided holds nothing but blocked calls. */
-static bool is_blocked(json_object *event)
+/* What a line of unknown shape means is for the user to judge. */
+static bool is_shown(json_object *event)
 {
-	const char *action = json_get_string(event, "action", NULL);
-
-	return event_is_blocked(event) || (!action && !json_get_string(event, "event", NULL));
+	return event_is_blocked(event) ||
+	       (!json_get_string(event, "event", NULL) &&
+		!str_after(json_get_string(event, "action", ""), "allow"));
 }
 
 static void report(struct denials *denials, const char *name, const struct error *err)
@@ -68,9 +68,9 @@ static enum log_result read_one(struct followed *followed, struct followed_log *
 	scoped_json json_object *event = log_parse(&line, &err);
 	if (!event) {
 		report(denials, name, &err);
-	} else if (is_blocked(event)) {
+	} else if (is_shown(event)) {
 		denials_add(denials, "", name, event);
-		followed->blocked++;
+		followed->blocked += event_is_blocked(event);
 	}
 	return result;
 }

@@ -6,6 +6,9 @@
 
 enum { ALL_PANES_COLUMNS = 80, ALL_PANES_ROWS = 24, LEAST_COLUMNS = 40, LEAST_ROWS = 10 };
 
+/* A terminal of 80 columns, in its box. */
+#define USUAL_OUTPUT_COLUMNS 84
+
 const struct pane *const panes[PANE_COUNT] = {
 	[PANE_RUNS] = &pane_runs,
 	[PANE_OUTPUT] = &pane_output,
@@ -73,7 +76,10 @@ static void draw_pane(struct tui *tui, enum pane_id id, struct rect area)
 static void draw_all_panes(struct tui *tui, struct rect area, int waiting)
 {
 	int runs_height = CLAMP(runs_row_count(tui) + 3, 6, area.height * 2 / 5);
-	int side_width = CLAMP(area.width * 2 / 5, 34, 64);
+	int side_width = CLAMP(area.width >= 34 + USUAL_OUTPUT_COLUMNS ?
+				       MIN(area.width * 2 / 5, area.width - USUAL_OUTPUT_COLUMNS) :
+				       area.width * 2 / 5,
+			       34, 64);
 	struct rect output = { 0, area.y + runs_height, area.width - side_width,
 			       area.height - runs_height };
 	struct rect requests = { output.width, output.y, side_width,

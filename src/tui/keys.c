@@ -85,14 +85,17 @@ static void open_dialog(struct tui *tui, struct key key)
 
 static void look_closer(struct tui *tui, struct key key)
 {
+	const char *source = key.code == 't' && tui->focus == PANE_BLOCKED ? blocked_source(tui) :
+									     NULL;
+	scoped_strv struct strv words = { 0 };
 	struct error err;
 
-	if (!board_find(&tui->board, tui->run))
+	strv_push(&words, source ? source : tui->run);
+	if (!*words.items[0])
 		tui_say(tui, ROLE_TEXT, "There is no run to look at.");
 	else if (key.code == 'i')
 		details_open(tui, tui->run);
-	else if (postmortem_open(tui, &(struct strv){ (char *[]){ tui->run, NULL }, 1 }, "", &err) <
-		 0)
+	else if (postmortem_open(tui, &words, "", &err) < 0)
 		tui_say(tui, ROLE_BAD, "%s", err.text);
 }
 

@@ -50,7 +50,7 @@ static void search(struct output_view *view, int natural_top)
 	view->match = -1;
 	for (int i = 1; i <= count && view->match < 0; i++) {
 		int line = (from + step * i + count) % count;
-		int column = viewport_find(picture_line(picture, line), view->sought, 0, &end);
+		int column = viewport_find(picture, line, view->sought, 0, &end);
 
 		if (column < 0)
 			continue;
@@ -82,7 +82,7 @@ static void describe_search(const struct output_view *view, char note[NOTE_SIZE]
 	int count = 0, rank = 0, end;
 
 	for (int i = 0; i < picture->shape.count; i++) {
-		count += viewport_find(picture_line(picture, i), view->sought, 0, &end) >= 0;
+		count += viewport_find(picture, i, view->sought, 0, &end) >= 0;
 		rank = i == view->match ? count : rank;
 	}
 	if (count > 0)
@@ -103,7 +103,7 @@ static void describe(const struct output_view *view, const struct run *run, char
 		snprintf(note, NOTE_SIZE, "exit %d", run->status.exit_code);
 	else if (shape->is_alternate &&
 		 (shape->columns > view->area.width || shape->rows > view->area.height))
-		snprintf(note, NOTE_SIZE, "part of %dx%d", shape->columns, shape->rows);
+		snprintf(note, NOTE_SIZE, "part of %dx%d; + zooms", shape->columns, shape->rows);
 	else
 		str_copy(note, NOTE_SIZE, "following");
 }
@@ -208,7 +208,7 @@ static char *copy(const struct tui *tui)
 	for (int i = view->top; i < MIN(view->top + view->area.height, picture_used(picture));
 	     i++) {
 		picture_line_text(picture_line(picture, i), &text);
-		buf_putc(&text, '\n');
+		buf_puts(&text, picture_runs_on(picture, i + 1) ? "" : "\n");
 	}
 	return buf_take(&text);
 }

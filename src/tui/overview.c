@@ -8,7 +8,6 @@
 #include <stdio.h>
 
 #define TIMELINE_LEAST_ROWS 5
-#define LISTED 3
 #define LISTED_WHEN_MAXIMISED 200
 #define ALL_COUNTS_COLUMNS 150
 
@@ -19,27 +18,44 @@ static char *describe_progress(const struct summary *summary)
 	return summary->is_whole ? NULL : xasprintf("reading %d%%", summary_progress(summary));
 }
 
+static void add_in_brief(struct sheet *sheet, const char *name, const struct run *run,
+			 int64_t wall_ms)
+{
+	char age[UNIT_TEXT_SIZE], peak[UNIT_TEXT_SIZE];
+	scoped_free char *text =
+		xasprintf("%s%s, %s, peak %s", plan_has_walls(&run->plan) ? "" : "UNSANDBOXED, ",
+			  run_state_word(run), duration_format(run_age_ms(run, wall_ms), age),
+			  size_format(run->status.usage.memory_peak, peak));
+
+	sheet_add_short_fact(sheet, name, run->status.exit_code ? FACT_WARNING : FACT_PLAIN, text);
+}
+
 void overview_draw_summary(struct tui *tui, struct postmortem *post, struct rect *area)
 {
 	scoped_sheet struct sheet sheet = sheet_for_facts(&tui->canvas, rect_inside(*area).width);
 	scoped_free char *progress = describe_progress(&post->summary);
+	fact_fn *add = post->is_maximised ? sheet_add_fact : sheet_add_short_fact;
 
 	for (size_t i = 0; i < post->count; i++) {
 		const struct dossier *dossier = &post->exhibits[i].dossier;
 
 		if (!dossier_has_run(dossier))
 			continue;
+		if (post->count > 1 && !post->is_maximised) {
+			add_in_brief(&sheet, post->sources[i].name, &dossier->run, tui->wall_ms);
+			continue;
+		}
 		if (post->count > 1)
 			sheet_add_heading(&sheet, post->sources[i].name);
-		run_list_outcome(&dossier->run, tui->wall_ms, sheet_add_fact, &sheet);
-		run_list_usage(&dossier->run, sheet_add_fact, &sheet);
+		run_list_outcome(&dossier->run, tui->wall_ms, add, &sheet);
+		run_list_usage(&dossier->run, add, &sheet);
 	}
-	if (post->count > 1)
+	if (post->count > 1 && post->is_maximised)
 		sheet_add_heading(&sheet, "All together");
 	summary_list_facts(&post->summary,
 			   post->is_maximised ? LISTED_WHEN_MAXIMISED :
-						LISTED + (size_t)area->height / 16,
-			   sheet_add_fact, &sheet);
+						(size_t)MAX(area->height / 8, 1),
+			   add, &sheet);
 
 	bool takes_all = post->is_maximised || area->height < 3 * TIMELINE_LEAST_ROWS;
 	struct rect box = rect_take_top(area, takes_all ? area->height :

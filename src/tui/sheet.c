@@ -65,14 +65,19 @@ struct sheet sheet_for_facts(const struct canvas *canvas, int width)
 	return (struct sheet){ canvas, width, FACT_LABEL_WIDTH, .label_role = ROLE_DIM };
 }
 
+static const enum role fact_roles[] = { [FACT_PLAIN] = ROLE_TEXT,
+					[FACT_CENTRAL] = ROLE_STRONG,
+					[FACT_WARNING] = ROLE_BAD,
+					[FACT_HEARSAY] = ROLE_DIM };
+
 void sheet_add_fact(void *sheet, const char *label, enum fact_weight weight, const char *text)
 {
-	static const enum role roles[] = { [FACT_PLAIN] = ROLE_TEXT,
-					   [FACT_CENTRAL] = ROLE_STRONG,
-					   [FACT_WARNING] = ROLE_BAD,
-					   [FACT_HEARSAY] = ROLE_DIM };
+	sheet_add(sheet, label, fact_roles[weight], "%s", text);
+}
 
-	sheet_add(sheet, label, roles[weight], "%s", text);
+void sheet_add_short_fact(void *sheet, const char *label, enum fact_weight weight, const char *text)
+{
+	append(sheet, (struct sheet_line){ xstrdup(label), xstrdup(text), fact_roles[weight] });
 }
 
 void sheet_draw_boxed(const struct sheet *sheet, struct rect area, const char *title, int top,

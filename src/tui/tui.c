@@ -19,7 +19,6 @@
 #define LOOK_AGAIN_MS 200
 #define COPY_MAX_BYTES 100000
 #define MESSAGE_MS (6 * SECOND_MS)
-#define RING_EVERY_MS (5 * SECOND_MS)
 
 void tui_say(struct tui *tui, enum role role, const char *format, ...)
 {
@@ -147,9 +146,6 @@ static void on_alert(void *context, const char *text)
 	struct tui *tui = context;
 	scoped_buf struct buf codes = { 0 };
 
-	if (tui->rang_ms && clock_awake_ms() - tui->rang_ms < RING_EVERY_MS)
-		return;
-	tui->rang_ms = clock_awake_ms();
 	settings_notify(&tui->settings, text, &codes);
 	screen_send(buf_text(&codes));
 }
@@ -257,10 +253,14 @@ static int prepare(struct tui *tui, const struct tui_options *options, struct er
 		return -1;
 	tui->theme = xstrdup(theme ? theme : tui->settings.theme ? tui->settings.theme : "dark");
 	if (theme_load(&tui->canvas.theme, tui->theme, err) < 0)
-		return -1;
+		return theme || !tui->settings.theme ? -1 : error_context(err, "settings.json");
 	for (size_t i = 0; options->followed && i < options->followed->count; i++)
 		if (followed_add(&tui->board.followed, options->followed->items[i], err) < 0)
 			return -1;
+	for (size_t i = 0; i < tui->board.followed.count; i++)
+		if (tui->board.followed.logs[i].reader.fd < 0)
+			tui_say(tui, ROLE_WAITING, "%s does not exist yet, and is waited for.",
+				tui->board.followed.logs[i].reader.path);
 	tui_select_run(tui, options->selected ? options->selected : "");
 	if (options->warning)
 		tui_say(tui, ROLE_WAITING, "%s", options->warning);

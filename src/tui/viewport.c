@@ -5,6 +5,7 @@
 #include <wctype.h>
 
 #define UNWRAPPED_COLUMNS 300
+#define MATCH_MAX_LINES 4
 
 struct shot viewport_shot(const struct run *run, int64_t position, struct rect area, bool wraps)
 {
@@ -24,11 +25,13 @@ int viewport_top(const struct picture *picture, int height)
 	return MAX(shape->shows_cursor ? shape->cursor_line - height + 1 : 0, shape->history);
 }
 
-int viewport_find(struct picture_line line, const char *text, int from, int *end)
+int viewport_find(const struct picture *picture, int index, const char *text, int from, int *end)
 {
+	struct picture_line line = picture_long_line(picture, index, MATCH_MAX_LINES);
+	int own_length = picture_line(picture, index).length;
 	size_t length = strlen(text);
 
-	for (int start = from; length > 0 && start < line.length; start++) {
+	for (int start = from; length > 0 && start < own_length; start++) {
 		size_t at = 0, taken;
 		uint32_t wanted;
 
@@ -48,19 +51,23 @@ int viewport_find(struct picture_line line, const char *text, int from, int *end
 void viewport_draw(const struct projector *projector, const struct canvas *canvas, struct rect area,
 		   int top, int left, const char *marked)
 {
+	const struct picture *picture = &projector->picture;
 	struct pen pen = pen_at(canvas, area, 0);
+	int carried = 0; /* of a match, from the line above */
 
 	if (projector->has_failed)
 		pen_text(&pen, ROLE_BAD, "This cannot be drawn; \"paddock logs\" has it.");
 	for (int y = 0; y < area.height; y++) {
-		struct picture_line line = picture_line(&projector->picture, top + y);
-		int end = 0, start = marked ? viewport_find(line, marked, 0, &end) : -1;
+		struct picture_line line = picture_line(picture, top + y);
+		int start = marked ? 0 : -1, end = carried;
 
 		pen = pen_at(canvas, area, y);
-		for (int x = left; x < line.length && pen.x < pen.right; x++) {
+		for (int x = 0; x < line.length; x++) {
 			while (start >= 0 && x >= end)
-				start = viewport_find(line, marked, end, &end);
-			pen_cell(&pen, &line.cells[x], start >= 0 && x >= start);
+				start = viewport_find(picture, top + y, marked, end, &end);
+			if (x >= left && pen.x < pen.right)
+				pen_cell(&pen, &line.cells[x], start >= 0 && x >= start);
 		}
+		carried = start >= 0 ? MAX(end - line.length, 0) : 0;
 	}
 }

@@ -116,7 +116,8 @@ class Browse(StoryCase):
 
 class Replay(StoryCase):
     def test_it_plays_pauses_seeks_and_changes_speed(self):
-        self.wait(self.start("echo one; sleep 1; printf '\\033[2J\\033[Htwo\\033]2;owned\\a'; sleep 1; echo three", "-t"))
+        self.wait(self.start(r"echo one; sleep 1; printf '\033[2J\033[Htwo\033]2;owned\a'; "
+                             "sleep 1; echo three", "-t"))
         terminal = self.terminal("paddock replay --speed 0.125 last")
         terminal.expect("playing", "one", "0.125x")
         terminal.press("Space", "G", ",", ",", ",")
@@ -145,11 +146,13 @@ class Export(StoryCase):
     def test_a_report_holds_the_story_and_no_markup_of_the_runs(self):
         self.story()
         report = self.paddock("export", "last", "--format", "markdown").stdout
-        for part in "# Run `story`", "| 1 denied | `touch early: too soon` |", "and 2 below it", "\nafter\n```\n":
+        for part in ("# Run `story`", "| 1 denied | `touch early: too soon` |", "and 2 below it",
+                     "\nafter\n```\n"):
             self.assertIn(part, report)
         self.paddock("run", "--name", "`` <b>|", "echo", "```\n[x](y)")
         report = self.paddock("export", "last", "--format", "markdown").stdout
-        for part in "# Run ``` `` <b>| ```", "````text\n```\n[x](y)\n````\n", r"| ```` echo '```\n[x](y)' ```` |":
+        for part in ("# Run ``` `` <b>| ```", "````text\n```\n[x](y)\n````\n",
+                     r"| ```` echo '```\n[x](y)' ```` |"):
             self.assertIn(part, report)
 
     def test_a_tar_opens_on_another_machine(self):
@@ -177,7 +180,15 @@ class Export(StoryCase):
             link = tarfile.TarInfo("run/audit.jsonl")
             link.type, link.linkname = tarfile.SYMTYPE, str(self.home / "private")
             archive.addfile(link)
+        (self.home / "private").write_text('{"message":"private"}')
         self.assert_one_line(self.paddock("audit", "odd.tar", status=1), "more than plain files")
+        with tarfile.open(self.work / "odd.tar", "a") as archive:
+            unlistable = tarfile.TarInfo("run/.")
+            unlistable.type, unlistable.mode = tarfile.DIRTYPE, 0o311
+            archive.addfile(unlistable)
+        self.command("tar", "-xf", "odd.tar")
+        for name in "odd.tar", "./run":
+            self.assert_one_line(self.paddock("audit", name, status=1))
 
 
 class Verify(StoryCase):
@@ -195,12 +206,13 @@ class Verify(StoryCase):
                 (edited(4, b"allow", b"deny"), "changed", 4), (edited(1, b"live", b"evil"), "changed", 1),
                 (edited(8, b"exit", b"oom"), "changed", 8), (edited(7, b"allow", b"deny"), "changed", 7),
                 (edited(4, prev, prev[::-1]), "changed", 4),
-                                      (edited(4, b'"seq":4', b'"seq":9'), "changed", 4),
+                (edited(4, b'"seq":4', b'"seq":9'), "changed", 4),
                 (edited(4, b"\n", b"\r\n"), "changed", 4), (edited(4, b"{", b""), "changed", 4),
                 (lines[:3] + lines[4:], "missing", 4), (lines[1:], "missing", 1),
                 (lines[:6] + lines[7:], "missing", 7),
                 (lines[:2] + [lines[3], lines[2]] + lines[4:], "reordered", 3),
                 (lines[:2] + lines[3:6] + [lines[2]] + lines[6:], "reordered", 3),
+                (lines + [b"\n"], "added", 9), ([*lines[:2], b"\n", *lines[2:]], "added", 3),
                 (lines[:4] + lines[3:], "added", 5), (lines + lines[-1:], "added", 9),
                 (lines[:6], "cut-off", 7), (lines[:6] + [lines[6][:50]], "cut-off", 7), ([], "cut-off", 1)]:
             journal.write_bytes(b"".join(changed))
@@ -208,10 +220,15 @@ class Verify(StoryCase):
             self.assertEqual((result["status"], result["line"]), (status, line), changed)
         journal.write_bytes(b"".join(lines))
         self.assertIn("intact: 8 lines", self.paddock("verify", "last").stdout)
+        record = journal.with_name("run.json")
+        record.write_text(record.read_text().replace('"exitCode":0', '"exitCode":1'))
+        self.assertIn("outcome in run.json", self.paddock("verify", "last", status=1).stdout)
 
     def test_a_live_run_and_a_lost_one_are_unsealed(self):
         run = self.start(IDLE)
         self.assertIn("unsealed: the run has not ended", self.paddock("verify", run, status=1).stdout)
+        self.paddock("export", run, "-o", "live.tar")
+        self.assertIn("unsealed: it was copied", self.paddock("verify", "live.tar", status=1).stdout)
         os.kill(self.show(run)["keeperPid"], signal.SIGKILL)
         until(lambda: "unsealed: the run was lost" in self.paddock("verify", run, status=1).stdout,
               "the loss")
@@ -224,10 +241,13 @@ class Prune(StoryCase):
         self.start(IDLE, "--name", "live")
         record = Path(self.show("old")["dir"]) / "run.json"
         record.write_text(json.dumps(json.loads(record.read_text()) | {"startedAt": "2020-01-01T00:00:00Z"}))
+        self.assertEqual(self.objects("prune", "--older-than", "7d"), [], "it may have slept since")
+        os.utime(record.with_name("audit.jsonl"), (1e9, 1e9))
 
         def pruned(*flags):
             return sorted(run["name"] for run in self.objects("prune", *flags))
-        self.assert_one_line(self.paddock("prune", "--older-than", "soon", status=2), "--older-than")
+        for age in "soon", "5":
+            self.assert_one_line(self.paddock("prune", "--older-than", age, status=2), "--older-than")
         self.assertEqual(pruned("--dry-run"), ["new", "old"])
         terminal = self.terminal("paddock prune")
         terminal.expect("remove all 2 ended runs")

@@ -84,7 +84,11 @@ class Pane(DashboardCase):
         for name in "tT":
             self.await_selected(terminal, f" {name} ")
             terminal.expect("start0", "0end")
-            terminal.press("w")
+            terminal.press("2", "/", "t" + "0" * 66 + "e")
+            terminal.expect("match 1 of 1")
+            terminal.press("Escape")
+            terminal.expect("following")
+            terminal.press("1", "w")
             terminal.expect_no("0end")
             terminal.press("l")
             terminal.expect("0end")
@@ -134,14 +138,16 @@ class Screen(DashboardCase):
         self.assertFalse(is_alive(successor))
 
     def test_an_attached_terminal_answers_alone(self):
-        terminal = self.terminal("paddock run sh -c 'stty -echo -icanon; printf \"\\033[5n\"; head -c 5 | od -c'")
+        terminal = self.terminal("paddock run sh -c 'stty -echo -icanon; "
+                                 "printf \"\\033[5n\"; head -c 5 | od -c'")
         terminal.await_screen(lambda screen: self.objects("ls") and self.logs("last"), "the query")
         terminal.press("x")
         terminal.expect("033   [   0   n   x")
 
     def test_attaching_restores_history_and_modes_and_leaving_undoes_them(self):
         modes = "alternate_on", "mouse_any_flag", "keypad_cursor_flag", "keypad_flag", "insert_flag"
-        run = self.start(r"seq 100; printf '\033[?1049h\033[?1002h\033[?1h\033=\033[4h\033[?25l\033[5;9Hfull'; "
+        run = self.start(r"seq 100; printf '\033[?1049h\033[?1002h\033[?1h\033="
+                         r"\033[4h\033[?25l\033[5;9Hfull'; "
                          f"yes \"$(printf '\\033[9;1Hbusy\\033[9;1H    ')\" | head -c 2200000; "
                          f"printf '\\033[12;1Hdone'; {IDLE}", "-t")
         self.await_output(run, "done")

@@ -20,6 +20,7 @@ TEST(queries_select_what_they_say)
 		"since:2h until:2026-12-25T11:00:01",
 		"/home/dev",
 		"42",
+		"seq:42",
 	};
 	static const char *const misses[] = {
 		"pull",	 "push pull", "/^Origin/", "tool:gi",
@@ -28,7 +29,8 @@ TEST(queries_select_what_they_say)
 	scoped_json json_object *event = unit_json(
 		"{'ts':'2026-12-25T11:00:00Z','run':'run-20261225-110000-3f2a91','seq':42,'kind':'"
 		"host',"
-		"'action':'deny','toolName':'git','reason':'caf\\u00e9','prev':'abc123',"
+		"'action':'deny','toolName':'git','reason':'caf\\u00e9','prev':'abc123"
+		"0000000000000000000000000000000000000000000000000000000000',"
 		"'input':{'argv':['git','push','origin'],'cwd':'\\/home\\/dev'}}");
 
 	for (size_t i = 0; i < ARRAY_LEN(hits) + ARRAY_LEN(misses); i++) {

@@ -54,6 +54,9 @@ TEST(the_sequences_that_libtsm_lacks_or_mistakes_work)
 		  "2Cb\xff",
 		  "a2Cb\xef\xbf\xbd" },
 		{ "漢a字", "漢a字" },
+		{ "\033[41mx\033[m\033[?1049h\033[Hy", "y||" },
+		{ "\033[7ma\033[K", "a" },
+		{ "abcdef\tg", "abcdef|g" },
 		{ "abcde漢", "abcde|漢" },
 		{ "漢字\rx\033[4Gy", "x  y" },
 	};
@@ -106,6 +109,22 @@ TEST(history_is_what_scrolled_off_and_shrinking_drops_blank_rows_first)
 	picture_free(&picture);
 	term_take_history(term, &picture);
 	assert_text(text_of(&picture), "2|3|4|5");
+	term_free(term);
+}
+
+TEST(lines_that_ran_on_are_broken_anew_by_folding_and_by_narrowing)
+{
+	struct term *term = term_new(6, 5, true, 0);
+	scoped_picture struct picture picture = { 0 };
+
+	feed(term, "abcde fgh\r\nijklmn\r\no");
+	term_picture(term, &picture);
+	picture_fold(&picture, 8);
+	assert_text(text_of(&picture), "abcde fg|h|ijklmn|o");
+	term_resize(term, 4, 7);
+	feed(term, "p");
+	term_picture(term, &picture);
+	assert_text(text_of(&picture), "abcd|e fg|h|ijkl|mn|op");
 	term_free(term);
 }
 
@@ -191,7 +210,8 @@ TEST(no_output_or_resize_puts_an_unsafe_character_in_a_picture)
 
 TEST(a_picture_from_a_helper_is_checked)
 {
-	const struct term_cell cells[] = { { '\033', LOOK_PLAIN }, { 0x202e, LOOK_PLAIN } };
+	const struct term_cell cells[] = { { '\033', LOOK_PLAIN, false },
+					   { 0x202e, LOOK_PLAIN, false } };
 	scoped_picture struct picture sent = { 0 };
 	scoped_picture struct picture got = { 0 };
 	scoped_buf struct buf bytes = { 0 };

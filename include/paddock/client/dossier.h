@@ -2,6 +2,7 @@
 #pragma once
 
 #include "paddock/client/client.h"
+#include <sys/types.h>
 
 struct dossier {
 	char *name;
@@ -11,11 +12,13 @@ struct dossier {
 	bool is_ours;	/* one of this state folder's runs */
 	char *path;	/* of a log that is a file */
 	char *unpacked; /* a temporary folder */
+	pid_t sweeper;
+	int leash;
 };
 
 #define DOSSIER_INIT                                                                               \
 	{                                                                                          \
-		.dir = -1, .log = -1                                                               \
+		.dir = -1, .log = -1, .leash = -1                                                  \
 	}
 #define scoped_dossier SCOPED(dossier_close)
 

@@ -14,12 +14,13 @@ struct settings {
 	enum notice_form notice;
 	struct strv notice_command;
 	int64_t quiet_after_ms;
+	int64_t notified_ms; /* awake; or 0 */
 };
 
 /* On failure they are the defaults, as far as they were not read. */
 int settings_load(struct settings *settings, struct error *err);
 
 /* Gets the user's attention as they have chosen: runs their command, and appends the terminal's
- * codes. */
-void settings_notify(const struct settings *settings, const char *text, struct buf *codes);
+ * codes. It does nothing within seconds of the last time. */
+void settings_notify(struct settings *settings, const char *text, struct buf *codes);
 void settings_free(struct settings *settings);

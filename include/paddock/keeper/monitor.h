@@ -20,6 +20,7 @@ struct monitor {
 	int process;
 	int64_t start;		 /* where a new process begins */
 	int64_t end, seen, sent; /* what was printed, shown to some terminal, and passed on */
+	int64_t ordered_bytes;
 	bool is_busy;
 	int deaths;
 	monitor_news_fn *heard;

@@ -33,8 +33,9 @@ struct timeline {
 	struct query query;
 	struct family *families;
 	struct merge indexer, fetcher;
-	int64_t count; /* of rows so far */
-	bool is_whole; /* for now */
+	int64_t count;	 /* of rows so far */
+	bool is_whole;	 /* for now */
+	bool is_waiting; /* for a source that is filling */
 
 	int64_t *mark_rows;
 	struct place_in_log *mark_places; /* one for each source, for each mark */

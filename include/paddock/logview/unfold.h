@@ -12,6 +12,7 @@
 
 struct unfolder {
 	bool in_array, in_element, in_string, is_escaped, line_has_text;
+	bool is_flat; /* it has no indentation to go by */
 	int64_t depth, column, indent;
 	int64_t lines_owed; /* read, less written */
 };

@@ -60,7 +60,8 @@ struct run {
 	struct run_status status;
 	struct strv risky_changes;    /* files changed during it that the host may execute */
 	struct strv unknown_outcomes; /* host commands that had not ended when it was lost */
-	int64_t journal_seq;	      /* the journal's seal: 0 until the run has ended in order */
+	bool is_cut_short;   /* it reads as lost, being a copy that was made while it ran */
+	int64_t journal_seq; /* the journal's seal: 0 until the run has ended in order */
 	char journal_hash[DIGEST_TEXT_SIZE];
 
 	/* Only its keeper knows these. */

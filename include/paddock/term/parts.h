@@ -19,7 +19,7 @@ struct saved_cursor {
 struct term {
 	struct tsm_screen *screen;
 	struct tsm_vte *parser;
-	int columns, rows;
+	int columns, rows, widest;
 	bool has_pty, is_skimming;
 	struct scanner scanner;
 	struct buf partial; /* the start of a character */
@@ -46,8 +46,14 @@ void term_tell(struct term *term, const char *format, ...) PRINTF_LIKE(2, 3);
 void term_obey_brush(struct term *term);
 void term_put(struct term *term, uint32_t character);
 
+/* cells.c: libtsm's protection, which no sequence is let set, marks a cell that a line ran on into.
+ */
+struct tsm_screen_attr term_attributes(struct look look, bool runs_on);
+struct look term_look_of(const struct tsm_screen_attr *attributes);
+
 /* actions.c: carries out a sequence. */
 void term_act(struct term *term, const struct sequence *sequence);
+void term_obey_modes(struct term *term);
 void term_show_screen(struct term *term, bool is_alternate);
 
 /* answers.c: answers a sequence, if it is a query. */

@@ -7,11 +7,12 @@
 struct term_cell {
 	uint32_t character; /* 0 in the second column of a wide one */
 	struct look look;
+	uint32_t runs_on; /* it starts a line that the one above ran on into */
 };
 
 struct picture_line {
 	const struct term_cell *cells;
-	int length; /* without the blanks at its end */
+	int length; /* without the blanks at its end, unless it runs on */
 };
 
 struct picture {
@@ -27,15 +28,23 @@ struct picture {
 
 #define scoped_picture SCOPED(picture_free)
 
+/* The first drops the blanks at its end. */
 void picture_add_line(struct picture *picture, const struct term_cell *cells, int length);
+void picture_add_whole_line(struct picture *picture, const struct term_cell *cells, int length);
 
 /* Any index will do; those outside are empty. */
 struct picture_line picture_line(const struct picture *picture, int index);
 
+struct picture_line picture_line_trim(struct picture_line line);
+
+/* Whether a line goes on from the one above; and it, with some that go on from it. */
+bool picture_runs_on(const struct picture *picture, int index);
+struct picture_line picture_long_line(const struct picture *picture, int index, int most_lines);
+
 /* How many lines there are down to the last that holds text or the cursor. */
 int picture_used(const struct picture *picture);
 
-/* Breaks the lines that are longer than `width`. */
+/* Joins the lines that ran on, and breaks them anew at `width`. */
 void picture_fold(struct picture *picture, int width);
 
 /* Appends a line as inert text. */

@@ -116,7 +116,6 @@ struct tui {
 	char message[sizeof(((struct error *)0)->text)];
 	enum role message_role;
 	int64_t message_until_ms;
-	int64_t rang_ms;
 };
 
 /* tui.c */
@@ -141,6 +140,9 @@ void output_follow(struct tui *tui);
 void output_pan(struct tui *tui, int columns);
 void output_search_on(struct tui *tui, int step);
 void output_close(struct output_view *view);
+
+/* blocked.c: the run's id or the log's path that the selected call comes from; or NULL. */
+const char *blocked_source(const struct tui *tui);
 
 /* requests.c: opens the card of the selected request, else of the oldest. */
 void requests_review(struct tui *tui);

@@ -32,6 +32,7 @@ void sheet_add_heading(struct sheet *sheet, const char *text);
 /* A sheet for facts, and the function that adds them. */
 struct sheet sheet_for_facts(const struct canvas *canvas, int width);
 fact_fn sheet_add_fact;
+fact_fn sheet_add_short_fact; /* on one line */
 
 static inline bool sheet_is_full(const struct sheet *sheet)
 {

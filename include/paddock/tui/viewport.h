@@ -15,5 +15,6 @@ int viewport_top(const struct picture *picture, int height);
 void viewport_draw(const struct projector *projector, const struct canvas *canvas, struct rect area,
 		   int top, int left, const char *marked);
 
-/* The first column at or after `from` where the text stands, or -1; and the one after it. */
-int viewport_find(struct picture_line line, const char *text, int from, int *end);
+/* The first column at or after `from` where the text starts, or -1; and its end, which may run on.
+ */
+int viewport_find(const struct picture *picture, int index, const char *text, int from, int *end);

@@ -41,7 +41,7 @@ enum message_type {
 	MSG_ASK_SIGN, /* format, key, payload */
 
 	/* To those that emulate a terminal. */
-	MSG_FOLLOW,  /* start, seen, end; answered with answers and bells */
+	MSG_FOLLOW,  /* start, seen, end; answered with answers, bells and cpuMs */
 	MSG_PROJECT, /* position, columns, rows, history, codes; answered with [a file] */
 
 	/* A keeper, its init and its wardens. */
