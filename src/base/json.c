@@ -31,11 +31,10 @@ json_object *json_parse(const char *text, size_t length, struct error *err)
 	size_t end = json_tokener_get_parse_end(parser);
 
 	json_tokener_free(parser);
-	if (failure == json_tokener_continue && length > 0 &&
-	    (isdigit((unsigned char)*text) || *text == '-'))
-		error_set(err, "not a JSON object");
-	else if (failure == json_tokener_continue)
-		error_set(err, "not JSON: it ends too soon");
+	if (failure == json_tokener_continue)
+		error_set(err, length > 0 && isdigit((unsigned char)*text) ?
+				       "not a JSON object" :
+				       "not JSON: it ends too soon");
 	else if (failure != json_tokener_success)
 		error_set(err, "not JSON: %s at byte %zu", json_tokener_error_desc(failure), end);
 	else if (!json_object_is_type(object, json_type_object))

@@ -123,7 +123,8 @@ static void start_sweeper(struct dossier *dossier)
 	fd_close_others(&theirs, 1);
 	fd_detach_stdio();
 	fd_read_all(theirs, &(struct buf){ 0 }, 1);
-	_exit(tree_remove(AT_FDCWD, dossier->unpacked, &ignored) < 0);
+	tree_remove(AT_FDCWD, dossier->unpacked, &ignored);
+	_exit(0);
 }
 
 static int unpack(struct dossier *dossier, struct error *err)

@@ -56,17 +56,19 @@ void look_take(struct look *look, const struct sequence *sgr)
 {
 	for (int i = 0; i < sgr->count; i++) {
 		int code = sgr->values[i], parts = 0;
+		bool is_color = code == SGR_FOREGROUND + SGR_EXTENDED ||
+				code == SGR_BACKGROUND + SGR_EXTENDED ||
+				code == SGR_UNDERLINE_COLOR + SGR_EXTENDED;
 		int32_t unused = 0;
-		int32_t *color = code == SGR_FOREGROUND + SGR_EXTENDED	    ? &look->foreground :
-				 code == SGR_BACKGROUND + SGR_EXTENDED	    ? &look->background :
-				 code == SGR_UNDERLINE_COLOR + SGR_EXTENDED ? &unused :
-									      NULL;
+		int32_t *color = code < SGR_BACKGROUND	    ? &look->foreground :
+				 code < SGR_UNDERLINE_COLOR ? &look->background :
+							      &unused;
 
 		while (i + parts + 1 < sgr->count && (sgr->joined >> (i + parts + 1) & 1))
 			parts++;
-		if (color && parts)
+		if (is_color && parts)
 			take_color(color, sgr->values + i + 1, parts, true);
-		else if (color)
+		else if (is_color)
 			parts = take_color(color, sgr->values + i + 1, sgr->count - i - 1, false);
 		else
 			take_code(look, code == 4 && parts && sgr->values[i + 1] == 0 ? 24 : code);

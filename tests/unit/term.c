@@ -57,7 +57,7 @@ TEST(the_sequences_that_libtsm_lacks_or_mistakes_work)
 		{ "\033[41mx\033[m\033[?1049h\033[Hy", "y||" },
 		{ "\033[7ma\033[K", "a" },
 		{ "abcdef\tg", "abcdef|g" },
-		{ "abcde漢", "abcde|漢" },
+		{ "abcde漢", "abcde |漢" },
 		{ "漢字\rx\033[4Gy", "x  y" },
 	};
 

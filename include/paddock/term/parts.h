@@ -49,7 +49,7 @@ void term_put(struct term *term, uint32_t character);
 /* cells.c: libtsm's protection, which no sequence is let set, marks a cell that a line ran on into.
  */
 struct tsm_screen_attr term_attributes(struct look look, bool runs_on);
-struct look term_look_of(const struct tsm_screen_attr *attributes);
+struct look term_look_of(const struct tsm_screen_attr *look);
 
 /* actions.c: carries out a sequence. */
 void term_act(struct term *term, const struct sequence *sequence);
