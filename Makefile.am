@@ -1,5 +1,5 @@
-AM_CPPFLAGS = -I$(srcdir)/include -DSOURCE_FOLDER='"$(srcdir)"' $(DEPS_CFLAGS) \
-	$(CMOCKA_CFLAGS)
+AM_CPPFLAGS = -I$(srcdir)/include -DSOURCE_FOLDER='"$(srcdir)"' \
+	-DGATEWAY_FOLDER='"$(pkglibexecdir)"' $(DEPS_CFLAGS) $(GATEWAY_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = $(PADDOCK_CFLAGS)
 AM_LDFLAGS = -pie $(PADDOCK_LDFLAGS)
 AM_MAKEFLAGS = --no-print-directory
@@ -9,8 +9,16 @@ bin_PROGRAMS = paddock
 paddock_SOURCES = src/cli/main.c
 paddock_LDADD = libpaddock.a $(DEPS_LIBS)
 
+# Apart, so that a launch never pays for loading TLS.
+pkglibexec_PROGRAMS = paddock-gateway
+paddock_gateway_SOURCES = src/gateway/inbound.c src/gateway/main.c src/gateway/outbound.c
+paddock_gateway_LDADD = libpaddock.a $(DEPS_LIBS) $(GATEWAY_LIBS)
+
 noinst_LIBRARIES = libpaddock.a
 libpaddock_a_SOURCES = \
+	src/agents/dialect.c src/agents/home.c src/agents/login.c src/agents/outfit.c \
+	src/agents/payload.c src/agents/profile.c src/agents/reach.c src/agents/schema.c \
+	src/agents/shellcall.c src/agents/targets.c \
 	src/base/buf.c src/base/clock.c src/base/digest.c src/base/error.c src/base/fd.c \
 	src/base/fs.c src/base/json.c src/base/loop.c src/base/mem.c src/base/outlet.c \
 	src/base/path.c src/base/proc.c src/base/pty.c src/base/pump.c src/base/redact.c \
@@ -19,37 +27,42 @@ libpaddock_a_SOURCES = \
 	src/cgroup/cgroup.c src/cgroup/polling.c src/cgroup/site.c \
 	src/cli/attach.c src/cli/audit.c src/cli/browse.c src/cli/command.c src/cli/dashboard.c \
 	src/cli/decide.c src/cli/demo.c src/cli/doctor.c src/cli/explain.c src/cli/export.c \
-	src/cli/grants.c src/cli/help.c src/cli/host.c src/cli/keeper.c src/cli/logs.c \
-	src/cli/ls.c src/cli/options.c src/cli/policy.c src/cli/print.c src/cli/prune.c \
-	src/cli/publish.c src/cli/requests.c src/cli/rm.c src/cli/run.c src/cli/screen.c \
-	src/cli/shim.c src/cli/show.c src/cli/signer.c src/cli/stop.c src/cli/verify.c \
-	src/cli/wait.c src/cli/why.c \
+	src/cli/grants.c src/cli/help.c src/cli/hook.c src/cli/host.c src/cli/keeper.c \
+	src/cli/login.c src/cli/logs.c src/cli/ls.c src/cli/options.c src/cli/policy.c \
+	src/cli/print.c src/cli/prune.c src/cli/publish.c src/cli/requests.c src/cli/rm.c \
+	src/cli/run.c src/cli/screen.c src/cli/shim.c src/cli/show.c src/cli/signer.c \
+	src/cli/stop.c src/cli/verify.c src/cli/wait.c src/cli/why.c \
 	src/client/ask.c src/client/capture.c src/client/cast.c src/client/client.c \
 	src/client/dossier.c src/client/feed.c src/client/find.c src/client/forward.c \
-	src/client/history.c src/client/launch.c src/client/orders.c src/client/paths.c \
-	src/client/piped.c src/client/planning.c src/client/policies.c src/client/processes.c \
-	src/client/projector.c src/client/rehearsal.c src/client/report.c src/client/settings.c \
-	src/client/snapshot.c src/client/stdio.c src/client/terminal.c src/client/why.c \
+	src/client/history.c src/client/keys.c src/client/launch.c src/client/orders.c \
+	src/client/paths.c src/client/piped.c src/client/planning.c src/client/policies.c \
+	src/client/processes.c src/client/projector.c src/client/rehearsal.c src/client/report.c \
+	src/client/settings.c src/client/snapshot.c src/client/stdio.c src/client/terminal.c \
+	src/client/why.c \
 	src/gate/caller.c src/gate/connects.c src/gate/execs.c src/gate/filter.c \
 	src/gate/listener.c src/gate/renames.c src/gate/rules.c \
+	src/gateway/vetting.c \
 	src/git/change.c src/git/config.c src/git/options.c src/git/signing.c src/git/tree.c \
 	src/git/user.c \
 	src/hostcmd/command.c src/hostcmd/edit.c src/hostcmd/gitflags.c src/hostcmd/hostcmd.c \
 	src/hostcmd/programs.c src/hostcmd/review.c src/hostcmd/signature.c src/hostcmd/warden.c \
 	src/inbox/granted.c src/inbox/granting.c src/inbox/inbox.c src/inbox/queue.c \
 	src/inbox/tally.c src/inbox/verdicts.c \
-	src/keeper/asks.c src/keeper/connections.c src/keeper/control.c src/keeper/edits.c \
-	src/keeper/execs.c src/keeper/exits.c src/keeper/keeper.c src/keeper/launch.c \
-	src/keeper/life.c src/keeper/meter.c src/keeper/monitor.c src/keeper/network.c \
-	src/keeper/ports.c src/keeper/prompt.c src/keeper/relay.c src/keeper/streams.c \
+	src/keeper/agent.c src/keeper/asks.c src/keeper/calls.c src/keeper/connections.c \
+	src/keeper/control.c src/keeper/edits.c src/keeper/execs.c src/keeper/exits.c \
+	src/keeper/keeper.c src/keeper/launch.c src/keeper/life.c src/keeper/meter.c \
+	src/keeper/monitor.c src/keeper/network.c src/keeper/ports.c src/keeper/prompt.c \
+	src/keeper/relay.c src/keeper/routes.c src/keeper/streams.c src/keeper/tools.c \
 	src/keeper/upkeep.c \
 	src/logview/chain.c src/logview/counts.c src/logview/decoder.c src/logview/entry.c \
 	src/logview/facts.c src/logview/family.c src/logview/merge.c src/logview/needle.c \
 	src/logview/query.c src/logview/reader.c src/logview/runfacts.c src/logview/source.c \
 	src/logview/spool.c src/logview/stamp.c src/logview/summary.c src/logview/timeline.c \
-	src/logview/unfold.c \
-	src/model/address.c src/model/event.c src/model/mount.c src/model/options.c \
-	src/model/plan.c src/model/request.c src/model/run.c src/model/usage.c \
+	src/logview/toolfacts.c src/logview/transcript.c src/logview/unfold.c \
+	src/logview/vendors.c \
+	src/model/address.c src/model/credential.c src/model/event.c src/model/mount.c \
+	src/model/options.c src/model/patch.c src/model/plan.c src/model/request.c \
+	src/model/run.c src/model/usage.c \
 	src/net/dial.c src/net/dialects.c src/net/dns.c src/net/door.c src/net/link.c \
 	src/net/names.c src/net/proxy.c src/net/race.c src/net/refusal.c \
 	src/policy/document.c src/policy/judge.c src/policy/keys.c src/policy/layer.c \
@@ -64,7 +77,7 @@ libpaddock_a_SOURCES = \
 	src/screen/follow.c src/screen/project.c src/screen/reel.c \
 	src/store/folder.c src/store/grants.c src/store/journal.c src/store/marks.c \
 	src/store/metrics.c src/store/record.c src/store/recording.c src/store/state.c \
-	src/store/stills.c \
+	src/store/stills.c src/store/transcript.c \
 	src/term/actions.c src/term/answers.c src/term/cells.c src/term/color.c src/term/look.c \
 	src/term/modes.c src/term/picture.c src/term/portrait.c src/term/resize.c \
 	src/term/scanner.c src/term/term.c \
@@ -82,8 +95,12 @@ libpaddock_a_SOURCES = \
 themes = themes/dark.json themes/high-contrast.json themes/light.json themes/mono.json
 src/tui/theme.$(OBJEXT): $(themes)
 src/sandbox/apparmor.$(OBJEXT): src/sandbox/apparmor.in
-presets = src/policy/careful.json src/policy/offline.json
-src/policy/policy.$(OBJEXT): $(presets)
+presets = src/policy/careful.json src/policy/offline.json src/policy/strict.json \
+	src/policy/unwalled.json
+src/client/policies.$(OBJEXT) src/policy/policy.$(OBJEXT): $(presets)
+profiles = src/agents/claude.json src/agents/codex.json src/agents/gemini.json src/agents/pi.json \
+	src/agents/notes.md src/agents/pi.ts
+src/agents/dialect.$(OBJEXT) src/agents/home.$(OBJEXT) src/agents/profile.$(OBJEXT): $(profiles)
 
 # For packagers, who put it in /etc/apparmor.d where AppArmor is version 4 or later.
 pkgdata_DATA = paddock.apparmor
@@ -108,15 +125,17 @@ tests_unit_unit_SOURCES = \
 
 tests_bench_bench_LDADD = libpaddock.a $(DEPS_LIBS)
 tests_bench_bench_SOURCES = \
-	tests/bench/bench.h tests/bench/dashboard.c tests/bench/execs.c tests/bench/launch.c \
-	tests/bench/logs.c tests/bench/main.c tests/bench/race.c tests/bench/relay.c \
-	tests/bench/rules.c tests/bench/session.c tests/bench/session.h
+	tests/bench/bench.h tests/bench/dashboard.c tests/bench/execs.c tests/bench/hook.c \
+	tests/bench/launch.c tests/bench/logs.c tests/bench/main.c tests/bench/race.c \
+	tests/bench/relay.c tests/bench/rules.c tests/bench/session.c tests/bench/session.h
 
 run_tests = $(PYTHON) -B $(srcdir)/tests/run.py
+npm_install = npm install --no-save --no-package-lock --no-audit --no-fund --ignore-scripts \
+	--loglevel=error
 
 # TESTS_MATCHING=word picks the end-to-end tests whose names hold that word.
-check-local: paddock$(EXEEXT) tests/unit/unit$(EXEEXT) tools/node_modules/.bin/pnpm
-	@$(run_tests) --unit tests/unit/unit --paddock paddock $(TESTS_MATCHING)
+check-local: paddock$(EXEEXT) paddock-gateway$(EXEEXT) tests/unit/unit$(EXEEXT) tools/node_modules/.bin/pnpm
+	@$(run_tests) --unit tests/unit/unit --paddock paddock $(TEST_FLAGS) $(TESTS_MATCHING)
 
 # These need no sandbox, and so also pass inside one.
 check-unit: tests/unit/unit$(EXEEXT)
@@ -125,20 +144,29 @@ check-unit: tests/unit/unit$(EXEEXT)
 check-vm: paddock$(EXEEXT)
 	@$(srcdir)/tests/vm/run paddock vm $(TESTS_MATCHING)
 
+# The real clients, against a scripted model.
+AGENTS = @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 \
+	@mariozechner/pi-coding-agent@0.73.1
+check-agents: paddock$(EXEEXT) paddock-gateway$(EXEEXT) agents/installed
+	@PADDOCK_TEST_AGENTS=$(abs_builddir)/agents/node_modules \
+		$(run_tests) --suite agents --paddock paddock $(TESTS_MATCHING)
+
+agents/installed:
+	$(AM_V_GEN)$(npm_install) --prefix agents $(AGENTS) > /dev/null && touch $@
+
 # The tests of daily work use the real pnpm.
 PNPM_VERSION = 10.18.0
 tools/node_modules/.bin/pnpm:
-	$(AM_V_GEN)npm install --prefix tools --no-save --no-package-lock --no-audit --no-fund \
-		--ignore-scripts --loglevel=error pnpm@$(PNPM_VERSION) > /dev/null
+	$(AM_V_GEN)$(npm_install) --prefix tools pnpm@$(PNPM_VERSION) > /dev/null
 
 clean-local:
-	rm -rf tools vm
+	rm -rf agents tools vm
 
 # BENCH="launch relay" picks some.
 bench: paddock$(EXEEXT) tests/bench/bench$(EXEEXT) dist
 	@tests/bench/bench $(abs_builddir)/paddock $(abs_builddir)/$(distdir).tar.gz $(BENCH)
 
-.PHONY: bench check-unit check-vm
+.PHONY: bench check-agents check-unit check-vm
 
-EXTRA_DIST = bootstrap include src/sandbox/apparmor.in tests/e2e tests/run.py tests/vm $(themes) \
-	$(presets)
+EXTRA_DIST = bootstrap include src/sandbox/apparmor.in tests/agents tests/e2e tests/run.py tests/vm \
+	$(themes) $(presets) $(profiles)

@@ -17,7 +17,7 @@ from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parent.parent
 TEST_TIMEOUT = 600
-PASSED_ON = "PADDOCK_TEST_PATIENCE", "PADDOCK_TEST_RUNTIME", "PADDOCK_TEST_LIMITS_BY"
+PASSED_ON = ("PADDOCK_TEST_PATIENCE", "PADDOCK_TEST_RUNTIME", "PADDOCK_TEST_LIMITS_BY", "PADDOCK_TEST_AGENTS")
 
 
 def run_unit_tests(program):
@@ -46,14 +46,17 @@ def wants_the_vm(test):
     return getattr(test, "in_vm", getattr(method, "in_vm", False))
 
 
-def make_stage(stage, paddock):
+def make_stage(stage, paddock, suite):
     """Copies the program and the tests to where any user can read them."""
     shutil.copytree(SOURCE / "tests/e2e", stage / "e2e")
+    shutil.copytree(SOURCE / "tests" / suite, stage / "e2e", dirs_exist_ok=True)
     compileall.compile_dir(stage / "e2e", quiet=1)
     (stage / "bin").mkdir()
     if Path("tools").is_dir():
         shutil.copytree("tools", stage / "tools", symlinks=True)
-    shutil.copy(paddock, stage / "bin/paddock")
+    for program in Path(paddock).parent.glob("paddock*"):
+        if program.name in ("paddock", "paddock-gateway"):
+            shutil.copy(program, stage / "bin")
     (stage / "reports").mkdir()
     subprocess.run(["chmod", "-R", "a+rX", stage], check=True)
     (stage / "reports").chmod(0o1777)
@@ -80,22 +83,25 @@ def run_end_to_end_test(stage, name, user):
     return f"{name} [{user.pw_name}]", failure
 
 
-def run_end_to_end_tests(paddock, words, in_vm):
+def run_end_to_end_tests(paddock, words, in_vm, suite, one_user):
     users = [pwd.getpwuid(os.geteuid())]
     if os.geteuid() == 0:
         users.append(pwd.getpwnam("nobody"))
+    sys.path.append(str(SOURCE / "tests/e2e"))
     sys.dont_write_bytecode = True
-    tests = [test for test in flatten(unittest.defaultTestLoader.discover(SOURCE / "tests/e2e"))
+    tests = [test for test in flatten(unittest.defaultTestLoader.discover(SOURCE / "tests" / suite))
              if (not words or any(word in test.id() for word in words))
              and (not in_vm or wants_the_vm(test))]
     if not tests:
         yield "end-to-end", "no test matches"
     with tempfile.TemporaryDirectory(prefix="paddock-tests-") as folder:
         stage = Path(folder)
-        make_stage(stage, paddock)
+        make_stage(stage, paddock, suite)
         with concurrent.futures.ThreadPoolExecutor(min(2 * os.cpu_count(), 8)) as pool:
-            jobs = [pool.submit(run_end_to_end_test, stage, test.id(), user) for test in tests
-                    for user in (users[:1] if getattr(test, "one_user_is_enough", False) else users)]
+            jobs = [pool.submit(run_end_to_end_test, stage, test.id(), user) 
+                    for number, test in enumerate(tests)
+                    for user in (users[:1] if getattr(test, "one_user_is_enough", False) else
+                                 [users[number % len(users)]] if one_user else users)]
             for job in jobs:
                 yield job.result()
         for report in (stage / "reports").iterdir():
@@ -107,13 +113,16 @@ def main():
     parser.add_argument("--unit", help="the unit tests' program")
     parser.add_argument("--paddock", help="the program to test from end to end")
     parser.add_argument("--in-vm", action="store_true", help="run only the tests marked for the guest")
+    parser.add_argument("--suite", default="e2e", help="the folder of the end-to-end tests")
+    parser.add_argument("--one-user", action="store_true", help="have the two users take turns")
     parser.add_argument("words", nargs="*", help="run only tests whose names hold one of these")
     arguments = parser.parse_args()
     sources = []
     if arguments.unit and not arguments.words:
         sources.append(run_unit_tests(arguments.unit))
     if arguments.paddock:
-        sources.append(run_end_to_end_tests(arguments.paddock, arguments.words, arguments.in_vm))
+        sources.append(run_end_to_end_tests(arguments.paddock, arguments.words, arguments.in_vm,
+                                            arguments.suite, arguments.one_user))
 
     passed = failed = 0
     for source in sources:

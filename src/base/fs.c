@@ -62,9 +62,9 @@ bool fs_is_full(int code)
 	return code == ENOSPC || code == EDQUOT;
 }
 
-char *fs_read(int dir, const char *path, size_t limit)
+static char *read_and_close(int file, size_t limit)
 {
-	scoped_fd int fd = openat(dir, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	scoped_fd int fd = file;
 	scoped_buf struct buf contents = { 0 };
 	struct stat info;
 
@@ -75,6 +75,33 @@ char *fs_read(int dir, const char *path, size_t limit)
 		return NULL;
 	}
 	return fd_read_all(fd, &contents, limit) < 0 ? NULL : buf_take(&contents);
+}
+
+char *fs_read(int dir, const char *path, size_t limit)
+{
+	return read_and_close(openat(dir, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY),
+			      limit);
+}
+
+char *fs_read_beneath(int root, const char *path, size_t limit)
+{
+	return read_and_close(fs_open_beneath(root, path, O_RDONLY | O_NONBLOCK | O_NOCTTY), limit);
+}
+
+int fs_make_way(int root, const char *path)
+{
+	scoped_strv struct strv names = { 0 };
+	int dir = fs_open_beneath(root, "", O_RDONLY | O_DIRECTORY);
+
+	strv_split(&names, path, "/");
+	for (size_t i = 0; dir >= 0 && i + 1 < names.count; i++) {
+		scoped_fd int above = dir;
+
+		unlinkat(above, names.items[i], 0);
+		mkdirat(above, names.items[i], 0700);
+		dir = fs_open_beneath(above, names.items[i], O_RDONLY | O_DIRECTORY);
+	}
+	return dir;
 }
 
 char *fs_read_line(int dir, const char *path)
@@ -158,7 +185,11 @@ int fs_write(int dir, const char *path, const char *text)
 int fs_replace(int dir, const char *name, const void *bytes, size_t length, struct error *err)
 {
 	scoped_free char *draft = xasprintf("%s.%d.new", name, getpid());
-	scoped_fd int fd = openat(dir, draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	/* In a folder that a run can write, a link could be waiting under that name. */
+	scoped_fd int fd = unlinkat(dir, draft, 0) < 0 && errno != ENOENT ?
+				   -1 :
+				   openat(dir, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+					  0600);
 
 	if (fd >= 0 && fd_write_all(fd, bytes, length) == 0 && renameat(dir, draft, dir, name) == 0)
 		return 0;

@@ -137,6 +137,58 @@ void json_merge(json_object *object, json_object *from)
 		json_set(object, member.key, json_object_get(member.val));
 }
 
+static bool holds(json_object *array, json_object *wanted)
+{
+	json_object *item;
+
+	json_each(item, array) if (json_object_equal(item, wanted)) return true;
+	return false;
+}
+
+void json_blend(json_object *object, json_object *over)
+{
+	json_object_iter member;
+	json_object *item;
+
+	if (!over)
+		return;
+	json_object_object_foreachC(over, member) {
+		json_object *below = json_get(object, member.key, json_object_get_type(member.val));
+		json_object *copy = NULL;
+
+		if (json_object_is_type(below, json_type_object)) {
+			json_blend(below, member.val);
+		} else if (json_object_is_type(below, json_type_array)) {
+			json_each(item, member.val) if (!holds(below, item))
+				json_object_array_add(below, json_object_get(item));
+		} else {
+			json_object_deep_copy(member.val, &copy, NULL);
+			json_set(object, member.key, copy);
+		}
+	}
+}
+
+void json_abridge(json_object *value, size_t most)
+{
+	size_t length = (size_t)json_object_get_string_len(value);
+	json_object_iter member;
+	json_object *item;
+
+	if (json_object_is_type(value, json_type_object)) {
+		json_object_object_foreachC(value, member)
+			json_abridge(member.val, most);
+	} else if (json_object_is_type(value, json_type_array)) {
+		json_each(item, value) json_abridge(item, most);
+	} else if (length > most) {
+		const char *text = json_object_get_string(value);
+		size_t kept = utf8_whole_length(text, most);
+		scoped_free char *cut = xasprintf("%.*s[and %zu more bytes]", (int)kept, text,
+						  length - kept);
+
+		json_object_set_string(value, cut);
+	}
+}
+
 json_object *json_get(json_object *object, const char *key, json_type type)
 {
 	json_object *value = NULL;

@@ -1,4 +1,5 @@
 #include "paddock/base/mem.h"
+#include "paddock/base/buf.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -73,4 +74,16 @@ int str_index(const char *const *names, size_t count, const char *name)
 		if (names[i] && str_eq(names[i], name))
 			return (int)i;
 	return -1;
+}
+
+char *str_substitute(const char *text, const char *what, const char *with)
+{
+	struct buf out = { 0 };
+
+	for (const char *at; (at = strstr(text, what)); text = at + strlen(what)) {
+		buf_append(&out, text, (size_t)(at - text));
+		buf_puts(&out, with);
+	}
+	buf_puts(&out, text);
+	return buf_take(&out);
 }

@@ -1,5 +1,6 @@
 #include "paddock/base/proc.h"
 
+#include "paddock/base/fd.h"
 #include "paddock/base/fs.h"
 #include "paddock/base/units.h"
 
@@ -61,6 +62,17 @@ bool proc_read(pid_t pid, struct proc_info *info)
 	};
 	str_copy(info->name, sizeof(info->name), open + 1);
 	return true;
+}
+
+void proc_read_command(pid_t pid, struct strv *argv)
+{
+	scoped_free char *path = xasprintf("/proc/%d/cmdline", pid);
+	scoped_fd int file = open(path, O_RDONLY | O_CLOEXEC);
+	scoped_buf struct buf words = { 0 };
+
+	fd_read_all(file, &words, MIB);
+	for (size_t at = 0; at < words.length; at += strlen(words.data + at) + 1)
+		strv_push(argv, words.data + at);
 }
 
 int64_t proc_proportional_memory(pid_t pid)

@@ -5,14 +5,23 @@
 #include "paddock/cli/print.h"
 
 const struct command *const commands[] = {
-	&command_dashboard, &command_run,    &command_ls,     &command_show,
-	&command_logs,	    &command_attach, &command_wait,   &command_stop,
-	&command_kill,	    &command_pause,  &command_resume, &command_publish,
-	&command_rm,	    &command_prune,  &command_host,   &command_requests,
-	&command_approve,   &command_deny,   &command_grants, &command_policy,
-	&command_audit,	    &command_browse, &command_replay, &command_export,
-	&command_verify,    &command_why,    &command_doctor, &command_demo,
-	&command_help,	    &command_keeper, &command_screen, NULL,
+	&command_dashboard, &command_run,
+	&command_ls,	    &command_show,
+	&command_logs,	    &command_attach,
+	&command_wait,	    &command_stop,
+	&command_kill,	    &command_pause,
+	&command_resume,    &command_publish,
+	&command_rm,	    &command_prune,
+	&command_login,	    &command_host,
+	&command_hook,	    &command_requests,
+	&command_approve,   &command_deny,
+	&command_grants,    &command_policy,
+	&command_audit,	    &command_browse,
+	&command_replay,    &command_export,
+	&command_verify,    &command_why,
+	&command_doctor,    &command_demo,
+	&command_help,	    &command_keeper,
+	&command_screen,    NULL,
 };
 
 static const struct option_spec option_help = { "help", 'h', NULL, NULL };
@@ -113,6 +122,7 @@ static int check_operands(const struct call *call, struct error *err)
 			  command->takes_command	      ? "a command" :
 			  command->least > 1		      ? "a run and one more operand" :
 			  str_after(command->operands, "RUN") ? "a run" :
+			  strstr(command->operands, "AGENT")  ? "an agent" :
 								"a request");
 	else if (call->operands.count > command->most)
 		error_set(err, "%s does not take \"%s\"", command->name,

@@ -48,13 +48,15 @@ void snapshots_free(struct snapshots *snapshots)
 static void add_row(struct table *table, const struct run *run)
 {
 	const struct run_status *status = &run->status;
-	scoped_free char *command = text_command(&run->plan.command);
+	scoped_free char *command = run_doing(run);
 	char text[UNIT_TEXT_SIZE];
 
 	table_add(table, "%s", run_short_id(run->id));
 	table_add(table, "%s", run->plan.name);
 
-	const char *label = plan_has_walls(&run->plan) ? "" : " UNSANDBOXED";
+	scoped_free char *label = xasprintf("%s%s",
+					    plan_has_walls(&run->plan) ? "" : " UNSANDBOXED",
+					    status->hook == HOOK_SILENT ? " NO HOOK" : "");
 
 	if (!run_is_live(run) && status->end_reason == END_EXIT && status->exit_code != 0)
 		table_add(table, "failed %d%s", status->exit_code, label);

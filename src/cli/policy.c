@@ -3,28 +3,40 @@
 #include "paddock/cli/shared.h"
 #include "paddock/client/planning.h"
 
+static void add_setting(struct table *table, bool as_json, const char *key, const char *value,
+			const char *source)
+{
+	if (as_json) {
+		json_object *object = json_object_new_object();
+
+		json_set_string(object, "key", key);
+		json_set_string(object, "value", value);
+		json_set_string(object, "source", source);
+		print_json(object);
+		return;
+	}
+	table_add(table, "%s", key);
+	table_add(table, "%s", value);
+	table_add(table, "%s", source);
+}
+
 static void print_settings(const struct policy *policy, bool as_json)
 {
 	struct table table = { .shape = "lll" };
+	json_object_iter each;
 
-	for (const struct policy_key *key = policy_keys; key->path; key++) {
-		for (size_t i = 0; i < policy->count; i++) {
-			const struct setting *setting = &policy->settings[i];
+	for (const struct policy_key *key = policy_keys; key->path; key++)
+		for (size_t i = 0; i < policy->count; i++)
+			if (policy->settings[i].key == key)
+				add_setting(&table, as_json, key->path, policy->settings[i].value,
+					    policy->settings[i].source);
+	if (policy->credentials) {
+		json_object_object_foreachC(policy->credentials, each) {
+			scoped_free char *value = xasprintf("%s to %s", each.key,
+							    json_get_string(each.val, "url", ""));
 
-			if (setting->key != key)
-				continue;
-			if (as_json) {
-				json_object *object = json_object_new_object();
-
-				json_set_string(object, "key", key->path);
-				json_set_string(object, "value", setting->value);
-				json_set_string(object, "source", setting->source);
-				print_json(object);
-				continue;
-			}
-			table_add(&table, "%s", key->path);
-			table_add(&table, "%s", setting->value);
-			table_add(&table, "%s", setting->source);
+			add_setting(&table, as_json, "credentials", value,
+				    json_get_string(each.val, "source", ""));
 		}
 	}
 	table_print(&table, false);
@@ -47,9 +59,10 @@ static void print_rules(const struct rulebook *book, bool as_json)
 		}
 		if (i == 0)
 			print_line("%s", "");
-		print_line("%-5s  %-4s  %s%s  (%s%s)%s%s", action_names[rule->action],
+		print_line("%-5s  %-4s  %s%s%s  (%s%s)%s%s", action_names[rule->action],
 			   request_kind_names[rule->on], pattern,
-			   rule->forwards ? ", forwarded" : "", rule->source,
+			   rule->forwards ? ", forwarded" : "",
+			   rule->is_fallback ? ", if no other matches" : "", rule->source,
 			   rule->is_untrusted ? ", untrusted" : "", rule->reason ? ": " : "",
 			   rule->reason ? rule->reason : "");
 	}

@@ -68,7 +68,7 @@ static int run_detached(struct call *call, const struct plan *plan, struct error
 	return 0;
 }
 
-static void say_asked(void *context, const struct request *request)
+void say_asked(void *context, const struct request *request)
 {
 	scoped_free char *summary = request_summary(request->tool_name, request->input);
 	bool is_long = strlen(summary) > 200;
@@ -102,6 +102,7 @@ static void print_result(const struct run *run, const struct capture captures[2]
 	json_set_int(result, "memoryPeak", run->status.usage.memory_peak);
 	if (run->risky_changes.count > 0)
 		json_set_strv(result, "riskyChanges", &run->risky_changes);
+	json_set_string(result, "hook", run->status.hook == HOOK_SILENT ? "silent" : NULL);
 	if (!plan_has_walls(&run->plan))
 		json_set_string(result, "isolation", isolation_names[run->plan.isolation]);
 	print_json(result);

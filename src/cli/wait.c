@@ -61,6 +61,9 @@ int report_end(const struct run *run)
 		 isatty(STDERR_FILENO))
 		say("%" PRId64 " of its calls %s blocked; \"paddock audit %s --blocked\" says why",
 		    status->blocked, status->blocked == 1 ? "was" : "were", run_short_id(run->id));
+	if (status->hook == HOOK_SILENT &&
+	    (status->exit_code == 0 || status->duration_ms > 10 * SECOND_MS))
+		say("%s", HOOK_SILENT_TEXT);
 	if (run->risky_changes.count > 0) {
 		scoped_free char *list = strv_join(&run->risky_changes, ", ");
 

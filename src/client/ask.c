@@ -14,6 +14,9 @@
 #include <signal.h>
 #include <unistd.h>
 
+/* Less than the profiles give a hook, after which an agent may run the tool. */
+#define HOOK_PATIENCE_MS 1900000000
+
 struct session {
 	struct loop loop;
 	struct watch gate;
@@ -134,4 +137,16 @@ int ask_signature(const char *format, const char *key, const char *payload,
 	json_set_string(request, "key", key);
 	json_set_string(request, "payload", payload);
 	return ask(request, outcome, err);
+}
+
+int ask_hook(json_object *message, struct error *err)
+{
+	scoped_json json_object *owned = message;
+	scoped_message struct message answer = { 0 };
+	scoped_fd int gate = connect_to_gate(err);
+
+	if (gate < 0 || message_send(gate, TAKE(owned), NULL, 0, err) < 0)
+		return -1;
+	socket_set_patience(gate, HOOK_PATIENCE_MS);
+	return message_expect(gate, MSG_OK, &answer, err);
 }

@@ -51,8 +51,8 @@ static int run_tar(const struct strv *argv, int dir, int in, int out, struct err
 static bool is_record(const char *name)
 {
 	return str_eq(name, FOLDER_RECORD) || str_eq(name, FOLDER_JOURNAL) ||
-	       str_eq(name, STILLS_FOLDER) || str_after(name, "output.") ||
-	       str_after(name, "metrics.");
+	       str_eq(name, STILLS_FOLDER) || str_eq(name, FOLDER_TRANSCRIPT) ||
+	       str_after(name, "output.") || str_after(name, "metrics.");
 }
 
 int dossier_pack(const struct dossier *dossier, int out, struct error *err)
@@ -73,17 +73,11 @@ int dossier_pack(const struct dossier *dossier, int out, struct error *err)
 	return status == 0 || (status == 1 && run_is_live(&dossier->run)) ? 0 : -1;
 }
 
-static bool ends_in(const char *text, const char *ending)
-{
-	return strlen(text) >= strlen(ending) &&
-	       str_eq(text + strlen(text) - strlen(ending), ending);
-}
-
 static bool is_tar(int fd, const char *path)
 {
 	char magic[sizeof(TAR_MAGIC)];
 
-	return ends_in(path, ".tar.gz") || ends_in(path, ".tgz") ||
+	return str_ends_in(path, ".tar.gz") || str_ends_in(path, ".tgz") ||
 	       (pread(fd, magic, sizeof(magic), TAR_MAGIC_OFFSET - 1) == sizeof(magic) &&
 		memcmp(magic, "\0" TAR_MAGIC, sizeof(magic)) == 0);
 }

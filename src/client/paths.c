@@ -1,5 +1,6 @@
 #include "paddock/client/paths.h"
 
+#include "paddock/agents/profile.h"
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
 #include "paddock/base/user.h"
@@ -77,7 +78,7 @@ static int add(struct plan *plan, const struct setting *setting, bool tells, str
 
 	if (!real && (is_flag || (errno != ENOENT && errno != ENOTDIR)))
 		return error_set(err, "%s", strerror(errno));
-	if (!real && tells)
+	if (!real && tells && !str_after(setting->source, PROFILE_SOURCE))
 		strv_adopt(&plan->notices,
 			   xasprintf("%s: %s: %s does not exist, and is passed over",
 				     setting->source, setting->key->path, path));

@@ -1,11 +1,14 @@
 #include "paddock/client/planning.h"
 
+#include "paddock/agents/profile.h"
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
 #include "paddock/base/redact.h"
 #include "paddock/base/user.h"
+#include "paddock/client/keys.h"
 #include "paddock/client/paths.h"
 #include "paddock/git/tree.h"
+#include "paddock/model/credential.h"
 #include "paddock/model/options.h"
 #include "paddock/sandbox/shares.h"
 
@@ -66,6 +69,10 @@ int plan_find_workspace(struct plan *plan, struct error *err)
 
 int plan_find_policy(struct plan *plan, struct layers *layers, struct error *err)
 {
+	if (!plan->agent && plan->command.count > 0)
+		plan->agent = profile_guess(plan->command.items[0]);
+	else if (plan->agent && str_eq(plan->agent, AGENT_NONE))
+		free(TAKE(plan->agent));
 	return plan_find_workspace(plan, err) < 0 ? -1 : layers_load(layers, plan, err);
 }
 
@@ -111,11 +118,16 @@ static int check_network(const struct plan *plan, const struct policy *policy, s
 static bool has_own_word(const struct policy *policy, enum request_kind kind)
 {
 	scoped_free char *path = xasprintf("defaults.%s", request_kind_names[kind]);
-	struct rulebook book = policy->book;
 
-	if (str_eq(policy_get(policy, path)->source, SOURCE_BUILT_IN))
-		book.defaults[kind] = ACTION_ALLOW;
-	return rulebook_restricts(&book, kind);
+	for (size_t i = 0; i < policy->book.count; i++) {
+		const struct rule *rule = &policy->book.rules[i];
+
+		if (rule->on == kind && rule->action != ACTION_ALLOW &&
+		    !str_after(rule->source, PROFILE_SOURCE))
+			return true;
+	}
+	return policy->book.defaults[kind] != ACTION_ALLOW &&
+	       !str_eq(policy_get(policy, path)->source, SOURCE_BUILT_IN);
 }
 
 static void note_what_cannot_hold(struct plan *plan, const struct policy *policy)
@@ -155,6 +167,21 @@ static int check_secrets(struct plan *plan, struct error *err)
 	return 0;
 }
 
+static bool has_agents_key(const struct plan *plan)
+{
+	scoped_strv struct strv names = { 0 };
+	json_object *written;
+
+	json_get_strv(plan->profile, "keys", &names);
+	json_each(written,
+		  plan->credentials) if (strv_contains(&names,
+						       credential_of(written).env)) return true;
+	for (size_t i = 0; i < names.count; i++)
+		if (strv_contains(&plan->secrets, names.items[i]) && user_getenv(names.items[i]))
+			return true;
+	return false;
+}
+
 int plan_adopt(struct plan *plan, const struct layers *layers, bool is_trial, struct error *err)
 {
 	const struct policy *policy = &layers->policy;
@@ -184,6 +211,11 @@ int plan_adopt(struct plan *plan, const struct layers *layers, bool is_trial, st
 	if (plan->net == NET_HOST)
 		strv_free(&plan->publish);
 	note_what_cannot_hold(plan, policy);
+	keys_adopt(plan, policy);
+	json_release(&plan->profile);
+	plan->profile = json_object_get(layers->profile);
+	if (plan->profile)
+		profile_settle(plan->profile, has_agents_key(plan), plan_has_walls(plan));
 	plan->policy = rulebook_to_json(&policy->book);
 	return 0;
 }

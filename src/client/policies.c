@@ -1,14 +1,19 @@
 #include "paddock/client/policies.h"
 
+#include "paddock/agents/profile.h"
+#include "paddock/base/embed.h"
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
 #include "paddock/base/suggest.h"
 #include "paddock/base/user.h"
+#include "paddock/client/keys.h"
 #include "paddock/store/state.h"
 
 #include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+EMBED(unwalled_policy, "src/policy/unwalled.json");
 
 /* The error's code is ENOENT if there is no such file. Only one that the user named may be a pipe.
  */
@@ -143,14 +148,31 @@ static int add_choices(struct layers *layers, const struct strv *choices, struct
 	return 0;
 }
 
+static int add_unwalled(struct layers *layers, struct error *err)
+{
+	scoped_buf struct buf text = { 0 };
+
+	if (!str_eq(policy_get(&layers->policy, "isolation")->value, "none"))
+		return 0;
+	buf_puts(&text, unwalled_policy);
+	return add_text(layers, "--isolation none", &text, true, err);
+}
+
 int layers_load(struct layers *layers, const struct plan *plan, struct error *err)
 {
 	policy_begin(&layers->policy, plan->pty);
+	if (plan->agent &&
+	    !(layers->profile = profile_load(plan->agent, &layers->policy, &layers->names, err)))
+		return -1;
 	if (!plan->ignores_files &&
 	    (add_users(layers, err) < 0 ||
 	     (plan->workspace && add_workspaces(layers, plan->workspace, err) < 0)))
 		return -1;
-	return add_choices(layers, &plan->choices, err);
+	if (add_choices(layers, &plan->choices, err) < 0 || add_unwalled(layers, err) < 0)
+		return -1;
+	if (plan->is_login)
+		json_release(&layers->policy.credentials);
+	return keys_settle(&layers->policy, err);
 }
 
 char *layers_notice(const struct layers *layers)
@@ -176,6 +198,7 @@ void layers_free(struct layers *layers)
 {
 	policy_free(&layers->policy);
 	strv_free(&layers->names);
+	json_release(&layers->profile);
 	layers->trust = TRUST_NO_FILE;
 }
 

@@ -36,25 +36,6 @@ static const struct {
 	[REASON_STATE] = { "hidden", "is Paddock's own, which no run may see", CURE_NONE },
 };
 
-/* The path of the mount that decides what is at `path`, or NULL. Links are passed over. */
-static const char *find_mount(const struct run *run, const char *path, enum mount_reason *found)
-{
-	const char *best = NULL;
-
-	*found = REASON_UNKNOWN;
-	for (size_t i = 0; i < run->mounts.count; i++) {
-		enum mount_reason reason;
-		const char *point = mount_note_parse(run->mounts.items[i], &reason);
-
-		if (reason != REASON_LINK && path_within(path, point) &&
-		    (!best || strlen(point) >= strlen(best))) {
-			best = point;
-			*found = reason;
-		}
-	}
-	return best;
-}
-
 static bool shows_hosts_files(enum mount_reason reason)
 {
 	return reason == REASON_SYSTEM || (reason >= REASON_WORKSPACE && reason <= REASON_PIN);
@@ -66,7 +47,7 @@ static bool has_link(const struct run *run, const char *link)
 	enum mount_reason reason;
 
 	return strv_contains(&run->mounts, note) ||
-	       (find_mount(run, link, &reason) && shows_hosts_files(reason));
+	       (mount_find(&run->mounts, link, &reason) && shows_hosts_files(reason));
 }
 
 /* Where the path leads for the run: through the host's links, until one that it does not have. */
@@ -138,7 +119,7 @@ struct verdict why_explain(const struct run *run, const char *path)
 	scoped_free char *lead = str_eq(target, path) ? xstrdup("") :
 							xasprintf("it leads to %s, and ", target);
 	enum mount_reason reason;
-	const char *point = find_mount(run, target, &reason);
+	const char *point = mount_find(&run->mounts, target, &reason);
 
 	if (!point)
 		return (struct verdict){

@@ -22,7 +22,10 @@ struct ruling judge_with_grants(const struct rulebook *book, const struct grante
 {
 	struct ruling ruling = judge(book, subject);
 
-	if (ruling.action != ACTION_ASK)
+	bool falls_back = ruling.rule && ruling.rule->is_fallback &&
+			  book->defaults[subject->kind] != ACTION_DENY;
+
+	if (ruling.action != ACTION_ASK && !falls_back)
 		return ruling;
 	granted_load(grantee, grants);
 

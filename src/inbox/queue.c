@@ -81,7 +81,9 @@ struct ticket *queue_find_twin(const struct inbox *inbox, const struct ticket *t
 	for (struct ticket *other = inbox->tickets; other; other = other->next)
 		if (other->stage == TICKET_WAITING && !other->is_merged &&
 		    subject_equals(&other->subject, &ticket->subject) &&
-		    same_field(other, ticket, "cwd"))
+		    (ticket->request.kind == KIND_TOOL ?
+			     json_object_equal(other->request.input, ticket->request.input) :
+			     same_field(other, ticket, "cwd")))
 			return other;
 	return NULL;
 }

@@ -59,7 +59,7 @@ static struct tally_count *find_count(struct tally *tally, enum request_kind kin
 
 static bool is_routine(const struct request *request, enum decider by)
 {
-	return by != BY_HUMAN && (request->kind == KIND_EXEC || request->kind == KIND_NET);
+	return by != BY_HUMAN && request->kind <= KIND_TOOL;
 }
 
 static int append(struct tally *tally, json_object *event, bool is_counted, struct error *err)

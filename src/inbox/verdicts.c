@@ -37,10 +37,10 @@ static int note_yes(struct inbox *inbox, struct request *request, enum decider b
 	return result;
 }
 
-int inbox_permit(struct inbox *inbox, struct request *request, const char *reason,
+int inbox_permit(struct inbox *inbox, struct request *request, enum decider by, const char *reason,
 		 struct error *err)
 {
-	return note_yes(inbox, request, BY_DEFAULT, reason, err);
+	return note_yes(inbox, request, by, reason, err);
 }
 
 static void deny_one(struct inbox *inbox, struct ticket *ticket, enum decider by,
@@ -98,6 +98,19 @@ int inbox_allow(struct inbox *inbox, struct ticket *ticket)
 	inbox->handlers->changed(inbox->context, true);
 	inbox->handlers->settled(inbox->context, request, NULL);
 	return 0;
+}
+
+void inbox_list_running(struct inbox *inbox, struct ticket *ticket)
+{
+	/* Those that were merged run apart. */
+	if (ticket->is_merged)
+		ticket->request.id[0] = '\0';
+	verdict_number(inbox, &ticket->request);
+	ticket->is_merged = false;
+	ticket->next = NULL;
+	ticket->request.state = REQUEST_RUNNING;
+	ticket->request.started_ms = clock_wall_ms();
+	queue_add(inbox, ticket);
 }
 
 static void release(struct inbox *inbox, struct ticket *ticket)

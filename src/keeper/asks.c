@@ -290,6 +290,11 @@ static void on_message(void *context, struct message *message)
 	const struct run *run = &ask->keeper->run;
 	struct error err;
 
+	if (ask->stage == LISTENING && message->type == MSG_HOOK) {
+		tools_take(ask->keeper, fd_dup(ask->asker.watch.fd), message->body);
+		close_ask(ask, NULL);
+		return;
+	}
 	if (ask->stage != LISTENING ||
 	    (message->type != MSG_ASK_HOST && message->type != MSG_ASK_SIGN)) {
 		error_set(&err, "the gate takes one request, and no orders");
@@ -344,6 +349,7 @@ void asks_hold(struct keeper *keeper, bool held)
 
 void asks_measure(struct keeper *keeper)
 {
+	calls_measure(keeper);
 	for (struct ask *ask = keeper->asks.open; ask; ask = ask->next)
 		if (ask->stage == RUNNING)
 			hostcmd_measure(&ask->command, &ask->ticket.request.usage);

@@ -16,6 +16,8 @@ struct connection {
 	struct keeper *keeper;
 	enum { ASKING, QUEUED, DIALING, LINKED, REFUSING } stage;
 	bool is_inbound;
+	const struct route *route; /* if it goes through a gateway */
+	int complaints;
 	struct ticket ticket;
 	char *host;
 	int port;
@@ -39,6 +41,10 @@ static void note_end(struct connection *connection, const char *failure)
 	struct traffic traffic = { ends[SIDE_RUN].carried, ends[SIDE_WORLD].carried,
 				   failure ? 0 : clock_awake_ms() - connection->linked_ms };
 
+	scoped_free char *complaint = route_read_complaint(connection->complaints);
+
+	failure = failure ? failure : complaint;
+	agent_has_sent(connection->keeper, traffic.sent);
 	tally_traffic(&connection->keeper->inbox.tally, request, connection->ticket.by,
 		      event_net_end(request, connection->address, traffic, failure), traffic);
 }
@@ -56,6 +62,8 @@ static void close_connection(void *context)
 		link = &(*link)->next;
 	*link = connection->next;
 	keeper->network.count--;
+	keeper->routes.connections -= connection->route != NULL;
+	fd_close(&connection->complaints);
 	fd_close(&connection->client);
 	watch_close(&connection->asker);
 	chore_cancel(&connection->dial);
@@ -72,7 +80,9 @@ static void on_untold(void *context, const char *text)
 {
 	const struct connection *connection = context;
 
-	if (watch_is_open(&connection->asker))
+	/* Between its tool calls it is the agent's own traffic, and would only spoil its screen. */
+	if (watch_is_open(&connection->asker) &&
+	    (connection->keeper->run.status.hook == HOOK_NONE || connection->keeper->agent.calls))
 		caller_tell(connection->asker.fd, text, false);
 }
 
@@ -104,8 +114,18 @@ static void on_denied(void *context, const char *reason)
 
 static void carry(struct connection *connection, struct message *dialed)
 {
-	int client = fd_take(&connection->client), server = message_take_fd(dialed, 0);
+	struct error err;
+	int server = connection->route ? route_start_gateway(connection->route, dialed->fds[0],
+							     &connection->complaints, &err) :
+					 message_take_fd(dialed, 0);
 
+	if (server < 0) {
+		note_end(connection, err.text);
+		turn_away(connection, err.text, false);
+		return;
+	}
+
+	int client = fd_take(&connection->client);
 	connection->stage = LINKED;
 	connection->linked_ms = clock_awake_ms();
 	str_replace(&connection->address, json_get_string(dialed->body, "address", NULL));
@@ -160,8 +180,10 @@ static void start_dials(struct keeper *keeper)
 
 	while (keeper->network.dials < DIALS_MAX &&
 	       (connection = oldest_queued(&keeper->network))) {
-		struct dial dial = { connection->host, connection->port, &keeper->inbox.rules,
-				     &keeper->run.plan.hosts, inside };
+		struct dial dial = {
+			connection->host,	 connection->port, &keeper->inbox.rules,
+			&keeper->run.plan.hosts, inside,	   connection->route != NULL
+		};
 		struct chore_order order = { connection->is_inbound ? dial_in : dial_out,
 					     &dial,
 					     { inside.users, inside.network } };
@@ -200,7 +222,19 @@ static void on_asker_ended(void *context)
 	inbox_withdraw(&connection->keeper->inbox, &connection->ticket);
 }
 
-static struct connection *add_connection(struct keeper *keeper, struct request *request, int client)
+struct request connection_request(const char *host, int port)
+{
+	struct request request = { .kind = KIND_NET,
+				   .tool_name = xstrdup(host),
+				   .input = json_object_new_object() };
+
+	json_set_string(request.input, "host", host);
+	json_set_int(request.input, "port", port);
+	return request;
+}
+
+static struct connection *add_connection(struct keeper *keeper, struct request *request,
+					 const struct route *route, int client)
 {
 	static const struct ticket_handlers handlers = { .allowed = on_allowed,
 							 .denied = on_denied };
@@ -212,34 +246,68 @@ static struct connection *add_connection(struct keeper *keeper, struct request *
 		.host = xstrdup(json_get_string(request->input, "host", "")),
 		.port = (int)json_get_int(request->input, "port", 0),
 		.client = client,
+		.route = route,
+		.complaints = -1,
 		.next = keeper->network.connections,
 	};
 	*request = (struct request){ 0 };
 	keeper->network.connections = connection;
 	keeper->network.count++;
+	keeper->routes.connections += route != NULL;
+	if (route)
+		json_set_bool(connection->ticket.request.input, "gateway", true);
 	return connection;
 }
 
-void connection_ask(struct keeper *keeper, struct request *request, int client, int asker)
+void connection_ask(struct keeper *keeper, struct request *request, const struct route *route,
+		    int client, int asker)
 {
-	struct connection *connection = add_connection(keeper, request, client);
+	struct connection *connection = add_connection(keeper, request, route, client);
 
 	watch_open(&connection->asker, &keeper->loop, asker, on_asker_ended, connection);
 	watch_want(&connection->asker, EPOLLIN);
 	inbox_submit(&keeper->inbox, &connection->ticket);
 }
 
-void connection_admit(struct keeper *keeper, struct request *request, int client)
+static void permit(struct connection *connection, const char *reason)
 {
-	struct connection *connection = add_connection(keeper, request, client);
 	struct error err;
 
-	connection->is_inbound = true;
-	if (inbox_permit(&keeper->inbox, &connection->ticket.request, "the port is published",
-			 &err) < 0)
+	if (inbox_permit(&connection->keeper->inbox, &connection->ticket.request, BY_DEFAULT,
+			 reason, &err) < 0)
 		close_connection(connection);
 	else
 		on_allowed(connection);
+}
+
+void connection_admit(struct keeper *keeper, struct request *request, int client)
+{
+	struct connection *connection = add_connection(keeper, request, NULL, client);
+
+	connection->is_inbound = true;
+	permit(connection, "the port is published");
+}
+
+void connection_relay(struct keeper *keeper, const struct route *route, int client)
+{
+	scoped_request struct request request = connection_request(route->upstream.host,
+								   route->upstream.port);
+
+	if (keeper->routes.connections >= GATEWAYS_MAX)
+		fd_close(&client);
+	else
+		permit(add_connection(keeper, &request, route, client),
+		       "the run has the host's network");
+}
+
+int64_t connections_most_sent(const struct keeper *keeper)
+{
+	int64_t most = 0;
+
+	for (const struct connection *connection = keeper->network.connections; connection;
+	     connection = connection->next)
+		most = MAX(most, connection->link.ends[SIDE_RUN].carried);
+	return most;
 }
 
 json_object *connections_to_json(const struct keeper *keeper)

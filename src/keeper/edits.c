@@ -113,8 +113,8 @@ static void on_checked(void *context)
 	if (edit->stage == WAITING && inbox_allow(&keeper->inbox, &edit->ticket) < 0)
 		return;
 	if (edit->stage == INERT && changes && json_object_array_length(changes) > 0 &&
-	    inbox_permit(&keeper->inbox, &edit->ticket.request, "only branches and remotes change",
-			 &err) < 0) {
+	    inbox_permit(&keeper->inbox, &edit->ticket.request, BY_DEFAULT,
+			 "only branches and remotes change", &err) < 0) {
 		fail(edit, err.text);
 		return;
 	}

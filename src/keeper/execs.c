@@ -5,6 +5,7 @@
 #include "paddock/base/proc.h"
 #include "paddock/gate/caller.h"
 #include "paddock/keeper/parts.h"
+#include "paddock/policy/shell.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -160,6 +161,43 @@ static bool is_idle_shim(const struct keeper *keeper, const struct request *requ
 		inbox_foresee(&keeper->inbox, &for_host) != ACTION_ALLOW);
 }
 
+/* The hook must run whatever the rules say, and what it does is journalled as a tool call. */
+static bool is_hook(const struct keeper *keeper, json_object *input)
+{
+	const char *program = json_get_string(input, "program", "");
+	scoped_strv struct strv argv = { 0 };
+
+	if (keeper->run.status.hook == HOOK_NONE || !json_get_strv(input, "argv", &argv) ||
+	    argv.count < 3)
+		return false;
+	if (str_eq(program, INSIDE_BIN "/paddock"))
+		return str_eq(argv.items[1], "hook");
+
+	const char *text = shell_is_named(program) && (str_after(program, "/bin/") ||
+						       str_after(program, "/usr/bin/")) ?
+				   shell_text_of(&argv) :
+				   NULL;
+	return text && strv_contains(&keeper->agent.outfit.hooks, text);
+}
+
+/* Says whether a person has answered already, when the agent's tool call was put to them. */
+static bool pass_if_approved(struct exec *exec)
+{
+	struct request *request = &exec->ticket.request;
+	scoped_subject struct subject subject = { 0 };
+	struct error err;
+
+	subject_read(&subject, KIND_EXEC, NULL, request->input);
+
+	const struct ticket *call = calls_find_approval(exec->keeper, &subject.argv);
+	scoped_free char *reason = call ? xasprintf("as part of %s", call->request.id) : NULL;
+
+	if (!call || inbox_permit(&exec->keeper->inbox, request, call->by, reason, &err) < 0)
+		return false;
+	on_allowed(exec);
+	return true;
+}
+
 bool execs_take(void *context, struct held_call call, json_object *input)
 {
 	static const struct ticket_handlers handlers = { .allowed = on_allowed,
@@ -171,7 +209,7 @@ bool execs_take(void *context, struct held_call call, json_object *input)
 		keeper->execs.lineage = xcalloc(LINEAGE_SIZE, sizeof(struct lineage));
 		keeper->execs.is_restricted = rulebook_restricts(&keeper->inbox.rules, KIND_EXEC);
 	}
-	if (is_idle_shim(keeper, &request))
+	if (is_hook(keeper, input) || is_idle_shim(keeper, &request))
 		return false;
 	if (was_just_denied(&keeper->execs, call.pid, input)) {
 		listener_answer(&keeper->listener, call, EPERM);
@@ -183,7 +221,10 @@ bool execs_take(void *context, struct held_call call, json_object *input)
 				     NAME_MAX);
 	str_replace(&request.program, json_get_string(input, "program", NULL));
 	str_replace(&request.resolved, json_get_string(input, "resolved", NULL));
-	if (keeper->execs.is_restricted && inbox_foresee(&keeper->inbox, &request) == ACTION_ASK)
+
+	bool would_ask = keeper->execs.is_restricted &&
+			 inbox_foresee(&keeper->inbox, &request) == ACTION_ASK;
+	if (would_ask)
 		request.asked_by = asks_describe(keeper, call.pid, false);
 
 	struct exec *exec = xcalloc(1, sizeof(*exec));
@@ -193,7 +234,7 @@ bool execs_take(void *context, struct held_call call, json_object *input)
 	if (keeper->execs.is_restricted && json_get_bool(input, "unreadable"))
 		inbox_deny(&keeper->inbox, &exec->ticket, BY_SANDBOX,
 			   "its arguments cannot be read, so the policy cannot be kept");
-	else
+	else if (!would_ask || !pass_if_approved(exec))
 		inbox_submit(&keeper->inbox, &exec->ticket);
 	return true;
 }

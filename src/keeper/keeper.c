@@ -72,6 +72,8 @@ static void release(struct keeper *keeper)
 {
 	upkeep_end(keeper);
 	ports_close(keeper);
+	routes_close(keeper);
+	agent_close(keeper);
 	inbox_close(&keeper->inbox);
 	sandbox_close(&keeper->sandbox);
 	cgroup_destroy(TAKE(keeper->cgroup));
@@ -94,6 +96,7 @@ int keeper_main(struct plan *plan, int launcher)
 		.sandbox = SANDBOX_INIT,
 		.streams = STREAMS_INIT,
 		.meter.metrics = -1,
+		.agent.home = -1,
 	};
 	struct error err, ignored;
 

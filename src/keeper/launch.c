@@ -43,6 +43,18 @@ static void warn_of_limits(const struct keeper *keeper, int launcher)
 	warn(launcher, text);
 }
 
+static void learn_secrets(struct run *run)
+{
+	scoped_strv struct strv names = { 0 };
+	json_object *written;
+
+	strv_extend(&names, &run->plan.secrets);
+	json_each(written, run->plan.credentials) strv_push(&names, credential_of(written).env);
+	for (size_t i = 0; i < names.count; i++)
+		if (user_getenv(names.items[i]))
+			redactor_add(&run->redactor, user_getenv(names.items[i]));
+}
+
 static int make_folder(struct keeper *keeper, struct error *err)
 {
 	struct run *run = &keeper->run;
@@ -50,9 +62,7 @@ static int make_folder(struct keeper *keeper, struct error *err)
 	run->started_ms = clock_wall_ms();
 	run->keeper_pid = getpid();
 	run->limits = limits_in_force(&run->plan.limits);
-	for (size_t i = 0; i < run->plan.secrets.count; i++)
-		if (user_getenv(run->plan.secrets.items[i]))
-			redactor_add(&run->redactor, user_getenv(run->plan.secrets.items[i]));
+	learn_secrets(run);
 	run->landlock_abi = plan_has_walls(&run->plan) ? landlock_abi() : 0;
 	if (state_create(&keeper->state, err) < 0)
 		return -1;
@@ -151,7 +161,7 @@ static int spawn(struct keeper *keeper, struct message *launch, const struct vie
 		return -1;
 
 	struct sandbox_command command = {
-		.argv = &plan->command,
+		.argv = plan->agent ? &keeper->agent.outfit.command : &plan->command,
 		.environment = &view->environment,
 		.cwd = view->cwd,
 		.workspace = plan->workspace,
@@ -232,7 +242,9 @@ int launch_run(struct keeper *keeper, int launcher, struct message *launch, stru
 
 	/* Init goes first: it makes its namespaces and mounts while we see to the rest. */
 	if (sandbox_begin(&keeper->sandbox, &run->plan, err) < 0 || make_folder(keeper, err) < 0 ||
-	    view_prepare(&view, run, &keeper->state, keeper->dir, err) < 0)
+	    view_prepare(&view, run, &keeper->state, keeper->dir, err) < 0 ||
+	    routes_prepare(keeper, &view.environment, err) < 0 ||
+	    agent_prepare(keeper, &view, err) < 0)
 		return -1;
 	send_layout(keeper, &view,
 		    run->plan.pty ? window_from_json(launch->body) : (struct window){ 0 });

@@ -146,7 +146,9 @@ static void on_init_ready(void *context)
 	listener_close(&keeper->listener);
 	edits_end(keeper);
 	execs_end(keeper);
+	tools_end(keeper);
 	network_end(keeper);
+	agent_end(keeper);
 	streams_drain(&keeper->streams);
 	note_outcome(keeper, report.body);
 	asks_end(keeper);

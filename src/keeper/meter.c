@@ -76,6 +76,7 @@ static void on_tick(void *context)
 	if (keeper->run.status.usage.at_ms >= due_ms) {
 		take_sample(keeper);
 		asks_measure(keeper);
+		agent_look(keeper);
 		upkeep_pace(keeper);
 		upkeep_look_soon(keeper);
 		control_report_soon(keeper);

@@ -25,17 +25,6 @@ void network_open(void *context)
 	control_notice(keeper, err.text);
 }
 
-static struct request make_request(const char *host, int port)
-{
-	struct request request = { .kind = KIND_NET,
-				   .tool_name = xstrdup(host),
-				   .input = json_object_new_object() };
-
-	json_set_string(request.input, "host", host);
-	json_set_int(request.input, "port", port);
-	return request;
-}
-
 /* A port that the run has published would only lead back to it. */
 static bool leads_to_host(const struct keeper *keeper, const struct connect_call *connect,
 			  const struct request *request)
@@ -65,11 +54,17 @@ bool network_take(void *context, struct held_call call, struct connect_call *con
 	if (!host || !door_is_open(door))
 		return false;
 
-	scoped_request struct request request = make_request(host, connect->port);
+	const struct route *route = is_loopback ? routes_find(keeper, connect->port) : NULL;
+	scoped_request struct request request = route ? connection_request(route->upstream.host,
+									   route->upstream.port) :
+							connection_request(host, connect->port);
+
+	is_loopback &= !route;
 	if (is_loopback && !leads_to_host(keeper, connect, &request))
 		return false;
 	request.asked_by = asks_describe(keeper, call.pid, true);
-	if (keeper->network.count >= CONNECTIONS_MAX) {
+	if (keeper->network.count >= CONNECTIONS_MAX ||
+	    (route && keeper->routes.connections >= GATEWAYS_MAX)) {
 		inbox_refuse(&keeper->inbox, &request, BY_SANDBOX,
 			     "the run has too many connections open");
 		listener_answer(&keeper->listener, call, ENOBUFS);
@@ -83,7 +78,7 @@ bool network_take(void *context, struct held_call call, struct connect_call *con
 	int failure = is_closed ? ECONNREFUSED : runs_end < 0 ? errno : 0;
 
 	if (is_closed || runs_end >= 0)
-		connection_ask(keeper, &request, runs_end, fd_take(&connect->process));
+		connection_ask(keeper, &request, route, runs_end, fd_take(&connect->process));
 	listener_answer(&keeper->listener, call, failure);
 	return true;
 }
@@ -91,6 +86,7 @@ bool network_take(void *context, struct held_call call, struct connect_call *con
 void network_end(struct keeper *keeper)
 {
 	ports_close(keeper);
+	routes_stop_listening(keeper);
 	door_close(&keeper->network.door);
 	connections_end(keeper);
 }

@@ -162,13 +162,18 @@ static void reshape(struct decoder *decoder, bool is_last, struct buf *out)
 					 log_shape_of(buf_text(text) + mark);
 		if (decoder->shape == SHAPE_UNKNOWN && (is_last || text->length > SNIFF_MAX_BYTES))
 			decoder->shape = SHAPE_LINES;
-		if (decoder->shape == SHAPE_PRETTY)
+		if (decoder->shape == SHAPE_LINES && transcript_is_one(buf_text(text) + mark))
+			decoder->shape = SHAPE_TRANSCRIPT;
+		if (decoder->shape > SHAPE_LINES)
 			buf_consume(text, mark);
 	}
 	if (decoder->shape == SHAPE_LINES) {
 		pass_on(text, out);
 	} else if (decoder->shape == SHAPE_PRETTY) {
 		unfold(&decoder->unfolder, text->data, text->length, out);
+		buf_truncate(text, 0);
+	} else if (decoder->shape == SHAPE_TRANSCRIPT) {
+		translate(&decoder->translator, text->data, text->length, is_last, out);
 		buf_truncate(text, 0);
 	}
 }
@@ -211,4 +216,5 @@ void decoder_close(struct decoder *decoder)
 	buf_free(&decoder->packed);
 	buf_free(&decoder->encoded);
 	buf_free(&decoder->shaped);
+	translator_free(&decoder->translator);
 }

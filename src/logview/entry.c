@@ -1,5 +1,6 @@
 #include "paddock/logview/entry.h"
 
+#include "paddock/base/text.h"
 #include "paddock/base/units.h"
 #include "paddock/logview/stamp.h"
 #include "paddock/model/event.h"
@@ -98,14 +99,31 @@ static char *describe_traffic(json_object *event)
 			 size_format(json_get_int(event, "bytesReceived", 0), received));
 }
 
+static char *describe_output(const char *output, bool has_failed)
+{
+	const char *unwrapped = str_after(output, "<untrusted_context>\n"); /* by Gemini CLI */
+	const char *start = unwrapped ? unwrapped : output;
+
+	return xasprintf("%s%.*s", has_failed ? "failed: " : "",
+			 (int)utf8_whole_length(start, MIN(strcspn(start, "\n"), (size_t)200)),
+			 start);
+}
+
 static char *describe_outcome(json_object *event)
 {
 	const char *end = json_get_string(event, "endReason", NULL);
 	const char *reason = json_get_string(event, "reason", "");
 	const char *words = json_get_string(event, "words", NULL);
+	const char *output = json_get_string(event, "output", NULL);
 
 	if (str_eq(json_get_string(event, "isolation", ""), "none"))
 		return xstrdup("UNSANDBOXED");
+	if (end && !json_get(event, "exitCode", json_type_int))
+		return xasprintf("%s after %s", str_eq(end, "exit") ? "ended" : end,
+				 duration_format(json_get_int(event, "durationMs", 0),
+						 (char[UNIT_TEXT_SIZE]){ 0 }));
+	if (output)
+		return describe_output(output, json_get_bool(event, "failed"));
 	if (end)
 		return describe_end(event, end);
 	if (str_eq(json_get_string(event, "event", ""), "exec.end"))
@@ -125,9 +143,8 @@ static char *describe_outcome(json_object *event)
 
 static enum entry_tone tone_of(json_object *event, const char *verb)
 {
-	static const char *const bad[] = {
-		"deny", "limit", "exec.end", "error", "fatal", "critical"
-	};
+	static const char *const bad[] = { "deny",  "limit", "exec.end", "hook.silent",
+					   "error", "fatal", "critical" };
 	static const char *const waiting[] = { "request", "pause", "warn", "warning" };
 
 	for (size_t i = 0; i < ARRAY_LEN(bad); i++)
@@ -138,7 +155,9 @@ static enum entry_tone tone_of(json_object *event, const char *verb)
 			return TONE_WAITING;
 	if (str_eq(json_get_string(event, "by", ""), "human"))
 		return TONE_GOOD;
-	return str_after(verb, "run.") || str_after(verb, "host.") ? TONE_NOTABLE : TONE_ROUTINE;
+	return str_after(verb, "run.") || str_after(verb, "host.") || str_eq(verb, "prompt") ?
+		       TONE_NOTABLE :
+		       TONE_ROUTINE;
 }
 
 struct log_entry log_entry_of(json_object *event)
@@ -156,7 +175,9 @@ struct log_entry log_entry_of(json_object *event)
 		entry.outcome = message ? describe_fields(event) : xstrdup("");
 		return entry;
 	}
-	entry.verb = str_eq(verb, "exec.end") ? "failed" : verb;
+	entry.verb = str_eq(verb, "exec.end")	 ? "failed" :
+		     str_eq(verb, "hook.silent") ? "no hook" :
+						   verb;
 	entry.run = run_id_is_valid(run) ? run_short_id(run) : run;
 	entry.kind = json_get_string(event, "kind",
 				     json_get_string(event, "toolName", NULL) ? "tool" : "");

@@ -36,12 +36,16 @@ const char *request_consequence(const struct request *request)
 						  "is a host that no rule allows";
 	if (request->kind == KIND_FILE)
 		return "would change what git does on the host";
-	return request->kind == KIND_HOST ? "would run outside the sandbox" :
-					    "is held by the policy";
+	return request->kind == KIND_HOST || request->is_unwalled ?
+		       "would run outside the sandbox" :
+		       "is held by the policy";
 }
 
 const char *request_headline(const struct request *request)
 {
+	if (request->kind == KIND_TOOL)
+		return request->is_unwalled ? "use a tool, UNSANDBOXED" :
+					      "use a tool inside its sandbox";
 	if (request->kind == KIND_EXEC)
 		return str_after(json_get_string(request->input, "program", ""), INSIDE_BIN "/") &&
 				       !str_eq(request->tool_name, "paddock") ?
@@ -72,6 +76,10 @@ static void list_subject(const struct request *request, fact_fn *take, void *con
 		json_get_strv(request->input, "changes", &lines);
 		take(context, "file", FACT_PLAIN, json_get_string(request->input, "path", ""));
 		list_lines("change", &lines, take, context);
+		return;
+	}
+	if (request->kind == KIND_TOOL) {
+		request_list_tool_facts(request, take, context);
 		return;
 	}
 	if (request->kind == KIND_NET) {

@@ -3,6 +3,7 @@
 #include "paddock/base/clock.h"
 #include "paddock/base/text.h"
 #include "paddock/base/units.h"
+#include "paddock/model/credential.h"
 #include "paddock/policy/judge.h"
 
 #include <inttypes.h>
@@ -59,6 +60,11 @@ void run_list_outcome(const struct run *run, int64_t wall_ms, fact_fn *take, voi
 	if (!plan_has_walls(&run->plan))
 		take(context, "isolation", FACT_WARNING,
 		     "none: UNSANDBOXED, it can do all that you can");
+	if (run->plan.agent)
+		add(to, "agent", run->status.hook == HOOK_SILENT ? FACT_WARNING : FACT_PLAIN,
+		    "%s%s%s", run->plan.agent,
+		    run->status.hook == HOOK_SILENT || *run->status.activity ? ": " : "",
+		    run->status.hook == HOOK_SILENT ? HOOK_SILENT_TEXT : run->status.activity);
 	add_paths(to, "risky changes", FACT_WARNING, &run->risky_changes);
 	for (size_t i = 0; i < run->unknown_outcomes.count; i++)
 		add(to, "host command", FACT_WARNING, "%s: outcome unknown",
@@ -102,12 +108,16 @@ void run_list_walls(const struct run *run, fact_fn *take, void *context)
 	const struct listing to = { take, context };
 	scoped_free char *workspace = run_workspace(run);
 	bool has_walls = plan_has_walls(&run->plan);
+	json_object *written;
 
 	add(to, "workspace", FACT_PLAIN, "%s (%s)", workspace, run_mode_names[run->plan.mode]);
 	add_paths(to, "reads", FACT_PLAIN, &run->plan.read);
 	add_paths(to, "writes", FACT_PLAIN, &run->plan.write);
 	add_paths(to, "hidden", FACT_PLAIN, &run->plan.hide);
 	add_paths(to, "secrets", FACT_PLAIN, &run->plan.secrets);
+	json_each(written, run->plan.credentials)
+		add(to, written_at ? "" : "keys", FACT_PLAIN, "%s, added on the way to %s",
+		    credential_of(written).env, credential_of(written).url);
 	take(context, "network", FACT_PLAIN, networks[has_walls ? run->plan.net : NET_HOST]);
 	for (size_t i = 0; i < run->status.published_count; i++)
 		add(to, i ? "" : "published", FACT_PLAIN, "127.0.0.1:%d to its port %d",

@@ -40,6 +40,7 @@ json_object *event_run_start(const struct run *run)
 	json_object *input = json_object_new_object();
 
 	json_set_string(event, "name", run->plan.name);
+	json_set_string(event, "agent", run->plan.agent);
 	json_set_string(event, "mode", run_mode_names[run->plan.mode]);
 	json_set_string(event, "isolation", isolation_names[run->plan.isolation]);
 	json_set_string(event, "net", net_mode_names[run->plan.net]);
@@ -95,6 +96,23 @@ json_object *event_exec_end(const struct request *request, int exit_code, int64_
 
 	json_set_int(event, "exitCode", exit_code);
 	json_set_int(event, "durationMs", duration_ms);
+	return event;
+}
+
+json_object *event_tool_end(const struct request *request, enum end_reason reason)
+{
+	json_object *event = event_about("tool.end", request);
+
+	json_set_string(event, "endReason", end_reason_names[reason]);
+	json_set_int(event, "durationMs", request->usage.at_ms);
+	return event;
+}
+
+json_object *event_hook_silent(void)
+{
+	json_object *event = event_new("hook.silent");
+
+	json_set_string(event, "reason", HOOK_SILENT_TEXT);
 	return event;
 }
 

@@ -1,4 +1,5 @@
 #include "paddock/model/mount.h"
+#include "paddock/base/path.h"
 
 const char *const mount_reason_names[REASON_COUNT] = {
 	[REASON_UNKNOWN] = "unknown",
@@ -35,4 +36,22 @@ const char *mount_note_parse(const char *note, enum mount_reason *reason)
 
 	*reason = index < 0 ? REASON_UNKNOWN : (enum mount_reason)index;
 	return note + length + (note[length] == ' ');
+}
+
+const char *mount_find(const struct strv *notes, const char *path, enum mount_reason *found)
+{
+	const char *best = NULL;
+
+	*found = REASON_UNKNOWN;
+	for (size_t i = 0; i < notes->count; i++) {
+		enum mount_reason reason;
+		const char *point = mount_note_parse(notes->items[i], &reason);
+
+		if (reason != REASON_LINK && path_within(path, point) &&
+		    (!best || strlen(point) >= strlen(best))) {
+			best = point;
+			*found = reason;
+		}
+	}
+	return best;
 }

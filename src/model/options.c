@@ -78,6 +78,16 @@ static int set_name(struct plan *plan, const char *name, struct error *err)
 	return 0;
 }
 
+static int set_plain_name(char **slot, const char *name, struct error *err)
+{
+	if (!plan_takes_name(name))
+		return error_set(err,
+				 "\"%.80s\" is not a name; use up to 64 letters, digits, - and _",
+				 name);
+	str_replace(slot, name);
+	return 0;
+}
+
 /* The policy has checked these words already, as it also has to rank them. */
 static void set_choice(struct plan *plan, const char *option, const char *word)
 {
@@ -89,6 +99,8 @@ static void set_choice(struct plan *plan, const char *option, const char *word)
 		plan->net = (enum net_mode)MAX(STR_INDEX(net_mode_names, word), 0);
 	else if (str_eq(option, "ask"))
 		plan->no_ask = str_eq(word, "false");
+	else if (str_eq(option, "tools-write"))
+		plan->confines_tools = str_eq(word, "workspace");
 }
 
 static const struct number *find_number(const char *option)
@@ -122,6 +134,10 @@ int option_apply(struct plan *plan, const char *option, const char *value, struc
 		return set_number(plan, number, value, err);
 	if (str_eq(option, "name"))
 		return set_name(plan, value, err);
+	if (str_eq(option, "home"))
+		return set_plain_name(&plan->home, value, err);
+	if (str_eq(option, "agent"))
+		return set_plain_name(&plan->agent, value, err);
 	if (str_eq(option, "workspace"))
 		str_replace(&plan->workspace, value);
 	for (size_t i = 0; i < ARRAY_LEN(lists); i++) {

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #define DEFAULT_PIDS 4096
+#define NAME_MAX_BYTES 64
 #define DEFAULT_JOURNAL (64 * MIB)
 
 const char *const run_mode_names[MODE_COUNT] = {
@@ -29,6 +30,14 @@ static const struct {
 static struct strv *list_of(const struct plan *plan, size_t index)
 {
 	return (struct strv *)((const char *)plan + lists[index].offset);
+}
+
+bool plan_takes_name(const char *name)
+{
+	static const char fit[] =
+		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
+
+	return *name && strlen(name) <= NAME_MAX_BYTES && !name[strspn(name, fit)];
 }
 
 struct limits limits_in_force(const struct limits *asked)
@@ -91,6 +100,16 @@ json_object *plan_to_json(const struct plan *plan)
 	json_set_bool(object, "noAsk", plan->no_ask);
 	json_set_string(object, "net", net_mode_names[plan->net]);
 	json_set(object, "policy", json_object_get(plan->policy));
+	json_set_string(object, "home", plan->home);
+	if (plan->credentials)
+		json_set(object, "credentials", json_object_get(plan->credentials));
+	if (plan->confines_tools)
+		json_set_bool(object, "confinesTools", true);
+	if (plan->agent) {
+		json_set_string(object, "agent", plan->agent);
+		json_set(object, "profile", json_object_get(plan->profile));
+		json_set_bool(object, "login", plan->is_login);
+	}
 	return object;
 }
 
@@ -118,6 +137,12 @@ int plan_from_json(struct plan *plan, json_object *object, struct error *err)
 	plan->net = (enum net_mode)MAX(
 		STR_INDEX(net_mode_names, json_get_string(object, "net", NULL)), 0);
 	plan->policy = json_object_get(json_get(object, "policy", json_type_object));
+	plan->credentials = json_object_get(json_get(object, "credentials", json_type_array));
+	plan->profile = json_object_get(json_get(object, "profile", json_type_object));
+	str_replace(&plan->home, json_get_string(object, "home", NULL));
+	str_replace(&plan->agent, json_get_string(object, "agent", NULL));
+	plan->is_login = json_get_bool(object, "login");
+	plan->confines_tools = json_get_bool(object, "confinesTools");
 	return plan->command.count > 0 ? 0 : error_set(err, "the plan has no command");
 }
 
@@ -128,6 +153,10 @@ void plan_free(struct plan *plan)
 	strv_free(&plan->choices);
 	strv_free(&plan->notices);
 	json_object_put(plan->policy);
+	json_object_put(plan->credentials);
+	json_object_put(plan->profile);
+	free(plan->home);
+	free(plan->agent);
 	free(plan->name);
 	free(plan->workspace);
 	free(plan->cwd);

@@ -2,8 +2,10 @@
 
 #include "paddock/base/text.h"
 #include "paddock/model/address.h"
+#include "paddock/model/patch.h"
 
 #define ARGV_KEPT_BYTES ((size_t)64 * 1024)
+#define TOOL_TEXT_KEPT_BYTES 4096
 
 const char *const request_kind_names[KIND_COUNT] = {
 	[KIND_EXEC] = "exec", [KIND_NET] = "net",	  [KIND_TOOL] = "tool",
@@ -38,7 +40,9 @@ static char *summarise_signature(const char *kind, const char *payload)
 
 char *request_summary(const char *tool_name, json_object *input)
 {
-	static const char *const telling_keys[] = { "command", "path", "file_path", "url" };
+	static const char *const telling_keys[] = { "command", "file_path",  "pattern",
+						    "path",    "dir_path",   "url",
+						    "query",   "description" };
 	scoped_strv struct strv argv = { 0 };
 	scoped_strv struct strv changes = { 0 };
 
@@ -63,6 +67,13 @@ char *request_summary(const char *tool_name, json_object *input)
 	if (syscall)
 		return str_eq(process, syscall) ? xasprintf("%s()", syscall) :
 						  xasprintf("%s() in %s", syscall, process);
+	scoped_strv struct strv patched = { 0 };
+	if (str_eq(tool_name, PATCH_TOOL) &&
+	    patch_read(json_get_string(input, "command", ""), &patched)) {
+		scoped_free char *all = strv_join(&patched, " ");
+
+		return xasprintf("%s %s", tool_name, all);
+	}
 	for (size_t i = 0; i < ARRAY_LEN(telling_keys); i++) {
 		const char *value = json_get_string(input, telling_keys[i], NULL);
 
@@ -110,6 +121,7 @@ json_object *request_to_json(const struct request *request)
 	json_set_string(object, "rule", request->rule);
 	json_set_string(object, "ruleReason", request->rule_reason);
 	json_set_string(object, "pattern", request->pattern);
+	json_set_string(object, "isolation", request->is_unwalled ? "none" : NULL);
 	json_set_time(object, "askedAt", request->asked_ms);
 	add_progress(object, request);
 	return object;
@@ -145,6 +157,7 @@ void request_from_json(struct request *request, json_object *object)
 	str_replace(&request->rule, json_get_string(object, "rule", NULL));
 	str_replace(&request->rule_reason, json_get_string(object, "ruleReason", NULL));
 	str_replace(&request->pattern, json_get_string(object, "pattern", NULL));
+	request->is_unwalled = str_eq(json_get_string(object, "isolation", ""), "none");
 	request->asked_ms = json_get_time(object, "askedAt");
 	request_progress_from_json(request, object);
 }
@@ -157,12 +170,23 @@ void request_take_card(struct request *request, json_object *card)
 	json_get_strv(card, "flags", &request->flags);
 }
 
+static void abridge_tool(json_object *input)
+{
+	json_object_iter member;
+
+	json_object_object_foreachC(input, member)
+		if (!str_eq(member.key, "command"))
+			json_abridge(member.val, TOOL_TEXT_KEPT_BYTES);
+}
+
 void request_abridge(struct request *request)
 {
 	json_object *argv = json_get(request->input, "argv", json_type_array);
 	size_t count = argv ? json_object_array_length(argv) : 0;
 	size_t room = ARGV_KEPT_BYTES;
 
+	if (request->kind == KIND_TOOL)
+		abridge_tool(request->input);
 	for (size_t i = 0; request->kind == KIND_EXEC && i < count; i++) {
 		json_object *word = json_object_array_get_idx(argv, i);
 		size_t size = (size_t)json_object_get_string_len(word) + 1;

@@ -1,6 +1,7 @@
 #include "paddock/model/run.h"
 
 #include "paddock/base/path.h"
+#include "paddock/base/text.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -17,6 +18,9 @@ const char *const end_reason_names[END_REASON_COUNT] = {
 	[END_OOM] = "oom",   [END_STOPPED] = "stopped", [END_KILLED] = "killed",
 	[END_LOST] = "lost",
 };
+
+static const char *const hook_state_names[HOOK_STATE_COUNT] = { NULL, "awaited", "reported",
+								"silent" };
 
 void run_id_make(char id[RUN_ID_SIZE], int64_t wall_ms, uint32_t random)
 {
@@ -54,6 +58,13 @@ const char *run_state_word(const struct run *run)
 	if (status->end_reason == END_EXIT)
 		return status->exit_code == 0 ? "done" : "failed";
 	return end_reason_names[status->end_reason];
+}
+
+char *run_doing(const struct run *run)
+{
+	if (run->plan.agent && run_is_live(run) && *run->status.activity)
+		return xasprintf("%s: %s", run->plan.agent, run->status.activity);
+	return text_command(&run->plan.command);
 }
 
 int64_t run_age_ms(const struct run *run, int64_t wall_ms)
@@ -108,6 +119,8 @@ void run_status_add_json(json_object *object, const struct run_status *status)
 		json_set_int(object, "bells", status->bells);
 	if (status->published_count > 0)
 		json_set(object, "published", published_to_json(status));
+	json_set_string(object, "hook", hook_state_names[status->hook]);
+	json_set_string(object, "activity", *status->activity ? status->activity : NULL);
 	if (status->state != RUN_ENDED)
 		return;
 	json_set_string(object, "endReason", end_reason_names[status->end_reason]);
@@ -134,6 +147,9 @@ struct run_status run_status_from_json(json_object *object)
 		.duration_ms = json_get_int(object, "durationMs", 0),
 	};
 
+	status.hook = (enum hook_state)MAX(
+		STR_INDEX(hook_state_names, json_get_string(object, "hook", NULL)), 0);
+	str_copy(status.activity, sizeof(status.activity), json_get_string(object, "activity", ""));
 	published_from_json(&status, json_get(object, "published", json_type_array));
 	return status;
 }
@@ -152,6 +168,7 @@ json_object *run_to_json(const struct run *run)
 	json_set_string(object, "isolation", isolation_names[run->plan.isolation]);
 	json_set_string(object, "net", net_mode_names[run->plan.net]);
 	json_set_bool(object, "pty", run->plan.pty);
+	json_set_string(object, "agent", run->plan.agent);
 	json_set_time(object, "startedAt", run->started_ms);
 	json_set_int(object, "keeperPid", run->keeper_pid);
 	json_set_string(object, "limitsBy", limits_by_names[run->limits_by]);

@@ -92,7 +92,8 @@ int dial_out(const void *subject, struct message *result, struct error *err)
 	if (found <= 0)
 		return found < 0 ? -1 : error_set(err, "%s has no address", dial->host);
 
-	size_t count = sift(dial, addresses, (size_t)found, is_named, result);
+	size_t count = sift(dial, addresses, (size_t)found, is_named || dial->is_users_choice,
+			    result);
 	if (count == 0)
 		return 0;
 	if (proxy && !address_special(addresses))

@@ -4,6 +4,7 @@
  */
 #include "paddock/policy/document.h"
 
+#include "paddock/base/suggest.h"
 #include "paddock/base/text.h"
 
 #define DEPTH_MAX 32
@@ -195,6 +196,56 @@ int document_blame(const struct document *document, const char *path, struct err
 {
 	return error_context(err, "%s:%d: %s", document->name,
 			     (int)json_get_int(document->lines, path, 1), path);
+}
+
+static const char *describe_type(json_type type)
+{
+	static const char *const names[] = {
+		[json_type_null] = "null",
+		[json_type_boolean] = "true or false",
+		[json_type_double] = "a number",
+		[json_type_int] = "a number",
+		[json_type_object] = "an object in { }",
+		[json_type_array] = "a list in [ ]",
+		[json_type_string] = "a text in quotes",
+	};
+
+	return names[type];
+}
+
+int document_expect(const struct document *document, const char *path, json_object *value,
+		    json_type type, struct error *err)
+{
+	if (json_object_is_type(value, type))
+		return 0;
+	error_set(err, "this is %s; write %s", describe_type(json_object_get_type(value)),
+		  describe_type(type));
+	return document_blame(document, path, err);
+}
+
+int document_refuse_key(const struct document *document, const char *path, const char *key,
+			const struct strv *known, struct error *err)
+{
+	scoped_free char *list = strv_join(known, ", ");
+
+	error_set(err, "there is no such key");
+	if (!suggest_nearest(err, key, known))
+		error_advise(err, "here there can be %s", list);
+	return document_blame(document, path, err);
+}
+
+void document_part(const struct document *document, const char *key, struct document *part)
+{
+	scoped_free char *prefix = xasprintf("%s.", key);
+	json_object_iter line;
+
+	*part = (struct document){ xstrdup(document->name),
+				   json_object_get(json_get(document->root, key, json_type_object)),
+				   json_object_new_object() };
+	json_object_object_foreachC(document->lines, line)
+		if (str_after(line.key, prefix))
+			json_set(part->lines, str_after(line.key, prefix),
+				 json_object_get(line.val));
 }
 
 void document_free(struct document *document)

@@ -4,8 +4,6 @@
 #include "paddock/policy/match.h"
 #include "paddock/policy/shell.h"
 
-/* How far into a wrapper's words the real command is looked for. */
-#define WRAPPED_WORDS_MAX 16
 #define CITED_REGEX_MAX 30
 
 static const struct rule *either(const struct rule *one, const struct rule *other)
@@ -18,24 +16,16 @@ static void add_objections(struct matches *all, struct matches more)
 	all->deny = either(all->deny, more.deny);
 	all->ask = either(all->ask, more.ask);
 	all->untrusted_ask = either(all->untrusted_ask, more.untrusted_ask);
-}
-
-static bool is_wrapper(const char *program)
-{
-	static const char *const wrappers[] = {
-		"builtin", "busybox", "command", "doas",    "env",   "eval",
-		"exec",	   "flock",   "ionice",	 "nice",    "nohup", "setsid",
-		"stdbuf",  "sudo",    "time",	 "timeout", "watch", "xargs",
-	};
-
-	return STR_INDEX(wrappers, path_base(program)) >= 0 || shell_is_named(program);
+	if (more.fallback && (!all->fallback || more.fallback->action > all->fallback->action))
+		all->fallback = more.fallback;
 }
 
 static void search_command(const struct rulebook *book, const struct subject *subject,
 			   const struct strv *words, struct matches *found)
 {
-	size_t starts = is_wrapper(words->items[0]) ? MIN(words->count, (size_t)WRAPPED_WORDS_MAX) :
-						      1;
+	size_t starts = shell_is_wrapper(words->items[0]) ?
+				MIN(words->count, (size_t)SHELL_WRAPPED_WORDS_MAX) :
+				1;
 
 	for (size_t i = 0; i < starts; i++)
 		add_objections(found,
@@ -49,11 +39,11 @@ static void search_within(const struct rulebook *book, const struct subject *sub
 	scoped_shell_parts struct shell_parts guessed = { 0 };
 	const struct strv *argv = &subject->argv;
 	const char *text = subject_shell_text(subject);
-	bool is_wrapped = argv->count > 0 && is_wrapper(argv->items[0]);
+	bool is_wrapped = argv->count > 0 && shell_is_wrapper(argv->items[0]);
 
 	for (size_t i = 0; i < plain->count; i++) {
 		search_command(book, subject, &plain->items[i], found);
-		is_wrapped |= is_wrapper(plain->items[i].items[0]);
+		is_wrapped |= shell_is_wrapper(plain->items[i].items[0]);
 	}
 	if (text && (plain->count == 0 || is_wrapped) && argv->count == 0)
 		shell_guess(text, &guessed);
@@ -92,10 +82,14 @@ static struct ruling by_rule(const struct rule *rule)
 }
 
 /* An untrusted rule to ask must not turn a default of deny into a question. */
-static struct ruling weigh(const struct matches *found, enum action fallback)
+static struct ruling weigh(const struct matches *found, enum action usual)
 {
-	const struct rule *rule = either(found->deny, either(found->ask, found->allow));
-	struct ruling ruling = rule ? by_rule(rule) : (struct ruling){ fallback, .by = BY_DEFAULT };
+	const struct rule *fallback = found->fallback && found->fallback->action >= usual ?
+					      found->fallback :
+					      NULL;
+	const struct rule *rule = either(either(found->deny, found->ask),
+					 either(found->allow, fallback));
+	struct ruling ruling = rule ? by_rule(rule) : (struct ruling){ usual, .by = BY_DEFAULT };
 
 	return ruling.action == ACTION_ALLOW && found->untrusted_ask ?
 		       by_rule(found->untrusted_ask) :
@@ -173,7 +167,7 @@ const struct rule *judge_grants(const struct rulebook *book, const struct rulebo
 		struct matches found = match_part(book, subject, words->items, words->count);
 
 		search_command(book, subject, words, &found);
-		if (!grant && (is_wrapper(words->items[0]) ||
+		if (!grant && (shell_is_wrapper(words->items[0]) ||
 			       weigh(&found, book->defaults[subject->kind]).action != ACTION_ALLOW))
 			return NULL;
 		first = either(first, grant);
@@ -213,7 +207,7 @@ struct ruling judge_address(const struct rulebook *book, const struct address *a
 	for (size_t i = 0; i < book->count; i++) {
 		const struct rulebook one = { &book->rules[i], .count = 1 };
 
-		if (!one.rules->match || one.rules->place.name.text)
+		if (!one.rules->match || one.rules->place.name.text || one.rules->is_fallback)
 			continue;
 
 		struct matches found = match_whole(&one, &subject);

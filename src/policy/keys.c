@@ -9,6 +9,7 @@
 const struct policy_key policy_keys[] = {
 	{ "mode", "mode", .words = "live scratch" },
 	{ "isolation", "isolation", SHAPE_ONE, TIGHTENS_IF_LATER, .words = "none full" },
+	{ "home", "home", .shape = SHAPE_ONE },
 	{ "files.read", "read", .shape = SHAPE_LIST },
 	{ "files.write", "write", .shape = SHAPE_LIST },
 	{ "files.hide", "hide", SHAPE_LIST, .tightens = TIGHTENS_ALWAYS },
@@ -26,6 +27,8 @@ const struct policy_key policy_keys[] = {
 	{ "net.reach", "reach", SHAPE_LIST, .takes_numbers = true },
 	{ "net.publish", "publish", SHAPE_LIST, .takes_numbers = true },
 	{ "net.hosts", "add-host", SHAPE_MAP, .joiner = ':' },
+	{ "tools.write", "tools-write", SHAPE_ONE, TIGHTENS_IF_LATER,
+	  .words = "visible workspace" },
 	{ "ask.enabled", "ask", SHAPE_ONE, TIGHTENS_IF_LATER, .words = "true false" },
 	{ "ask.timeout", "ask-timeout", SHAPE_ONE, TIGHTENS_IF_LOWER, .takes_numbers = true },
 	{ "defaults.exec", NULL, SHAPE_ONE, TIGHTENS_IF_LATER, .words = ACTIONS },

@@ -1,5 +1,5 @@
 /* Reads one document into a policy, checking every key and type. */
-#include "paddock/base/suggest.h"
+#include "paddock/model/credential.h"
 #include "paddock/policy/policy.h"
 
 struct layer {
@@ -20,43 +20,8 @@ static const struct {
 	{ "action", json_type_string, "allow ask deny" },
 	{ "reason", json_type_string, NULL },
 	{ "forward", json_type_boolean, NULL },
+	{ "fallback", json_type_boolean, NULL },
 };
-
-static const char *describe_type(json_type type)
-{
-	static const char *const names[] = {
-		[json_type_null] = "null",
-		[json_type_boolean] = "true or false",
-		[json_type_double] = "a number",
-		[json_type_int] = "a number",
-		[json_type_object] = "an object in { }",
-		[json_type_array] = "a list in [ ]",
-		[json_type_string] = "a text in quotes",
-	};
-
-	return names[type];
-}
-
-static int expect(const struct layer *layer, const char *path, json_object *value, json_type type,
-		  struct error *err)
-{
-	if (json_object_is_type(value, type))
-		return 0;
-	error_set(err, "this is %s; write %s", describe_type(json_object_get_type(value)),
-		  describe_type(type));
-	return document_blame(layer->document, path, err);
-}
-
-static int refuse_key(const struct layer *layer, const char *path, const char *key,
-		      const struct strv *known, struct error *err)
-{
-	scoped_free char *list = strv_join(known, ", ");
-
-	error_set(err, "there is no such key");
-	if (!suggest_nearest(err, key, known))
-		error_advise(err, "here there can be %s", list);
-	return document_blame(layer->document, path, err);
-}
 
 static int read_rule_field(const struct layer *layer, const char *rule_path, json_object_iter field,
 			   json_object *rule, struct error *err)
@@ -68,7 +33,7 @@ static int read_rule_field(const struct layer *layer, const char *rule_path, jso
 		strv_push(&known, rule_fields[i].key);
 		if (!str_eq(rule_fields[i].key, field.key))
 			continue;
-		if (expect(layer, path, field.val, rule_fields[i].type, err) < 0)
+		if (document_expect(layer->document, path, field.val, rule_fields[i].type, err) < 0)
 			return -1;
 		if (!rule_fields[i].words) {
 			json_set(rule, field.key, json_object_get(field.val));
@@ -80,7 +45,7 @@ static int read_rule_field(const struct layer *layer, const char *rule_path, jso
 		json_set_string(rule, field.key, word);
 		return word ? 0 : document_blame(layer->document, path, err);
 	}
-	return refuse_key(layer, path, field.key, &known, err);
+	return document_refuse_key(layer->document, path, field.key, &known, err);
 }
 
 /* Keeps of an untrusted rule, which has been checked, what cannot loosen anything. */
@@ -111,7 +76,7 @@ static int read_rule(const struct layer *layer, size_t index, json_object *writt
 	json_object_iter member;
 	const char *field;
 
-	if (expect(layer, path, written, json_type_object, err) < 0)
+	if (document_expect(layer->document, path, written, json_type_object, err) < 0)
 		return -1;
 	json_object_object_foreachC(written, member)
 		if (read_rule_field(layer, path, member, rule, err) < 0)
@@ -127,11 +92,62 @@ static int read_rule(const struct layer *layer, size_t index, json_object *writt
 
 static int read_rules(const struct layer *layer, json_object *rules, struct error *err)
 {
-	if (expect(layer, "rules", rules, json_type_array, err) < 0)
+	if (document_expect(layer->document, "rules", rules, json_type_array, err) < 0)
 		return -1;
 	for (size_t i = 0; i < json_object_array_length(rules); i++)
 		if (read_rule(layer, i, json_object_array_get_idx(rules, i), err) < 0)
 			return -1;
+	return 0;
+}
+
+static int check_credential(const struct layer *layer, const char *path, json_object *written,
+			    struct error *err)
+{
+	scoped_strv struct strv known = { 0 };
+	json_object_iter member;
+
+	if (document_expect(layer->document, path, written, json_type_object, err) < 0)
+		return -1;
+	strv_split(&known, CREDENTIAL_KEYS, " ");
+	json_object_object_foreachC(written, member) {
+		scoped_free char *inner = xasprintf("%s.%.100s", path, member.key);
+
+		if (!strv_contains(&known, member.key))
+			return document_refuse_key(layer->document, inner, member.key, &known, err);
+		if (document_expect(layer->document, inner, member.val, json_type_string, err) < 0)
+			return -1;
+	}
+	return credential_check(written, err) < 0 ? document_blame(layer->document, path, err) : 0;
+}
+
+static int read_credentials(const struct layer *layer, json_object *list, struct error *err)
+{
+	struct policy *policy = layer->policy;
+	json_object *written;
+
+	if (document_expect(layer->document, "credentials", list, json_type_array, err) < 0)
+		return -1;
+	json_each(written, list)
+	{
+		scoped_free char *path = xasprintf("credentials[%zu]", written_at);
+
+		if (check_credential(layer, path, written, err) < 0)
+			return -1;
+
+		struct credential credential = credential_of(written);
+		if (!layer->is_trusted) {
+			strv_adopt(&policy->withheld,
+				   xasprintf("sending %s to %s", credential.env, credential.url));
+			continue;
+		}
+
+		json_object *copy = json_object_new_object();
+		json_blend(copy, written);
+		json_set_string(copy, "source", layer->document->name);
+		policy->credentials = policy->credentials ? policy->credentials :
+							    json_object_new_object();
+		json_set(policy->credentials, credential.env, copy);
+	}
 	return 0;
 }
 
@@ -144,7 +160,8 @@ static int read_value(const struct layer *layer, const struct policy_key *key, c
 	bool is_switch = key->words && str_after(key->words, "true");
 
 	if (!(is_number && key->takes_numbers) &&
-	    expect(layer, path, value, is_switch ? json_type_boolean : json_type_string, err) < 0)
+	    document_expect(layer->document, path, value,
+			    is_switch ? json_type_boolean : json_type_string, err) < 0)
 		return -1;
 
 	const char *text = json_object_get_string(value);
@@ -164,8 +181,8 @@ static int read_setting(const struct layer *layer, const struct policy_key *key,
 
 	if (key->shape == SHAPE_ONE)
 		return read_value(layer, key, key->path, NULL, value, err);
-	if (expect(layer, key->path, value,
-		   key->shape == SHAPE_MAP ? json_type_object : json_type_array, err) < 0)
+	if (document_expect(layer->document, key->path, value,
+			    key->shape == SHAPE_MAP ? json_type_object : json_type_array, err) < 0)
 		return -1;
 	for (size_t i = 0; key->shape == SHAPE_LIST && i < json_object_array_length(value); i++) {
 		scoped_free char *path = xasprintf("%s[%zu]", key->path, i);
@@ -200,7 +217,7 @@ static int read_section(const struct layer *layer, const char *prefix, json_obje
 			strv_push_unique(&known, name);
 	}
 	if (!*prefix)
-		strv_push(&known, "rules");
+		strv_split(&known, "rules credentials", " ");
 	json_object_object_foreachC(section, member) {
 		scoped_free char *path = xasprintf("%s%.100s", prefix, member.key);
 		scoped_free char *inner = xasprintf("%s.", path);
@@ -208,12 +225,16 @@ static int read_section(const struct layer *layer, const char *prefix, json_obje
 		int result;
 
 		if (!strv_contains(&known, member.key))
-			result = refuse_key(layer, path, member.key, &known, err);
+			result = document_refuse_key(layer->document, path, member.key, &known,
+						     err);
 		else if (key)
 			result = read_setting(layer, key, member.val, err);
 		else if (str_eq(path, "rules"))
 			result = read_rules(layer, member.val, err);
-		else if ((result = expect(layer, path, member.val, json_type_object, err)) == 0)
+		else if (str_eq(path, "credentials"))
+			result = read_credentials(layer, member.val, err);
+		else if ((result = document_expect(layer->document, path, member.val,
+						   json_type_object, err)) == 0)
 			result = read_section(layer, inner, member.val, err);
 		if (result < 0)
 			return -1;

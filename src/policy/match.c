@@ -2,6 +2,7 @@
 
 #include "paddock/base/path.h"
 #include "paddock/base/text.h"
+#include "paddock/model/patch.h"
 
 #include <fnmatch.h>
 
@@ -30,12 +31,13 @@ static char *spell_out(const struct probe *probe)
 	return text_command(&words);
 }
 
-static bool names_tool(const struct rule *rule, const char *name)
+static bool names_tool(const struct rule *rule, const struct subject *subject, bool loose)
 {
-	const char *family = tool_family(name);
+	const char *family = subject_family(subject);
 
-	return !rule->match || fnmatch(rule->match, name, FNM_CASEFOLD) == 0 ||
-	       (family && strcasecmp(rule->match, family) == 0);
+	return !rule->match || fnmatch(rule->match, subject->name, FNM_CASEFOLD) == 0 ||
+	       (family && strcasecmp(rule->match, family) == 0) ||
+	       (loose && (subject->patches & PATCH_ADDS) && strcasecmp(rule->match, "write") == 0);
 }
 
 /* In shell text nobody has looked at the file, so "./ls" must not pass for ls. */
@@ -54,13 +56,22 @@ static bool matches_pattern(const struct rule *rule, const struct probe *probe, 
 {
 	if (rule->on == KIND_NET)
 		return !rule->match || place_pattern_matches(&rule->place, &probe->place);
-	if (rule->on == KIND_TOOL && !names_tool(rule, probe->subject->name))
+	if (rule->on == KIND_TOOL && !names_tool(rule, probe->subject, loose))
 		return false;
 	if (rule->on == KIND_TOOL ? !rule->command_text : !rule->match)
 		return true;
 	return probe->line.program &&
 	       command_pattern_matches(&rule->command, &probe->line, loose) &&
 	       (loose || !hides_behind_name(rule, probe));
+}
+
+/* One is enough to object to, and to allow takes them all. */
+static bool matches_paths(const struct rule *rule, const struct strv *paths, bool loose)
+{
+	for (size_t i = 0; i < paths->count; i++)
+		if (rule_regex_matches(rule, paths->items[i], loose) == loose)
+			return loose;
+	return !loose;
 }
 
 static bool matches(const struct rule *rule, struct probe *probe, bool loose)
@@ -72,6 +83,8 @@ static bool matches(const struct rule *rule, struct probe *probe, bool loose)
 	/* A regex allows shell text only command by command. */
 	if (!loose && !probe->is_part && subject_shell_text(probe->subject))
 		return false;
+	if (probe->subject->paths.count > 0)
+		return matches_paths(rule, &probe->subject->paths, loose);
 	if (!probe->text)
 		probe->text = spell_out(probe);
 	return rule_regex_matches(rule, probe->text, loose);
@@ -88,6 +101,12 @@ static void try_rule(const struct rule *rule, struct probe *probe, struct matche
 
 	if (rule->forwards && !found->forward && matches(rule, probe, true))
 		found->forward = rule;
+	if (rule->is_fallback) {
+		if ((!found->fallback || rule->action > found->fallback->action) &&
+		    matches(rule, probe, true))
+			found->fallback = rule;
+		return;
+	}
 	if ((rule->action == ACTION_ALLOW && probe->is_special && !names_address) ||
 	    !matches(rule, probe, rule->action != ACTION_ALLOW))
 		return;

@@ -7,9 +7,11 @@
 
 EMBED(preset_careful, "src/policy/careful.json");
 EMBED(preset_offline, "src/policy/offline.json");
+EMBED(preset_strict, "src/policy/strict.json");
 
 static const char *const presets[][2] = { { "careful", preset_careful },
-					  { "offline", preset_offline } };
+					  { "offline", preset_offline },
+					  { "strict", preset_strict } };
 
 static struct setting *find(const struct policy *policy, const struct policy_key *key)
 {
@@ -55,6 +57,7 @@ void policy_begin(struct policy *policy, bool has_pty)
 		{ "limits.pids", pids },
 		{ "limits.journal", journal },
 		{ "net.mode", "policy" },
+		{ "tools.write", "visible" },
 		{ "ask.enabled", "true" },
 		{ "ask.timeout", has_pty ? "12h" : "5m" },
 		{ "defaults.exec", "allow" },
@@ -110,6 +113,7 @@ void policy_free(struct policy *policy)
 	}
 	free(policy->settings);
 	rulebook_free(&policy->book);
+	json_object_put(policy->credentials);
 	strv_free(&policy->withheld);
 	*policy = (struct policy){ 0 };
 }

@@ -130,6 +130,9 @@ static int compile(struct rule *rule, const char **field, struct error *err)
 	*field = "regex";
 	if (rule->regex_text && compile_regex(rule, err) < 0)
 		return -1;
+	*field = "fallback";
+	if (rule->is_fallback && rule->action == ACTION_ALLOW)
+		return error_set(err, "a fallback can only ask or deny; take this out");
 	*field = "forward";
 	rule->sieve = rule->command.sieve | rule->place.sieve;
 	return rule->forwards ? check_forward(rule, err) : 0;
@@ -159,6 +162,7 @@ int rulebook_add(struct rulebook *book, json_object *written, const char **field
 		.on = (enum request_kind)on,
 		.action = (enum action)action,
 		.forwards = json_get_bool(written, "forward"),
+		.is_fallback = json_get_bool(written, "fallback"),
 		.is_untrusted = json_get_bool(written, "untrusted"),
 		.match = json_get_string(written, "match", NULL),
 		.command_text = json_get_string(written, "command", NULL),
@@ -181,10 +185,14 @@ int rulebook_allow(struct rulebook *book, enum request_kind on, const char *matc
 		   const char *source, struct error *err)
 {
 	scoped_json json_object *written = json_object_new_object();
+	const char *command = on == KIND_TOOL ? strstr(match, ": ") : NULL;
+	scoped_free char *name = xstrndup(match,
+					  command ? (size_t)(command - match) : strlen(match));
 	const char *field;
 
 	json_set_string(written, "on", request_kind_names[on]);
-	json_set_string(written, "match", match);
+	json_set_string(written, "match", name);
+	json_set_string(written, "command", command ? command + strlen(": ") : NULL);
 	json_set_string(written, "action", action_names[ACTION_ALLOW]);
 	json_set_string(written, "source", source);
 	return rulebook_add(book, written, &field, err);

@@ -189,6 +189,17 @@ bool shell_is_named(const char *program)
 	return STR_INDEX(shells, path_base(program)) >= 0;
 }
 
+bool shell_is_wrapper(const char *program)
+{
+	static const char *const wrappers[] = {
+		"builtin", "busybox", "command", "doas",    "env",   "eval",
+		"exec",	   "flock",   "ionice",	 "nice",    "nohup", "setsid",
+		"stdbuf",  "sudo",    "time",	 "timeout", "watch", "xargs",
+	};
+
+	return STR_INDEX(wrappers, path_base(program)) >= 0 || shell_is_named(program);
+}
+
 const char *shell_text_of(const struct strv *argv)
 {
 	if (argv->count < 3 || !shell_is_named(argv->items[0]))

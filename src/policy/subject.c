@@ -1,6 +1,7 @@
 #include "paddock/policy/subject.h"
 
 #include "paddock/base/path.h"
+#include "paddock/model/patch.h"
 #include "paddock/policy/shell.h"
 
 #define SIGNING_PROGRAM "paddock-sign"
@@ -31,6 +32,12 @@ static void read_tool(struct subject *subject, const char *name, json_object *in
 	subject->name = xstrdup(name);
 	for (size_t i = 0; !subject->text && i < ARRAY_LEN(keys); i++)
 		str_replace(&subject->text, json_get_string(input, keys[i], NULL));
+	if (str_eq(name, PATCH_TOOL) && subject->text)
+		subject->patches = patch_read(subject->text, &subject->paths);
+	if (json_get(input, INPUT_PATHS, json_type_array)) {
+		strv_free(&subject->paths);
+		json_get_strv(input, INPUT_PATHS, &subject->paths);
+	}
 }
 
 void subject_read(struct subject *subject, enum request_kind kind, const char *tool_name,
@@ -69,11 +76,20 @@ const char *tool_family(const char *name)
 	static const char *const members[][2] = {
 		{ "bash", "bash" },
 		{ "shell", "bash" },
+		{ "monitor", "bash" },
+		{ "powershell", "bash" },
 		{ "run_shell_command", "bash" },
 		{ "exec_command", "bash" },
 		{ "read", "read" },
 		{ "read_file", "read" },
 		{ "read_many_files", "read" },
+		{ "view_image", "read" },
+		{ "grep", "search" },
+		{ "grep_search", "search" },
+		{ "glob", "search" },
+		{ "find", "search" },
+		{ "ls", "search" },
+		{ "list_directory", "search" },
 		{ "write", "write" },
 		{ "write_file", "write" },
 		{ "edit", "edit" },
@@ -87,6 +103,11 @@ const char *tool_family(const char *name)
 		if (strcasecmp(name, members[i][0]) == 0)
 			return members[i][1];
 	return NULL;
+}
+
+const char *subject_family(const struct subject *subject)
+{
+	return subject->patches == PATCH_ADDS ? "write" : tool_family(subject->name);
 }
 
 const char *subject_shell_text(const struct subject *subject)
@@ -129,6 +150,21 @@ static char *suggest_command(const struct strv *argv, const struct rule *rule)
 	return text.length <= PATTERN_MAX_BYTES ? buf_take(&text) : NULL;
 }
 
+/* Never the whole shell, and not the "cd" that agents put first. */
+static char *suggest_shell_call(const char *text)
+{
+	scoped_shell_parts struct shell_parts parts = { 0 };
+
+	if (!shell_split(text, &parts))
+		return NULL;
+
+	const struct strv *words =
+		&parts.items[parts.count > 1 && str_eq(parts.items[0].items[0], "cd")];
+	scoped_free char *command = strchr(words->items[0], '/') ? NULL :
+								   suggest_command(words, NULL);
+	return command ? xasprintf("bash: %s", command) : NULL;
+}
+
 char *subject_suggest(const struct subject *subject, const struct rule *rule)
 {
 	const char *text = subject_shell_text(subject);
@@ -139,7 +175,7 @@ char *subject_suggest(const struct subject *subject, const struct rule *rule)
 	if (subject->kind == KIND_NET)
 		return endpoint_format(subject->name, subject->port);
 	if (subject->kind == KIND_TOOL)
-		return xstrdup(subject->name);
+		return text ? suggest_shell_call(text) : xstrdup(subject->name);
 	if (text && shell_split(text, &parts) && parts.count == 1 &&
 	    !strchr(parts.items[0].items[0], '/'))
 		return suggest_command(&parts.items[0], rule);
@@ -149,6 +185,7 @@ char *subject_suggest(const struct subject *subject, const struct rule *rule)
 void subject_free(struct subject *subject)
 {
 	strv_free(&subject->argv);
+	strv_free(&subject->paths);
 	free(subject->resolved);
 	free(subject->name);
 	free(subject->text);

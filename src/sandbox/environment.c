@@ -62,7 +62,7 @@ static char **find(const struct strv *environment, const char *name)
 	return NULL;
 }
 
-static void put(struct strv *environment, const char *assignment)
+void environment_put(struct strv *environment, const char *assignment)
 {
 	char **entry = find(environment, assignment);
 
@@ -77,7 +77,7 @@ static void set(struct strv *environment, const char *name, const char *value)
 	scoped_free char *assignment = value ? xasprintf("%s=%s", name, value) : NULL;
 
 	if (assignment)
-		put(environment, assignment);
+		environment_put(environment, assignment);
 }
 
 static void apply_plan(struct strv *environment, const struct plan *plan)
@@ -88,7 +88,7 @@ static void apply_plan(struct strv *environment, const struct plan *plan)
 		const char *entry = plan->env.items[i];
 
 		if (strchr(entry, '='))
-			put(environment, entry);
+			environment_put(environment, entry);
 		else
 			set(environment, entry, getenv(entry));
 	}

@@ -2,6 +2,7 @@
 
 #include "paddock/base/fd.h"
 #include "paddock/base/proc.h"
+#include "paddock/model/credential.h"
 #include "paddock/sandbox/namespaces.h"
 #include "paddock/wire/message.h"
 #include "paddock/wire/socket.h"
@@ -13,6 +14,20 @@
 #include <unistd.h>
 
 #define FINDINGS_PATIENCE_MS 2000
+
+/* Init is a copy of the keeper, and must not carry the keys into the sandbox. */
+static void forget_keys(const struct plan *plan)
+{
+	json_object *written;
+
+	json_each(written, plan->credentials)
+	{
+		char *key = getenv(credential_of(written).env);
+
+		if (key)
+			explicit_bzero(key, strlen(key));
+	}
+}
 
 int sandbox_begin(struct sandbox *sandbox, const struct plan *plan, struct error *err)
 {
@@ -29,8 +44,10 @@ int sandbox_begin(struct sandbox *sandbox, const struct plan *plan, struct error
 	if (!has_walls)
 		prctl(PR_SET_CHILD_SUBREAPER, 1);
 	sandbox->init = has_walls ? namespaces_fork(err) : fork();
-	if (sandbox->init == 0)
+	if (sandbox->init == 0) {
+		forget_keys(plan);
 		init_main(&setting);
+	}
 	if (sandbox->init < 0)
 		return has_walls ? -1 : error_errno(err, "cannot start the run's init");
 	return 0;

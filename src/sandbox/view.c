@@ -110,7 +110,7 @@ static int add_tmp(const struct builder *builder, struct error *err)
 static char *add_home(const struct builder *builder, struct error *err)
 {
 	struct layout *layout = &builder->view->layout;
-	const char *workspace = builder->run->plan.workspace;
+	scoped_free char *kept = state_home_path(builder->state, &builder->run->plan);
 	scoped_free char *home = user_home();
 	scoped_free char *real = realpath(home, NULL);
 
@@ -123,12 +123,12 @@ static char *add_home(const struct builder *builder, struct error *err)
 	layout->reason = REASON_HOME;
 	if (real && !str_eq(real, home))
 		layout_add_links(layout, home);
-	if (!workspace)
+	builder->view->home = xstrdup(real ? real : home);
+	builder->view->home_source = kept ? xstrdup(kept) : path_join(builder->dir_path, "home");
+	if (!kept)
 		return add_private(builder, "home", real ? real : home, REASON_HOME, err) < 0 ?
 			       NULL :
 			       TAKE(home);
-
-	scoped_free char *kept = state_home_path(builder->state, workspace);
 	if (fs_make_folders(kept, err) < 0)
 		return NULL;
 	layout_add(layout,
@@ -176,8 +176,7 @@ static int add_tools(const struct builder *builder, const char *home, struct err
 	view->layout.reason = REASON_TOOLCHAIN;
 	toolchains_add(&view->layout, plan, search_path, &dangling);
 	if (plan->workspace) {
-		scoped_free char *kept = state_home_path(builder->state, plan->workspace);
-		scoped_free char *store = xasprintf("%s.pnpm", kept);
+		scoped_free char *store = state_kept_path(builder->state, plan->workspace, "pnpm");
 
 		if (pnpm_add_store(&view->layout, &view->environment, plan->workspace, store, err) <
 		    0)
@@ -315,7 +314,8 @@ void view_survey(const struct plan *plan, struct strv *toolchains, struct strv *
 
 void view_discard(int dir)
 {
-	static const char *const names[] = { "tmp", "home", FOLDER_SIGNING, FOLDER_GATE };
+	static const char *const names[] = { "tmp", "home", FOLDER_SIGNING, FOLDER_GATE,
+					     FOLDER_AGENT };
 	struct error ignored;
 
 	for (size_t i = 0; i < ARRAY_LEN(names); i++)
@@ -327,4 +327,6 @@ void view_free(struct view *view)
 	layout_free(&view->layout);
 	strv_free(&view->environment);
 	free(TAKE(view->cwd));
+	free(TAKE(view->home));
+	free(TAKE(view->home_source));
 }

@@ -120,9 +120,20 @@ char *state_workspace_key(const char *workspace)
 	return xasprintf("%.40s-%.16s", path_base(workspace), digest);
 }
 
-char *state_home_path(const struct state *state, const char *workspace)
+char *state_kept_path(const struct state *state, const char *workspace, const char *name)
 {
 	scoped_free char *key = state_workspace_key(workspace);
 
-	return xasprintf("%s/homes/%s", state->path, key);
+	return xasprintf("%s/homes/%s%s%s", state->path, key, *name ? "." : "", name);
+}
+
+char *state_home_path(const struct state *state, const struct plan *plan)
+{
+	const char *home = plan->home ? plan->home : HOME_OF_REPO;
+
+	if (str_eq(home, HOME_OF_REPO) && plan->workspace)
+		return state_kept_path(state, plan->workspace, plan->agent ? plan->agent : "");
+	if (str_eq(home, HOME_OF_REPO) || str_eq(home, HOME_OF_RUN))
+		return NULL;
+	return xasprintf("%s/homes/@%s", state->path, home);
 }

@@ -185,6 +185,7 @@ void term_free(struct term *term)
 	if (!term)
 		return;
 	tsm_vte_unref(term->parser);
+	tsm_screen_clear_sb(term->screen); /* libtsm 4.0 does not free that itself */
 	tsm_screen_unref(term->screen);
 	buf_free(&term->partial);
 	buf_free(&term->scratch);

@@ -137,7 +137,8 @@ static void play_from_here(struct tui *tui, struct key key)
 {
 	struct postmortem *post = post_of(tui);
 	const struct timeline_row *row = postmortem_row(post);
-	const struct dossier *dossier = &post->exhibits[row ? row->place.source : 0].dossier;
+	const struct dossier *dossier =
+		&postmortem_exhibit(post, row ? row->place.source : 0)->dossier;
 
 	(void)key;
 	if (dossier_has_run(dossier))

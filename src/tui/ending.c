@@ -16,8 +16,8 @@ static void draw(struct tui *tui, void *dialog, struct rect screen)
 	const struct ending *ending = dialog;
 	bool is_host = *ending->host_command != '\0';
 	struct rect inside = canvas_box(&tui->canvas, rect_centered(screen, DIALOG_WIDTH, 6),
-					is_host ? "Kill this host command?" : "Stop this run?",
-					NULL, ROLE_BAD);
+					is_host ? "Kill this command?" : "Stop this run?", NULL,
+					ROLE_BAD);
 	struct pen pen = pen_at(&tui->canvas, inside, 0);
 
 	pen_printf(&pen, ROLE_DIM, "%s  ",

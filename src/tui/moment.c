@@ -10,7 +10,7 @@
 
 int64_t moment_ms(const struct postmortem *post, const struct timeline_row *row)
 {
-	const struct run *run = &post->exhibits[row->place.source].dossier.run;
+	const struct run *run = &postmortem_exhibit(post, row->place.source)->dossier.run;
 
 	return row->elapsed_ms >= 0 ? row->elapsed_ms : MAX(row->at_ms - run->started_ms, 0);
 }
@@ -23,7 +23,7 @@ static void on_picture(void *context)
 static void draw_screen(struct tui *tui, struct postmortem *post, const struct timeline_row *row,
 			struct rect area)
 {
-	const struct dossier *dossier = &post->exhibits[row->place.source].dossier;
+	const struct dossier *dossier = &postmortem_exhibit(post, row->place.source)->dossier;
 	scoped_marks struct marks marks = MARKS_INIT(dossier->dir);
 	int64_t position = row->output_bytes >= 0 ?
 				   row->output_bytes :
@@ -66,7 +66,7 @@ static void draw_event(const struct tui *tui, struct postmortem *post, struct re
 void moment_draw(struct tui *tui, struct postmortem *post, struct rect area, bool is_tall)
 {
 	const struct timeline_row *row = postmortem_row(post);
-	struct exhibit *exhibit = row ? &post->exhibits[row->place.source] : NULL;
+	struct exhibit *exhibit = row ? postmortem_exhibit(post, row->place.source) : NULL;
 
 	if (!exhibit || !dossier_has_run(&exhibit->dossier)) {
 		draw_event(tui, post, area);

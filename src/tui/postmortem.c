@@ -4,6 +4,8 @@
 #include "paddock/base/fd.h"
 #include "paddock/base/path.h"
 #include "paddock/logview/spool.h"
+#include "paddock/store/folder.h"
+#include <fcntl.h>
 
 #define EXHIBITS_MAX 64
 #define SIDE_BY_SIDE_COLUMNS 150
@@ -173,6 +175,25 @@ static int add_exhibit(const struct tui *tui, struct postmortem *post, const cha
 	return source->fd < 0 ? error_context(err, "%s", dossier->name) : 0;
 }
 
+/* As it stands now, for the run that was added last. */
+static void add_transcript(struct postmortem *post)
+{
+	const struct dossier *of = &post->exhibits[post->count - 1].dossier;
+	scoped_fd int file = dossier_has_run(of) ?
+				     openat(of->dir, FOLDER_TRANSCRIPT, O_RDONLY | O_CLOEXEC) :
+				     -1;
+	struct exhibit *exhibit = &post->exhibits[post->count];
+	int spooled = file < 0 ? -1 : spool_open(file, &exhibit->spooler, &(struct error){ 0 });
+
+	if (spooled < 0)
+		return;
+	exhibit->dossier = (struct dossier)DOSSIER_INIT;
+	exhibit->is_transcript = true;
+	post->sources[post->count++] = (struct log_source){
+		xstrdup(of->run.plan.agent ? of->run.plan.agent : "agent"), .fd = spooled
+	};
+}
+
 /* Runs that have one name are told apart by their ids. */
 static void tell_apart(struct postmortem *post)
 {
@@ -184,7 +205,7 @@ static void tell_apart(struct postmortem *post)
 		const struct dossier *dossier = &post->exhibits[i].dossier;
 
 		for (size_t j = 0; j < post->count; j++)
-			if (i != j && str_eq(names.items[i], names.items[j]))
+			if (i != j && dossier->name && str_eq(names.items[i], names.items[j]))
 				str_replace((char **)&post->sources[i].name,
 					    dossier_has_run(dossier) ?
 						    run_short_id(dossier->run.id) :
@@ -201,13 +222,14 @@ int postmortem_open(struct tui *tui, const struct strv *words, const char *filte
 		return error_set(err, "at most %d runs and files can be merged", EXHIBITS_MAX);
 
 	struct postmortem *post = xcalloc(1, sizeof(*post));
-	post->exhibits = xcalloc(words->count, sizeof(*post->exhibits));
-	post->sources = xcalloc(words->count, sizeof(*post->sources));
+	post->exhibits = xcalloc(2 * words->count, sizeof(*post->exhibits));
+	post->sources = xcalloc(2 * words->count, sizeof(*post->sources));
 	for (size_t i = 0; i < words->count; i++) {
 		if (add_exhibit(tui, post, words->items[i], err) < 0) {
 			close_exhibits(post);
 			return -1;
 		}
+		add_transcript(post);
 	}
 	tell_apart(post);
 	post->counted = BY_TOOL;

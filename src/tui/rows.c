@@ -96,7 +96,8 @@ struct rows rows_list(const struct tui *tui)
 		add_row(&rows, tui, (struct row){ shown[i], NULL });
 		for (size_t j = 0; j < snapshot->request_count; j++)
 			if (snapshot->requests[j].state == REQUEST_RUNNING &&
-			    snapshot->requests[j].kind == KIND_HOST)
+			    (snapshot->requests[j].kind == KIND_HOST ||
+			     snapshot->requests[j].kind == KIND_TOOL))
 				add_row(&rows, tui,
 					(struct row){ shown[i], &snapshot->requests[j] });
 	}

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 enum { ID = 6, STATE = 8, AGE = 6, PERCENT = 4, MEMORY = 9, PIDS = 4, ASK = 3, BLOCKED = 7 };
-enum { LEAST_SPARK = 5 };
+enum { LEAST_SPARK = 5, ACTIVITY = 40 };
 
 /* The columns that give way on a narrow screen. */
 struct columns {
@@ -62,10 +62,16 @@ static struct columns fit_columns(const struct tui *tui, int width)
 		    (columns.has_counts ? 1 + PIDS + 1 + BLOCKED : 0) -
 		    (columns.has_asks ? 1 + ASK : 0);
 
-	for (size_t i = 0; i < tui->board.count; i++)
-		longest = MAX(longest, text_width(run_of(tui->board.runs[i])->plan.name));
+	for (size_t i = 0; i < tui->board.count; i++) {
+		const struct run *run = run_of(tui->board.runs[i]);
+
+		longest = MAX(longest,
+			      text_width(run->plan.name) +
+				      (run->plan.agent && run_is_live(run) ? ACTIVITY : 0));
+	}
 	longest += width > 100 ? (width - 100) / 2 : 0; /* for the command, after the name */
-	if (columns.has_counts && spare >= 2 * (LEAST_SPARK + 1)) {
+	if (columns.has_counts && (width >= 110 || longest < ACTIVITY) &&
+	    spare >= 2 * (LEAST_SPARK + 1)) {
 		int for_name = CLAMP(longest - columns.name, 0,
 				     (spare - 2 * (LEAST_SPARK + 1)) * 2 / 3);
 
@@ -160,12 +166,14 @@ static void draw_outcome(struct pen *pen, const struct columns *columns, const s
 
 static void draw_name(struct pen *pen, const struct columns *columns, const struct run *run)
 {
-	scoped_free char *command = text_command(&run->plan.command);
+	scoped_free char *command = run_doing(run);
 	struct pen cell = *pen;
 
 	cell.right = MIN(pen->x + columns->name, pen->right);
 	if (!columns->has_counts && !plan_has_walls(&run->plan))
 		pen_text(&cell, ROLE_WAITING, "UNSANDBOXED ");
+	if (run->status.hook == HOOK_SILENT)
+		pen_text(&cell, ROLE_BAD, "NO HOOK ");
 	pen_text(&cell, run_is_live(run) ? ROLE_STRONG : ROLE_TEXT, run->plan.name);
 	if (cell.right - cell.x >= 12)
 		pen_printf(&cell, ROLE_DIM, "  %.200s", command);
@@ -215,7 +223,10 @@ static void draw_host_command(const struct tui *tui, struct pen *pen, const stru
 	scoped_free char *summary = request_summary(request->tool_name, request->input);
 	char age[UNIT_TEXT_SIZE];
 
-	pen_column(pen, ROLE_WAITING, ID, tui->canvas.is_unicode ? "└ host" : "` host");
+	scoped_free char *branch = xasprintf("%s %s", tui->canvas.is_unicode ? "└" : "`",
+					     request_kind_names[request->kind]);
+
+	pen_column(pen, ROLE_WAITING, ID, branch);
 
 	struct pen cell = *pen;
 	cell.right = MIN(pen->x + columns->name + 1 + STATE, pen->right);

@@ -65,10 +65,10 @@ struct sheet sheet_for_facts(const struct canvas *canvas, int width)
 	return (struct sheet){ canvas, width, FACT_LABEL_WIDTH, .label_role = ROLE_DIM };
 }
 
-static const enum role fact_roles[] = { [FACT_PLAIN] = ROLE_TEXT,
-					[FACT_CENTRAL] = ROLE_STRONG,
-					[FACT_WARNING] = ROLE_BAD,
-					[FACT_HEARSAY] = ROLE_DIM };
+static const enum role fact_roles[] = {
+	[FACT_PLAIN] = ROLE_TEXT,  [FACT_CENTRAL] = ROLE_STRONG, [FACT_WARNING] = ROLE_BAD,
+	[FACT_HEARSAY] = ROLE_DIM, [FACT_ADDED] = ROLE_GOOD,	 [FACT_REMOVED] = ROLE_BAD
+};
 
 void sheet_add_fact(void *sheet, const char *label, enum fact_weight weight, const char *text)
 {

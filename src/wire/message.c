@@ -40,6 +40,7 @@ static const char *const type_names[MSG_UNKNOWN] = {
 	[MSG_EXITED] = "exited",
 	[MSG_FINDINGS] = "findings",
 	[MSG_ASK_SIGN] = "sign",
+	[MSG_HOOK] = "hook",
 	[MSG_GRANT] = "grant",
 	[MSG_PUBLISH] = "publish",
 };

@@ -42,6 +42,7 @@ bool race(struct race race);
 /* Each says whether all went well. */
 bool bench_launch(const struct bench *bench);
 bool bench_execs(const struct bench *bench);
+bool bench_hook(const struct bench *bench);
 bool bench_relay(const struct bench *bench);
 bool bench_rules(const struct bench *bench);
 bool bench_logs(const struct bench *bench);
@@ -50,5 +51,6 @@ bool bench_dashboard(const struct bench *bench);
 /* Work that this program does in a sandbox. Each returns an exit status. */
 int load_renames(const char *unused);
 int load_execs(const char *unused);
+int load_hooks(const char *unused);
 int load_download(const char *port);
 int load_print(const char *unused);

@@ -13,18 +13,17 @@ static const struct {
 	const char *name;
 	bool (*measure)(const struct bench *bench);
 } benchmarks[] = {
-	{ "launch", bench_launch }, { "execs", bench_execs }, { "relay", bench_relay },
-	{ "rules", bench_rules },   { "logs", bench_logs },   { "dashboard", bench_dashboard },
+	{ "launch", bench_launch },	  { "execs", bench_execs }, { "hook", bench_hook },
+	{ "relay", bench_relay },	  { "rules", bench_rules }, { "logs", bench_logs },
+	{ "dashboard", bench_dashboard },
 };
 
 static const struct {
 	const char *option;
 	int (*work)(const char *argument);
 } loads[] = {
-	{ "--renames", load_renames },
-	{ "--execs", load_execs },
-	{ "--download", load_download },
-	{ "--print", load_print },
+	{ "--renames", load_renames },	 { "--execs", load_execs }, { "--hooks", load_hooks },
+	{ "--download", load_download }, { "--print", load_print },
 };
 
 /* As in a small project: 8 folders of 4, with 8 files in each. */

@@ -66,9 +66,10 @@ def descendants(root):
 
 class Case(unittest.TestCase):
     maxDiff = None
+    temporary_folder = None
 
     def setUp(self):
-        self.root = Path(tempfile.mkdtemp(prefix="paddock-case-")).resolve()
+        self.root = Path(tempfile.mkdtemp(prefix="paddock-case-", dir=self.temporary_folder)).resolve()
         self.home = self.root / "home"
         self.work = self.home / "shop"
         self.state = self.root / "state"

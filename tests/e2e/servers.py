@@ -60,6 +60,21 @@ def web(folder, context=None):
     return serve
 
 
+def tls_context(case, name, authority):
+    """A server's, for that name. The authority's file is made if it is missing."""
+    def make(path, subject, *signing):
+        case.command("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+                     "-nodes", "-subj", f"/CN={subject}", *signing, "-keyout", path, "-out", path)
+    if not authority.exists():
+        make(authority, authority.stem)
+    own = case.outside / f"{name}.pem"
+    make(own, name, "-CA", authority, "-addext", f"subjectAltName=DNS:{name}",
+         "-addext", "basicConstraints=CA:false")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(own)
+    return context
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
@@ -74,14 +89,8 @@ class NetworkCase(Case):
         return Server(self, web(self.outside), **where)
 
     def secure_web(self):
-        """For shop.test, whose certificate is ca.pem in the workspace."""
-        certificate, key = self.work / "ca.pem", self.outside / "key.pem"
-        self.command("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
-                     "-nodes", "-subj", "/CN=shop.test", "-addext", "subjectAltName=DNS:shop.test",
-                     "-keyout", key, "-out", certificate)
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(certificate, key)
-        return Server(self, web(self.outside, context))
+        """For shop.test, whose authority is ca.pem in the workspace."""
+        return Server(self, web(self.outside, tls_context(self, "shop.test", self.work / "ca.pem")))
 
     named = "--add-host", "shop.test:127.0.0.1"
 

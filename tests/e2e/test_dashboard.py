@@ -34,7 +34,7 @@ class Dashboard(DashboardCase):
         terminal.expect("└ host sleep 300", "UNSANDBOXED")
         sleeper, = self.await_processes("release", "sleep")
         terminal.press("j", "x")
-        terminal.expect("Kill this host command?")
+        terminal.expect("Kill this command?")
         terminal.press("y")
         terminal.expect("status 137")
         self.assertFalse(is_alive(sleeper))

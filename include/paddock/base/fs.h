@@ -23,6 +23,9 @@ bool fs_is_full(int code);
 /* A regular file's contents, or NULL with errno set. Never waits on a FIFO. */
 char *fs_read(int dir, const char *path, size_t limit);
 
+/* The same, found as fs_open_beneath() finds it. */
+char *fs_read_beneath(int root, const char *path, size_t limit);
+
 /* Its first line, without the line's end. */
 char *fs_read_line(int dir, const char *path);
 
@@ -46,6 +49,12 @@ int fs_replace(int dir, const char *name, const void *bytes, size_t length, stru
 
 /* Like mkdir -p, with mode 0700. */
 int fs_make_folders(const char *path, struct error *err);
+
+/*
+ * Opens the folder that is to hold `path` below `root`, making those on the way. A file or a link
+ * that stands in the place of one is removed. Sets errno.
+ */
+int fs_make_way(int root, const char *path);
 
 /* Appends the names in a folder, in no order. Sets errno. */
 int fs_list(int dir, const char *path, struct strv *names);

@@ -36,6 +36,23 @@ void json_set_tenths(json_object *object, const char *key, double value);
 /* Adds every member of `from` to `object`. */
 void json_merge(json_object *object, json_object *from);
 
+/* Lays `over` on `object`: objects are blended, lists add up, and any other value is replaced. */
+void json_blend(json_object *object, json_object *over);
+
+/* Both tolerate NULL. The items are borrowed. */
+static inline size_t json_count(json_object *array)
+{
+	return array ? json_object_array_length(array) : 0;
+}
+
+#define json_each(item, array)                                                                     \
+	for (size_t item##_at = 0; item##_at < json_count(array) &&                                \
+				   ((item) = json_object_array_get_idx((array), item##_at), true); \
+	     item##_at++)
+
+/* Cuts each string within it to about `most` bytes, saying there how much is left out. */
+void json_abridge(json_object *value, size_t most);
+
 json_object *json_get(json_object *object, const char *key, json_type type);
 const char *json_get_string(json_object *object, const char *key, const char *fallback);
 int64_t json_get_int(json_object *object, const char *key, int64_t fallback);

@@ -62,6 +62,15 @@ static inline const char *str_after(const char *text, const char *prefix)
 	return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 
+static inline bool str_ends_in(const char *text, const char *ending)
+{
+	return strlen(text) >= strlen(ending) &&
+	       str_eq(text + strlen(text) - strlen(ending), ending);
+}
+
+/* A copy with `with` in each place of `what`, which is not empty. */
+char *str_substitute(const char *text, const char *what, const char *with) ALLOCATES;
+
 /* The index of `name` in `names`, or -1. `name` and entries may be NULL. */
 int str_index(const char *const *names, size_t count, const char *name);
 #define STR_INDEX(names, name) str_index((names), ARRAY_LEN(names), (name))

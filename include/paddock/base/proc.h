@@ -2,6 +2,7 @@
 #pragma once
 
 #include "paddock/base/error.h"
+#include "paddock/base/strv.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -28,6 +29,9 @@ struct proc_info {
 };
 
 bool proc_read(pid_t pid, struct proc_info *info);
+
+/* Appends the words that it was started with, or has since put in their place. */
+void proc_read_command(pid_t pid, struct strv *argv);
 
 /* Its share of resident memory, with shared pages divided among their users; -1 if unknown. */
 int64_t proc_proportional_memory(pid_t pid);

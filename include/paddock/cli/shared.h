@@ -19,6 +19,9 @@ struct snapshots {
 void snapshots_take(struct snapshots *snapshots, const struct client *client, bool all);
 void snapshots_free(struct snapshots *snapshots);
 
+/* run.c: tells of a request that waits, in the shape of a callback. */
+void say_asked(void *context, const struct request *request);
+
 /* wait.c: waits until the run has ended or, given a `request`, until that has. */
 int await_end(const struct client *client, struct run *run, const char *request, struct error *err);
 

@@ -1,6 +1,7 @@
 /* The side of a request that is inside a run. */
 #pragma once
 
+#include "paddock/base/json.h"
 #include "paddock/model/run.h"
 
 struct ask_outcome {
@@ -18,3 +19,6 @@ int ask_host(const struct strv *argv, const char *words, bool is_forwarded,
 /* The same for a signature of a git object, which arrives on stdout. */
 int ask_signature(const char *format, const char *key, const char *payload,
 		  struct ask_outcome *outcome, struct error *err);
+
+/* Takes over a MSG_HOOK, and waits for the answer. A denial is an error with status 126. */
+int ask_hook(json_object *message, struct error *err);

@@ -90,7 +90,7 @@ void inbox_refuse(struct inbox *inbox, struct request *request, enum decider by,
 		  const char *reason);
 
 /* Journals a request as allowed, likewise. If that fails, it must not be acted on. */
-int inbox_permit(struct inbox *inbox, struct request *request, const char *reason,
+int inbox_permit(struct inbox *inbox, struct request *request, enum decider by, const char *reason,
 		 struct error *err);
 
 /* What submitting it would come to, as things stand. */
@@ -124,6 +124,9 @@ void inbox_deny(struct inbox *inbox, struct ticket *ticket, enum decider by, con
 
 /* Denies only this one, whose asker has gone. */
 void inbox_withdraw(struct inbox *inbox, struct ticket *ticket);
+
+/* Lists again, as running, one that has been allowed and has left. */
+void inbox_list_running(struct inbox *inbox, struct ticket *ticket);
 
 /* Takes out a running request that has ended. */
 void inbox_remove(struct inbox *inbox, struct ticket *ticket);

@@ -1,6 +1,6 @@
 /*
- * Writes what was allowed. Once the journal has reached its cap, execs and connections that no
- * person decided are only counted, and the counts written now and then.
+ * Writes what was allowed. Once the journal has reached its cap, execs, connections and tool calls
+ * that no person decided are only counted, and the counts written now and then.
  */
 #pragma once
 

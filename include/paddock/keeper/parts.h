@@ -1,15 +1,19 @@
 /* The parts of a keeper, and what they ask of each other. Private to this module. */
 #pragma once
 
+#include "paddock/agents/outfit.h"
 #include "paddock/base/signals.h"
 #include "paddock/gate/listener.h"
 #include "paddock/inbox/inbox.h"
 #include "paddock/keeper/prompt.h"
 #include "paddock/keeper/streams.h"
+#include "paddock/model/credential.h"
 #include "paddock/net/door.h"
 #include "paddock/sandbox/guards.h"
 #include "paddock/sandbox/sandbox.h"
+#include "paddock/sandbox/view.h"
 #include "paddock/store/state.h"
+#include "paddock/store/transcript.h"
 #include "paddock/wire/peer.h"
 
 struct control {
@@ -40,6 +44,7 @@ struct execs {
 };
 
 #define CONNECTIONS_MAX 1024
+#define GATEWAYS_MAX 128 /* each is a process, outside the run's limits */
 
 struct network {
 	struct door door;
@@ -48,6 +53,30 @@ struct network {
 	size_t count, dials;
 	struct port *ports;
 	struct timer linger;
+};
+
+struct agent {
+	struct outfit outfit;
+	int home; /* the private one, in which its login is kept up; or -1 */
+	struct transcript_copy transcript;
+	struct tool_call *calls; /* oldest first */
+};
+
+/* The way to one API, through a port on the run's loopback. */
+struct route {
+	struct keeper *keeper;
+	const char *url_env;
+	json_object *keys;
+	int port;
+	struct upstream upstream;
+	struct watch door; /* only where the run has the host's network */
+};
+
+struct routes {
+	struct route *items;
+	size_t count;
+	size_t connections;
+	char *gateway;
 };
 
 struct meter {
@@ -89,6 +118,8 @@ struct keeper {
 	struct edit *edits;
 	struct execs execs;
 	struct network network;
+	struct routes routes;
+	struct agent agent;
 	struct guards guards;
 	struct timer guards_look;
 	struct meter meter;
@@ -138,13 +169,52 @@ struct inside network_inside(const struct keeper *keeper);
 void network_end(struct keeper *keeper);
 
 /*
- * connections.c: the first two take over the request and the descriptors. A run's `client` is -1
+ * connections.c: the first three take over the request and the descriptors. A run's `client` is -1
  * if it has been refused already; `asker` is a pidfd.
  */
-void connection_ask(struct keeper *keeper, struct request *request, int client, int asker);
+void connection_ask(struct keeper *keeper, struct request *request, const struct route *route,
+		    int client, int asker);
 void connection_admit(struct keeper *keeper, struct request *request, int client);
+void connection_relay(struct keeper *keeper, const struct route *route, int client);
+struct request connection_request(const char *host, int port);
+int64_t connections_most_sent(const struct keeper *keeper);
 json_object *connections_to_json(const struct keeper *keeper);
 void connections_end(struct keeper *keeper);
+
+/* routes.c: the first gives the run its stand-ins and URLs. */
+int routes_prepare(struct keeper *keeper, struct strv *environment, struct error *err);
+const struct route *routes_find(const struct keeper *keeper, int port);
+void routes_stop_listening(struct keeper *keeper);
+void routes_close(struct keeper *keeper);
+
+/* Returns a socket to a new gateway for the borrowed `server`, and a pipe with why it failed, if it
+ * does. */
+int route_start_gateway(const struct route *route, int server, int *complaints, struct error *err);
+char *route_read_complaint(int complaints);
+
+/* agent.c: the first adds to the view what the profile calls for. */
+int agent_prepare(struct keeper *keeper, struct view *view, struct error *err);
+void agent_reported(struct keeper *keeper, const char *transcript);
+void agent_is_doing(struct keeper *keeper, const char *activity);
+void agent_has_sent(struct keeper *keeper, int64_t bytes);
+void agent_look(struct keeper *keeper);
+void agent_end(struct keeper *keeper);
+void agent_close(struct keeper *keeper);
+
+/* tools.c: the tool gate. The first takes over the socket on which a MSG_HOOK has come. */
+void tools_take(struct keeper *keeper, int socket, json_object *body);
+void tools_end(struct keeper *keeper);
+
+/* calls.c: the first takes over an allowed ticket; the second ends them all if there is no
+ * `result`. */
+void calls_open(struct keeper *keeper, struct ticket *ticket, const char *call_id);
+void calls_finish(struct keeper *keeper, json_object *result);
+void calls_show_activity(struct keeper *keeper);
+void calls_measure(struct keeper *keeper);
+void calls_end(struct keeper *keeper);
+
+/* The call, if any, with which a person has allowed this command already. */
+const struct ticket *calls_find_approval(const struct keeper *keeper, const struct strv *argv);
 
 /* ports.c: the way in. `text` is [HOSTPORT:]PORT. */
 int ports_publish(struct keeper *keeper, const char *text, struct publication *made,

@@ -1,7 +1,8 @@
-/* Reads a log as lines of UTF-8, be it gzip, UTF-16 or pretty-printed. */
+/* Reads a log as lines of UTF-8, be it gzip, UTF-16, pretty-printed or an agent's transcript. */
 #pragma once
 
 #include "paddock/base/error.h"
+#include "paddock/logview/transcript.h"
 #include "paddock/logview/unfold.h"
 
 #include <sys/types.h>
@@ -28,6 +29,7 @@ struct decoder {
 	struct z_stream_s *gzip;
 	bool is_mid_gzip, has_more_gzip;
 	struct unfolder unfolder;
+	struct translator translator;
 };
 
 void decoder_open(struct decoder *decoder, int fd);

@@ -3,7 +3,7 @@
 
 #include "paddock/model/request.h"
 
-enum fact_weight { FACT_PLAIN, FACT_CENTRAL, FACT_WARNING, FACT_HEARSAY };
+enum fact_weight { FACT_PLAIN, FACT_CENTRAL, FACT_WARNING, FACT_HEARSAY, FACT_ADDED, FACT_REMOVED };
 
 /* A label of "" goes on from the line before. The text is not inert. */
 typedef void fact_fn(void *context, const char *label, enum fact_weight weight, const char *text);
@@ -15,3 +15,6 @@ const char *request_headline(const struct request *request);
 const char *request_consequence(const struct request *request);
 
 void request_list_facts(const struct request *request, fact_fn *take, void *context);
+
+/* The part of that which describes a tool call. */
+void request_list_tool_facts(const struct request *request, fact_fn *take, void *context);

@@ -6,6 +6,9 @@
 #define REASON_NONE_GIVEN "a person said no"
 #define REASON_MAX_BYTES 2000
 
+/* What a model is told before the reason, by which a transcript shows the denial too. */
+#define DENIAL_MARK "Paddock denied this call: "
+
 enum decider { BY_DEFAULT, BY_RULE, BY_GRANT, BY_HUMAN, BY_TIMEOUT, BY_SANDBOX, DECIDER_COUNT };
 
 extern const char *const decider_names[DECIDER_COUNT];
@@ -22,6 +25,8 @@ json_object *event_request(const struct request *request);
 json_object *event_decision(const struct request *request, bool allow, enum decider by,
 			    const char *reason);
 json_object *event_exec_end(const struct request *request, int exit_code, int64_t duration_ms);
+json_object *event_tool_end(const struct request *request, enum end_reason reason);
+json_object *event_hook_silent(void);
 json_object *event_host_start(const struct request *request);
 json_object *event_host_end(const struct request *request, enum end_reason reason, int exit_code);
 

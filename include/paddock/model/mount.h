@@ -2,6 +2,7 @@
 #pragma once
 
 #include "paddock/base/mem.h"
+#include "paddock/base/strv.h"
 
 enum mount_reason {
 	REASON_UNKNOWN,
@@ -33,3 +34,7 @@ char *mount_note_format(enum mount_reason reason, const char *path) ALLOCATES;
 
 /* Returns the path, borrowed from the note. */
 const char *mount_note_parse(const char *note, enum mount_reason *reason);
+
+/* Among notes, the path of the mount that decides what is at `path`, or NULL. Links do not count.
+ */
+const char *mount_find(const struct strv *notes, const char *path, enum mount_reason *found);

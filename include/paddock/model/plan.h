@@ -10,6 +10,7 @@
 #define INSIDE_FORWARDS INSIDE_ROOT "/forwards.json"
 #define INSIDE_INBOX INSIDE_ROOT "/inbox"
 #define INSIDE_OUTBOX INSIDE_ROOT "/outbox"
+#define INSIDE_AGENT INSIDE_ROOT "/agent"
 #define INSIDE_SCRATCH INSIDE_ROOT "/work"
 
 /* The remote helper against which a forwarded push is rehearsed. */
@@ -18,6 +19,10 @@
 
 /* A run without walls finds its gate, inbox and outbox in the folder that this names. */
 #define RUN_DIR_VARIABLE "PADDOCK_RUN_DIR"
+
+#define HOME_OF_RUN "run"
+#define HOME_OF_REPO "repo"
+#define AGENT_NONE "none"
 
 enum run_mode { MODE_LIVE, MODE_SCRATCH, MODE_COUNT };
 
@@ -59,7 +64,14 @@ struct plan {
 	struct limits limits;
 	int64_t ask_timeout_ms;
 	bool no_ask;
-	json_object *policy; /* its defaults and rules */
+	json_object *policy;	  /* its defaults and rules */
+	json_object *credentials; /* a list of those in use, as model/credential.h has them */
+
+	char *home;	      /* HOME_OF_RUN, HOME_OF_REPO or a name; NULL leaves it to the mode */
+	char *agent;	      /* or NULL */
+	json_object *profile; /* of the agent */
+	bool is_login;	      /* so what it stores as a login is kept for all the agent's homes */
+	bool confines_tools;  /* their writes, to the workspace and the outbox */
 
 	/* Only whoever launches it knows these. */
 	struct strv choices; /* options that lie over the policy, and their values, in turn */
@@ -73,6 +85,9 @@ static inline bool plan_has_walls(const struct plan *plan)
 {
 	return plan->isolation == ISOLATION_FULL;
 }
+
+/* Whether a user's name for a home or an agent is fit to be a file's. */
+bool plan_takes_name(const char *name);
 
 /* The limits asked for, with the defaults filled in. */
 struct limits limits_in_force(const struct limits *asked);

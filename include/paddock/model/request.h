@@ -5,6 +5,9 @@
 
 #define REQUEST_ID_SIZE 32
 
+/* The key in a tool call's input under which Paddock lists where its paths lead. */
+#define INPUT_PATHS "resolvedPaths"
+
 enum request_kind {
 	KIND_EXEC,
 	KIND_NET,
@@ -45,6 +48,7 @@ struct request {
 	char *rule_reason;
 	char *pattern; /* offered for a grant; NULL if none could answer it */
 	int64_t asked_ms;
+	bool is_unwalled; /* a tool call of a run that has no sandbox */
 
 	/* What changes while it is open. */
 	enum request_state state;
@@ -73,7 +77,7 @@ void request_from_json(struct request *request, json_object *object);
 /* Takes in what a warden has found: input, program and flags. */
 void request_take_card(struct request *request, json_object *card);
 
-/* Cuts an argv that is too long to keep whole, and marks its input as "truncated". */
+/* Cuts what is too long to keep: an argv, marking its input as "truncated", and a tool's texts. */
 void request_abridge(struct request *request);
 
 void request_free(struct request *request);

@@ -10,6 +10,7 @@
 #define RUN_ID_SIZE sizeof("run-20261225-140602-3f2a91")
 #define RUN_SHORT_ID_LENGTH 6
 #define PUBLICATIONS_MAX 16
+#define ACTIVITY_SIZE 160
 
 enum run_state { RUN_RUNNING, RUN_PAUSED, RUN_ENDED, RUN_STATE_COUNT };
 
@@ -23,6 +24,13 @@ enum end_reason {
 	END_LOST,
 	END_REASON_COUNT
 };
+
+/* Whether an agent's hook has been heard from. It is silent once it should have been. */
+enum hook_state { HOOK_NONE, HOOK_AWAITED, HOOK_REPORTED, HOOK_SILENT, HOOK_STATE_COUNT };
+
+#define HOOK_SILENT_TEXT                                                                           \
+	"its hook has not reported in, so its tool calls may pass unseen; a project's settings "   \
+	"or an option can switch hooks off"
 
 extern const char *const run_state_names[RUN_STATE_COUNT];
 extern const char *const end_reason_names[END_REASON_COUNT];
@@ -40,6 +48,8 @@ struct run_status {
 	int64_t bells;	    /* since anybody was last attached */
 	struct publication published[PUBLICATIONS_MAX];
 	size_t published_count;
+	enum hook_state hook;
+	char activity[ACTIVITY_SIZE]; /* what its agent is doing; not inert */
 	enum end_reason end_reason;
 	int exit_code;
 	int64_t duration_ms;
@@ -88,6 +98,9 @@ static inline bool run_is_live(const struct run *run)
 
 /* One word for a list: running, waiting, paused, disk, done, failed, or why it was ended. */
 const char *run_state_word(const struct run *run);
+
+/* What it is doing, for a list: its agent's activity, or else its command. The caller owns it. */
+char *run_doing(const struct run *run) ALLOCATES;
 
 /* How long it has run, or ran. */
 int64_t run_age_ms(const struct run *run, int64_t wall_ms);

@@ -11,6 +11,7 @@ struct dial {
 	const struct rulebook *rules;
 	const struct strv *hosts; /* NAME:ADDRESS */
 	struct inside inside;
+	bool is_users_choice; /* so it may lead to a private address */
 };
 
 /*

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "paddock/base/json.h"
+#include "paddock/base/strv.h"
 
 #define DOCUMENT_MAX_BYTES ((size_t)1 << 20)
 
@@ -21,4 +22,12 @@ int document_parse(struct document *document, const char *name, const struct buf
 /* Puts "FILE:LINE: PATH" in front of an error, and returns -1. */
 int document_blame(const struct document *document, const char *path, struct error *err);
 
+/* Each blames the value at `path`: unless it has that type; and for its key, which is not known. */
+int document_expect(const struct document *document, const char *path, json_object *value,
+		    json_type type, struct error *err);
+int document_refuse_key(const struct document *document, const char *path, const char *key,
+			const struct strv *known, struct error *err);
+
 void document_free(struct document *document);
+/* Makes `part` the object under one key, with its lines. It has no root if there is none. */
+void document_part(const struct document *document, const char *key, struct document *part);

@@ -7,7 +7,7 @@
 /* A rule of each sort that matches, the first with a reason if any has; or NULL. */
 struct matches {
 	const struct rule *deny, *ask, *untrusted_ask, *allow;
-	const struct rule *forward;
+	const struct rule *forward, *fallback;
 	bool names_address; /* a trusted rule to allow or ask spells out the address */
 };
 

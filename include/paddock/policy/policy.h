@@ -18,7 +18,8 @@ struct policy {
 	struct setting *settings;
 	size_t count;
 	struct rulebook book;
-	struct strv withheld; /* what an untrusted file asked for in vain */
+	json_object *credentials; /* by their variables, each with its "source"; or NULL */
+	struct strv withheld;	  /* what an untrusted file asked for in vain */
 };
 
 #define scoped_policy SCOPED(policy_free)

@@ -17,6 +17,7 @@ struct rule {
 	enum request_kind on;
 	enum action action;
 	bool forwards;
+	bool is_fallback;  /* it counts only where no other matches, and loosens no default */
 	bool is_untrusted; /* so it counts only where it makes a decision stricter */
 	struct command_pattern command;
 	struct place_pattern place;
@@ -42,7 +43,7 @@ struct rulebook {
 int rulebook_add(struct rulebook *book, json_object *written, const char **field,
 		 struct error *err);
 
-/* Adds a rule that allows `match`. */
+/* Adds a rule that allows `match`, which for a tool may be "NAME: COMMAND". */
 int rulebook_allow(struct rulebook *book, enum request_kind on, const char *match,
 		   const char *source, struct error *err);
 

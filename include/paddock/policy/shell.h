@@ -22,6 +22,10 @@ void shell_guess(const char *text, struct shell_parts *parts);
 
 bool shell_is_named(const char *program);
 
+/* Whether it runs a command that follows, within so many words. */
+#define SHELL_WRAPPED_WORDS_MAX 16
+bool shell_is_wrapper(const char *program);
+
 /* The text, borrowed, if the command is nothing but `sh -c TEXT` or the like; else NULL. */
 const char *shell_text_of(const struct strv *argv);
 

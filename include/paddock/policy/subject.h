@@ -13,7 +13,9 @@ struct subject {
 
 	char *name; /* of a host or a tool */
 	int port;
-	char *text; /* a tool's shell text, or else what it works on */
+	char *text;	   /* a tool's shell text, or else what it works on */
+	struct strv paths; /* where a file tool's paths lead */
+	unsigned patches;  /* what its patch does, as model/patch.h has it */
 };
 
 #define scoped_subject SCOPED(subject_free)
@@ -24,8 +26,11 @@ void subject_read(struct subject *subject, enum request_kind kind, const char *t
 
 bool subject_equals(const struct subject *one, const struct subject *other);
 
-/* "bash", "read", "write" or "edit", if the tool is some agent's name for one of those; or NULL. */
+/* "bash", "read", "search", "write" or "edit", if some agent calls one of those so; or NULL. */
 const char *tool_family(const char *name);
+
+/* The same, knowing that a patch which only adds files is a write. */
+const char *subject_family(const struct subject *subject);
 
 /* The text, borrowed, that it hands to a shell; or NULL. */
 const char *subject_shell_text(const struct subject *subject);

@@ -11,5 +11,8 @@ void environment_build(struct strv *environment, const struct plan *plan, const 
 int environment_inherit(struct strv *environment, const struct run *run, const char *cwd,
 			struct error *err);
 
+/* Adds NAME=VALUE, in place of any other value. */
+void environment_put(struct strv *environment, const char *assignment);
+
 /* The PATH that the user has, or gave the run. The caller owns it. */
 char *environment_search_path(const struct plan *plan) ALLOCATES;

@@ -9,6 +9,7 @@ struct view {
 	struct layout layout;
 	struct strv environment;
 	char *cwd;
+	char *home, *home_source; /* the private home, inside and on the host; NULL without walls */
 };
 
 #define scoped_view SCOPED(view_free)

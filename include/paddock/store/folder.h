@@ -10,6 +10,8 @@
 
 #define FOLDER_RECORD "run.json"
 #define FOLDER_JOURNAL "audit.jsonl"
+#define FOLDER_TRANSCRIPT "transcript.jsonl"
+#define FOLDER_AGENT "agent"	 /* what its agent is given to read */
 #define FOLDER_SIGNING "signing" /* what is being signed; out of the run's sight */
 #define FOLDER_GATE "gate"	 /* only of a run without walls */
 

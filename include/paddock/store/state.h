@@ -3,13 +3,15 @@
  *
  *   runs/ID/   a run's folder. It is runs/.ID while being made and while being removed.
  *   live/ID    the control socket of a run that has not been seen to end
- *   homes/KEY  a workspace's private home
+ *   homes/     private homes: KEY of a workspace, KEY.AGENT of an agent there, and @NAME
+ *   logins/    a folder for each agent that has been logged in
  *   trusted/   the copies of workspaces' policies that the user has trusted, by the same keys
  *   grants/    see grants.h
  */
 #pragma once
 
 #include "paddock/base/strv.h"
+#include "paddock/model/plan.h"
 
 struct state {
 	char *path; /* with no symlink in it, once it exists */
@@ -42,5 +44,8 @@ char *state_run_path(const struct state *state, const char *id) ALLOCATES;
 /* A name for what is kept about one workspace. */
 char *state_workspace_key(const char *workspace) ALLOCATES;
 
-/* The private home that the runs of one workspace share. */
-char *state_home_path(const struct state *state, const char *workspace) ALLOCATES;
+/* The private home that a plan shares with others; NULL if it has one to itself. */
+char *state_home_path(const struct state *state, const struct plan *plan);
+
+/* Something else that the runs of one workspace share. */
+char *state_kept_path(const struct state *state, const char *workspace, const char *name) ALLOCATES;

@@ -13,6 +13,7 @@ struct exhibit {
 	struct dossier dossier;
 	pid_t spooler;
 	struct chart chart;
+	bool is_transcript; /* of the run before it, and so with no dossier */
 };
 
 struct postmortem {
@@ -46,6 +47,11 @@ struct postmortem {
 /* postmortem.c. The second is borrowed, and NULL for a broken line. */
 const struct timeline_row *postmortem_row(struct postmortem *post);
 json_object *postmortem_event(struct postmortem *post);
+
+static inline struct exhibit *postmortem_exhibit(const struct postmortem *post, size_t source)
+{
+	return &post->exhibits[source - post->exhibits[source].is_transcript];
+}
 
 static inline const struct summary *postmortem_counts(const struct postmortem *post)
 {

@@ -39,6 +39,7 @@ enum message_type {
 	/* A run to its keeper, on the gate socket. */
 	MSG_ASK_HOST, /* argv, cwd, words, forwarded */
 	MSG_ASK_SIGN, /* format, key, payload */
+	MSG_HOOK,     /* moment, toolName, callId, input, paths, transcript, problem */
 
 	/* To those that emulate a terminal. */
 	MSG_FOLLOW,  /* start, seen, end; answered with answers, bells and cpuMs */

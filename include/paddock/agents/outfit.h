@@ -1,0 +1,26 @@
+/* A profile made real for one run: the command, the files that it reads, and its home. */
+#pragma once
+
+#include "paddock/model/run.h"
+
+/* All is borrowed. */
+struct outfitting {
+	const struct run *run;
+	const char *cwd;
+	const struct strv *variables; /* NAME=VALUE, for "{$NAME}" */
+	int dir;		      /* the run's folder */
+	int home;		      /* the private one; -1 if the agent has the user's */
+};
+
+/* All zeros is an empty one. */
+struct outfit {
+	struct strv command;
+	struct strv environment; /* NAME=VALUE, to add */
+	struct strv
+		hooks; /* the shell texts by which the agent calls its hook; none if it will not */
+	struct strv notices;
+};
+
+/* Fills the run's FOLDER_AGENT, and refreshes the home. */
+int outfit_prepare(struct outfit *outfit, const struct outfitting *setting, struct error *err);
+void outfit_free(struct outfit *outfit);

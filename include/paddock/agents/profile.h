@@ -1,0 +1,21 @@
+/* Profiles: what an agent needs, as data. paddock-agents(7) gives the format. */
+#pragma once
+
+#include "paddock/model/plan.h"
+#include "paddock/policy/policy.h"
+
+#define PROFILE_SOURCE "profile "
+
+/* The agent that a command's first word names, for the caller to own; or NULL. */
+char *profile_guess(const char *program);
+
+/* Lays the profile's policy over `policy`, and returns the rest for the caller to own; or NULL. Its
+ * "keys" are the variables of its credentials. */
+json_object *profile_load(const char *name, struct policy *policy, struct strv *layer_names,
+			  struct error *err);
+
+/* Blends in the parts that depend on the run, and drops the others. */
+void profile_settle(json_object *profile, bool has_key, bool has_walls);
+
+/* Appends the names of the built-in profiles and of the user's. */
+void profile_list(struct strv *names);

@@ -1,0 +1,265 @@
+#include "paddock/agents/outfit.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "paddock/agents/dialect.h"
+#include "paddock/agents/home.h"
+#include "paddock/base/fd.h"
+#include "paddock/base/fs.h"
+#include "paddock/base/path.h"
+#include "paddock/base/text.h"
+#include "paddock/base/user.h"
+#include "paddock/store/folder.h"
+
+/* Agents run the tool if its hook merely fails. */
+#define OR_BLOCK " || { echo 'Paddock could not judge this call, so it is blocked' >&2; exit 2; }"
+
+static char *expand_text(json_object *values, const char *text)
+{
+	struct buf out = { 0 };
+
+	while (*text) {
+		size_t length = *text == '{' ? strcspn(text + 1, "{}") : 0;
+		scoped_free char *name = length && text[length + 1] == '}' ?
+						 xstrndup(text + 1, length) :
+						 NULL;
+		const char *value = name ? json_get_string(values, name, NULL) : NULL;
+
+		buf_append(&out, value ? value : text, value ? strlen(value) : 1);
+		text += value ? length + 2 : 1;
+	}
+	return buf_take(&out);
+}
+
+static json_object *expand(json_object *values, json_object *value)
+{
+	json_object_iter member;
+	json_object *item, *copy;
+
+	if (json_object_is_type(value, json_type_string)) {
+		scoped_free char *text = expand_text(values, json_object_get_string(value));
+
+		return json_object_new_string(text);
+	}
+	if (json_object_is_type(value, json_type_array)) {
+		copy = json_object_new_array();
+		json_each(item, value) json_object_array_add(copy, expand(values, item));
+		return copy;
+	}
+	if (!json_object_is_type(value, json_type_object))
+		return json_object_get(value);
+	copy = json_object_new_object();
+	json_object_object_foreachC(value, member) {
+		scoped_free char *key = expand_text(values, member.key);
+
+		json_set(copy, key, expand(values, member.val));
+	}
+	return copy;
+}
+
+/* Without walls the hook is told its run, as agents may clear its environment. */
+static void add_hooks(json_object *values, const struct run *run, const char *program,
+		      const char *dialect)
+{
+	scoped_strv struct strv words = { 0 };
+
+	if (!plan_has_walls(&run->plan)) {
+		strv_push(&words, "env");
+		strv_adopt(&words, xasprintf(RUN_DIR_VARIABLE "=%s", run->dir));
+	}
+	strv_push(&words, program);
+	strv_push(&words, "hook");
+	strv_push(&words, dialect);
+
+	scoped_free char *hook = text_command(&words);
+	scoped_free char *guarded = xasprintf("%s" OR_BLOCK, hook);
+	scoped_free char *report = xasprintf("%s --report", hook);
+
+	json_set_string(values, "hook", hook);
+	json_set_string(values, "guardedHook", guarded);
+	json_set_string(values, "report", report);
+}
+
+static json_object *list_values(const struct outfitting *setting, const char *program)
+{
+	const struct run *run = setting->run;
+	json_object *values = json_object_new_object();
+	scoped_free char *dir = plan_has_walls(&run->plan) ? xstrdup(INSIDE_AGENT) :
+							     path_join(run->dir, FOLDER_AGENT);
+
+	json_set_string(values, "dir", dir);
+	json_set_string(values, "cwd", setting->cwd);
+	json_set_string(values, "quotedCwd",
+			json_exact(json_get(values, "cwd", json_type_string), NULL));
+	add_hooks(values, run, program, json_get_string(run->plan.profile, "dialect", ""));
+	for (size_t i = 0; i < setting->variables->count; i++) {
+		const char *entry = setting->variables->items[i];
+		scoped_free char *name = xasprintf("$%.*s", (int)strcspn(entry, "="), entry);
+
+		json_set_string(values, name, strchr(entry, '=') + 1);
+	}
+	return values;
+}
+
+/* Its arguments follow the word that names it, as in "npx codex@latest", or else the first. */
+static size_t find_program(const struct strv *command, const char *program)
+{
+	for (size_t i = 0; i < MIN(command->count, (size_t)4); i++) {
+		const char *rest = str_after(path_base(command->items[i]), program);
+
+		if (rest && (!*rest || strchr("@-.", *rest)))
+			return i;
+	}
+	return 0;
+}
+
+/* The value if it is attached, "" if not, or NULL if the word is another. */
+static const char *after_option(const char *word, const char *option)
+{
+	const char *rest = str_after(word, option);
+
+	return rest && *rest == '=' ? rest + 1 : rest && !*rest ? rest : NULL;
+}
+
+static bool gives_any(const struct strv *words, const struct strv *options)
+{
+	for (size_t i = 0; i < words->count && !str_eq(words->items[i], "--"); i++)
+		for (size_t j = 0; j < options->count; j++)
+			if (after_option(words->items[i], options->items[j]))
+				return true;
+	return false;
+}
+
+static int merge_value(json_object *files, const char *name, const char *value, const char *cwd,
+		       struct error *err)
+{
+	scoped_free char *path = value[strspn(value, " ")] == '{' ? NULL : user_expand(cwd, value);
+	scoped_json json_object *given = path ? home_read_settings(path, cwd, err) :
+						json_parse(value, strlen(value), err);
+
+	if (!given)
+		return -1;
+	json_blend(given, json_get(files, name, json_type_object));
+	json_set(files, name, TAKE(given));
+	return 0;
+}
+
+/* An option that would replace one of our files is taken out, and its value goes under that file.
+ */
+static int take_merged(json_object *profile, const struct strv *given, struct strv *kept,
+		       const char *cwd, struct error *err)
+{
+	json_object *merges = json_get(profile, "merges", json_type_object);
+	json_object *files = json_get(profile, "files", json_type_object);
+
+	for (size_t i = 0; i < given->count; i++) {
+		const char *word = given->items[i];
+		scoped_free char *option = xstrndup(word, strcspn(word, "="));
+		const char *name = files && !strv_contains(kept, "--") ?
+					   json_get_string(merges, option, NULL) :
+					   NULL;
+		const char *value = !name		 ? NULL :
+				    word[strlen(option)] ? word + strlen(option) + 1 :
+							   given->items[++i];
+
+		if (!value)
+			strv_push(kept, word);
+		else if (merge_value(files, name, value, cwd, err) < 0)
+			return error_context(err, "%s", option);
+	}
+	return 0;
+}
+
+/* Returns 1 if the agent has been given its arguments, which a mere subcommand of its is not. */
+static int make_command(struct outfit *outfit, const struct outfitting *setting,
+			json_object *profile, struct error *err)
+{
+	const struct strv *command = &setting->run->plan.command;
+	size_t first = find_program(command, json_get_string(profile, "program", "")) + 1;
+	const struct strv given = { command->items + first, command->count - first };
+	scoped_strv struct strv plain = { 0 };
+	scoped_strv struct strv kept = { 0 };
+	json_object *group;
+
+	json_get_strv(profile, "plain", &plain);
+	if (setting->run->plan.is_login ||
+	    (given.count > 0 && strv_contains(&plain, given.items[0]))) {
+		strv_extend(&outfit->command, command);
+		return 0;
+	}
+	if (take_merged(profile, &given, &kept, setting->cwd, err) < 0)
+		return -1;
+	strv_extend(&outfit->command, &(struct strv){ command->items, first });
+	json_each(group, json_get(profile, "arguments", json_type_array))
+	{
+		scoped_strv struct strv unless = { 0 };
+
+		json_get_strv(group, "unless", &unless);
+		if (!gives_any(&kept, &unless))
+			json_get_strv(group, "words", &outfit->command);
+	}
+	strv_extend(&outfit->command, &kept);
+	return 1;
+}
+
+static int write_files(const struct outfitting *setting, json_object *files,
+		       const struct dialect *dialect, struct error *err)
+{
+	json_object_iter file;
+
+	if (mkdirat(setting->dir, FOLDER_AGENT, 0700) < 0)
+		return error_errno(err, "cannot create the agent's folder");
+
+	scoped_fd int dir = fs_open_folder(setting->dir, FOLDER_AGENT);
+	if (dialect && dialect->helper &&
+	    fs_replace(dir, dialect->helper_name, dialect->helper, strlen(dialect->helper), err) <
+		    0)
+		return -1;
+	if (!files)
+		return 0;
+	json_object_object_foreachC(files, file) {
+		size_t length;
+
+		redact_json(&setting->run->redactor, file.val);
+
+		const char *text = json_exact(file.val, &length);
+		if (fs_replace(dir, file.key, text, length, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+int outfit_prepare(struct outfit *outfit, const struct outfitting *setting, struct error *err)
+{
+	static const char *const hooks[] = { "hook", "guardedHook", "report" };
+	const struct plan *plan = &setting->run->plan;
+	const struct dialect *dialect = dialect_find(json_get_string(plan->profile, "dialect", ""),
+						     err);
+	scoped_free char *program = plan_has_walls(plan) ? xstrdup(INSIDE_BIN "/paddock") :
+							   own_program(err);
+
+	if (!program)
+		return -1;
+
+	scoped_json json_object *values = list_values(setting, program);
+	scoped_json json_object *profile = expand(values, plan->profile);
+	int is_fitted = make_command(outfit, setting, profile, err);
+
+	if (is_fitted < 0 ||
+	    write_files(setting, json_get(profile, "files", json_type_object), dialect, err) < 0)
+		return -1;
+	for (size_t i = 0; is_fitted && dialect && i < ARRAY_LEN(hooks); i++)
+		strv_push(&outfit->hooks, json_get_string(values, hooks[i], ""));
+	if (dialect && dialect->helper)
+		strv_adopt(&outfit->environment, xasprintf("PADDOCK_PROGRAM=%s", program));
+	return setting->home < 0 ? 0 : home_refresh(setting, profile, &outfit->notices, err);
+}
+
+void outfit_free(struct outfit *outfit)
+{
+	strv_free(&outfit->command);
+	strv_free(&outfit->environment);
+	strv_free(&outfit->hooks);
+	strv_free(&outfit->notices);
+}

@@ -1,0 +1,135 @@
+#include "paddock/agents/payload.h"
+
+#include <limits.h>
+#include <unistd.h>
+
+#include "paddock/agents/targets.h"
+#include "paddock/base/fs.h"
+#include "paddock/base/units.h"
+#include "paddock/model/patch.h"
+#include "paddock/model/request.h"
+#include "paddock/policy/subject.h"
+
+#define INPUT_MAX_BYTES (64 * KIB) /* as JSON; the paths and a card fit beside it in a message */
+#define TEXT_LEAST_BYTES 256
+#define WORD_MAX_BYTES 200
+
+static size_t size_of(json_object *value)
+{
+	size_t size;
+
+	json_exact(value, &size);
+	return size;
+}
+
+/* C would see only what comes before a NUL, and the agent all of it. */
+static bool hides_text(json_object *object, const char *key)
+{
+	json_object *value = json_get(object, key, json_type_string);
+
+	return value &&
+	       strlen(json_object_get_string(value)) < (size_t)json_object_get_string_len(value);
+}
+
+/* A long patch keeps its headings, by which it is judged. */
+static void abridge_patch(json_object *input)
+{
+	const char *text = json_get_string(input, "command", "");
+	scoped_strv struct strv lines = { 0 };
+	scoped_buf struct buf kept = { 0 };
+	size_t left_out = 0;
+
+	if (strlen(text) <= INPUT_MAX_BYTES / 4)
+		return;
+	strv_split(&lines, text, "\n");
+	for (size_t i = 0; i < lines.count; i++) {
+		scoped_strv struct strv named = { 0 };
+
+		if ((left_out == 0 && kept.length + strlen(lines.items[i]) < INPUT_MAX_BYTES / 4) ||
+		    patch_read(lines.items[i], &named))
+			buf_printf(&kept, "%s\n", lines.items[i]);
+		else
+			left_out += strlen(lines.items[i]) + 1;
+	}
+	buf_printf(&kept, "[and %zu more bytes]", left_out);
+	json_set_string(input, "command", kept.data);
+}
+
+/* A command is judged whole or not at all. */
+static int fit(json_object *input, struct error *err)
+{
+	json_object_iter member;
+
+	for (size_t most = INPUT_MAX_BYTES / 2; size_of(input) > INPUT_MAX_BYTES; most /= 2) {
+		if (most < TEXT_LEAST_BYTES)
+			return error_set(err, "the call is too long to judge; split it up");
+
+		scoped_json json_object *trial = json_object_new_object();
+		json_blend(trial, input);
+		json_object_object_foreachC(trial, member)
+			if (!str_eq(member.key, "command"))
+				json_abridge(member.val, most);
+		if (size_of(trial) <= INPUT_MAX_BYTES)
+			json_merge(input, trial);
+	}
+	return 0;
+}
+
+static int read_call(const char *tool, json_object *input, const char *cwd, json_object *message,
+		     struct error *err)
+{
+	const char *family = tool_family(tool);
+	bool is_patch = str_eq(tool, PATCH_TOOL);
+
+	if ((is_patch || (family && str_eq(family, "bash"))) &&
+	    (!json_get_string(input, "command", NULL) || hides_text(input, "command")))
+		return error_set(err, "the call has no command that can be read");
+	json_object_object_del(input, INPUT_PATHS);
+
+	json_object *paths = targets_find(tool, input, cwd, err);
+	if (!paths)
+		return -1;
+	json_set(message, "paths", paths);
+	if (size_of(paths) > INPUT_MAX_BYTES / 2)
+		return error_set(err, "the call names too many files to judge; split it up");
+	if (is_patch)
+		abridge_patch(input);
+	if (fit(input, err) < 0)
+		return -1;
+	json_set(message, "input", json_object_get(input));
+	return 0;
+}
+
+static void set_word(json_object *message, const char *key, const char *value)
+{
+	scoped_free char *word = value ? xstrndup(value, WORD_MAX_BYTES) : NULL;
+
+	json_set_string(message, key, word);
+}
+
+int payload_read(const struct dialect *dialect, json_object *payload, enum moment moment,
+		 json_object *message, struct error *err)
+{
+	const char *tool = json_get_string(payload, dialect->tool_key, "");
+	const char *transcript = json_get_string(payload, "transcript_path", "");
+	json_object *input = json_get(payload, dialect->input_key, json_type_object);
+	scoped_free char *here = getcwd(NULL, 0);
+	const char *cwd = json_get_string(payload, "cwd", here ? here : "/");
+	scoped_free char *real = transcript[0] == '/' && strlen(transcript) < PATH_MAX ?
+					 fs_resolve(transcript) :
+					 NULL;
+
+	json_set_string(message, "transcript", real);
+	set_word(message, "toolName", *tool ? tool : NULL);
+	set_word(message, "callId", json_get_string(payload, dialect->id_key, NULL));
+	set_word(message, "commandStart", json_get_string(input, "command", NULL));
+	if (moment != MOMENT_CALL)
+		return 0;
+	if (!*tool || strlen(tool) > WORD_MAX_BYTES || hides_text(payload, dialect->tool_key) ||
+	    !input)
+		return error_set(err, "the call has no \"%s\" and \"%s\" that can be read",
+				 dialect->tool_key, dialect->input_key);
+	if (cwd[0] != '/' || strlen(cwd) >= PATH_MAX)
+		return error_set(err, "the call's \"cwd\" is no absolute path");
+	return read_call(tool, input, cwd, message, err);
+}

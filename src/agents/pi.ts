@@ -1,0 +1,55 @@
+// The extension through which pi asks Paddock about each tool call.
+import { spawn } from "node:child_process";
+import type { ExtensionAPI, ExtensionContext } from "@mariozechner/pi-coding-agent";
+
+interface Verdict {
+  block: boolean;
+  reason?: string;
+}
+
+const BASE_URLS: Record<string, string> = {
+  anthropic: "ANTHROPIC_BASE_URL",
+  openai: "OPENAI_BASE_URL",
+  google: "GEMINI_BASE_URL",
+  openrouter: "OPENROUTER_BASE_URL",
+};
+
+function callHook(fields: object, context: ExtensionContext, ...flags: string[]): Promise<string> {
+  const transcript = context.sessionManager.getSessionFile();
+
+  return new Promise((resolve) => {
+    const hook = spawn(process.env.PADDOCK_PROGRAM ?? "paddock", ["hook", "pi", ...flags], {
+      stdio: ["pipe", "pipe", "ignore"],
+      signal: flags.length > 0 ? undefined : context.signal,
+    });
+    let answer = "";
+
+    hook.stdout.setEncoding("utf8").on("data", (text: string) => (answer += text));
+    hook.on("error", () => resolve("")).on("close", () => resolve(answer));
+    hook.stdin.on("error", () => undefined);
+    hook.stdin.end(JSON.stringify({ ...fields, cwd: context.cwd, transcript_path: transcript }));
+  });
+}
+
+async function report(name: string, context: ExtensionContext, toolCallId?: string): Promise<undefined> {
+  await callHook({ hook_event_name: name, toolCallId }, context, "--report");
+}
+
+export default function paddock(pi: ExtensionAPI): void {
+  for (const [provider, variable] of Object.entries(BASE_URLS)) {
+    const baseUrl = process.env[variable];
+
+    if (baseUrl) pi.registerProvider(provider, { baseUrl });
+  }
+  pi.on("session_start", (_, context) => report("SessionStart", context));
+  pi.on("agent_start", (_, context) => report("UserPromptSubmit", context));
+  pi.on("tool_result", (event, context) => report("PostToolUse", context, event.toolCallId));
+  pi.on("agent_end", (_, context) => report("Stop", context));
+  pi.on("tool_call", async (event, context): Promise<Verdict> => {
+    try {
+      return JSON.parse(await callHook(event, context)) as Verdict;
+    } catch {
+      return { block: true, reason: "Paddock denied this call: its hook has failed" };
+    }
+  });
+}

@@ -1,0 +1,216 @@
+/* A run's credentials: the stand-ins that it gets, and the gateways that exchange them for keys. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/epoll.h>
+#include <sys/prctl.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "paddock/base/digest.h"
+#include "paddock/base/fd.h"
+#include "paddock/base/path.h"
+#include "paddock/base/proc.h"
+#include "paddock/base/user.h"
+#include "paddock/keeper/parts.h"
+#include "paddock/sandbox/environment.h"
+#include "paddock/wire/socket.h"
+
+/* Below 1024, where nothing in a run can listen. */
+#define FIRST_PORT 700
+/* Claude Code knows a key by its last twenty characters. */
+#define STAND_IN_END "stand-in-for-the-key"
+#define GATEWAY_NAME "paddock-gateway"
+#define COMPLAINT_MAX_BYTES 1000
+
+static int find_gateway(struct keeper *keeper, struct error *err)
+{
+	scoped_free char *program = own_program(err);
+
+	if (!program)
+		return -1;
+
+	scoped_free char *folder = path_parent(program);
+	scoped_free char *beside = path_join(folder, GATEWAY_NAME);
+	keeper->routes.gateway =
+		xstrdup(access(beside, X_OK) == 0 ? beside : GATEWAY_FOLDER "/" GATEWAY_NAME);
+	if (access(keeper->routes.gateway, X_OK) == 0)
+		return 0;
+	error_errno(err, "cannot use %s, which holds API keys for runs", keeper->routes.gateway);
+	return error_advise(err, "install Paddock again");
+}
+
+static void on_knock(void *context)
+{
+	struct route *route = context;
+	int client = socket_accept(route->door.fd);
+
+	if (client >= 0)
+		connection_relay(route->keeper, route, client);
+}
+
+/* With the host's network no connect() is held, so this port is a real one; a key needs its
+ * stand-in. */
+static int listen_on_host(struct route *route, struct error *err)
+{
+	struct address loopback = address_of_v4(INADDR_LOOPBACK);
+	union socket_address name = address_to_socket(&loopback, 0, AF_INET);
+	scoped_fd int door = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+	if (door < 0 || bind(door, &name.any, sizeof(name.v4)) < 0 || listen(door, SOMAXCONN) < 0 ||
+	    getsockname(door, &name.any, &(socklen_t){ sizeof(name) }) < 0)
+		return error_errno(err, "cannot open a port for the gateway");
+	address_from_socket(&name, &loopback, &route->port);
+	watch_open(&route->door, &route->keeper->loop, fd_take(&door), on_knock, route);
+	watch_want(&route->door, EPOLLIN);
+	return 0;
+}
+
+/* Keys that a run finds behind one variable share a route. */
+static struct route *find_route(struct keeper *keeper, struct credential credential,
+				struct error *err)
+{
+	struct routes *routes = &keeper->routes;
+	struct route *route = routes->items;
+
+	while (route < routes->items + routes->count && !str_eq(route->url_env, credential.url_env))
+		route++;
+	if (route < routes->items + routes->count)
+		return route;
+	*route = (struct route){ keeper, credential.url_env, json_object_new_array(),
+				 .port = FIRST_PORT + (int)routes->count++ };
+	return upstream_parse(credential.url, &route->upstream, err) < 0 ||
+			       (keeper->run.plan.net == NET_HOST &&
+				listen_on_host(route, err) < 0) ?
+		       NULL :
+		       route;
+}
+
+static int add_key(struct keeper *keeper, struct credential credential, struct strv *environment,
+		   struct error *err)
+{
+	struct route *route = find_route(keeper, credential, err);
+	char random[32], hex[DIGEST_TEXT_SIZE];
+
+	if (!route)
+		return -1;
+	if (getrandom(random, sizeof(random), 0) != sizeof(random))
+		return error_errno(err, "cannot make a stand-in for %s", credential.env);
+	digest_bytes(random, sizeof(random), hex);
+
+	scoped_free char *stand_in = xasprintf("%s=paddock-%.32s-" STAND_IN_END, credential.env,
+					       hex);
+	scoped_free char *url = xasprintf("%s=http://127.0.0.1:%d%s", credential.url_env,
+					  route->port, route->upstream.path);
+	json_object *key = json_object_new_object();
+
+	json_set_string(key, "standIn", strchr(stand_in, '=') + 1);
+	json_set_string(key, "key", user_getenv(credential.env));
+	json_set_string(key, "header", credential.header);
+	json_object_array_add(route->keys, key);
+	environment_put(environment, stand_in);
+	environment_put(environment, url);
+	return 0;
+}
+
+int routes_prepare(struct keeper *keeper, struct strv *environment, struct error *err)
+{
+	json_object *credentials = keeper->run.plan.credentials, *written;
+
+	if (!credentials)
+		return 0;
+	keeper->routes.items = xcalloc(json_count(credentials), sizeof(struct route));
+	json_each(written, credentials) if (add_key(keeper, credential_of(written), environment,
+						    err) < 0) return -1;
+
+	/* A proxy could not reach the gateway. */
+	for (size_t i = 0; keeper->run.plan.net == NET_HOST && i < 2; i++) {
+		const char *name = i ? "NO_PROXY" : "no_proxy",
+			   *other = i ? "no_proxy" : "NO_PROXY";
+		const char *list = user_getenv(name) ? user_getenv(name) : user_getenv(other);
+		scoped_free char *longer = xasprintf("%s=127.0.0.1%s%s", name, list ? "," : "",
+						     list ? list : "");
+
+		environment_put(environment, longer);
+	}
+	return find_gateway(keeper, err);
+}
+
+const struct route *routes_find(const struct keeper *keeper, int port)
+{
+	for (size_t i = 0; i < keeper->routes.count; i++)
+		if (keeper->routes.items[i].port == port)
+			return &keeper->routes.items[i];
+	return NULL;
+}
+
+static json_object *describe(const struct route *route)
+{
+	json_object *orders = json_object_new_object();
+	scoped_free char *place = endpoint_format(route->upstream.host, route->upstream.port);
+	scoped_free char *origin = xasprintf("%s://%s", route->upstream.has_tls ? "https" : "http",
+					     place);
+
+	json_set_string(orders, "origin", origin);
+	json_set_string(orders, "path", route->upstream.path);
+	json_set(orders, "keys", json_object_get(route->keys));
+	json_set_string(orders, "authorityFile", user_getenv("SSL_CERT_FILE"));
+	json_set_string(orders, "authorityFolder", user_getenv("SSL_CERT_DIR"));
+	return orders;
+}
+
+/* Its descriptors are the run's connection, the server's, its complaints and its orders. */
+static _Noreturn void become_gateway(char *program, const int stdio[3], int orders)
+{
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	signals_reset();
+	if (fd_install_stdio(stdio) == 0 && dup2(fd_dup(orders), STDERR_FILENO + 1) >= 0)
+		execve(program, (char *[]){ program, NULL }, (char *[]){ NULL });
+	dprintf(STDERR_FILENO, "cannot start %s", program);
+	_exit(STATUS_PADDOCK_FAILED);
+}
+
+int route_start_gateway(const struct route *route, int server, int *complaints, struct error *err)
+{
+	scoped_fd int orders = message_pack(describe(route), err);
+	scoped_fd int complaining = -1;
+	int pair[2];
+
+	if (orders < 0 || fd_pipe(complaints, &complaining, err) < 0)
+		return -1;
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+		return error_errno(err, "cannot start the gateway");
+
+	scoped_fd int ours = pair[0];
+	scoped_fd int theirs = pair[1];
+	pid_t pid = fork();
+
+	if (pid == 0)
+		become_gateway(route->keeper->routes.gateway,
+			       (int[]){ theirs, server, complaining }, orders);
+	fd_set_nonblocking(*complaints);
+	return pid < 0 ? error_errno(err, "cannot start the gateway") : fd_take(&ours);
+}
+
+char *route_read_complaint(int complaints)
+{
+	char text[COMPLAINT_MAX_BYTES];
+	ssize_t got = complaints < 0 ? 0 : read(complaints, text, sizeof(text));
+
+	return got > 0 ? xstrndup(text, (size_t)got) : NULL;
+}
+
+void routes_stop_listening(struct keeper *keeper)
+{
+	for (size_t i = 0; i < keeper->routes.count; i++)
+		watch_close(&keeper->routes.items[i].door);
+}
+
+void routes_close(struct keeper *keeper)
+{
+	routes_stop_listening(keeper);
+	for (size_t i = 0; i < keeper->routes.count; i++)
+		json_object_put(keeper->routes.items[i].keys);
+	free(keeper->routes.items);
+	free(keeper->routes.gateway);
+}

@@ -1,0 +1,115 @@
+#include "paddock/store/transcript.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "paddock/base/fd.h"
+#include "paddock/base/fs.h"
+#include "paddock/base/units.h"
+#include "paddock/store/folder.h"
+
+#define COPY_MAX_BYTES (64 * MIB)
+#define STRETCH_BYTES MIB
+
+static int open_source(const struct transcript_setting *setting, const char *path,
+		       struct statx *info)
+{
+	scoped_fd int file = fs_open_beneath(setting->root, path + 1,
+					     O_RDONLY | O_NONBLOCK | O_NOCTTY);
+
+	if (file < 0 ||
+	    statx(file, "", AT_EMPTY_PATH, STATX_TYPE | STATX_SIZE | STATX_BTIME, info) < 0 ||
+	    !S_ISREG(info->stx_mode))
+		return -1;
+	return fd_take(&file);
+}
+
+bool transcript_knows(const struct transcript_copy *copy, const char *path)
+{
+	for (size_t i = 0; i < copy->count; i++)
+		if (str_eq(copy->sources[i].path, path))
+			return true;
+	return false;
+}
+
+void transcript_add(struct transcript_copy *copy, const struct transcript_setting *setting,
+		    const char *path)
+{
+	struct statx info;
+
+	if (copy->count == TRANSCRIPTS_MAX || transcript_knows(copy, path) || path[0] != '/' ||
+	    strlen(path) >= PATH_MAX || !str_ends_in(path, ".jsonl"))
+		return;
+
+	scoped_fd int file = open_source(setting, path, &info);
+	bool is_old = file >= 0 && (info.stx_mask & STATX_BTIME) &&
+		      info.stx_btime.tv_sec * SECOND_MS + info.stx_btime.tv_nsec / 1000000 <
+			      setting->started_ms;
+	copy->sources[copy->count++] =
+		(struct transcript_source){ xstrdup(path), is_old ? (int64_t)info.stx_size : 0 };
+}
+
+static void append(struct transcript_copy *copy, const struct transcript_setting *setting,
+		   const char *lines, size_t length)
+{
+	scoped_buf struct buf masked = { 0 };
+	struct redaction stream = { 0 };
+
+	if (!copy->is_begun) {
+		copy->to = openat(setting->dir, FOLDER_TRANSCRIPT,
+				  O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+		copy->is_begun = true;
+		buf_puts(&masked, TRANSCRIPT_OWN_START ",\"v\":1}\n");
+	}
+	redaction_feed(&stream, setting->redactor, lines, length, &masked);
+	redaction_finish(&stream, setting->redactor, &masked);
+	fd_write_all(copy->to, masked.data, masked.length);
+}
+
+/* Whole lines only, so that no secret is cut in two. One longer than a stretch is left out. */
+static bool copy_some(struct transcript_copy *copy, const struct transcript_setting *setting,
+		      struct transcript_source *source)
+{
+	struct statx info;
+	scoped_fd int file = open_source(setting, source->path, &info);
+	char before = '\n';
+
+	if (file < 0 || (int64_t)info.stx_size <= source->offset)
+		return false;
+
+	size_t wanted = (size_t)MIN((int64_t)info.stx_size - source->offset, STRETCH_BYTES);
+	scoped_free char *bytes = xreallocarray(NULL, wanted, 1);
+	ssize_t got = pread(file, bytes, wanted, source->offset);
+	const char *last = got > 0 ? memrchr(bytes, '\n', (size_t)got) : NULL;
+	int64_t taken = last ? last + 1 - bytes : got == STRETCH_BYTES ? got : 0;
+
+	if (source->offset > 0 && pread(file, &before, 1, source->offset - 1) != 1)
+		return false;
+	if (last) {
+		const char *first = before == '\n' ? bytes : (char *)rawmemchr(bytes, '\n') + 1;
+
+		append(copy, setting, first, (size_t)(last + 1 - first));
+	}
+	source->offset += taken;
+	copy->size += taken;
+	return taken > 0;
+}
+
+bool transcript_catch_up(struct transcript_copy *copy, const struct transcript_setting *setting)
+{
+	for (size_t i = 0; i < copy->count && copy->size < COPY_MAX_BYTES; i++)
+		if (copy_some(copy, setting, &copy->sources[i]))
+			return true;
+	return false;
+}
+
+void transcript_close(struct transcript_copy *copy)
+{
+	if (copy->is_begun)
+		fd_close(&copy->to);
+	for (size_t i = 0; i < copy->count; i++)
+		free(copy->sources[i].path);
+	*copy = (struct transcript_copy){ 0 };
+}

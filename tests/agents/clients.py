@@ -1,0 +1,106 @@
+"""The four real clients: how each is started, and what it calls its tools."""
+
+import json
+import os
+from pathlib import Path
+
+from dashboard import DashboardCase
+from model import KEY, Model
+from servers import OwnNetworkCase
+
+MODULES = Path(os.environ.get("PADDOCK_TEST_AGENTS", ""))
+
+
+class AgentCase(OwnNetworkCase, DashboardCase):
+    one_user_is_enough = True
+
+    # Codex will not work fully with its home in /tmp.
+    temporary_folder = "/var/tmp"
+
+    def setUp(self):
+        super().setUp()
+        programs = self.home / ".local/bin"
+        programs.mkdir(parents=True)
+        (programs / self.name).symlink_to(next(MODULES.glob(self.program)))
+        self.model = Model(self)
+        self.make_repository()
+        self.env |= {"PATH": f"{programs}:{self.env['PATH']}", self.key_variable: KEY,
+                     self.url_variable: f"http://127.0.0.1:{self.model.server_port}{self.url_path}"}
+
+    def launch(self, calls, *flags, more=()):
+        self.model.calls = list(calls)
+        return self.paddock("run", "-d", *flags, self.name, *self.options_given, *self.headless, *more,
+                            "do the task").stdout.strip()
+
+    def finish(self, run):
+        ended = self.objects("wait", run, status=None)[0]
+        self.assertEqual((ended["exitCode"], self.model.calls), (0, []), self.logs(run))
+        return ended
+
+    def write_file(self, path, text):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+
+
+class Claude:
+    name, program = "claude", "@anthropic-ai/claude-code-linux-*[64]/claude"
+    key_variable, url_variable, url_path = "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", ""
+    options_given, headless, resume = (), ("-p",), ("--continue",)
+    instructions, transcripts = ".claude/CLAUDE.md", ".claude/projects/*/*.jsonl"
+    hooks_off = ".claude/settings.json", '{"disableAllHooks": true}'
+    ready = "❯"
+
+    def shell(self, command):
+        return "Bash", {"command": command}
+
+    def write(self, path, text):
+        return "Write", {"file_path": str(path), "content": text}
+
+
+class Codex:
+    name, program = "codex", "@openai/codex/bin/codex.js"
+    key_variable, url_variable, url_path = "OPENAI_API_KEY", "OPENAI_BASE_URL", "/v1"
+    options_given, headless, resume = (), ("exec",), ("resume", "--last")
+    instructions, transcripts = ".codex/AGENTS.md", ".codex/sessions/*/*/*/*.jsonl"
+    hooks_off = ".codex/config.toml", "[features]\nhooks = false\n"
+    ready = "Ask Codex"
+
+    def call(self, tool, given):
+        """Its default model calls tools from a script."""
+        return "exec", f'// @exec: {{"yield_time_ms": 120000}}\ntext(await tools.{tool}({json.dumps(given)}));'
+
+    def shell(self, command):
+        return self.call("exec_command", {"cmd": command, "yield_time_ms": 30000})
+
+    def write(self, path, text):
+        return self.call("apply_patch", f"*** Begin Patch\n*** Add File: {path}\n+{text}*** End Patch\n")
+
+
+class Gemini:
+    name, program = "gemini", "@google/gemini-cli/bundle/gemini.js"
+    key_variable, url_variable, url_path = "GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL", ""
+    options_given, headless, resume = ("-m", "gemini-2.5-flash", "--skip-trust"), (), ("--resume", "latest")
+    instructions, transcripts = ".gemini/GEMINI.md", ".gemini/tmp/*/chats/*.jsonl"
+    hooks_off = ".gemini/settings.json", '{"hooksConfig": {"enabled": false}}'
+    ready = "Type your message"
+
+    def shell(self, command):
+        return "run_shell_command", {"command": command}
+
+    def write(self, path, text):
+        return "write_file", {"file_path": str(path), "content": text}
+
+
+class Pi:
+    name, program = "pi", "@mariozechner/pi-coding-agent/dist/cli.js"
+    key_variable, url_variable, url_path = "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", ""
+    options_given, headless, resume = (), ("-p",), ("--continue",)
+    instructions, transcripts = ".pi/agent/AGENTS.md", ".pi/agent/sessions/*/*.jsonl"
+    hooks_off = ".pi/settings.json", '{"extensions": ["!*", "-/paddock/agent/pi.ts"]}'
+    ready = "claude-"
+
+    def shell(self, command):
+        return "bash", {"command": command}
+
+    def write(self, path, text):
+        return "write", {"path": str(path), "content": text}

@@ -1,0 +1,233 @@
+import base64
+import json
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+from clients import AgentCase, Claude, Codex, Gemini, Pi
+from harness import descendants, is_alive, until
+from model import KEY, LAST_WORDS
+from servers import Server, tls_context
+
+
+def rule(command, action, reason="a rule of the test's"):
+    return {"on": "tool", "match": "bash", "command": command, "action": action, "reason": reason}
+
+
+class Checks:
+    """A client takes seconds to start, so each test makes one session show several things."""
+
+    def processes(self, run):
+        return descendants(self.show(run)["keeperPid"])
+
+    def await_call(self, text, state="pending"):
+        return until(lambda: next((each for each in self.objects("requests")
+                                   if each["state"] == state and text in str(each["input"])), None),
+                     lambda: f"a request for {text}, after {self.logs('last')}", 60)
+
+    def crash_hook(self, run):
+        hooks = [pid for pid, name in self.processes(run).items() if name == "paddock"]
+        self.assertEqual(len(hooks), 1)
+        os.kill(hooks[0], signal.SIGKILL)
+
+    def assert_sandbox_lacks_key(self, run):
+        init = next(pid for pid, name in self.processes(run).items() if name == "paddock-init")
+        agent = min(descendants(init))
+        for pid in [init, *descendants(init)]:
+            for name in "environ", "cmdline":
+                self.assertNotIn(KEY.encode(), Path(f"/proc/{pid}/{name}").read_bytes())
+        self.assertIn(b"stand-in-for-the-key", Path(f"/proc/{agent}/environ").read_bytes())
+        found = subprocess.run(["grep", "-rlF", "-D", "skip", KEY, self.state, self.work, f"/proc/{agent}/root/run",
+                                f"/proc/{agent}/root/dev/shm"], capture_output=True, text=True)
+        self.assertEqual(found.stdout, "")
+
+    def test_a_session_with_every_kind_of_answer_and_then_its_transcript_and_its_resuming(self):
+        self.write_file(self.home / self.instructions, f"Always mind the gap. My key is {KEY}.\n")
+        (self.work / "elsewhere").symlink_to("/etc")
+        policy = self.policy(rule("touch denied", "deny", "not on a Friday"), rule("touch asked-*", "ask"),
+                             ("exec", "touch asked-*", "ask"))
+        names = "allowed", "denied", "asked-yes", "asked-no", "asked-crash"
+        run = self.launch([*(self.shell(f"touch {name}") for name in names),
+                           self.write(self.work / "new.txt", "fresh\n"),
+                           self.write(self.work / "elsewhere/planted", "x\n")], *policy)
+
+        request = self.await_call("asked-yes")
+        self.assertEqual(request["kind"], "tool")
+        self.assertRegex(self.paddock("ls").stdout, rf"waiting .* {self.name}: \w+ touch asked-yes")
+        self.assert_sandbox_lacks_key(run)
+        self.assertFalse((self.work / "asked-yes").exists())
+        self.paddock("approve", request["id"])
+        self.paddock("deny", self.await_call("asked-no")["id"], "--reason", "wait for the review")
+        self.await_call("asked-crash")
+        self.crash_hook(run)
+        self.assertEqual(self.finish(run)["hook"], "reported")
+
+        self.assertEqual([name for name in names if (self.work / name).exists()], ["allowed", "asked-yes"])
+        self.assertEqual((self.work / "new.txt").read_text(), "fresh\n")
+        self.assertEqual([event["kind"] for event in self.events(run, "request")], ["tool"] * 3)
+        for text in "not on a Friday", "wait for the review", "Always mind the gap", "paddock host":
+            self.assertIn(text, self.model.heard())
+        if self.name != "gemini":  # which refuses that link before it asks
+            self.assertIn("/etc/planted is read-only in this run", self.model.heard())
+        self.assertNotIn(KEY, self.model.heard())
+        self.assertTrue(all(KEY in each and "stand-in" not in each for each in self.model.headers))
+        self.check_transcripts(run)
+        self.check_resuming()
+
+    def check_transcripts(self, run):
+        [transcript] = self.state.glob(f"homes/*.{self.name}/{self.transcripts}")
+        events = self.objects("audit", transcript)
+        calls = {match[1]: event for event in events
+                 if (match := re.search(r"touch ([\w-]+)", event.get("input", {}).get("command", "")))}
+        self.assertEqual([calls[name]["action"] for name in ("allowed", "denied", "asked-yes", "asked-no")],
+                         ["allow", "deny", "allow", "deny"])
+        self.assertIn("not on a Friday", calls["denied"]["reason"])
+        self.assertIn(calls["denied"], self.objects("audit", transcript, "--blocked"))
+        self.assertEqual([event["text"] for event in events if event["event"] in ("prompt", "reply")],
+                         ["do the task", LAST_WORDS])
+
+        terminal = self.terminal(f"paddock browse {run} --filter '/do the task|all done|Friday/'", 140, 40)
+        terminal.await_screen(lambda screen: re.search(
+            rf"(?s)prompt +do the task.*deny +tool +\w+ touch denied.*reply +{LAST_WORDS}", screen), "its timeline")
+
+    def check_resuming(self):
+        run = self.launch([], more=self.resume)
+        self.finish(run)
+        self.assertIn("wait for the review", self.model.heard())
+        own = self.paddock("audit", Path(self.show(run)["dir"]) / "transcript.jsonl").stdout
+        self.assertEqual((own.count(LAST_WORDS), own.count("touch")), (1, 0), own)
+
+    def test_a_project_that_switches_hooks_off_gets_no_call_through_unnoticed(self):
+        self.write_file(self.work / self.hooks_off[0], self.hooks_off[1])
+        run = self.launch([self.shell("touch through")], *self.policy(rule("touch *", "deny")))
+        ended = self.finish(run)
+        if self.name != "gemini":
+            self.assertEqual((ended["hook"], (self.work / "through").exists()), ("reported", False))
+            return
+        self.assertEqual(ended["hook"], "silent")
+        order = [event["event"] if event["event"] == "hook.silent" else event.get("toolName")
+                 for event in self.objects("audit", run)]
+        self.assertLess(order.index("hook.silent"), order.index("touch"))
+        self.assertIn("NO HOOK", self.paddock("ls", "--all").stdout)
+
+    def test_without_walls_a_shell_call_waits_and_can_be_killed_as_it_runs(self):
+        run = self.launch([self.shell("touch listed"), self.shell("sleep 77 && touch late")],
+                          "--isolation", "none", *self.policy(rule("touch listed", "allow")))
+        request = self.await_call("sleep 77")
+        self.assertEqual(request["isolation"], "none")
+        self.assertTrue((self.work / "listed").exists())
+        self.paddock("approve", request["id"])
+        [sleeper] = self.await_processes(run, "sleep")
+        self.paddock("kill", self.await_call("sleep 77", "running")["id"])
+        until(lambda: not is_alive(sleeper), "the command's end")
+        self.finish(run)
+        self.assertFalse((self.work / "late").exists())
+        self.assertEqual([event["endReason"] for event in self.events(run, "tool.end")], ["exit", "killed"])
+
+    def test_its_own_screen_is_shown_typed_into_and_answered_from_one_terminal(self):
+        self.model.calls = [self.shell("touch typed")]
+        self.paddock("run", "-d", "-t", *self.policy(rule("touch *", "ask")), self.name, *self.options_given)
+        terminal = self.dashboard(130, 50)
+        until(lambda: self.ready in terminal.screen(), terminal.screen, 60)
+        terminal.press("Enter")
+        terminal.expect_no("1 Runs")
+        terminal.expect(self.ready)
+        terminal.type("make the file")
+        terminal.expect("make the file")
+        self.submit(terminal)
+        terminal.press("C-]")
+        self.open_card(terminal)
+        terminal.expect("use a tool inside its sandbox", "touch typed")
+        self.allow(terminal)
+        terminal.expect("1 Runs", LAST_WORDS, f"{self.name}: idle")
+        self.assertTrue((self.work / "typed").exists())
+        self.assertIn("make the file", self.model.heard())
+
+    def submit(self, terminal):
+        """Some take an Enter that follows typing closely for part of a paste."""
+        def is_sent():
+            terminal.press("Enter")
+            return any(self.objects("requests") for _ in range(100))
+        until(is_sent, terminal.screen)
+
+
+class WithClaude(Claude, Checks, AgentCase):
+    def test_the_users_own_settings_are_merged_and_never_edited(self):
+        mine = '{"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "touch %s"}]}]}}'
+        self.write_file(self.home / ".claude/settings.json", mine % "from-home")
+        run = self.launch([self.shell("touch denied")], *self.policy(rule("touch denied", "deny")),
+                          more=("--settings", mine % "from-option"))
+        self.finish(run)
+        self.assertEqual(sorted(path.name for path in self.work.glob("[df]*")), ["from-home", "from-option"])
+        self.assertEqual([path.read_text() for path in self.home.glob(".claude*/*")], [mine % "from-home"])
+        self.assertFalse((self.home / ".claude.json").exists())
+
+    def test_its_login_shows_a_url_and_a_stored_one_is_used(self):
+        self.terminal("paddock login claude", 200).expect("https://", "oauth/authorize")
+        self.write_file(self.state / "logins/claude/.claude/.credentials.json", json.dumps({"claudeAiOauth": {
+            "accessToken": KEY, "refreshToken": "r", "expiresAt": 2 ** 42, "scopes": ["user:inference"]}}))
+        del self.env[self.key_variable]
+        self.finish(self.launch([self.shell("touch done")], "--reach", self.model.server_port))
+        self.assertTrue((self.work / "done").exists())
+
+    def test_strict_reads_and_writes_and_does_no_more(self):
+        run = self.launch([("Read", {"file_path": str(self.work / "README")}),
+                           ("Edit", {"file_path": str(self.work / "README"), "old_string": "shop", "new_string": "x"}),
+                           self.write("/paddock/outbox/report", "fine\n"), self.write("/tmp/aside", "x"),
+                           self.shell("true")], "--policy", "strict")
+        self.finish(run)
+        self.assertEqual([event["action"] for event in self.decisions(run, "tool")],
+                         ["allow", "deny", "allow", "deny", "deny"])
+        self.assertEqual((Path(self.show(run)["dir"]) / "outbox/report").read_text(), "fine\n")
+
+
+class WithCodex(Codex, Checks, AgentCase):
+    def test_its_login_comes_back_through_the_published_port_and_is_kept(self):
+        claims = base64.urlsafe_b64encode(b'{"email": "dev@example.org"}').decode().rstrip("=")
+        tokens = json.dumps({"id_token": f"e30.{claims}.x", "access_token": "token-1", "refresh_token": "r"})
+
+        certificate = self.outside / "ca.pem"
+        context = tls_context(self, "auth.openai.com", certificate)
+
+        def issue(client):
+            with context.wrap_socket(client, server_side=True) as stream:
+                stream.recv(1 << 16)
+                stream.sendall(f"HTTP/1.1 200 OK\r\nContent-Length: {len(tokens)}\r\n"
+                               f"Connection: close\r\n\r\n{tokens}".encode())
+                while stream.recv(1 << 16):
+                    pass
+        Server(self, issue, port=443)
+        self.write_file(self.home / ".config/paddock/policy.json", json.dumps({
+            "net": {"hosts": {"auth.openai.com": "127.0.0.1"}}, "files": {"read": [str(certificate)]},
+            "env": {"set": {"SSL_CERT_FILE": str(certificate)}}}))
+        terminal = self.terminal("paddock login codex", 900)
+        state = re.search(r"[?&]state=([\w-]+)", terminal.expect("/oauth/authorize", "state="))[1]
+        self.command("curl", "-sSL", f"http://127.0.0.1:1455/auth/callback?code=c&state={state}")
+        terminal.expect("codex is logged in for all its runs", "[exit 0]")
+        del self.env[self.key_variable]
+        self.assertIn("Logged in using ChatGPT", self.paddock("run", "codex", "login", "status").stderr)
+
+    def test_the_users_own_options_and_hooks_leave_ours_in_place(self):
+        self.write_file(self.home / ".codex/config.toml",
+                        '[[hooks.PreToolUse]]\nhooks = [{type = "command", command = "touch from-home"}]\n')
+        run = self.launch([self.shell("touch denied")], *self.policy(rule("touch denied", "deny")),
+                          more=("-c", 'developer_instructions="Speak softly."'))
+        self.finish(run)
+        self.assertEqual([path.name for path in self.work.glob("[df]*")], ["from-home"])
+        self.assertIn("Speak softly.", self.model.heard())
+
+
+class WithGemini(Gemini, Checks, AgentCase):
+    def test_its_login_shows_a_url(self):
+        self.terminal("paddock login gemini", 200).expect("https://accounts.google.com/")
+
+
+class WithPi(Pi, Checks, AgentCase):
+    def test_paths_are_judged_as_it_will_take_them(self):
+        (self.work / ".env").write_text("hidden\n")
+        paths = "@README", "@.env", "@~/shop/.env", "~/.ssh/id_ed25519", "../../../../../srv/a"
+        run = self.launch([("read", {"path": path}) for path in paths], "--hide", ".env")
+        self.finish(run)
+        self.assertEqual([event["action"] for event in self.decisions(run, "tool")], ["allow"] + ["deny"] * 4)
