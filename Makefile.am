@@ -108,20 +108,22 @@ paddock.apparmor: src/sandbox/apparmor.in Makefile
 	$(AM_V_GEN)sed -e 's,@''program@,$(bindir)/paddock,' -e 's,@''name@,paddock,' \
 		$(srcdir)/src/sandbox/apparmor.in > $@
 
-dist_man_MANS = doc/paddock.1 doc/paddock-policy.5
+dist_man_MANS = doc/paddock.1 doc/paddock-policy.5 doc/paddock-agents.7
 dist_doc_DATA = README.md doc/architecture.md doc/daily.md doc/machines.md doc/performance.md \
 	doc/promises.md
+agentsdocdir = $(docdir)/agents
+dist_agentsdoc_DATA = doc/agents/claude.md doc/agents/codex.md doc/agents/gemini.md doc/agents/pi.md
 
 EXTRA_PROGRAMS = tests/bench/bench tests/unit/unit
 CLEANFILES = $(EXTRA_PROGRAMS) paddock.apparmor
 
 tests_unit_unit_LDADD = libpaddock.a $(DEPS_LIBS) $(CMOCKA_LIBS)
 tests_unit_unit_SOURCES = \
-	tests/unit/base.c tests/unit/git.c tests/unit/inbox.c tests/unit/logview.c \
-	tests/unit/net.c tests/unit/policy.c tests/unit/policy.h tests/unit/properties.c \
-	tests/unit/sandbox.c tests/unit/screen.c tests/unit/store.c tests/unit/term.c \
-	tests/unit/timeline.c tests/unit/tui.c tests/unit/unit.c tests/unit/unit.h \
-	tests/unit/wire.c
+	tests/unit/agents.c tests/unit/base.c tests/unit/git.c tests/unit/inbox.c \
+	tests/unit/logview.c tests/unit/net.c tests/unit/policy.c tests/unit/policy.h \
+	tests/unit/properties.c tests/unit/sandbox.c tests/unit/screen.c tests/unit/store.c \
+	tests/unit/term.c tests/unit/timeline.c tests/unit/tui.c tests/unit/unit.c \
+	tests/unit/unit.h tests/unit/wire.c
 
 tests_bench_bench_LDADD = libpaddock.a $(DEPS_LIBS)
 tests_bench_bench_SOURCES = \

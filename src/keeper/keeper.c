@@ -97,6 +97,7 @@ int keeper_main(struct plan *plan, int launcher)
 		.streams = STREAMS_INIT,
 		.meter.metrics = -1,
 		.agent.home = -1,
+		.routes.gateway = -1,
 	};
 	struct error err, ignored;
 

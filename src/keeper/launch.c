@@ -243,8 +243,7 @@ int launch_run(struct keeper *keeper, int launcher, struct message *launch, stru
 	/* Init goes first: it makes its namespaces and mounts while we see to the rest. */
 	if (sandbox_begin(&keeper->sandbox, &run->plan, err) < 0 || make_folder(keeper, err) < 0 ||
 	    view_prepare(&view, run, &keeper->state, keeper->dir, err) < 0 ||
-	    routes_prepare(keeper, &view.environment, err) < 0 ||
-	    agent_prepare(keeper, &view, err) < 0)
+	    routes_prepare(keeper, &view, err) < 0 || agent_prepare(keeper, &view, err) < 0)
 		return -1;
 	send_layout(keeper, &view,
 		    run->plan.pty ? window_from_json(launch->body) : (struct window){ 0 });

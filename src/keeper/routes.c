@@ -3,12 +3,14 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
 #include <unistd.h>
 
 #include "paddock/base/digest.h"
 #include "paddock/base/fd.h"
+#include "paddock/base/fs.h"
 #include "paddock/base/path.h"
 #include "paddock/base/proc.h"
 #include "paddock/base/user.h"
@@ -23,20 +25,30 @@
 #define GATEWAY_NAME "paddock-gateway"
 #define COMPLAINT_MAX_BYTES 1000
 
-static int find_gateway(struct keeper *keeper, struct error *err)
+/* Held from the launch on, and as a copy if the run could write it, as in Paddock's own work tree.
+ */
+static int hold_gateway(struct keeper *keeper, const struct layout *layout, struct error *err)
 {
 	scoped_free char *program = own_program(err);
+	scoped_buf struct buf bytes = { 0 };
 
 	if (!program)
 		return -1;
 
 	scoped_free char *folder = path_parent(program);
 	scoped_free char *beside = path_join(folder, GATEWAY_NAME);
-	keeper->routes.gateway =
-		xstrdup(access(beside, X_OK) == 0 ? beside : GATEWAY_FOLDER "/" GATEWAY_NAME);
-	if (access(keeper->routes.gateway, X_OK) == 0)
+	scoped_free char *path =
+		fs_resolve(access(beside, X_OK) == 0 ? beside : GATEWAY_FOLDER "/" GATEWAY_NAME);
+	scoped_fd int file = open(path, O_RDONLY | O_CLOEXEC);
+	bool needs_copy = file >= 0 && layout_can_write(layout, path);
+
+	keeper->routes.gateway = needs_copy ? memfd_create(GATEWAY_NAME, MFD_CLOEXEC) :
+					      fd_take(&file);
+	if (keeper->routes.gateway >= 0 &&
+	    (!needs_copy || (fd_read_all(file, &bytes, GIB) == 0 &&
+			     fd_write_all(keeper->routes.gateway, bytes.data, bytes.length) == 0)))
 		return 0;
-	error_errno(err, "cannot use %s, which holds API keys for runs", keeper->routes.gateway);
+	error_errno(err, "cannot use %s, which holds API keys for runs", path);
 	return error_advise(err, "install Paddock again");
 }
 
@@ -113,9 +125,10 @@ static int add_key(struct keeper *keeper, struct credential credential, struct s
 	return 0;
 }
 
-int routes_prepare(struct keeper *keeper, struct strv *environment, struct error *err)
+int routes_prepare(struct keeper *keeper, struct view *view, struct error *err)
 {
 	json_object *credentials = keeper->run.plan.credentials, *written;
+	struct strv *environment = &view->environment;
 
 	if (!credentials)
 		return 0;
@@ -133,7 +146,7 @@ int routes_prepare(struct keeper *keeper, struct strv *environment, struct error
 
 		environment_put(environment, longer);
 	}
-	return find_gateway(keeper, err);
+	return hold_gateway(keeper, &view->layout, err);
 }
 
 const struct route *routes_find(const struct keeper *keeper, int port)
@@ -160,13 +173,15 @@ static json_object *describe(const struct route *route)
 }
 
 /* Its descriptors are the run's connection, the server's, its complaints and its orders. */
-static _Noreturn void become_gateway(char *program, const int stdio[3], int orders)
+static _Noreturn void become_gateway(int program, const int stdio[3], int orders)
 {
+	static char name[] = GATEWAY_NAME;
+
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	signals_reset();
 	if (fd_install_stdio(stdio) == 0 && dup2(fd_dup(orders), STDERR_FILENO + 1) >= 0)
-		execve(program, (char *[]){ program, NULL }, (char *[]){ NULL });
-	dprintf(STDERR_FILENO, "cannot start %s", program);
+		fexecve(program, (char *[]){ name, NULL }, (char *[]){ NULL });
+	dprintf(STDERR_FILENO, "cannot start " GATEWAY_NAME ": %m");
 	_exit(STATUS_PADDOCK_FAILED);
 }
 
@@ -212,5 +227,5 @@ void routes_close(struct keeper *keeper)
 	for (size_t i = 0; i < keeper->routes.count; i++)
 		json_object_put(keeper->routes.items[i].keys);
 	free(keeper->routes.items);
-	free(keeper->routes.gateway);
+	fd_close(&keeper->routes.gateway);
 }

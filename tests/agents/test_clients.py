@@ -39,7 +39,8 @@ class Checks:
             for name in "environ", "cmdline":
                 self.assertNotIn(KEY.encode(), Path(f"/proc/{pid}/{name}").read_bytes())
         self.assertIn(b"stand-in-for-the-key", Path(f"/proc/{agent}/environ").read_bytes())
-        found = subprocess.run(["grep", "-rlF", "-D", "skip", KEY, self.state, self.work, f"/proc/{agent}/root/run",
+        found = subprocess.run(["grep", "-rlF", "-D", "skip", KEY, self.state, self.work,
+                                f"/proc/{agent}/root/run",
                                 f"/proc/{agent}/root/dev/shm"], capture_output=True, text=True)
         self.assertEqual(found.stdout, "")
 
@@ -90,7 +91,8 @@ class Checks:
 
         terminal = self.terminal(f"paddock browse {run} --filter '/do the task|all done|Friday/'", 140, 40)
         terminal.await_screen(lambda screen: re.search(
-            rf"(?s)prompt +do the task.*deny +tool +\w+ touch denied.*reply +{LAST_WORDS}", screen), "its timeline")
+            rf"(?s)prompt +do the task.*deny +tool +\w+ touch denied.*reply +{LAST_WORDS}", screen),
+                              "its timeline")
 
     def check_resuming(self):
         run = self.launch([], more=self.resume)
@@ -174,7 +176,8 @@ class WithClaude(Claude, Checks, AgentCase):
 
     def test_strict_reads_and_writes_and_does_no_more(self):
         run = self.launch([("Read", {"file_path": str(self.work / "README")}),
-                           ("Edit", {"file_path": str(self.work / "README"), "old_string": "shop", "new_string": "x"}),
+                           ("Edit", {"file_path": str(self.work / "README"), "old_string": "shop",
+                                     "new_string": "x"}),
                            self.write("/paddock/outbox/report", "fine\n"), self.write("/tmp/aside", "x"),
                            self.shell("true")], "--policy", "strict")
         self.finish(run)

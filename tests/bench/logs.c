@@ -97,7 +97,10 @@ static bool measure_browsing(const struct bench *bench, int millions)
 
 	for (int i = 0; done && i < KEYS; i++) {
 		session_type(&session, i % 2 ? "1" : "3");
-		keys[i] = session_await(&session, i % 2 ? "[1 Summary]  2 Timeline   3" : " 1 Summary   2 Timeline  [3", true);
+		keys[i] = session_await(&session,
+					i % 2 ? "[1 Summary]  2 Timeline   3" :
+						" 1 Summary   2 Timeline  [3",
+					true);
 		done = keys[i] >= 0;
 	}
 	if (!done || session_await(&session, "reading", true) < 0 ||

@@ -3,11 +3,12 @@
 import base64
 import http.server
 import json
+import shutil
 import threading
 import urllib.parse
 from pathlib import Path
 
-from harness import IDLE, Case, descendants
+from harness import BIN, IDLE, Case, descendants
 from servers import Server, tls_context
 
 KEY = "sk-live/0123456789+abcdef"
@@ -61,18 +62,21 @@ class Gateway(Case):
         return Server(self, handle)
 
     def flags(self, server, **more):
-        credential = {"env": "SHOP_KEY", "url": f"https://api.shop.test:{server.port}/v1", "urlEnv": "SHOP_URL"}
+        credential = {"env": "SHOP_KEY", "url": f"https://api.shop.test:{server.port}/v1",
+                      "urlEnv": "SHOP_URL"}
         return self.policy(credentials=[credential | more], net={"hosts": {"api.shop.test": "127.0.0.1"}})
 
     def test_requests_of_every_shape_arrive_with_the_key_on_one_connection(self):
         server = self.serve()
         (self.work / "big").write_bytes(big := bytes(range(256)) * 20_000)
-        shapes = ["$SHOP_URL/a?b=c", "-d x=1 $SHOP_URL/a", "-I -o /dev/null $SHOP_URL/a", "-T big $SHOP_URL/a",
+        shapes = ["$SHOP_URL/a?b=c", "-d x=1 $SHOP_URL/a", "-I -o /dev/null $SHOP_URL/a",
+                  "-T big $SHOP_URL/a",
                   "-H 'Transfer-Encoding: chunked' -d y $SHOP_URL/a", "-X DELETE $SHOP_URL/a"]
         out = self.inside(f"{CURL} " + f" --next {CURL[5:]} ".join(shapes), *self.flags(server))
         self.assertEqual((out, server.arrivals), ("fine\n" * 5, 1))
         self.assertEqual([(method, path, body) for method, path, _, body in self.heard], [
-            ("GET", "/v1/a?b=c", b""), ("POST", "/v1/a", b"x=1"), ("HEAD", "/v1/a", b""), ("PUT", "/v1/a", big),
+            ("GET", "/v1/a?b=c", b""), ("POST", "/v1/a", b"x=1"), ("HEAD", "/v1/a", b""), ("PUT", "/v1/a",
+                                                                                           big),
             ("POST", "/v1/a", b"y"), ("DELETE", "/v1/a", b"")])
         self.assertEqual({(headers["Authorization"], headers["Host"]) for _, _, headers, _ in self.heard},
                          {(f"Bearer {KEY}", f"api.shop.test:{server.port}")})
@@ -108,8 +112,10 @@ class Gateway(Case):
 
     def test_it_cannot_be_steered(self):
         flags = self.flags(self.serve())
-        for trick in ["--path-as-is $SHOP_URL/../admin", "$SHOP_URL/%2E%2e/admin", "${SHOP_URL}x", "-X TRACE $SHOP_URL",
-                      "--request-target @other.test/v1 $SHOP_URL", "--request-target http://other.test/v1 $SHOP_URL",
+        for trick in ["--path-as-is $SHOP_URL/../admin", "$SHOP_URL/%2E%2e/admin", "${SHOP_URL}x",
+                      "-X TRACE $SHOP_URL",
+                      "--request-target @other.test/v1 $SHOP_URL",
+                      "--request-target http://other.test/v1 $SHOP_URL",
                       "-H 'Connection: upgrade' -H 'Upgrade: websocket' $SHOP_URL"]:
             self.assertIn("paddock_gateway", self.inside(f"{CURL} {trick}", *flags), trick)
         self.inside(f"{CURL} -H 'Host: other.test' $SHOP_URL", *flags)
@@ -132,7 +138,8 @@ class Gateway(Case):
                  *(base64.b64encode(b"x" * shift + KEY.encode()).decode()[4:-4] for shift in range(3))]
         (self.work / "found").write_text("\n".join([*forms[:3], *(
             base64.b64encode(b"x" * shift + KEY.encode()).decode() for shift in range(3))]))
-        run = self.start("dd if=found bs=1 status=none; paddock host echo $(cat found)", *self.flags(self.serve()))
+        run = self.start("dd if=found bs=1 status=none; paddock host echo $(cat found)",
+                         *self.flags(self.serve()))
         kept = json.dumps(self.answer("deny"))
         folder = Path(self.wait(run)["dir"])
         kept += "".join(path.read_text(errors="replace") for path in folder.iterdir() if path.is_file())
@@ -144,12 +151,21 @@ class Gateway(Case):
         flags = self.flags(self.serve())
         plain = Server(self, lambda client: Api(client, ("", 0), self))
         self.inside(f"{CURL} $SHOP_URL/a", *flags, env={"SHOP_URL": f"http://localhost:{plain.port}/own/"})
-        self.assertEqual([(path, KEY in str(headers)) for _, path, headers, _ in self.heard], [("/own/a", True)])
-        for env, part in [({"SHOP_URL": "http://shop.test"}, "unencrypted"), ({"SHOP_KEY": "short"}, "under 8 bytes"),
+        self.assertEqual([(path, KEY in str(headers)) for _, path, headers, _ in self.heard],
+                         [("/own/a", True)])
+        for env, part in [({"SHOP_URL": "http://shop.test"}, "unencrypted"),
+                          ({"SHOP_KEY": "short"}, "under 8 bytes"),
                           ({"SHOP_URL": "https://me:password@shop.test"}, "no login")]:
             self.assert_one_line(self.paddock("run", *flags, "true", env=env, status=125), part)
         self.assertEqual(self.inside("echo $SHOP_KEY", *flags, "--env", "SHOP_KEY"), KEY + "\n")
         self.assertNotIn(KEY, self.logs("last"))
+
+    def test_a_run_that_can_write_the_gateway_cannot_make_it_its_own(self):
+        for name in "paddock", "paddock-gateway":
+            shutil.copy(Path(BIN) / name, self.work)
+        done = self.command("./paddock", "run", *self.flags(self.serve()), "sh", "-ec",
+                            f"cat /bin/false >paddock-gateway; {CURL} $SHOP_URL")
+        self.assertEqual(done.stdout, "fine\n")
 
     def test_a_workspace_cannot_send_a_key_anywhere(self):
         (self.work / ".paddock.json").write_text(self.flags(self.serve())[1].read_text())

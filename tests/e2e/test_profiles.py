@@ -9,7 +9,8 @@ PROFILE = {"dialect": "claude", "folder": ".bot", "folderEnv": "BOT_HOME",
            "arguments": [{"words": ["--config", "{dir}/c.json"]}, {"words": ["--yes"], "unless": ["--no"]}],
            "plain": ["--version"], "merges": {"--config": "c.json"},
            "files": {"c.json": {"hooks": ["{hook}"], "sandbox": False}},
-           "copies": [".bot/skills", ".bot/keys"], "instructions": ".bot/RULES.md", "perRun": [".bot/sockets"],
+           "copies": [".bot/skills", ".bot/keys"], "instructions": ".bot/RULES.md",
+           "perRun": [".bot/sockets"],
            "settings": {".bot/settings.json": {"defaults": {"theme": "dark"}, "set": {"list": [2]}}},
            "login": {"arguments": ["login"], "files": [".bot/auth.json"]}}
 
@@ -28,7 +29,8 @@ class ProfileCase(Case):
         return path
 
     def bot(self, script, *flags, more=(), **options):
-        return self.paddock("run", *flags, "bot", *more, f"{report('SessionStart')}; {script}", **options).stdout
+        return self.paddock("run", *flags, "bot", *more, f"{report('SessionStart')}; {script}",
+                            **options).stdout
 
 
 class Profiles(ProfileCase):
@@ -52,7 +54,8 @@ class Profiles(ProfileCase):
         self.assertRegex(seen, r"(?s)^Be brief\..*paddock host.*first")
         self.write("dotfiles/review/SKILL.md", "second")
         self.assertEqual(self.bot("cd ~/.bot; cat history skills/*/*; echo; ls . skills").split(), [
-            "x", "second", ".:", "RULES.md", "history", "settings.json", "skills", "sockets", "skills:", "review"])
+            "x", "second", ".:", "RULES.md", "history", "settings.json", "skills", "sockets", "skills:",
+                                                                                                    "review"])
         self.assertEqual(rules.read_text(), "Be brief.")
         self.write("moved/RULES.md", "Moved.")
         self.assertIn("Moved.", self.bot("cat ~/.bot/RULES.md", env={"BOT_HOME": str(self.home / "moved")}))
@@ -67,11 +70,14 @@ class Profiles(ProfileCase):
 
     def test_homes_are_kept_by_workspace_and_agent_or_as_asked(self):
         count = "echo >>~/count; wc -l <~/count"
-        self.assertEqual([self.bot(count), self.bot(count), self.inside(count), self.bot(count, "-C", self.outside),
+        self.assertEqual([self.bot(count), self.bot(count), self.inside(count),
+                          self.bot(count, "-C", self.outside),
                           self.bot(count, "--home", "run"), self.bot(count, "--home", "run"),
-                          self.bot(count, "--home", "team"), self.bot(count, "--home", "team", "--mode", "scratch")],
+                          self.bot(count, "--home", "team"),
+                          self.bot(count, "--home", "team", "--mode", "scratch")],
                          [f"{number}\n" for number in (1, 2, 1, 1, 1, 1, 1, 2)])
-        self.assert_one_line(self.paddock("run", "--home", "../x", "true", status=125), "--home", "not a name")
+        self.assert_one_line(self.paddock("run", "--home", "../x", "true", status=125), "--home",
+                             "not a name")
 
     def test_sockets_are_per_run(self):
         self.await_output(self.bot(f"touch ~/.bot/sockets/a; echo up; {IDLE}", "-d").strip(), "up")
@@ -80,7 +86,8 @@ class Profiles(ProfileCase):
     def test_a_run_without_walls_never_gets_a_home_that_a_sandbox_has_had(self):
         self.write(".config/paddock/agents/bot.json", json.dumps(PROFILE | {"homeEnv": "BOT_ROOT"}))
         self.bot("touch ~/.bot/planted")
-        self.assertEqual(self.bot("ls $BOT_ROOT/.bot", "--isolation", "none").split(), ["RULES.md", "settings.json"])
+        self.assertEqual(self.bot("ls $BOT_ROOT/.bot", "--isolation", "none").split(),
+                         ["RULES.md", "settings.json"])
 
     def test_what_it_does_is_listed_and_a_silent_hook_is_marked(self):
         run = self.bot(f"{ask('Bash', command='make check')}; {IDLE}", "-d").strip()
@@ -97,10 +104,12 @@ class Profiles(ProfileCase):
 
     def test_side_traffic_and_forwarding_yield_to_any_other_rule(self):
         def explain(*words):
-            return json.loads(self.paddock("policy", "--json", "--agent", "codex", *words[:-2], "explain", *words[-2:]).stdout)
+            return json.loads(self.paddock("policy", "--json", "--agent", "codex", *words[:-2], "explain",
+                                           *words[-2:]).stdout)
         self.assertEqual([explain(*words)["action"] for words in [
             ("net", "api.openai.com"), ("net", "github.com"), ("net", "example.org"),
-            ("--allow-net", "github.com", "net", "github.com"), ("--policy", "offline", "net", "api.openai.com"),
+            ("--allow-net", "github.com", "net", "github.com"), ("--policy", "offline", "net",
+                                                                 "api.openai.com"),
             ("--policy", "strict", "net", "api.openai.com"), ("--policy", "strict", "net", "example.org"),
             ("host", "gh pr view"), (*self.policy(("host", "gh pr view *", "allow")), "host", "gh pr view")]],
             ["allow", "deny", "ask", "allow", "deny", "allow", "deny", "ask", "allow"])
@@ -109,10 +118,12 @@ class Profiles(ProfileCase):
 
     def test_a_profile_can_extend_one_and_its_mistakes_are_named(self):
         self.write(".config/paddock/agents/mine.json", '{"extends": "pi", "policy": {"limits": {"cpu": 1}}}')
-        self.assertRegex(self.paddock("policy", "show", "--agent", "mine").stdout, r"(?s)mine.json.*profile pi")
+        self.assertRegex(self.paddock("policy", "show", "--agent", "mine").stdout,
+                         r"(?s)mine.json.*profile pi")
         for text, *parts in [('{\n"copis": []}', "bot.json:2: copis", '"copies"'),
                              ('{"copies": ["../x"]}', "copies[0]", "below the home"),
-                             ('{"withKey": {"login": {}}}', "withKey.login"), ('{"extends": "x"}', "not built in"),
+                             ('{"withKey": {"login": {}}}', "withKey.login"),
+                             ('{"extends": "x"}', "not built in"),
                              ('{"policy":\n{"rules": [\n{"on": "nt"}]}}', "bot.json:3", "not a choice")]:
             self.write(".config/paddock/agents/bot.json", text)
             self.assert_one_line(self.paddock("run", "bot", status=125), *parts)
@@ -134,7 +145,8 @@ class Logins(ProfileCase):
         self.assertIn('"paddock login bot"', self.paddock("run", "bot", "true").stderr)
         self.paddock("login", "bot", self.store("first"))
         self.assertEqual(self.objects("ls", "--all")[1:], [])
-        other = self.bot("until grep second ~/.bot/auth.json; do sleep .05; done", "-d", "-C", self.outside).strip()
+        other = self.bot("until grep second ~/.bot/auth.json; do sleep .05; done", "-d", "-C",
+                         self.outside).strip()
         self.assertIn("first", self.bot(f"cat ~/.bot/auth.json; {self.store('second')}"))
         self.assertEqual(self.wait(other)["exitCode"], 0)
 

@@ -33,7 +33,8 @@ class ToolCase(DashboardCase):
 
     def assert_verdicts(self, cases, *flags):
         """Each case is a call, and None or a part of the reason for its denial."""
-        for (call, wanted), verdict in zip(cases, self.judge([call for call, _ in cases], *flags), strict=True):
+        for (call, wanted), verdict in zip(cases, self.judge([call for call, _ in cases], *flags),
+                                           strict=True):
             self.assertTrue(verdict is None if wanted is None else wanted in (verdict or ""), (call, verdict))
 
 
@@ -60,7 +61,8 @@ class Judging(ToolCase):
                json.dumps(payload("Write", path="a", content="x" * (17 << 20)))]
         for number, text in enumerate(bad):
             (self.work / f"bad-{number}").write_text(text, encoding="latin-1")
-        for dialect, mark in [("claude", '"permissionDecision":"deny"'), ("codex", '"permissionDecision":"deny"'),
+        for dialect, mark in [("claude", '"permissionDecision":"deny"'),
+                              ("codex", '"permissionDecision":"deny"'),
                               ("gemini", '"decision":"deny"'), ("pi", '"block":true')]:
             lines = self.inside(f"for each in bad-*; do paddock hook {dialect} <$each; done").splitlines()
             self.assertEqual([mark in line and bool(json.loads(line)) for line in lines], [True] * len(bad))
@@ -75,8 +77,10 @@ class Judging(ToolCase):
         patch = "*** Begin Patch\n*** Add File: a\n" + "+line\n" * 99_999 + "*** Add File: /etc/late\n+x"
         (self.work / "write").write_text(json.dumps(payload("Write", file_path="a", content="é" * 1_000_000)))
         (self.work / "patch").write_text(json.dumps(payload("apply_patch", command=patch)))
-        self.assert_verdicts([("paddock hook claude <write", None), ("paddock hook claude <patch", "/etc/late")])
-        self.assertRegex(self.decisions("last", "tool")[0]["input"]["content"], r"^é{2048}\[and \d+ more bytes]$")
+        self.assert_verdicts([("paddock hook claude <write", None),
+                              ("paddock hook claude <patch", "/etc/late")])
+        self.assertRegex(self.decisions("last", "tool")[0]["input"]["content"],
+                         r"^é{2048}\[and \d+ more bytes]$")
 
     def test_names_and_the_shell_are_whitelisted(self):
         policy = self.policy(("tool", "read", "allow"), ("tool", "mcp__docs__*", "allow"),
@@ -104,8 +108,10 @@ class Judging(ToolCase):
             (ask("Grep", pattern="x"), None), (ask("Write", file_path="/paddock/outbox/a"), None),
             (ask("Read", file_path="deep/../.env"), "hidden"), (ask("Read", file_path="alias"), "hidden"),
             (ask("read", path="@~/shop/.env"), "hidden"), (ask("read", path="a\u00a0b"), "hidden"),
-            (ask("Read", file_path="down/../../.env"), "hidden"), (ask("Read", file_path="down/../.env"), "hidden"),
-            (ask("Read", file_path="~/.ssh/id_ed25519"), "outside what"), (ask("ls", path="/srv"), "outside what"),
+            (ask("Read", file_path="down/../../.env"), "hidden"),
+                              (ask("Read", file_path="down/../.env"), "hidden"),
+            (ask("Read", file_path="~/.ssh/id_ed25519"), "outside what"),
+                              (ask("ls", path="/srv"), "outside what"),
             (ask("Glob", pattern="/srv/**"), "outside what"), (ask("Write", file_path="bin/a"), "read-only"),
             (ask("Write", file_path=".git/hooks/pre-commit"), "read-only"),
             (ask("apply_patch", command=patch % ""), None),
@@ -116,14 +122,16 @@ class Judging(ToolCase):
         (self.work / "notes").symlink_to("id.pem")
         self.assert_verdicts([(ask("Read", file_path="notes"), "a key"), (ask("Read", file_path="a"), None),
                               (ask("Read", file_path="id.pem", resolvedPaths=["/a"]), "a key")],
-                             *self.policy({"on": "tool", "regex": r"\.pem$", "action": "deny", "reason": "a key"}))
+                             *self.policy({"on": "tool", "regex": r"\.pem$", "action": "deny",
+                                           "reason": "a key"}))
 
     def test_strict(self):
         add = "*** Begin Patch\n*** Add File: a\n+x\n"
         self.assert_verdicts([
             (ask("Read", file_path="a"), None), (ask("grep_search", pattern="a"), None),
             (ask("write", path="a"), None), (ask("apply_patch", command=add), None),
-            (ask("Write", file_path="~/a"), "workspace and the outbox"), (ask("Bash", command="ls"), "no shell"),
+            (ask("Write", file_path="~/a"), "workspace and the outbox"),
+                              (ask("Bash", command="ls"), "no shell"),
             (ask("apply_patch", command=add + "*** Delete File: b"), "not edit"),
             (ask("WebFetch", url="https://example.org"), "default")], "--policy", "strict")
 
@@ -155,11 +163,13 @@ class Asking(ToolCase):
 
     def test_a_card_for_an_edit_shows_the_change(self):
         patch = "*** Begin Patch\n*** Update File: b.c\n@@\n-gone\n+come\n*** End Patch"
-        self.start("\n".join([ask("Edit", file_path="a.c", old_string="top\nold\nend", new_string="top\n\x1b[2J\nend"),
+        self.start("\n".join([ask("Edit", file_path="a.c", old_string="top\nold\nend",
+                                  new_string="top\n\x1b[2J\nend"),
                               ask("edit", path="a.c", edits=[{"oldText": "one", "newText": "two"}]),
                               ask("apply_patch", command=patch)]), *self.policy(("tool", "edit", "ask")))
         terminal = self.dashboard()
-        for texts in [("shop/a.c", "  top", "- old", "+ \\e[2J"), ("- one", "+ two"), ("shop/b.c", "-gone", "+come")]:
+        for texts in [("shop/a.c", "  top", "- old", "+ \\e[2J"), ("- one", "+ two"),
+                      ("shop/b.c", "-gone", "+come")]:
             self.open_card(terminal)
             terminal.expect(*texts)
             asked = self.await_request()["id"]
@@ -169,13 +179,16 @@ class Asking(ToolCase):
     def test_without_walls_files_elsewhere_and_the_shell_need_a_person(self):
         self.assert_verdicts([
             (ask("Write", file_path="a"), None), (ask("Bash", command="ls"), None),
-            (ask("Bash", command="ls >a"), "asks nobody"), (ask("Read", file_path="~/.ssh/id"), "asks nobody"),
+            (ask("Bash", command="ls >a"), "asks nobody"),
+                              (ask("Read", file_path="~/.ssh/id"), "asks nobody"),
             (ask("Write", file_path=".git/hooks/x"), "asks nobody")],
-            "--isolation", "none", *self.policy(shell_rule("allow", command="ls *"), ("tool", "read", "allow")))
+            "--isolation", "none",
+                             *self.policy(shell_rule("allow", command="ls *"), ("tool", "read", "allow")))
 
     def test_without_walls_a_shell_call_is_a_row_that_can_be_killed(self):
         text = "sleep 200 | sleep 201"
-        run = self.start(f"{ask('Bash', command=text)}; sh -c '{text}'; echo went on; {IDLE}", "--isolation", "none")
+        run = self.start(f"{ask('Bash', command=text)}; sh -c '{text}'; echo went on; {IDLE}", "--isolation",
+                         "none")
         terminal = self.dashboard()
         self.open_card(terminal)
         terminal.expect("UNSANDBOXED", text)

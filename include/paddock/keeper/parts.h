@@ -76,7 +76,7 @@ struct routes {
 	struct route *items;
 	size_t count;
 	size_t connections;
-	char *gateway;
+	int gateway; /* the program */
 };
 
 struct meter {
@@ -182,7 +182,7 @@ json_object *connections_to_json(const struct keeper *keeper);
 void connections_end(struct keeper *keeper);
 
 /* routes.c: the first gives the run its stand-ins and URLs. */
-int routes_prepare(struct keeper *keeper, struct strv *environment, struct error *err);
+int routes_prepare(struct keeper *keeper, struct view *view, struct error *err);
 const struct route *routes_find(const struct keeper *keeper, int port);
 void routes_stop_listening(struct keeper *keeper);
 void routes_close(struct keeper *keeper);

@@ -1,0 +1,81 @@
+#include "unit.h"
+
+#include "paddock/agents/shellcall.h"
+#include "paddock/gateway/vetting.h"
+#include "paddock/logview/transcript.h"
+#include "paddock/model/credential.h"
+
+static bool covers(const char *text, const char *words)
+{
+	scoped_strv struct strv argv = { 0 };
+
+	strv_split(&argv, words, "|");
+	return shell_call_covers(text, &argv);
+}
+
+TEST(an_approved_text_covers_what_it_spells_out_and_no_more)
+{
+	assert_true(covers("cd a && rm -r 'b c'", "/usr/bin/rm|-r|b c"));
+	assert_true(covers("rm -r build-*", "rm|-r|build-1|build-2"));
+	assert_true(covers("timeout 5 rm -r $OLD >log", "rm|-r|x"));
+	assert_true(covers("rm 'a'", "bash|-c|source s && eval 'rm '\"'\"'a'\"'\"' </dev/null"));
+	assert_false(covers("rm -r a", "rm|-r|a|b"));
+	assert_false(covers("rm -r build-*", "rm|-r|src"));
+	assert_false(covers("git push $REMOTE", "git|push|--force"));
+	assert_false(covers("make clean", "rm|-r|clean"));
+}
+
+TEST(a_url_gives_one_upstream_or_none)
+{
+	static const char *const wrong[] = { "api.test",
+					     "ftp://a.test",
+					     "https://",
+					     "https://a.test:0",
+					     "https://a@b.test",
+					     "https://a.test?x",
+					     "https://a.test/v1#x",
+					     "https://a.test/a b",
+					     "http://a.test",
+					     "http://10.0.0.1" };
+	struct upstream upstream;
+	struct error err;
+
+	assert_int_equal(upstream_parse("HTTPS://Api.Test/v1//", &upstream, &err), 0);
+	assert_string_equal(upstream.host, "api.test");
+	assert_string_equal(upstream.path, "/v1");
+	assert_int_equal(upstream.port, 443);
+	assert_int_equal(upstream_parse("http://[::1]:8080", &upstream, &err), 0);
+	assert_int_equal(upstream.port, 8080);
+	for (size_t i = 0; i < ARRAY_LEN(wrong); i++)
+		assert_int_equal(upstream_parse(wrong[i], &upstream, &err), -1);
+}
+
+TEST(a_stand_in_is_exchanged_only_in_a_header_for_keys)
+{
+	scoped_json json_object *orders =
+		unit_json("{'keys': [{'standIn': 'fake', 'key': 'real'}]}");
+	json_object *keys = json_get(orders, "keys", json_type_array);
+
+	assert_text(vet_header("X-API-Key", "fake", keys), "X-API-Key: real");
+	assert_text(vet_header("User-Agent", "fake", keys), "User-Agent: fake");
+	assert_null(vet_header("Host", "other.test", keys));
+	assert_null(vet_header("Authorization", "fake\r\nHost: other.test", keys));
+}
+
+TEST(a_transcript_keeps_its_line_numbers_and_its_unanswered_calls)
+{
+	static const char text[] = "{\"type\":\"session\",\"version\":3,\"cwd\":\"/\"}\n"
+				   "{\"type\":\"message\",\"message\":{\"content\":[{\"type\":"
+				   "\"toolCall\",\"id\":\"1\",\"name\":\"ls\"}]}}\n"
+				   "{torn\n";
+	SCOPED(translator_free) struct translator translator = { 0 };
+	scoped_buf struct buf out = { 0 };
+
+	assert_true(transcript_is_one(text));
+	assert_false(transcript_is_one(
+		"{\"type\":\"user\",\"sessionId\":\"1\",\"message\":\"logged in\"}\n"));
+	for (size_t i = 0; i < sizeof(text) - 1; i++)
+		translate(&translator, text + i, 1, i == sizeof(text) - 2, &out);
+	assert_non_null(str_after(out.data, "\n\n{torn\n{\"event\":\"call\""));
+	assert_holds(out.data, "it has no result");
+}
