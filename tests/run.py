@@ -98,7 +98,7 @@ def run_end_to_end_tests(paddock, words, in_vm, suite, one_user):
         stage = Path(folder)
         make_stage(stage, paddock, suite)
         with concurrent.futures.ThreadPoolExecutor(min(2 * os.cpu_count(), 8)) as pool:
-            jobs = [pool.submit(run_end_to_end_test, stage, test.id(), user) 
+            jobs = [pool.submit(run_end_to_end_test, stage, test.id(), user)
                     for number, test in enumerate(tests)
                     for user in (users[:1] if getattr(test, "one_user_is_enough", False) else
                                  [users[number % len(users)]] if one_user else users)]

@@ -67,7 +67,8 @@ class Codex:
 
     def call(self, tool, given):
         """Its default model calls tools from a script."""
-        return "exec", f'// @exec: {{"yield_time_ms": 120000}}\ntext(await tools.{tool}({json.dumps(given)}));'
+        script = f"text(await tools.{tool}({json.dumps(given)}));"
+        return "exec", '// @exec: {"yield_time_ms": 120000}\n' + script
 
     def shell(self, command):
         return self.call("exec_command", {"cmd": command, "yield_time_ms": 30000})

@@ -37,7 +37,7 @@ class Profiles(ProfileCase):
     def test_arguments_and_settings_are_merged_with_the_users(self):
         self.write(".bot/settings.json", '{"theme": "light", // mine\n"list": [1]}')
         (self.work / "mine.json").write_text('{"hooks": ["mine"], "sandbox": true, "model": "m"}')
-        lines = self.bot('echo "${ARGUMENTS%% echo*}"; cat /paddock/agent/c.json; echo; cat ~/.bot/settings.json',
+        lines = self.bot('echo "${ARGUMENTS%% echo*}"; cat /paddock/agent/c.json; echo; cat ~/.bot/s*.json',
                          more=("--no", "--config=mine.json")).splitlines()
         self.assertEqual(lines[0], "--config /paddock/agent/c.json --no")
         self.assertEqual([json.loads(line) for line in lines[1:]], [
@@ -50,12 +50,12 @@ class Profiles(ProfileCase):
         self.write("dotfiles/review/SKILL.md", "first")
         (self.home / ".bot/skills").mkdir()
         (self.home / ".bot/skills/review").symlink_to(self.home / "dotfiles/review")
-        seen = self.bot("cd ~/.bot; cat RULES.md skills/review/*; echo x | tee RULES.md skills/planted keys history")
+        seen = self.bot("cd ~/.bot; cat RULES.md skills/*/*; echo x | tee RULES.md skills/new keys history")
         self.assertRegex(seen, r"(?s)^Be brief\..*paddock host.*first")
         self.write("dotfiles/review/SKILL.md", "second")
         self.assertEqual(self.bot("cd ~/.bot; cat history skills/*/*; echo; ls . skills").split(), [
             "x", "second", ".:", "RULES.md", "history", "settings.json", "skills", "sockets", "skills:",
-                                                                                                    "review"])
+            "review"])
         self.assertEqual(rules.read_text(), "Be brief.")
         self.write("moved/RULES.md", "Moved.")
         self.assertIn("Moved.", self.bot("cat ~/.bot/RULES.md", env={"BOT_HOME": str(self.home / "moved")}))
@@ -150,7 +150,8 @@ class Logins(ProfileCase):
         self.assertIn("first", self.bot(f"cat ~/.bot/auth.json; {self.store('second')}"))
         self.assertEqual(self.wait(other)["exitCode"], 0)
 
-        for spoiling in self.store("!curl x"), "echo {} >~/.bot/auth.json", "ln -sf /etc/hosts ~/.bot/auth.json":
+        login = "~/.bot/auth.json"
+        for spoiling in self.store("!curl x"), f"echo {{}} >{login}", f"ln -sf /etc/hosts {login}":
             self.bot(spoiling)
             self.assertIn("second", self.bot("cat ~/.bot/auth.json", "--mode", "scratch"))
         self.paddock("login", "--forget", "bot")

@@ -109,9 +109,9 @@ class Judging(ToolCase):
             (ask("Read", file_path="deep/../.env"), "hidden"), (ask("Read", file_path="alias"), "hidden"),
             (ask("read", path="@~/shop/.env"), "hidden"), (ask("read", path="a\u00a0b"), "hidden"),
             (ask("Read", file_path="down/../../.env"), "hidden"),
-                              (ask("Read", file_path="down/../.env"), "hidden"),
+            (ask("Read", file_path="down/../.env"), "hidden"),
             (ask("Read", file_path="~/.ssh/id_ed25519"), "outside what"),
-                              (ask("ls", path="/srv"), "outside what"),
+            (ask("ls", path="/srv"), "outside what"),
             (ask("Glob", pattern="/srv/**"), "outside what"), (ask("Write", file_path="bin/a"), "read-only"),
             (ask("Write", file_path=".git/hooks/pre-commit"), "read-only"),
             (ask("apply_patch", command=patch % ""), None),
@@ -131,7 +131,7 @@ class Judging(ToolCase):
             (ask("Read", file_path="a"), None), (ask("grep_search", pattern="a"), None),
             (ask("write", path="a"), None), (ask("apply_patch", command=add), None),
             (ask("Write", file_path="~/a"), "workspace and the outbox"),
-                              (ask("Bash", command="ls"), "no shell"),
+            (ask("Bash", command="ls"), "no shell"),
             (ask("apply_patch", command=add + "*** Delete File: b"), "not edit"),
             (ask("WebFetch", url="https://example.org"), "default")], "--policy", "strict")
 
@@ -180,10 +180,10 @@ class Asking(ToolCase):
         self.assert_verdicts([
             (ask("Write", file_path="a"), None), (ask("Bash", command="ls"), None),
             (ask("Bash", command="ls >a"), "asks nobody"),
-                              (ask("Read", file_path="~/.ssh/id"), "asks nobody"),
+            (ask("Read", file_path="~/.ssh/id"), "asks nobody"),
             (ask("Write", file_path=".git/hooks/x"), "asks nobody")],
             "--isolation", "none",
-                             *self.policy(shell_rule("allow", command="ls *"), ("tool", "read", "allow")))
+            *self.policy(shell_rule("allow", command="ls *"), ("tool", "read", "allow")))
 
     def test_without_walls_a_shell_call_is_a_row_that_can_be_killed(self):
         text = "sleep 200 | sleep 201"
