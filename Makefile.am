@@ -20,10 +20,10 @@ libpaddock_a_SOURCES = \
 	src/agents/payload.c src/agents/profile.c src/agents/reach.c src/agents/schema.c \
 	src/agents/shellcall.c src/agents/targets.c \
 	src/base/buf.c src/base/clock.c src/base/digest.c src/base/error.c src/base/fd.c \
-	src/base/fs.c src/base/json.c src/base/loop.c src/base/mem.c src/base/outlet.c \
-	src/base/path.c src/base/proc.c src/base/pty.c src/base/pump.c src/base/redact.c \
-	src/base/signals.c src/base/strv.c src/base/suggest.c src/base/text.c src/base/tree.c \
-	src/base/units.c src/base/user.c \
+	src/base/fs.c src/base/json.c src/base/landlock.c src/base/loop.c src/base/mem.c \
+	src/base/outlet.c src/base/path.c src/base/proc.c src/base/pty.c src/base/pump.c \
+	src/base/redact.c src/base/signals.c src/base/strv.c src/base/suggest.c src/base/text.c \
+	src/base/tree.c src/base/units.c src/base/user.c \
 	src/cgroup/cgroup.c src/cgroup/polling.c src/cgroup/site.c \
 	src/cli/attach.c src/cli/audit.c src/cli/browse.c src/cli/command.c src/cli/dashboard.c \
 	src/cli/decide.c src/cli/demo.c src/cli/doctor.c src/cli/explain.c src/cli/export.c \
@@ -42,8 +42,8 @@ libpaddock_a_SOURCES = \
 	src/gate/caller.c src/gate/connects.c src/gate/execs.c src/gate/filter.c \
 	src/gate/listener.c src/gate/renames.c src/gate/rules.c \
 	src/gateway/vetting.c \
-	src/git/change.c src/git/config.c src/git/options.c src/git/signing.c src/git/tree.c \
-	src/git/user.c \
+	src/git/change.c src/git/config.c src/git/options.c src/git/refs.c src/git/signing.c \
+	src/git/tree.c src/git/user.c \
 	src/hostcmd/command.c src/hostcmd/edit.c src/hostcmd/gitflags.c src/hostcmd/hostcmd.c \
 	src/hostcmd/programs.c src/hostcmd/review.c src/hostcmd/signature.c src/hostcmd/warden.c \
 	src/inbox/granted.c src/inbox/granting.c src/inbox/inbox.c src/inbox/queue.c \
@@ -62,7 +62,7 @@ libpaddock_a_SOURCES = \
 	src/logview/vendors.c \
 	src/model/address.c src/model/credential.c src/model/event.c src/model/mount.c \
 	src/model/options.c src/model/patch.c src/model/plan.c src/model/request.c \
-	src/model/run.c src/model/usage.c \
+	src/model/risk.c src/model/run.c src/model/usage.c \
 	src/net/dial.c src/net/dialects.c src/net/dns.c src/net/door.c src/net/link.c \
 	src/net/names.c src/net/proxy.c src/net/race.c src/net/refusal.c \
 	src/policy/document.c src/policy/judge.c src/policy/keys.c src/policy/layer.c \
@@ -70,10 +70,10 @@ libpaddock_a_SOURCES = \
 	src/policy/rule.c src/policy/shell.c src/policy/subject.c \
 	src/sandbox/apparmor.c src/sandbox/command.c src/sandbox/doors.c \
 	src/sandbox/environment.c src/sandbox/gitpins.c src/sandbox/gituser.c \
-	src/sandbox/guards.c src/sandbox/helper.c src/sandbox/init.c src/sandbox/landlock.c \
-	src/sandbox/layout.c src/sandbox/masks.c src/sandbox/mounts.c src/sandbox/namespaces.c \
-	src/sandbox/pnpm.c src/sandbox/risks.c src/sandbox/sandbox.c src/sandbox/shares.c \
-	src/sandbox/toolchains.c src/sandbox/view.c \
+	src/sandbox/guards.c src/sandbox/helper.c src/sandbox/init.c src/sandbox/layout.c \
+	src/sandbox/masks.c src/sandbox/mounts.c src/sandbox/namespaces.c src/sandbox/pnpm.c \
+	src/sandbox/risks.c src/sandbox/sandbox.c src/sandbox/shares.c src/sandbox/toolchains.c \
+	src/sandbox/view.c \
 	src/screen/follow.c src/screen/project.c src/screen/reel.c \
 	src/store/folder.c src/store/grants.c src/store/journal.c src/store/marks.c \
 	src/store/metrics.c src/store/record.c src/store/recording.c src/store/state.c \

@@ -13,6 +13,7 @@
 #include "paddock/base/tree.h"
 #include "paddock/base/units.h"
 #include "paddock/base/user.h"
+#include "paddock/model/mount.h"
 #include "paddock/policy/document.h"
 
 /* Each thing is made under this name in the run's folder, out of any run's reach, and then moved.
@@ -31,25 +32,49 @@ struct refresh {
 	bool is_cut_short;
 };
 
-static bool is_led_astray(const char *path, const char *workspace)
+static bool is_beyond_runs(const char *link)
+{
+	scoped_free char *home = user_home();
+
+	for (const char *const *folder = system_folders; *folder; folder++)
+		if (path_within(link, *folder))
+			return true;
+	return path_within(home, link);
+}
+
+/* The first link is the user's, into their dotfiles. There, some run may have made the next. */
+static bool is_led_astray(const char *path, const struct plan *plan)
 {
 	scoped_free char *real = fs_resolve(path);
+	scoped_free char *bounds = NULL;
 	scoped_strv struct strv links = { 0 };
 
 	fs_trace_links(path, &links);
-	for (size_t i = 0; workspace && !path_within(real, workspace) && i < links.count; i++)
-		if (path_within(links.items[i], workspace))
+	for (size_t i = 0; i < links.count; i++) {
+		const char *link = links.items[i];
+		scoped_free char *parent = path_parent(link);
+		scoped_free char *target = is_beyond_runs(link) ? NULL :
+								  fs_read_link(AT_FDCWD, link);
+		bool is_writable = (plan->workspace && path_within(link, plan->workspace)) ||
+				   path_within_any(link, &plan->write);
+
+		if (target && (bounds ? !path_within(real, bounds) :
+					is_writable && !(plan->workspace &&
+							 path_within(real, plan->workspace))))
 			return true;
-	return false;
+		if (target && !bounds)
+			bounds = path_absolute(parent, target);
+	}
+	return path_within_any(real, &plan->hide);
 }
 
-json_object *home_read_settings(const char *path, const char *workspace, struct error *err)
+json_object *home_read_settings(const char *path, const struct plan *plan, struct error *err)
 {
 	scoped_document struct document document = { 0 };
 	scoped_buf struct buf bytes = { 0 };
 	scoped_free char *text = fs_read(AT_FDCWD, path, COPIED_MAX_BYTES);
 
-	if (!text || is_led_astray(path, workspace)) {
+	if (!text || is_led_astray(path, plan)) {
 		errno = text ? ELOOP : errno;
 		error_errno(err, "cannot read %s", path);
 		return NULL;
@@ -99,7 +124,7 @@ static int copy(struct refresh *refresh, const char *source, int dir, const char
 	scoped_buf struct buf bytes = { 0 };
 	struct stat info;
 
-	if (depth <= 1 && is_led_astray(source, refresh->setting->run->plan.workspace))
+	if (depth <= 1 && is_led_astray(source, &refresh->setting->run->plan))
 		return 0;
 	if (target && depth > 1)
 		return symlinkat(target, dir, name);
@@ -187,7 +212,7 @@ static int refresh_settings(const struct refresh *refresh, const char *name, jso
 {
 	scoped_free char *source = find_users(refresh, name);
 	scoped_json json_object *users =
-		source ? home_read_settings(source, refresh->setting->run->plan.workspace, err) :
+		source ? home_read_settings(source, &refresh->setting->run->plan, err) :
 			 json_object_new_object();
 	scoped_json json_object *all = json_object_new_object();
 	scoped_strv struct strv takes = { 0 };
@@ -210,7 +235,7 @@ static int refresh_instructions(const struct refresh *refresh, const char *name,
 {
 	const struct plan *plan = &refresh->setting->run->plan;
 	scoped_free char *source = find_users(refresh, name);
-	scoped_free char *users = source && !is_led_astray(source, plan->workspace) ?
+	scoped_free char *users = source && !is_led_astray(source, plan) ?
 					  fs_read(AT_FDCWD, source, COPIED_MAX_BYTES) :
 					  NULL;
 	scoped_buf struct buf text = { 0 };

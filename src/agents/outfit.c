@@ -1,6 +1,8 @@
 #include "paddock/agents/outfit.h"
 
+#include <ctype.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <sys/stat.h>
 
 #include "paddock/agents/dialect.h"
@@ -10,10 +12,14 @@
 #include "paddock/base/path.h"
 #include "paddock/base/text.h"
 #include "paddock/base/user.h"
+#include "paddock/policy/shell.h"
 #include "paddock/store/folder.h"
 
 /* Agents run the tool if its hook merely fails. */
 #define OR_BLOCK " || { echo 'Paddock could not judge this call, so it is blocked' >&2; exit 2; }"
+
+/* Where a name that has no value is noted. */
+#define UNKNOWN "{"
 
 static char *expand_text(json_object *values, const char *text)
 {
@@ -26,6 +32,9 @@ static char *expand_text(json_object *values, const char *text)
 						 NULL;
 		const char *value = name ? json_get_string(values, name, NULL) : NULL;
 
+		if (name && !value && (*name == '$' || islower((unsigned char)*name)) &&
+		    !strpbrk(name, " =\"':;,"))
+			json_set_string(values, UNKNOWN, name);
 		buf_append(&out, value ? value : text, value ? strlen(value) : 1);
 		text += value ? length + 2 : 1;
 	}
@@ -58,13 +67,16 @@ static json_object *expand(json_object *values, json_object *value)
 	return copy;
 }
 
-/* Without walls the hook is told its run, as agents may clear its environment. */
+/* Without walls the hook is told its run, as agents may clear its environment; but not in a home
+ * that runs share. */
 static void add_hooks(json_object *values, const struct run *run, const char *program,
 		      const char *dialect)
 {
 	scoped_strv struct strv words = { 0 };
 
-	if (!plan_has_walls(&run->plan)) {
+	if (!*dialect)
+		return;
+	if (!plan_has_walls(&run->plan) && !json_get_string(run->plan.profile, "homeEnv", NULL)) {
 		strv_push(&words, "env");
 		strv_adopt(&words, xasprintf(RUN_DIR_VARIABLE "=%s", run->dir));
 	}
@@ -105,7 +117,7 @@ static json_object *list_values(const struct outfitting *setting, const char *pr
 /* Its arguments follow the word that names it, as in "npx codex@latest", or else the first. */
 static size_t find_program(const struct strv *command, const char *program)
 {
-	for (size_t i = 0; i < MIN(command->count, (size_t)4); i++) {
+	for (size_t i = 0; i < MIN(command->count, (size_t)8); i++) {
 		const char *rest = str_after(path_base(command->items[i]), program);
 
 		if (rest && (!*rest || strchr("@-.", *rest)))
@@ -131,11 +143,13 @@ static bool gives_any(const struct strv *words, const struct strv *options)
 	return false;
 }
 
-static int merge_value(json_object *files, const char *name, const char *value, const char *cwd,
-		       struct error *err)
+static int merge_value(json_object *files, const char *name, const char *value,
+		       const struct outfitting *setting, struct error *err)
 {
-	scoped_free char *path = value[strspn(value, " ")] == '{' ? NULL : user_expand(cwd, value);
-	scoped_json json_object *given = path ? home_read_settings(path, cwd, err) :
+	scoped_free char *path = value[strspn(value, " ")] == '{' ?
+					 NULL :
+					 user_expand(setting->cwd, value);
+	scoped_json json_object *given = path ? home_read_settings(path, &setting->run->plan, err) :
 						json_parse(value, strlen(value), err);
 
 	if (!given)
@@ -148,7 +162,7 @@ static int merge_value(json_object *files, const char *name, const char *value, 
 /* An option that would replace one of our files is taken out, and its value goes under that file.
  */
 static int take_merged(json_object *profile, const struct strv *given, struct strv *kept,
-		       const char *cwd, struct error *err)
+		       const struct outfitting *setting, struct error *err)
 {
 	json_object *merges = json_get(profile, "merges", json_type_object);
 	json_object *files = json_get(profile, "files", json_type_object);
@@ -165,9 +179,35 @@ static int take_merged(json_object *profile, const struct strv *given, struct st
 
 		if (!value)
 			strv_push(kept, word);
-		else if (merge_value(files, name, value, cwd, err) < 0)
+		else if (merge_value(files, name, value, setting, err) < 0)
 			return error_context(err, "%s", option);
 	}
+	return 0;
+}
+
+static int check_given(const struct plan *plan, json_object *profile, const struct strv *given,
+		       struct error *err)
+{
+	json_object *refused;
+
+	if (given->count + 1 == plan->command.count && shell_is_named(plan->command.items[0]) &&
+	    json_count(json_get(profile, "arguments", json_type_array)))
+		return error_set(err,
+				 "%s needs arguments of Paddock's, which a shell would take for "
+				 "its own; run it directly, or from a script that passes on \"$@\"",
+				 plan->agent);
+	json_each(refused,
+		  json_get(profile, "refuses",
+			   json_type_array)) for (size_t i = 0; i < given->count;
+						  i++) if (fnmatch(json_object_get_string(refused),
+								   given->items[i], 0) ==
+							   0) return error_set(err,
+									       "%.60s would "
+									       "replace Paddock's "
+									       "hook; put yours in "
+									       "the settings of %s",
+									       given->items[i],
+									       plan->agent);
 	return 0;
 }
 
@@ -188,7 +228,8 @@ static int make_command(struct outfit *outfit, const struct outfitting *setting,
 		strv_extend(&outfit->command, command);
 		return 0;
 	}
-	if (take_merged(profile, &given, &kept, setting->cwd, err) < 0)
+	if (check_given(&setting->run->plan, profile, &given, err) < 0 ||
+	    take_merged(profile, &given, &kept, setting, err) < 0)
 		return -1;
 	strv_extend(&outfit->command, &(struct strv){ command->items, first });
 	json_each(group, json_get(profile, "arguments", json_type_array))
@@ -244,6 +285,11 @@ int outfit_prepare(struct outfit *outfit, const struct outfitting *setting, stru
 
 	scoped_json json_object *values = list_values(setting, program);
 	scoped_json json_object *profile = expand(values, plan->profile);
+	if (json_get_string(values, UNKNOWN, NULL))
+		return error_set(err, "the profile of %s has {%s}, which stands for nothing here%s",
+				 plan->agent, json_get_string(values, UNKNOWN, ""),
+				 dialect ? "" : "; the hook's commands need a \"dialect\"");
+
 	int is_fitted = make_command(outfit, setting, profile, err);
 
 	if (is_fitted < 0 ||

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "paddock/agents/targets.h"
+#include "paddock/base/digest.h"
 #include "paddock/base/fs.h"
 #include "paddock/base/units.h"
 #include "paddock/model/patch.h"
@@ -23,12 +24,21 @@ static size_t size_of(json_object *value)
 }
 
 /* C would see only what comes before a NUL, and the agent all of it. */
-static bool hides_text(json_object *object, const char *key)
+static bool hides_text(json_object *value)
 {
-	json_object *value = json_get(object, key, json_type_string);
+	json_object_iter member;
+	json_object *item;
+	bool hides = json_object_is_type(value, json_type_string) &&
+		     strlen(json_object_get_string(value)) <
+			     (size_t)json_object_get_string_len(value);
 
-	return value &&
-	       strlen(json_object_get_string(value)) < (size_t)json_object_get_string_len(value);
+	if (json_object_is_type(value, json_type_array)) {
+		json_each(item, value) hides |= hides_text(item);
+	} else if (json_object_is_type(value, json_type_object)) {
+		json_object_object_foreachC(value, member)
+			hides |= hides_text(member.val);
+	}
+	return hides;
 }
 
 /* A long patch keeps its headings, by which it is judged. */
@@ -82,8 +92,10 @@ static int read_call(const char *tool, json_object *input, const char *cwd, json
 	bool is_patch = str_eq(tool, PATCH_TOOL);
 
 	if ((is_patch || (family && str_eq(family, "bash"))) &&
-	    (!json_get_string(input, "command", NULL) || hides_text(input, "command")))
+	    !json_get_string(input, "command", NULL))
 		return error_set(err, "the call has no command that can be read");
+	if (hides_text(input))
+		return error_set(err, "the call holds a NUL, which cannot be shown to anybody");
 	json_object_object_del(input, INPUT_PATHS);
 
 	json_object *paths = targets_find(tool, input, cwd, err);
@@ -92,6 +104,16 @@ static int read_call(const char *tool, json_object *input, const char *cwd, json
 	json_set(message, "paths", paths);
 	if (size_of(paths) > INPUT_MAX_BYTES / 2)
 		return error_set(err, "the call names too many files to judge; split it up");
+
+	/* What is cut short must still differ from another call that begins alike. */
+	char digest[DIGEST_TEXT_SIZE];
+	size_t size;
+	const char *whole = json_exact(input, &size);
+
+	if (size > INPUT_MAX_BYTES / 4) {
+		digest_bytes(whole, size, digest);
+		json_set_string(input, "inputSha256", digest);
+	}
 	if (is_patch)
 		abridge_patch(input);
 	if (fit(input, err) < 0)
@@ -125,8 +147,8 @@ int payload_read(const struct dialect *dialect, json_object *payload, enum momen
 	set_word(message, "commandStart", json_get_string(input, "command", NULL));
 	if (moment != MOMENT_CALL)
 		return 0;
-	if (!*tool || strlen(tool) > WORD_MAX_BYTES || hides_text(payload, dialect->tool_key) ||
-	    !input)
+	if (!*tool || strlen(tool) > WORD_MAX_BYTES ||
+	    hides_text(json_get(payload, dialect->tool_key, json_type_string)) || !input)
 		return error_set(err, "the call has no \"%s\" and \"%s\" that can be read",
 				 dialect->tool_key, dialect->input_key);
 	if (cwd[0] != '/' || strlen(cwd) >= PATH_MAX)

@@ -62,8 +62,20 @@ void profile_list(struct strv *names)
 	}
 }
 
-char *profile_guess(const char *program)
+static const char *find_started(const struct strv *command)
 {
+	static const char *const launchers[] = { "env", "nice", "npx" };
+	size_t at = STR_INDEX(launchers, path_base(command->items[0])) >= 0 && command->count > 1;
+
+	while (at > 0 && at + 1 < command->count &&
+	       (command->items[at][0] == '-' || strchr(command->items[at], '=')))
+		at++;
+	return command->items[at];
+}
+
+char *profile_guess(const struct strv *command)
+{
+	const char *program = find_started(command);
 	const char *name = path_base(program);
 	scoped_free char *path = users_path(name);
 
@@ -75,8 +87,8 @@ char *profile_guess(const char *program)
 
 static int add_built_in(const struct loading *loading, const char *name, struct error *err);
 
-static int add(const struct loading *loading, const char *label, const struct buf *bytes,
-	       struct error *err)
+static int add(const struct loading *loading, const char *label, const char *namesake,
+	       const struct buf *bytes, struct error *err)
 {
 	scoped_document struct document document = { 0 };
 	scoped_document struct document policy = { 0 };
@@ -84,7 +96,7 @@ static int add(const struct loading *loading, const char *label, const struct bu
 	if (document_parse(&document, label, bytes, err) < 0 || schema_check(&document, err) < 0)
 		return -1;
 
-	const char *parent = json_get_string(document.root, "extends", NULL);
+	const char *parent = json_get_string(document.root, "extends", namesake);
 	if (parent && !find_built_in(parent)) {
 		error_set(err, "\"%s\" is not built in; choose " DIALECT_NAMES, parent);
 		return document_blame(&document, "extends", err);
@@ -103,7 +115,7 @@ static int add_built_in(const struct loading *loading, const char *name, struct 
 	scoped_buf struct buf bytes = { 0 };
 
 	buf_puts(&bytes, find_built_in(name));
-	return add(loading, label, &bytes, err);
+	return add(loading, label, NULL, &bytes, err);
 }
 
 static int add_named(const struct loading *loading, const char *name, struct error *err)
@@ -114,7 +126,7 @@ static int add_named(const struct loading *loading, const char *name, struct err
 	scoped_strv struct strv names = { 0 };
 
 	if (file >= 0 && fd_read_all(file, &bytes, DOCUMENT_MAX_BYTES) == 0)
-		return add(loading, path, &bytes, err);
+		return add(loading, path, find_built_in(name) ? name : NULL, &bytes, err);
 	error_errno(err, "cannot read the profile %s", path);
 	if (fs_exists(AT_FDCWD, path))
 		return -1;

@@ -5,6 +5,7 @@
 #include "paddock/base/path.h"
 #include "paddock/base/user.h"
 #include "paddock/model/mount.h"
+#include "paddock/model/risk.h"
 
 #define FLAGS_MAX 8
 #define UNSEEN "is outside what this run may see"
@@ -71,15 +72,14 @@ static bool would_be_seen(const struct run *run, const char *path, bool writes)
 			    (folder && is_within(path, home, folder))));
 }
 
-/* What git would execute, and what agents take their hooks from. */
+/* What git, agents, shells and editors take commands from. */
 static bool steers_tools(const char *path)
 {
-	static const char *const names[] = { "/.git/", "/.claude/", "/.codex/", "/.gemini/",
-					     "/.pi/" };
-	scoped_free char *ended = xasprintf("%s/", path);
+	scoped_strv struct strv names = { 0 };
 
-	for (size_t i = 0; i < ARRAY_LEN(names); i++)
-		if (strstr(ended, names[i]))
+	strv_split(&names, path, "/");
+	for (size_t i = 0; i < names.count; i++)
+		if (str_eq(names.items[i], ".git") || risk_is_unasked(names.items[i]))
 			return true;
 	return false;
 }
@@ -91,7 +91,7 @@ static const char *flag_without_walls(const struct run *run, const char *path, b
 	if (!would_be_seen(run, path, writes))
 		return "is outside the workspace, and the run has no sandbox";
 	if (writes && path_within(path, workspace) && steers_tools(path + strlen(workspace)))
-		return "can make git or the agent run commands, and the run has no sandbox";
+		return "can make your tools run commands, and the run has no sandbox";
 	return NULL;
 }
 

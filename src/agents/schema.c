@@ -87,6 +87,7 @@ static const struct field profile[] = {
 	[FIRST_VARIABLE] = { "arguments", json_type_array,
 			     .within = FIELDS({ "[]", json_type_object, .within = group }) },
 	{ "plain", json_type_array, .within = words },
+	{ "refuses", json_type_array, .within = words },
 	{ "files", json_type_object,
 	  .within = FIELDS({ "*", json_type_object, .check = check_name }) },
 	{ "merges", json_type_object, .within = FIELDS({ "*", .type = json_type_string }) },

@@ -7,89 +7,74 @@
 #include "paddock/base/buf.h"
 #include "paddock/base/path.h"
 #include "paddock/base/proc.h"
+#include "paddock/base/user.h"
 #include "paddock/policy/shell.h"
 
-/* Agents quote the text again to wrap it, and all of them keep these bytes. */
-static char *skeleton_of(const char *text)
+/* Agents quote the text again to wrap it, and all of them keep the other bytes. */
+static char *without_quotes(const char *text)
 {
 	struct buf out = { 0 };
 
-	for (; *text; text++)
-		if (!strchr("'\"\\ \t\n", *text))
+	for (text += strspn(text, " \t\n"); text[strspn(text, " \t\n")]; text++)
+		if (!strchr("'\"\\", *text))
 			buf_putc(&out, *text);
 	return buf_take(&out);
 }
 
 static bool is_its_shell(const char *text, const struct strv *argv)
 {
-	scoped_free char *wanted = skeleton_of(text);
+	scoped_free char *wanted = without_quotes(text);
 
 	for (size_t i = 1; *wanted && shell_is_named(argv->items[0]) && i < argv->count; i++) {
-		scoped_free char *given = skeleton_of(argv->items[i]);
+		scoped_free char *given = without_quotes(argv->items[i]);
 
-		if (strstr(given, wanted))
-			return true;
+		for (const char *at = given; (at = strstr(at, wanted)); at++)
+			if ((at == given || strchr(" \n({", at[-1])) &&
+			    strchr(" \n;)", at[strlen(wanted)]))
+				return true;
 	}
 	return false;
 }
 
-/* A word that a shell would expand stands for any, though for no option that the text lacks. */
-static bool may_become(const char *word, const char *argument)
+/* A wildcard stands for no option that the text lacks. */
+static bool may_become(const char *glob, const char *argument)
 {
-	if (argument[0] == '-' && word[0] != '-')
-		return false;
-	return strpbrk(word, "$~{") || fnmatch(word, argument, 0) == 0;
+	return (argument[0] != '-' || glob[0] == '-') && fnmatch(glob, argument, 0) == 0;
 }
 
-static bool spells(const struct strv *words, const struct strv *argv, bool is_plain)
+static bool spells(char *const *globs, size_t count, const struct strv *argv)
 {
 	size_t at = 1;
 
-	if (!str_eq(path_base(words->items[0]), path_base(argv->items[0])))
+	if (strpbrk(path_base(globs[0]), "*?") ||
+	    !may_become(path_base(globs[0]), path_base(argv->items[0])))
 		return false;
-	for (size_t i = 1; i < words->count; i++) {
-		const char *word = words->items[i];
-		const char *next = i + 1 < words->count ? words->items[i + 1] : NULL;
-
-		if (!is_plain && strpbrk(word, "$~{*?["))
-			while (at < argv->count && may_become(word, argv->items[at]) &&
-			       !(next && str_eq(next, argv->items[at])))
-				at++;
-		else if (at == argv->count || !str_eq(word, argv->items[at++]))
+	for (size_t i = 1; i < count; i++) {
+		if (at == argv->count || !may_become(globs[i], argv->items[at++]))
 			return false;
+		while (at < argv->count && strpbrk(globs[i], "*?[") &&
+		       may_become(globs[i], argv->items[at]) && argv->count - at >= count - i)
+			at++;
 	}
 	return at == argv->count;
-}
-
-/* A guess at a text's words splits those that quotes held together. */
-static void split_likewise(const struct strv *argv, struct strv *pieces)
-{
-	strv_push(pieces, argv->items[0]);
-	for (size_t i = 1; i < argv->count; i++)
-		strv_split(pieces, argv->items[i], " \t");
 }
 
 bool shell_call_covers(const char *text, const struct strv *argv)
 {
 	scoped_shell_parts struct shell_parts parts = { 0 };
-	scoped_strv struct strv pieces = { 0 };
+	scoped_free char *home = user_home();
 
 	if (argv->count == 0)
 		return false;
-
-	bool is_plain = shell_split(text, &parts);
-	if (!is_plain)
-		shell_guess(text, &parts);
-	split_likewise(argv, &pieces);
+	shell_sketch(text, home, &parts);
 	for (size_t i = 0; i < parts.count; i++) {
-		const struct strv *words = &parts.items[i];
-		size_t starts = shell_is_wrapper(words->items[0]) ?
-					MIN(words->count, (size_t)SHELL_WRAPPED_WORDS_MAX) :
+		const struct strv *globs = &parts.items[i];
+		size_t starts = shell_is_wrapper(globs->items[0]) ?
+					MIN(globs->count, (size_t)SHELL_WRAPPED_WORDS_MAX) :
 					1;
 
 		for (size_t j = 0; j < starts; j++)
-			if (spells(&(struct strv){ words->items + j, words->count - j },
-				   is_plain ? argv : &pieces, is_plain))
+			if (spells(globs->items + j, globs->count - j, argv))
 				return true;
 	}
 	return is_its_shell(text, argv);

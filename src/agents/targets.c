@@ -70,8 +70,7 @@ static int add_written(struct strv *written, json_object *value, struct error *e
 
 	if (json_object_is_type(value, json_type_array)) {
 		json_each(item, value) if (add_written(written, item, err) < 0) return -1;
-	} else if (json_object_is_type(value, json_type_string) &&
-		   strlen(text) == (size_t)json_object_get_string_len(value)) {
+	} else if (json_object_is_type(value, json_type_string)) {
 		strv_push(written, text);
 	} else if (value) {
 		return error_set(err, "the call has a path that cannot be read");

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -137,4 +138,20 @@ int fd_install_stdio(const int stdio[3])
 		if (dup2(stdio[fd], fd) < 0)
 			return -1;
 	return 0;
+}
+
+int fd_copy_file(int from, int to)
+{
+	off_t size = lseek(from, 0, SEEK_END);
+
+	for (off_t at = 0; at < size && (at = lseek(from, at, SEEK_DATA)) >= 0;) {
+		off_t end = lseek(from, at, SEEK_HOLE);
+
+		if (end <= at || lseek(to, at, SEEK_SET) < 0)
+			return -1;
+		while (at < end)
+			if (sendfile(to, from, &at, (size_t)(end - at)) <= 0)
+				return -1;
+	}
+	return ftruncate(to, size);
 }

@@ -20,6 +20,11 @@ static int open_resolving(int dir, const char *path, int flags, uint64_t resolve
 	return (int)syscall(SYS_openat2, dir, path, &how, sizeof(how));
 }
 
+int fs_open_in_root(int root, const char *path, int flags)
+{
+	return open_resolving(root, path, flags, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
+}
+
 int fs_open_beneath(int root, const char *path, int flags)
 {
 	return open_resolving(root, *path ? path : ".", flags,

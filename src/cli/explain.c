@@ -90,6 +90,12 @@ static const char *find_caveat(const struct policy *policy, const struct subject
 		*action = ACTION_DENY;
 		return "net.mode is none, so nothing can be reached";
 	}
+	if (*action == ACTION_ALLOW && subject->kind == KIND_TOOL && tool_family(subject->name) &&
+	    !subject_shell_text(subject))
+		return is_set(policy, "tools.write", "workspace") ?
+			       "only for what the run can see; and writes only in the workspace "
+			       "and the outbox" :
+			       "only for what the run can see, or write";
 	if (*action == ACTION_ASK && is_set(policy, "ask.enabled", "false")) {
 		*action = ACTION_DENY;
 		return "the run would ask nobody, so a question is a denial";

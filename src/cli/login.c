@@ -95,7 +95,7 @@ static int run(struct call *call, struct error *err)
 
 const struct command command_login = {
 	.name = "login",
-	.operands = "[--forget] AGENT [-- ARGUMENT...]",
+	.operands = "[--forget] AGENT [[--] ITS ARGUMENTS...]",
 	.summary = "log an agent in once, for all its runs",
 	.details = "Runs the agent's own login in a sandbox, with its callback port published. "
 		   "Unlike an API\n"

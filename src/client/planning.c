@@ -70,7 +70,7 @@ int plan_find_workspace(struct plan *plan, struct error *err)
 int plan_find_policy(struct plan *plan, struct layers *layers, struct error *err)
 {
 	if (!plan->agent && plan->command.count > 0)
-		plan->agent = profile_guess(plan->command.items[0]);
+		plan->agent = profile_guess(&plan->command);
 	else if (plan->agent && str_eq(plan->agent, AGENT_NONE))
 		free(TAKE(plan->agent));
 	return plan_find_workspace(plan, err) < 0 ? -1 : layers_load(layers, plan, err);

@@ -57,15 +57,18 @@ static int add_mounts(const struct keeper *keeper, struct view *view, struct err
 
 static void check_login(struct keeper *keeper, struct strv *notices)
 {
+	scoped_strv struct strv keys = { 0 };
 	const struct plan *plan = &keeper->run.plan;
 
 	if (login_sync(&keeper->state, plan, keeper->agent.home) || plan->credentials ||
 	    plan->is_login || plan->secrets.count > 0 || keeper->agent.outfit.hooks.count == 0 ||
 	    !json_get(plan->profile, "login", json_type_object))
 		return;
-	strv_adopt(notices, xasprintf("%s has no key or login here; set its API key's variable, or "
-				      "run \"paddock login %s\" once",
-				      plan->agent, plan->agent));
+	json_get_strv(plan->profile, "keys", &keys);
+	strv_adopt(notices,
+		   xasprintf("%s has no key or login here; run \"paddock login %s\" once%s%s",
+			     plan->agent, plan->agent, keys.count ? ", or set " : "",
+			     keys.count ? keys.items[0] : ""));
 }
 
 int agent_prepare(struct keeper *keeper, struct view *view, struct error *err)
@@ -126,9 +129,11 @@ static bool copy_transcripts(struct keeper *keeper, const char *path)
 	       transcript_catch_up(&keeper->agent.transcript, &setting);
 }
 
-void agent_reported(struct keeper *keeper, const char *transcript)
+/* A mark stays, unless it was only that the session had not begun. */
+void agent_reported(struct keeper *keeper, bool is_start, const char *transcript)
 {
-	keeper->run.status.hook = HOOK_REPORTED;
+	if (is_start || keeper->run.status.hook != HOOK_SILENT)
+		keeper->run.status.hook = HOOK_REPORTED;
 	if (transcript && !transcript_knows(&keeper->agent.transcript, transcript))
 		copy_transcripts(keeper, transcript);
 }

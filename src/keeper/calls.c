@@ -5,10 +5,11 @@
 
 #include "paddock/agents/shellcall.h"
 #include "paddock/base/clock.h"
+#include "paddock/gate/caller.h"
 #include "paddock/keeper/parts.h"
 #include "paddock/model/event.h"
 
-#define CALLS_MAX 64
+#define CALLS_MAX 64 /* besides those whose processes run */
 #define FIRST_LOOK_MS 10
 
 struct tool_call {
@@ -54,6 +55,13 @@ static void close_call(void *context)
 	free(call);
 }
 
+/* Its output is all that the agent's model will see. */
+static void end_process(const struct tool_call *call)
+{
+	caller_tell(call->process.fd, "a person has ended this command", true);
+	shell_call_signal(call->pid, call->signal);
+}
+
 /* The agent starts it, in its own time, and so it has to be looked for. */
 static void look(void *context)
 {
@@ -75,7 +83,7 @@ static void look(void *context)
 		shell_call_list(pid, &other->known);
 	}
 	if (call->signal)
-		shell_call_signal(pid, call->signal);
+		end_process(call);
 }
 
 static void on_stop(void *context, bool force)
@@ -84,7 +92,7 @@ static void on_stop(void *context, bool force)
 
 	call->signal = force ? SIGKILL : SIGTERM;
 	if (call->pid)
-		shell_call_signal(call->pid, call->signal);
+		end_process(call);
 	else
 		look(call);
 }
@@ -92,7 +100,8 @@ static void on_stop(void *context, bool force)
 void calls_open(struct keeper *keeper, struct ticket *ticket, const char *call_id)
 {
 	static const struct ticket_handlers handlers = { .stop = on_stop };
-	struct tool_call *call = xcalloc(1, sizeof(*call)), **end = &keeper->agent.calls;
+	struct tool_call *call = xcalloc(1, sizeof(*call)), **end = &keeper->agent.calls,
+			 *oldest = NULL;
 	size_t count = 0;
 
 	*call = (struct tool_call){ keeper,
@@ -105,11 +114,13 @@ void calls_open(struct keeper *keeper, struct ticket *ticket, const char *call_i
 	*ticket = (struct ticket){ 0 };
 	call->ticket.handlers = &handlers;
 	call->ticket.owner = call;
-	for (; *end; end = &(*end)->next)
-		count++;
+	for (; *end; end = &(*end)->next) {
+		oldest = oldest || (*end)->pid ? oldest : *end;
+		count += !(*end)->pid;
+	}
 	*end = call;
 	if (count == CALLS_MAX)
-		close_call(keeper->agent.calls);
+		close_call(oldest);
 	if (!call->text || plan_has_walls(&keeper->run.plan))
 		return;
 	shell_call_list(keeper->sandbox.init, &call->known);
@@ -157,7 +168,7 @@ void calls_show_activity(struct keeper *keeper)
 const struct ticket *calls_find_approval(const struct keeper *keeper, const struct strv *argv)
 {
 	for (const struct tool_call *call = keeper->agent.calls; call; call = call->next)
-		if (call->text && (call->ticket.by == BY_HUMAN || call->ticket.by == BY_GRANT) &&
+		if (call->text && call->ticket.by == BY_HUMAN &&
 		    shell_call_covers(call->text, argv))
 			return &call->ticket;
 	return NULL;

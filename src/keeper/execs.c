@@ -215,6 +215,8 @@ bool execs_take(void *context, struct held_call call, json_object *input)
 		listener_answer(&keeper->listener, call, EPERM);
 		return true;
 	}
+	if (keeper->run.status.hook == HOOK_AWAITED)
+		agent_has_sent(keeper, connections_most_sent(keeper));
 	add_parent(keeper, call.pid, input);
 	request.input = json_object_get(input);
 	request.tool_name = xstrndup(path_base(json_get_string(input, "program", "unknown")),

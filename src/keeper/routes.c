@@ -122,6 +122,7 @@ static int add_key(struct keeper *keeper, struct credential credential, struct s
 	json_object_array_add(route->keys, key);
 	environment_put(environment, stand_in);
 	environment_put(environment, url);
+	unsetenv(credential.env); /* or a host command could print it into the run */
 	return 0;
 }
 

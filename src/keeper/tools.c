@@ -113,7 +113,7 @@ void tools_take(struct keeper *keeper, int socket, json_object *body)
 	int moment = STR_INDEX(moment_names, json_get_string(body, "moment", NULL));
 	scoped_fd int owned = socket;
 
-	agent_reported(keeper, json_get_string(body, "transcript", NULL));
+	agent_reported(keeper, moment == MOMENT_START, json_get_string(body, "transcript", NULL));
 	if (moment == MOMENT_CALL) {
 		take_call(keeper, fd_take(&owned), body);
 		return;

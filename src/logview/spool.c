@@ -25,7 +25,7 @@ static int is_plain(int fd, struct error *err)
 }
 
 /* A failure becomes a broken last line, and is reported as one. */
-static _Noreturn void fill(int from, int to)
+static _Noreturn void fill(int from, int to, bool is_beside_journal)
 {
 	struct decoder decoder;
 	struct buf text = { 0 };
@@ -37,6 +37,7 @@ static _Noreturn void fill(int from, int to)
 	signals_reset();
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	decoder_open(&decoder, from);
+	decoder.translator.is_own = is_beside_journal;
 	while ((got = decoder_read(&decoder, false, &text, &err)) > 0 &&
 	       fd_write_all(to, text.data, text.length) == 0)
 		buf_truncate(&text, 0);
@@ -47,7 +48,7 @@ static _Noreturn void fill(int from, int to)
 	_exit(0);
 }
 
-int spool_open(int fd, pid_t *writer, struct error *err)
+int spool_open(int fd, bool is_beside_journal, pid_t *writer, struct error *err)
 {
 	int plain = is_plain(fd, err);
 
@@ -61,7 +62,7 @@ int spool_open(int fd, pid_t *writer, struct error *err)
 		return error_errno(err, "cannot create %s", path);
 	*writer = fork();
 	if (*writer == 0)
-		fill(fd, file);
+		fill(fd, file, is_beside_journal);
 	return *writer < 0 ? error_errno(err, "cannot start a helper") : fd_take(&file);
 }
 

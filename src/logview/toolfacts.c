@@ -5,6 +5,8 @@
 
 #define CONTEXT_LINES 2
 
+static const char *const of_edit[] = { "old_string", "new_string", "oldText", "newText" };
+
 struct listing {
 	fact_fn *take;
 	void *context;
@@ -56,15 +58,18 @@ static void list_change(struct listing *to, const char *old_text, const char *ne
 /* Says whether the object is one replacement, as any of the agents writes it. */
 static bool list_edit(struct listing *to, json_object *edit)
 {
-	const char *old_text = json_get_string(edit, "old_string",
-					       json_get_string(edit, "oldText", NULL));
-	const char *new_text = json_get_string(edit, "new_string",
-					       json_get_string(edit, "newText", NULL));
+	bool is_edit = false;
 
-	to->label = "change";
-	if (old_text && new_text)
-		list_change(to, old_text, new_text);
-	return old_text && new_text;
+	for (size_t i = 0; i < ARRAY_LEN(of_edit); i += 2) {
+		const char *old_text = json_get_string(edit, of_edit[i], NULL),
+			   *new_text = json_get_string(edit, of_edit[i + 1], NULL);
+
+		to->label = "change";
+		if (old_text || new_text)
+			list_change(to, old_text ? old_text : "", new_text ? new_text : "");
+		is_edit |= old_text || new_text;
+	}
+	return is_edit;
 }
 
 static void list_text(struct listing *to, const char *text, bool is_patch)
@@ -104,7 +109,7 @@ static void list_field(struct listing *to, const char *tool, const char *key, js
 		list_change(to, "", text);
 	} else if (is_text && str_eq(key, "description")) {
 		to->take(to->context, "its words", FACT_HEARSAY, text);
-	} else {
+	} else if (!str_eq(key, "replace_all") || json_object_get_boolean(value)) {
 		scoped_free char *named = xasprintf("%s: %s", key, text);
 
 		to->take(to->context, "with", FACT_PLAIN, named);
@@ -113,7 +118,6 @@ static void list_field(struct listing *to, const char *tool, const char *key, js
 
 void request_list_tool_facts(const struct request *request, fact_fn *take, void *context)
 {
-	static const char *const of_edit[] = { "old_string", "new_string", "oldText", "newText" };
 	struct listing to = { take, context, "file" };
 	scoped_strv struct strv paths = { 0 };
 	json_object_iter field;

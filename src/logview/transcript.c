@@ -161,7 +161,6 @@ static void take_line(struct translator *translator)
 	scoped_json json_object *line = json_parse(text, translator->line.length,
 						   &(struct error){ 0 });
 
-	translator->is_own |= str_after(text, TRANSCRIPT_OWN_START) != NULL;
 	if (line) {
 		translator->at_ms = event_time(line) ? event_time(line) : translator->at_ms;
 		vendors_read(translator, line);

@@ -1,6 +1,11 @@
 #include "paddock/model/mount.h"
 #include "paddock/base/path.h"
 
+const char *const system_folders[] = {
+	"/usr",	  "/etc",   "/opt",    "/bin",	     "/sbin",	   "/lib",
+	"/lib32", "/lib64", "/libx32", "/nix/store", "/gnu/store", NULL,
+};
+
 const char *const mount_reason_names[REASON_COUNT] = {
 	[REASON_UNKNOWN] = "unknown",
 	[REASON_SYSTEM] = "system",

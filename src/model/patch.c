@@ -1,8 +1,7 @@
 #include "paddock/model/patch.h"
 
 #include "paddock/base/mem.h"
-
-#define BLANKS " \t\r\v\f"
+#include "paddock/base/text.h"
 
 static const struct {
 	const char *heading;
@@ -15,11 +14,32 @@ static const struct {
 };
 
 /* Codex trims each line, of Unicode's blanks too, before it looks for a heading. */
-static const char *skip_blanks(const char *line)
+static bool is_blank(uint32_t character)
 {
-	while (*line && (strchr(BLANKS, *line) || (unsigned char)*line > 0x7f))
-		line++;
-	return line;
+	static const uint32_t others[] = { ' ',	   0x85,   0xa0,   0x1680, 0x2028,
+					   0x2029, 0x202f, 0x205f, 0x3000 };
+
+	for (size_t i = 0; i < ARRAY_LEN(others); i++)
+		if (character == others[i])
+			return true;
+	return (character >= '\t' && character <= '\r') ||
+	       (character >= 0x2000 && character <= 0x200a);
+}
+
+static char *trim(const char *text, size_t length)
+{
+	size_t start = length, end = 0;
+
+	for (size_t at = 0, taken; at < length; at += taken) {
+		uint32_t character;
+
+		taken = utf8_decode(text + at, length - at, &character);
+		if (!is_blank(character)) {
+			start = MIN(start, at);
+			end = at + taken;
+		}
+	}
+	return xstrndup(text + start, end > start ? end - start : 0);
 }
 
 unsigned patch_read(const char *text, struct strv *paths)
@@ -27,17 +47,14 @@ unsigned patch_read(const char *text, struct strv *paths)
 	unsigned effects = 0;
 
 	for (const char *line = text; *line; line += strcspn(line, "\n"), line += *line == '\n') {
+		scoped_free char *trimmed = trim(line, strcspn(line, "\n"));
+
 		for (size_t i = 0; i < ARRAY_LEN(headings); i++) {
-			const char *path = str_after(skip_blanks(line), headings[i].heading);
+			const char *path = str_after(trimmed, headings[i].heading);
 
 			if (!path)
 				continue;
-			path += strspn(path, BLANKS);
-
-			size_t length = strcspn(path, "\n");
-			while (length > 0 && strchr(BLANKS, path[length - 1]))
-				length--;
-			strv_adopt(paths, xstrndup(path, length));
+			strv_adopt(paths, trim(path, strlen(path)));
 			effects |= headings[i].effect;
 		}
 	}

@@ -2,6 +2,7 @@
 
 #include "paddock/base/buf.h"
 #include "paddock/base/path.h"
+#include <ctype.h>
 
 #define BLANKS " \t"
 #define WORD_ENDS BLANKS ";&|"
@@ -179,6 +180,72 @@ void shell_guess(const char *text, struct shell_parts *parts)
 			add_part(parts, &words);
 		if (!*at)
 			return;
+	}
+}
+
+/* Returns what follows the word; NULL if only a shell could tell what it is. */
+static const char *sketch_word(const char *at, const char *home, struct buf *glob)
+{
+	bool says_something = false;
+	char quote = 0;
+
+	if (at[0] == '~' && strchr(WORD_ENDS "/\n", at[1])) {
+		buf_puts(glob, home);
+		at++;
+	}
+	for (; *at && (quote || !strchr(WORD_ENDS "\n()<>", *at)); at++) {
+		if (quote ? *at == quote : *at == '\'' || *at == '"') {
+			quote = (char)(quote ? 0 : *at);
+		} else if (quote != '\'' &&
+			   (*at == '`' ||
+			    (*at == '$' && !isalpha((unsigned char)at[1 + (at[1] == '{')])))) {
+			return NULL;
+		} else if (quote != '\'' && *at == '$') {
+			for (at += at[1] == '{';
+			     isalnum((unsigned char)at[1]) || at[1] == '_' || at[1] == '}';)
+				at++;
+			buf_putc(glob, '*');
+			says_something |= glob->length > 1;
+			continue;
+		} else {
+			bool is_escaped = *at == '\\' && at[1] && quote != '\'' &&
+					  (!quote || strchr("\"$`\\", at[1]));
+
+			at += is_escaped;
+			buf_printf(glob,
+				   (quote || is_escaped) && strchr("*?[\\", *at) ? "\\%c" : "%c",
+				   *at);
+			says_something = true;
+		}
+	}
+	return says_something || !str_after(buf_text(glob), "*") ? at : NULL;
+}
+
+void shell_sketch(const char *text, const char *home, struct shell_parts *parts)
+{
+	scoped_strv struct strv globs = { 0 };
+
+	for (const char *at = text; at;) {
+		scoped_buf struct buf glob = { 0 };
+
+		at += strspn(at, BLANKS);
+
+		const char *sign = at + strspn(at, "0123456789");
+		bool redirects = *sign == '<' || *sign == '>';
+
+		if (strchr(";&|()\n#", *at) || str_after(sign, "<<")) {
+			if (globs.count > 0)
+				add_part(parts, &globs);
+			at = !*at || redirects ? NULL :
+			     *at == '#'	       ? at + strcspn(at, "\n") :
+						 at + 1;
+			continue;
+		}
+		at = sketch_word(redirects ? sign + strspn(sign, "<>&" BLANKS) : at, home, &glob);
+		if (at && !redirects &&
+		    (globs.count > 0 ||
+		     !(strchr(buf_text(&glob), '=') || is_keyword(buf_text(&glob)))))
+			strv_push(&globs, buf_text(&glob));
 	}
 }
 

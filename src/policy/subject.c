@@ -150,7 +150,7 @@ static char *suggest_command(const struct strv *argv, const struct rule *rule)
 	return text.length <= PATTERN_MAX_BYTES ? buf_take(&text) : NULL;
 }
 
-/* Never the whole shell, and not the "cd" that agents put first. */
+/* For one command, perhaps after the "cd" that agents put first; never for the whole shell. */
 static char *suggest_shell_call(const char *text)
 {
 	scoped_shell_parts struct shell_parts parts = { 0 };
@@ -158,10 +158,11 @@ static char *suggest_shell_call(const char *text)
 	if (!shell_split(text, &parts))
 		return NULL;
 
-	const struct strv *words =
-		&parts.items[parts.count > 1 && str_eq(parts.items[0].items[0], "cd")];
-	scoped_free char *command = strchr(words->items[0], '/') ? NULL :
-								   suggest_command(words, NULL);
+	size_t first = parts.count > 1 && str_eq(parts.items[0].items[0], "cd");
+	const struct strv *words = &parts.items[first];
+	scoped_free char *command = parts.count > first + 1 || strchr(words->items[0], '/') ?
+					    NULL :
+					    suggest_command(words, NULL);
 	return command ? xasprintf("bash: %s", command) : NULL;
 }
 

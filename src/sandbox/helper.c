@@ -1,7 +1,7 @@
 #include "paddock/sandbox/helper.h"
 
+#include "paddock/base/landlock.h"
 #include "paddock/base/mem.h"
-#include "paddock/sandbox/landlock.h"
 
 #include <errno.h>
 #include <seccomp.h>

@@ -3,6 +3,7 @@
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
 #include "paddock/git/config.h"
+#include "paddock/model/risk.h"
 
 #include <fnmatch.h>
 #include <sys/stat.h>
@@ -14,42 +15,6 @@
 #define ENTRIES_MAX 20000
 #define RESULTS_MAX 20
 #define PATH_SHOWN_MAX 300
-
-/* Files, and folders of which every file counts. */
-static const char *const risky_names[] = {
-	/* Shells and version managers, on entering the folder. */
-	".envrc",
-	"mise.toml",
-	".mise.toml",
-	/* Editors, on opening it. */
-	".vscode",
-	".idea",
-	".zed",
-	".devcontainer",
-	".exrc",
-	".nvim.lua",
-	".dir-locals.el",
-	/* Agents. */
-	".claude",
-	".codex",
-	".gemini",
-	".pi",
-	".cursor",
-	".mcp.json",
-	"opencode.json",
-	".paddock.json",
-	/* Git's hooks. */
-	".husky",
-	".githooks",
-	".pre-commit-config.yaml",
-	"lefthook.yml",
-	".lefthook.yml",
-	/* Package managers, whatever they are asked to do. */
-	".npmrc",
-	".pnpmfile.cjs",
-	".yarnrc.yml",
-	".cargo",
-};
 
 /* What a mount could not pin, because it was not there. */
 static const char *const parts_of_git[] = { "config", "config.worktree", "commondir", "hooks" };
@@ -163,7 +128,7 @@ static void visit(struct search *search, const char *folder, struct strv *queue)
 
 		if (str_eq(name, ".git")) {
 			check_repository(search, folder, strv_contains(&folders, name));
-		} else if (STR_INDEX(risky_names, name) >= 0) {
+		} else if (risk_is_unasked(name)) {
 			scoped_free char *path = path_join(folder, name);
 
 			check(search, path, 0);

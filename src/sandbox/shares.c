@@ -5,11 +5,6 @@
 #include "paddock/base/user.h"
 #include "paddock/store/state.h"
 
-const char *const system_folders[] = {
-	"/usr",	  "/etc",   "/opt",    "/bin",	     "/sbin",	   "/lib",
-	"/lib32", "/lib64", "/libx32", "/nix/store", "/gnu/store", NULL,
-};
-
 static const char *const private_folders[] = { "/tmp", "/var/tmp", "/run", "/dev/shm" };
 static const char *const kernel_folders[] = { "/proc", "/sys", "/dev", "/paddock" };
 

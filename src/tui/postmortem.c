@@ -170,7 +170,7 @@ static int add_exhibit(const struct tui *tui, struct postmortem *post, const cha
 	source->is_journal = dossier_has_run(dossier);
 	source->name = xstrdup(source->is_journal ? dossier->run.plan.name :
 						    path_base(dossier->name));
-	source->fd = spool_open(dossier->log, &exhibit->spooler, err);
+	source->fd = spool_open(dossier->log, false, &exhibit->spooler, err);
 	fd_close(&dossier->log);
 	return source->fd < 0 ? error_context(err, "%s", dossier->name) : 0;
 }
@@ -183,7 +183,8 @@ static void add_transcript(struct postmortem *post)
 				     openat(of->dir, FOLDER_TRANSCRIPT, O_RDONLY | O_CLOEXEC) :
 				     -1;
 	struct exhibit *exhibit = &post->exhibits[post->count];
-	int spooled = file < 0 ? -1 : spool_open(file, &exhibit->spooler, &(struct error){ 0 });
+	int spooled = file < 0 ? -1 :
+				 spool_open(file, true, &exhibit->spooler, &(struct error){ 0 });
 
 	if (spooled < 0)
 		return;

@@ -166,7 +166,10 @@ static void draw_outcome(struct pen *pen, const struct columns *columns, const s
 
 static void draw_name(struct pen *pen, const struct columns *columns, const struct run *run)
 {
-	scoped_free char *command = run_doing(run);
+	scoped_free char *command = columns->name < ACTIVITY && run_is_live(run) &&
+						    *run->status.activity ?
+					    xstrdup(run->status.activity) :
+					    run_doing(run);
 	struct pen cell = *pen;
 
 	cell.right = MIN(pen->x + columns->name, pen->right);
@@ -175,7 +178,7 @@ static void draw_name(struct pen *pen, const struct columns *columns, const stru
 	if (run->status.hook == HOOK_SILENT)
 		pen_text(&cell, ROLE_BAD, "NO HOOK ");
 	pen_text(&cell, run_is_live(run) ? ROLE_STRONG : ROLE_TEXT, run->plan.name);
-	if (cell.right - cell.x >= 12)
+	if (cell.right - cell.x >= (*run->status.activity ? 6 : 12))
 		pen_printf(&cell, ROLE_DIM, "  %.200s", command);
 	pen->x += columns->name + 1;
 }

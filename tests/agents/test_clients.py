@@ -126,6 +126,7 @@ class Checks:
         until(lambda: not is_alive(sleeper), "the command's end")
         self.finish(run)
         self.assertFalse((self.work / "late").exists())
+        self.assertIn("a person has ended this command", self.model.heard())
         self.assertEqual([event["endReason"] for event in self.events(run, "tool.end")], ["exit", "killed"])
 
     def test_its_own_screen_is_shown_typed_into_and_answered_from_one_terminal(self):
@@ -220,6 +221,7 @@ class WithCodex(Codex, Checks, AgentCase):
         self.finish(run)
         self.assertEqual([path.name for path in self.work.glob("[df]*")], ["from-home"])
         self.assertIn("Speak softly.", self.model.heard())
+        self.assert_one_line(self.paddock("run", "codex", "-c", "hooks.PreToolUse=[]", status=125), "replace")
 
 
 class WithGemini(Gemini, Checks, AgentCase):

@@ -136,7 +136,10 @@ class OwnNetworkCase(NetworkCase):
     def serve_names(self, dns):
         """A name whose entry in the zone is None is never answered."""
         while True:
-            query, asker = dns.recvfrom(512)
+            try:
+                query, asker = dns.recvfrom(512)
+            except OSError:
+                return
             labels, at = [], 12
             while query[at]:
                 labels.append(query[at + 1:at + 1 + query[at]].decode())

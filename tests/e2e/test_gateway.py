@@ -167,6 +167,10 @@ class Gateway(Case):
                             f"cat /bin/false >paddock-gateway; {CURL} $SHOP_URL")
         self.assertEqual(done.stdout, "fine\n")
 
+    def test_a_host_command_cannot_print_it_into_the_run(self):
+        self.assertNotIn(KEY, self.inside("paddock host env", *self.flags(self.serve()),
+                                          *self.policy(("host", "env", "allow"), name="more.json")))
+
     def test_a_workspace_cannot_send_a_key_anywhere(self):
         (self.work / ".paddock.json").write_text(self.flags(self.serve())[1].read_text())
         self.assertEqual(self.inside('echo "[$SHOP_KEY$SHOP_URL]"'), "[]\n")

@@ -68,6 +68,13 @@ class Profiles(ProfileCase):
         self.assertEqual(self.bot("ls ~/.bot/skills; cat ~/.bot/keys || :"), "a\n")
         self.assertEqual(list(self.outside.iterdir()), [])
 
+    def test_nor_do_links_that_it_leaves_in_the_users_dotfiles(self):
+        (self.work / "skills").mkdir()
+        (self.work / "skills/own").write_text("own")
+        self.write(".bot/RULES.md", "").with_name("skills").symlink_to(self.work / "skills")
+        self.bot(f"ln -s {self.write('.ssh/id', 'secret').parent} skills/planted")
+        self.assertEqual(self.bot("ls ~/.bot/skills", "--mode", "scratch"), "own\n")
+
     def test_homes_are_kept_by_workspace_and_agent_or_as_asked(self):
         count = "echo >>~/count; wc -l <~/count"
         self.assertEqual([self.bot(count), self.bot(count), self.inside(count),
@@ -124,6 +131,7 @@ class Profiles(ProfileCase):
                              ('{"copies": ["../x"]}', "copies[0]", "below the home"),
                              ('{"withKey": {"login": {}}}', "withKey.login"),
                              ('{"extends": "x"}', "not built in"),
+                             ('{"arguments": [{"words": ["{hook}"]}]}', "{hook}", "dialect"),
                              ('{"policy":\n{"rules": [\n{"on": "nt"}]}}', "bot.json:3", "not a choice")]:
             self.write(".config/paddock/agents/bot.json", text)
             self.assert_one_line(self.paddock("run", "bot", status=125), *parts)

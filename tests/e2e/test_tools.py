@@ -56,7 +56,8 @@ class Judging(ToolCase):
         bad = ["", "{", "[]", "null", "\xff\x00", "[" * 9999, "{}", json.dumps(payload("Bash")) + "{}",
                json.dumps(payload("Bash", command=["ls"])), json.dumps(payload("Bash", command="ls\0; rm x")),
                json.dumps(payload("Read", file_path=7)), json.dumps(payload("Read", file_path="a\0/../../x")),
-               json.dumps(payload("Write")), json.dumps(payload("Read", path="a" * 9999)),
+               json.dumps(payload("Write")), json.dumps(payload("Write", path="a", content="a\0b")),
+               json.dumps(payload("Read", path="a" * 9999)),
                json.dumps(payload("Bash", command="x" * 200_000)), json.dumps(payload("x", y=["y"] * 99_999)),
                json.dumps(payload("Write", path="a", content="x" * (17 << 20)))]
         for number, text in enumerate(bad):
@@ -157,7 +158,10 @@ class Asking(ToolCase):
         self.assertEqual(self.await_request()["input"]["command"], "git gc")
 
     def test_two_writes_to_one_file_are_two_requests(self):
-        self.start(" & ".join(ask("Write", file_path="a", content=text) for text in "xyy") + "; wait",
+        for end in "xy":
+            (self.work / end).write_text(json.dumps(payload("Write", file_path="a",
+                                                            content="z" * 99_999 + end)))
+        self.start("for each in x y y; do paddock hook claude <$each & done; wait",
                    *self.policy(("tool", "write", "ask")))
         until(lambda: sorted(each["askers"] for each in self.objects("requests")) == [1, 2], "both")
 

@@ -17,7 +17,13 @@ TEST(an_approved_text_covers_what_it_spells_out_and_no_more)
 {
 	assert_true(covers("cd a && rm -r 'b c'", "/usr/bin/rm|-r|b c"));
 	assert_true(covers("rm -r build-*", "rm|-r|build-1|build-2"));
-	assert_true(covers("timeout 5 rm -r $OLD >log", "rm|-r|x"));
+	assert_true(covers("timeout 5 rm -r \"$PWD/old\" 2>log", "rm|-r|/a/old"));
+	assert_true(covers("for f in 1; do rm -r 'a*' *.o b; done", "rm|-r|a*|1.o|2.o|b"));
+	assert_false(covers("rm -r ~/.cache/x", "rm|-r|src"));
+	assert_false(covers("rm -r \"$OLD\"", "rm|-r|src"));
+	assert_false(covers("echo \"a; rm -r src\" >notes", "rm|-r|src"));
+	assert_false(covers("cat <<E\nrm -r src\nE", "rm|-r|src"));
+	assert_false(covers("ls", "sh|-c|false"));
 	assert_true(covers("rm 'a'", "bash|-c|source s && eval 'rm '\"'\"'a'\"'\"' </dev/null"));
 	assert_false(covers("rm -r a", "rm|-r|a|b"));
 	assert_false(covers("rm -r build-*", "rm|-r|src"));

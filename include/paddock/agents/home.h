@@ -8,6 +8,6 @@
 int home_refresh(const struct outfitting *setting, json_object *profile, struct strv *notices,
 		 struct error *err);
 
-/* A file of JSON, perhaps with comments, that no link in `workspace` leads to; or NULL. The caller
- * owns it. */
-json_object *home_read_settings(const char *path, const char *workspace, struct error *err);
+/* A file of JSON, perhaps with comments, for the caller to own; NULL if a run's link may lead to
+ * it. */
+json_object *home_read_settings(const char *path, const struct plan *plan, struct error *err);

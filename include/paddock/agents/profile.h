@@ -6,8 +6,8 @@
 
 #define PROFILE_SOURCE "profile "
 
-/* The agent that a command's first word names, for the caller to own; or NULL. */
-char *profile_guess(const char *program);
+/* The agent that a command starts, perhaps through env or npx, for the caller to own; or NULL. */
+char *profile_guess(const struct strv *command);
 
 /* Lays the profile's policy over `policy`, and returns the rest for the caller to own; or NULL. Its
  * "keys" are the variables of its credentials. */

@@ -35,6 +35,10 @@ int fd_write_all(int fd, const void *bytes, size_t length);
 /* Appends the rest of `fd` to `into`. Returns -1 with errno set, to EFBIG past `limit` bytes. */
 int fd_read_all(int fd, struct buf *into, size_t limit);
 
+/* Copies a plain file to a new one. Holes stay holes, so a sparse file cannot fill the disk. Sets
+ * errno. */
+int fd_copy_file(int from, int to);
+
 /* Closes every descriptor above stderr but those in `keep`. */
 void fd_close_others(const int *keep, size_t count);
 

@@ -9,6 +9,9 @@
 /* Opens `path` below `root`. No symlink is followed and ".." cannot lead outside. Sets errno. */
 int fs_open_beneath(int root, const char *path, int flags);
 
+/* Opens `path` as a process whose root is `root` would. Sets errno. */
+int fs_open_in_root(int root, const char *path, int flags);
+
 /* Opens an absolute path that has no symlink in it. Sets errno. */
 int fs_open_exact(const char *path, int flags);
 

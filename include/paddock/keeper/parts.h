@@ -194,7 +194,7 @@ char *route_read_complaint(int complaints);
 
 /* agent.c: the first adds to the view what the profile calls for. */
 int agent_prepare(struct keeper *keeper, struct view *view, struct error *err);
-void agent_reported(struct keeper *keeper, const char *transcript);
+void agent_reported(struct keeper *keeper, bool is_start, const char *transcript);
 void agent_is_doing(struct keeper *keeper, const char *activity);
 void agent_has_sent(struct keeper *keeper, int64_t bytes);
 void agent_look(struct keeper *keeper);

@@ -11,7 +11,7 @@
  * that
  * `*writer`, a new process, is filling.
  */
-int spool_open(int fd, pid_t *writer, struct error *err);
+int spool_open(int fd, bool is_beside_journal, pid_t *writer, struct error *err);
 
 /* Both leave 0 once it has ended. */
 bool spool_is_filling(pid_t *writer);

@@ -9,7 +9,7 @@ struct translator {
 	json_object *calls; /* those that have no result yet, by id */
 	struct strv told;   /* the latest ids of calls and messages, which Gemini CLI repeats */
 	int64_t lines_owed; /* read, less written */
-	bool is_own;	    /* a run's, whose journal has the decisions already */
+	bool is_own;	    /* it is read beside its run's journal, which has the decisions */
 
 	/* While a line is read. */
 	struct buf *out;

@@ -4,6 +4,9 @@
 #include "paddock/base/mem.h"
 #include "paddock/base/strv.h"
 
+/* The folders that every run sees, read-only. The list ends in NULL. */
+extern const char *const system_folders[];
+
 enum mount_reason {
 	REASON_UNKNOWN,
 	REASON_SYSTEM,

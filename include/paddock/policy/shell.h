@@ -20,6 +20,12 @@ bool shell_split(const char *text, struct shell_parts *parts);
 /* Adds a guess at the commands in any text, erring towards too many. Fit only for refusing. */
 void shell_guess(const char *text, struct shell_parts *parts);
 
+/*
+ * Adds the commands that a reader of any text would see, erring towards too few. Each word is a
+ * glob, in which a variable is a wildcard; a command with a word that is nothing else is left out.
+ */
+void shell_sketch(const char *text, const char *home, struct shell_parts *parts);
+
 bool shell_is_named(const char *program);
 
 /* Whether it runs a command that follows, within so many words. */

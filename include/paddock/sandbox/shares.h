@@ -2,9 +2,7 @@
 #pragma once
 
 #include "paddock/base/strv.h"
-
-/* The folders that every run sees, read-only. The list ends in NULL. */
-extern const char *const system_folders[];
+#include "paddock/model/mount.h"
 
 /* Whether `path` is, or holds, a folder that a run gets from the system or has its own of. */
 bool share_covers_system(const char *path);

@@ -11,5 +11,9 @@ int landlock_abi(void);
  * only in `writable` and to the files of /dev and /proc, and signal nobody outside.
  */
 int landlock_confine(const struct strv *writable, struct error *err);
+/* The same, to those paths alone. */
+int landlock_confine_to(const struct strv *readable, const struct strv *writable,
+			struct error *err);
+
 /* The same, to reading below one open folder and plain writing below another, which may be -1. */
 int landlock_confine_helper(int readable, int writable, struct error *err);

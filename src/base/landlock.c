@@ -1,4 +1,4 @@
-#include "paddock/sandbox/landlock.h"
+#include "paddock/base/landlock.h"
 
 #include "paddock/base/fs.h"
 
@@ -115,4 +115,24 @@ int landlock_confine(const struct strv *writable, struct error *err)
 	if (syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
 		return error_errno(err, "cannot apply Landlock");
 	return 0;
+}
+
+int landlock_confine_to(const struct strv *readable, const struct strv *writable, struct error *err)
+{
+	int abi = landlock_abi();
+	scoped_fd int ruleset = abi ? create_ruleset(abi, err) : -1;
+
+	if (ruleset < 0)
+		return abi ? -1 : 0;
+	for (size_t i = 0; i < readable->count + writable->count; i++)
+		if (i < readable->count ?
+			    allow(ruleset, readable->items[i], EXECUTE | READ_FILE | READ_DIR,
+				  err) < 0 :
+			    allow(ruleset, writable->items[i - readable->count],
+				  all_rights(abi) & ~(uint64_t)(EXECUTE | MAKE_CHAR | MAKE_BLOCK),
+				  err) < 0)
+			return -1;
+	return syscall(SYS_landlock_restrict_self, ruleset, 0) < 0 ?
+		       error_errno(err, "cannot apply Landlock") :
+		       0;
 }

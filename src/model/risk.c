@@ -1,0 +1,63 @@
+#include "paddock/model/risk.h"
+
+#include <fnmatch.h>
+
+#include "paddock/base/mem.h"
+#include "paddock/base/strv.h"
+
+static const struct {
+	const char *what;
+	bool is_unasked;
+	const char *names[24];
+} risks[] = {
+	{ "run by your shell", true, { ".envrc", "mise.toml", ".mise.toml" } },
+	{ "editor tasks",
+	  true,
+	  { ".vscode", ".idea", ".zed", ".devcontainer", ".exrc", ".nvim.lua", ".dir-locals.el" } },
+	{ "agent settings",
+	  true,
+	  { ".claude", ".codex", ".gemini", ".pi", ".cursor", ".mcp.json", "opencode.json",
+	    ".paddock.json" } },
+	{ "git hook",
+	  true,
+	  { ".husky", ".githooks", ".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml" } },
+	{ "package settings", true, { ".npmrc", ".pnpmfile.cjs", ".yarnrc.yml", ".cargo" } },
+	{ "git settings", false, { ".gitattributes", ".gitmodules", "HEAD" } },
+	{ "CI", false, { ".github", ".gitlab-ci.yml", ".circleci", ".ci" } },
+	{ "build script", false, { "[Mm]akefile*",   "GNUmakefile",  "*.mk",
+				   "CMakeLists.txt", "*.cmake",	     "meson.build",
+				   "configure*",     "package.json", "setup.py",
+				   "pyproject.toml", "conftest.py",  "*.pth",
+				   "tox.ini",	     "Cargo.toml",   "build.rs",
+				   "*.gradle*",	     "pom.xml",	     "[RG][ae][km]*file",
+				   "[Jj]ustfile",    "Dockerfile*",  "*compose.y*ml",
+				   "*.nix" } },
+};
+
+static int find(const char *name, bool only_unasked)
+{
+	for (size_t i = 0; i < ARRAY_LEN(risks) && (risks[i].is_unasked || !only_unasked); i++)
+		for (const char *const *known = risks[i].names; *known; known++)
+			if (only_unasked ? str_eq(*known, name) : fnmatch(*known, name, 0) == 0)
+				return (int)i;
+	return -1;
+}
+
+bool risk_is_unasked(const char *name)
+{
+	return name[0] != '\0' && find(name, true) >= 0;
+}
+
+const char *risk_of_path(const char *path)
+{
+	scoped_strv struct strv names = { 0 };
+
+	strv_split(&names, path, "/");
+	for (size_t i = 0; i < names.count; i++) {
+		int found = find(names.items[i], false);
+
+		if (found >= 0)
+			return risks[found].what;
+	}
+	return NULL;
+}
