@@ -25,20 +25,21 @@ libpaddock_a_SOURCES = \
 	src/base/redact.c src/base/signals.c src/base/strv.c src/base/suggest.c src/base/text.c \
 	src/base/tree.c src/base/units.c src/base/user.c \
 	src/cgroup/cgroup.c src/cgroup/polling.c src/cgroup/site.c \
-	src/cli/attach.c src/cli/audit.c src/cli/browse.c src/cli/command.c src/cli/dashboard.c \
-	src/cli/decide.c src/cli/demo.c src/cli/doctor.c src/cli/explain.c src/cli/export.c \
-	src/cli/grants.c src/cli/help.c src/cli/hook.c src/cli/host.c src/cli/keeper.c \
-	src/cli/login.c src/cli/logs.c src/cli/ls.c src/cli/options.c src/cli/policy.c \
-	src/cli/print.c src/cli/prune.c src/cli/publish.c src/cli/requests.c src/cli/rm.c \
-	src/cli/run.c src/cli/screen.c src/cli/shim.c src/cli/show.c src/cli/signer.c \
-	src/cli/stop.c src/cli/verify.c src/cli/wait.c src/cli/why.c \
+	src/cli/apply.c src/cli/attach.c src/cli/audit.c src/cli/browse.c src/cli/command.c \
+	src/cli/dashboard.c src/cli/decide.c src/cli/demo.c src/cli/diff.c src/cli/doctor.c \
+	src/cli/explain.c src/cli/export.c src/cli/grants.c src/cli/help.c src/cli/hook.c \
+	src/cli/host.c src/cli/keeper.c src/cli/login.c src/cli/logs.c src/cli/ls.c \
+	src/cli/options.c src/cli/policy.c src/cli/print.c src/cli/prune.c src/cli/publish.c \
+	src/cli/requests.c src/cli/rm.c src/cli/run.c src/cli/screen.c src/cli/shim.c \
+	src/cli/show.c src/cli/signer.c src/cli/stop.c src/cli/verify.c src/cli/wait.c \
+	src/cli/why.c \
 	src/client/ask.c src/client/capture.c src/client/cast.c src/client/client.c \
 	src/client/dossier.c src/client/feed.c src/client/find.c src/client/forward.c \
 	src/client/history.c src/client/keys.c src/client/launch.c src/client/orders.c \
 	src/client/paths.c src/client/piped.c src/client/planning.c src/client/policies.c \
 	src/client/processes.c src/client/projector.c src/client/rehearsal.c src/client/report.c \
-	src/client/settings.c src/client/snapshot.c src/client/stdio.c src/client/terminal.c \
-	src/client/why.c \
+	src/client/rerun.c src/client/review.c src/client/settings.c src/client/snapshot.c \
+	src/client/stdio.c src/client/terminal.c src/client/why.c \
 	src/gate/caller.c src/gate/connects.c src/gate/execs.c src/gate/filter.c \
 	src/gate/listener.c src/gate/renames.c src/gate/rules.c \
 	src/gateway/vetting.c \
@@ -48,18 +49,19 @@ libpaddock_a_SOURCES = \
 	src/hostcmd/programs.c src/hostcmd/review.c src/hostcmd/signature.c src/hostcmd/warden.c \
 	src/inbox/granted.c src/inbox/granting.c src/inbox/inbox.c src/inbox/queue.c \
 	src/inbox/tally.c src/inbox/verdicts.c \
-	src/keeper/agent.c src/keeper/asks.c src/keeper/calls.c src/keeper/connections.c \
-	src/keeper/control.c src/keeper/edits.c src/keeper/execs.c src/keeper/exits.c \
-	src/keeper/keeper.c src/keeper/launch.c src/keeper/life.c src/keeper/meter.c \
-	src/keeper/monitor.c src/keeper/network.c src/keeper/ports.c src/keeper/prompt.c \
-	src/keeper/relay.c src/keeper/routes.c src/keeper/streams.c src/keeper/tools.c \
+	src/keeper/agent.c src/keeper/artifacts.c src/keeper/asks.c src/keeper/calls.c \
+	src/keeper/connections.c src/keeper/control.c src/keeper/edits.c src/keeper/execs.c \
+	src/keeper/exits.c src/keeper/heritage.c src/keeper/keeper.c src/keeper/launch.c \
+	src/keeper/life.c src/keeper/lifts.c src/keeper/meter.c src/keeper/monitor.c \
+	src/keeper/network.c src/keeper/ports.c src/keeper/prompt.c src/keeper/relay.c \
+	src/keeper/routes.c src/keeper/streams.c src/keeper/survey.c src/keeper/tools.c \
 	src/keeper/upkeep.c \
-	src/logview/chain.c src/logview/counts.c src/logview/decoder.c src/logview/entry.c \
-	src/logview/facts.c src/logview/family.c src/logview/merge.c src/logview/needle.c \
-	src/logview/query.c src/logview/reader.c src/logview/runfacts.c src/logview/source.c \
-	src/logview/spool.c src/logview/stamp.c src/logview/summary.c src/logview/timeline.c \
-	src/logview/toolfacts.c src/logview/transcript.c src/logview/unfold.c \
-	src/logview/vendors.c \
+	src/logview/chain.c src/logview/changefacts.c src/logview/counts.c src/logview/decoder.c \
+	src/logview/entry.c src/logview/facts.c src/logview/family.c src/logview/merge.c \
+	src/logview/needle.c src/logview/query.c src/logview/reader.c src/logview/runfacts.c \
+	src/logview/source.c src/logview/spool.c src/logview/stamp.c src/logview/summary.c \
+	src/logview/timeline.c src/logview/toolfacts.c src/logview/transcript.c \
+	src/logview/unfold.c src/logview/vendors.c \
 	src/model/address.c src/model/credential.c src/model/event.c src/model/mount.c \
 	src/model/options.c src/model/patch.c src/model/plan.c src/model/request.c \
 	src/model/risk.c src/model/run.c src/model/usage.c \
@@ -70,10 +72,10 @@ libpaddock_a_SOURCES = \
 	src/policy/rule.c src/policy/shell.c src/policy/subject.c \
 	src/sandbox/apparmor.c src/sandbox/command.c src/sandbox/doors.c \
 	src/sandbox/environment.c src/sandbox/gitpins.c src/sandbox/gituser.c \
-	src/sandbox/guards.c src/sandbox/helper.c src/sandbox/init.c src/sandbox/layout.c \
-	src/sandbox/masks.c src/sandbox/mounts.c src/sandbox/namespaces.c src/sandbox/pnpm.c \
-	src/sandbox/risks.c src/sandbox/sandbox.c src/sandbox/shares.c src/sandbox/toolchains.c \
-	src/sandbox/view.c \
+	src/sandbox/guards.c src/sandbox/helper.c src/sandbox/image.c src/sandbox/init.c \
+	src/sandbox/layout.c src/sandbox/masks.c src/sandbox/mounts.c src/sandbox/namespaces.c \
+	src/sandbox/pnpm.c src/sandbox/risks.c src/sandbox/sandbox.c src/sandbox/shares.c \
+	src/sandbox/standins.c src/sandbox/toolchains.c src/sandbox/view.c \
 	src/screen/follow.c src/screen/project.c src/screen/reel.c \
 	src/store/folder.c src/store/grants.c src/store/journal.c src/store/marks.c \
 	src/store/metrics.c src/store/record.c src/store/recording.c src/store/state.c \
@@ -83,13 +85,20 @@ libpaddock_a_SOURCES = \
 	src/term/scanner.c src/term/term.c \
 	src/tui/actions.c src/tui/always.c src/tui/blocked.c src/tui/board.c src/tui/browsing.c \
 	src/tui/canvas.c src/tui/card.c src/tui/chart.c src/tui/consent.c src/tui/denials.c \
-	src/tui/details.c src/tui/ending.c src/tui/event.c src/tui/events.c src/tui/field.c \
-	src/tui/filter.c src/tui/followed.c src/tui/form.c src/tui/frame.c src/tui/keys.c \
-	src/tui/moment.c src/tui/output.c src/tui/overview.c src/tui/page.c src/tui/postmortem.c \
-	src/tui/publishing.c src/tui/replay.c src/tui/requests.c src/tui/rows.c src/tui/runs.c \
-	src/tui/screen.c src/tui/sheet.c src/tui/theme.c src/tui/tui.c src/tui/viewport.c \
+	src/tui/details.c src/tui/diffing.c src/tui/difftasks.c src/tui/diffview.c \
+	src/tui/ending.c src/tui/event.c src/tui/events.c src/tui/field.c src/tui/filter.c \
+	src/tui/followed.c src/tui/form.c src/tui/frame.c src/tui/keys.c src/tui/moment.c \
+	src/tui/output.c src/tui/overlaps.c src/tui/overview.c src/tui/page.c \
+	src/tui/postmortem.c src/tui/publishing.c src/tui/replay.c src/tui/requests.c \
+	src/tui/rows.c src/tui/runs.c src/tui/screen.c src/tui/sheet.c src/tui/theme.c \
+	src/tui/tui.c src/tui/viewport.c \
 	src/wire/chore.c src/wire/message.c src/wire/peer.c src/wire/socket.c \
-	src/wire/subreaper.c
+	src/wire/subreaper.c \
+	src/workspace/apply.c src/workspace/base.c src/workspace/changes.c \
+	src/workspace/checkout.c src/workspace/commits.c src/workspace/ledger.c \
+	src/workspace/lift.c src/workspace/node.c src/workspace/outbox.c src/workspace/patch.c \
+	src/workspace/reconcile.c src/workspace/tool.c src/workspace/walk.c \
+	src/workspace/workspace.c
 
 # The assembler builds these into the program, so no compiler reports the dependency.
 themes = themes/dark.json themes/high-contrast.json themes/light.json themes/mono.json
@@ -110,7 +119,7 @@ paddock.apparmor: src/sandbox/apparmor.in Makefile
 
 dist_man_MANS = doc/paddock.1 doc/paddock-policy.5 doc/paddock-agents.7
 dist_doc_DATA = README.md doc/architecture.md doc/daily.md doc/machines.md doc/performance.md \
-	doc/promises.md
+	doc/promises.md doc/workspaces.md
 agentsdocdir = $(docdir)/agents
 dist_agentsdoc_DATA = doc/agents/claude.md doc/agents/codex.md doc/agents/gemini.md doc/agents/pi.md
 
@@ -129,7 +138,8 @@ tests_bench_bench_LDADD = libpaddock.a $(DEPS_LIBS)
 tests_bench_bench_SOURCES = \
 	tests/bench/bench.h tests/bench/dashboard.c tests/bench/execs.c tests/bench/hook.c \
 	tests/bench/launch.c tests/bench/logs.c tests/bench/main.c tests/bench/race.c \
-	tests/bench/relay.c tests/bench/rules.c tests/bench/session.c tests/bench/session.h
+	tests/bench/relay.c tests/bench/review.c tests/bench/rules.c tests/bench/session.c \
+	tests/bench/session.h
 
 run_tests = $(PYTHON) -B $(srcdir)/tests/run.py
 npm_install = npm install --no-save --no-package-lock --no-audit --no-fund --ignore-scripts \

@@ -116,6 +116,22 @@ int64_t login_stored_ms(const struct state *state, const struct plan *plan)
 			       1000000;
 }
 
+int login_remove_copy(const struct plan *plan, int home, struct error *err)
+{
+	json_object *name;
+
+	json_each(name, files_of(plan))
+	{
+		const char *path = json_object_get_string(name);
+		scoped_free char *parent = xstrndup(path, (size_t)(path_base(path) - path));
+		scoped_fd int dir = fs_open_beneath(home, parent, O_RDONLY | O_DIRECTORY);
+
+		if (dir >= 0 && tree_remove(dir, path_base(path), err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
 int login_forget(const struct state *state, const struct plan *plan, struct error *err)
 {
 	scoped_free char *folder = folder_of(state, plan);
@@ -123,25 +139,18 @@ int login_forget(const struct state *state, const struct plan *plan, struct erro
 	scoped_free char *ending = xasprintf(".%s", plan->agent);
 	scoped_fd int homes = fs_open_folder(AT_FDCWD, path);
 	scoped_strv struct strv names = { 0 };
-	json_object *name;
 
 	if (tree_remove(AT_FDCWD, folder, err) < 0)
 		return -1;
 	fs_list(homes, ".", &names);
 	for (size_t i = 0; i < names.count; i++) {
-		if (names.items[i][0] != '@' && !str_ends_in(names.items[i], ending))
-			continue;
-		json_each(name, files_of(plan))
-		{
-			scoped_free char *file = xasprintf("/%s/%s", names.items[i],
-							   json_object_get_string(name));
-			scoped_free char *parent = path_parent(file);
-			scoped_fd int dir = fs_open_beneath(homes, parent + 1,
-							    O_RDONLY | O_DIRECTORY);
+		scoped_fd int home = names.items[i][0] == '@' ||
+						     str_ends_in(names.items[i], ending) ?
+					     fs_open_folder(homes, names.items[i]) :
+					     -1;
 
-			if (dir >= 0 && tree_remove(dir, path_base(file), err) < 0)
-				return -1;
-		}
+		if (home >= 0 && login_remove_copy(plan, home, err) < 0)
+			return -1;
 	}
 	return 0;
 }

@@ -223,7 +223,7 @@ static int make_command(struct outfit *outfit, const struct outfitting *setting,
 	json_object *group;
 
 	json_get_strv(profile, "plain", &plain);
-	if (setting->run->plan.is_login ||
+	if (setting->run->plan.is_login || setting->run->plan.is_bare ||
 	    (given.count > 0 && strv_contains(&plain, given.items[0]))) {
 		strv_extend(&outfit->command, command);
 		return 0;

@@ -11,6 +11,8 @@ const struct command *const commands[] = {
 	&command_wait,	    &command_stop,
 	&command_kill,	    &command_pause,
 	&command_resume,    &command_publish,
+	&command_diff,	    &command_apply,
+	&command_discard,   &command_rerun,
 	&command_rm,	    &command_prune,
 	&command_login,	    &command_host,
 	&command_hook,	    &command_requests,
@@ -119,11 +121,11 @@ static int check_operands(const struct call *call, struct error *err)
 
 	if (call->operands.count < command->least)
 		error_set(err, "%s needs %s", command->name,
-			  command->takes_command	      ? "a command" :
-			  command->least > 1		      ? "a run and one more operand" :
-			  str_after(command->operands, "RUN") ? "a run" :
-			  strstr(command->operands, "AGENT")  ? "an agent" :
-								"a request");
+			  command->takes_command	     ? "a command" :
+			  command->least > 1		     ? "a run and one more operand" :
+			  strstr(command->operands, "RUN")   ? "a run" :
+			  strstr(command->operands, "AGENT") ? "an agent" :
+							       "a request");
 	else if (call->operands.count > command->most)
 		error_set(err, "%s does not take \"%s\"", command->name,
 			  call->operands.items[command->most]);

@@ -39,7 +39,9 @@ static int act(struct call *call, char *const *argv, struct error *err)
 {
 	// NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel's own note of the path that was run
 	const char *path = (const char *)getauxval(AT_EXECFN);
-	const char *name = path_base(path ? path : "paddock");
+	const char *name = path_base(!path					? "paddock" :
+				     str_after(path, INSIDE_LIB "/") && argv[0] ? argv[0] :
+										  path);
 	char *const *words = argv + (argv[0] != NULL);
 
 	if (str_after(name, SIGNER_PREFIX))

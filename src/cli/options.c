@@ -4,7 +4,7 @@
 
 const struct option_spec sandbox_options[] = {
 	{ "workspace", 'C', "DIR", "use exactly DIR (default: the git work tree, else here)" },
-	{ "mode", 0, "MODE", "live: the workspace itself; scratch: an empty folder" },
+	{ "mode", 0, "MODE", "live; review or worktree, kept apart; scratch or virtual, empty" },
 	{ "isolation", 0, "KIND", "full; or none, to supervise it with no walls at all" },
 	{ "policy", 0, "FILE|PRESET", "add a policy; the presets are careful, offline, strict" },
 	{ "agent", 0, "NAME|none", "use an agent's profile (default: by the program's name)" },
@@ -14,6 +14,8 @@ const struct option_spec sandbox_options[] = {
 	{ "write", 0, "PATH", "also show PATH, writable" },
 	{ "hide", 0, "PATH", "show PATH as empty" },
 	{ "in", 0, "FILE", "copy FILE into /paddock/inbox" },
+	{ "device", 0, "PATH", "pass a device, or a folder of them, such as /dev/dri" },
+	{ "rootfs", 0, "DIR", "take the system's folders from an unpacked image" },
 	{ "env", 0, "NAME[=VALUE]", "pass or set a variable" },
 	{ "secret", 0, "NAME", "pass a variable, and mask its value in all records" },
 	{ "net", 0, "KIND", "policy: what rules or you allow; none; or host: all" },
@@ -24,6 +26,7 @@ const struct option_spec sandbox_options[] = {
 	{ "memory", 0, "SIZE", "limit memory, as 512M (default: half the machine's)" },
 	{ "cpu", 0, "CORES", "limit CPU, as 1.5" },
 	{ "pids", 0, "N", "limit processes and threads (default: 4096)" },
+	{ "disk", 0, "SIZE", "end it once it has written so much; in virtual mode, a cap" },
 	{ "timeout", 0, "TIME", "stop it after so long, as 10m" },
 	{ "ask-timeout", 0, "TIME", "deny a request after so long (5m; 12h on a tty)" },
 	{ "no-ask", 0, NULL, "deny at once what would wait for a person" },

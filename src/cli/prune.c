@@ -3,6 +3,7 @@
 #include "paddock/base/units.h"
 #include "paddock/cli/command.h"
 #include "paddock/cli/print.h"
+#include "paddock/client/review.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -58,6 +59,10 @@ static int prune_one(struct call *call, const char *id, struct error *err)
 
 	if (client_load(&call->client, id, &run, err) < 0)
 		return err->code == ENOENT ? 0 : -1;
+	if (!call_option(call, "force") && review_check_removal(&call->client, &run, err) < 0) {
+		say("kept: %s", err->text);
+		return 0;
+	}
 	if (!is_dry && client_remove(&call->client, &run, err) < 0)
 		return -1;
 	if (call_option(call, "json"))
@@ -96,6 +101,7 @@ const struct command command_prune = {
 	.details = "Does what rm does. With no age it takes all that have ended, and on a terminal "
 		   "asks first.",
 	.options = OPTIONS({ "older-than", 0, "AGE", "only those that ended so long ago, as 7d" },
+			   { "force", 'f', NULL, "those with changes that were not applied too" },
 			   { "dry-run", 'n', NULL, "only list them" }, OPTION_JSON),
 	.run = run,
 };

@@ -2,9 +2,11 @@
 #include "paddock/base/proc.h"
 #include "paddock/cli/print.h"
 #include "paddock/cli/shared.h"
+#include "paddock/client/find.h"
 #include "paddock/client/launch.h"
 #include "paddock/client/piped.h"
 #include "paddock/client/planning.h"
+#include "paddock/client/rerun.h"
 #include "paddock/client/stdio.h"
 #include "paddock/client/terminal.h"
 #include "paddock/logview/facts.h"
@@ -102,6 +104,10 @@ static void print_result(const struct run *run, const struct capture captures[2]
 	json_set_int(result, "memoryPeak", run->status.usage.memory_peak);
 	if (run->risky_changes.count > 0)
 		json_set_strv(result, "riskyChanges", &run->risky_changes);
+	json_set(result, "outbox",
+		 run->outbox ? json_object_get(run->outbox) : json_object_new_array());
+	if (plan_keeps_changes(&run->plan))
+		json_set_int(result, "changed", run->status.changed);
 	json_set_string(result, "hook", run->status.hook == HOOK_SILENT ? "silent" : NULL);
 	if (!plan_has_walls(&run->plan))
 		json_set_string(result, "isolation", isolation_names[run->plan.isolation]);
@@ -131,20 +137,54 @@ static int run_on_pipes(struct call *call, struct run *run, struct error *err)
 	return result < 0 ? -1 : as_json ? run->status.exit_code : report_end(run);
 }
 
+static int launch(struct call *call, struct run *run, struct error *err)
+{
+	if (call_option(call, "detach"))
+		return run_detached(call, &run->plan, err);
+	if (!run->plan.pty || call_option(call, "json") || !on_terminal())
+		return run_on_pipes(call, run, err);
+	return after_terminal(call,
+			      terminal_launch(&call->client, &run->plan, say_notice, run, err), run,
+			      err);
+}
+
 static int run(struct call *call, struct error *err)
 {
 	scoped_run struct run run = { 0 };
 
-	if (make_plan(call, &run.plan, err) < 0)
-		return -1;
-	if (call_option(call, "detach"))
-		return run_detached(call, &run.plan, err);
-	if (!run.plan.pty || call_option(call, "json") || !on_terminal())
-		return run_on_pipes(call, &run, err);
-	return after_terminal(call,
-			      terminal_launch(&call->client, &run.plan, say_notice, &run, err),
-			      &run, err);
+	return make_plan(call, &run.plan, err) < 0 ? -1 : launch(call, &run, err);
 }
+
+static int rerun(struct call *call, struct error *err)
+{
+	const struct strv *words = &call->operands;
+	scoped_run struct run earlier = { 0 };
+	scoped_run struct run run = { 0 };
+
+	if (client_find(&call->client, words->items[0], &earlier, err) < 0 ||
+	    plan_rerun(&run.plan, &call->client, &earlier,
+		       &(struct strv){ words->items + 1, words->count - 1 }, err) < 0)
+		return -1;
+	if (!call_option(call, "detach"))
+		run.plan.pty = !call_option(call, "json") && on_terminal();
+	return launch(call, &run, err);
+}
+
+const struct command command_rerun = {
+	.name = "rerun",
+	.operands = "[OPTIONS] RUN [[--] COMMAND...]",
+	.summary = "start an ended or lost run again, on its kept workspace and home",
+	.details = "The new run has the policy of the old, and takes over its changes, scratch "
+		   "folder and home.\n"
+		   "A COMMAND takes the place of the old one. Exits as run does.",
+	.options = OPTIONS({ "detach", 'd', NULL, "run in the background, and print the id" },
+			   { "json", 0, NULL, "print one result object in place of the output" }),
+	.least = 1,
+	.most = ANY_NUMBER,
+	.words_before_command = 1,
+	.passes_status = true,
+	.run = rerun,
+};
 
 const struct command command_run = {
 	.name = "run",

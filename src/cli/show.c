@@ -4,6 +4,7 @@
 #include "paddock/cli/print.h"
 #include "paddock/cli/shared.h"
 #include "paddock/client/find.h"
+#include "paddock/client/review.h"
 #include "paddock/logview/runfacts.h"
 
 #include <inttypes.h>
@@ -45,6 +46,10 @@ static int run(struct call *call, struct error *err)
 		return -1;
 	if (snapshot_refresh(&snapshot, &call->client, err) < 0)
 		say("%s", err->text);
+
+	json_object *outbox = review_outbox(&call->client, &snapshot.run, GIB);
+	json_object_put(snapshot.run.outbox);
+	snapshot.run.outbox = outbox;
 	if (call_option(call, "json"))
 		print_json(run_to_json(&snapshot.run));
 	else

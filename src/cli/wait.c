@@ -53,6 +53,9 @@ int report_end(const struct run *run)
 	else if (status->end_reason == END_OOM)
 		say("the run ran out of memory (oom); --memory sets its limit, which was %s",
 		    size_format(limits_in_force(&run->plan.limits).memory, text));
+	else if (status->end_reason == END_DISK)
+		say("the run wrote more than --disk lets it, which was %s",
+		    size_format(run->plan.limits.disk, text));
 	else if (status->end_reason == END_LOST)
 		say("the run was lost: its keeper died, and took the run with it");
 	else if (status->end_reason == END_STOPPED || status->end_reason == END_KILLED)
@@ -64,6 +67,10 @@ int report_end(const struct run *run)
 	if (status->hook == HOOK_SILENT &&
 	    (status->exit_code == 0 || status->duration_ms > 10 * SECOND_MS))
 		say("%s", HOOK_SILENT_TEXT);
+	if (status->changed > 0 && isatty(STDERR_FILENO))
+		say("its changes are kept apart: \"paddock diff %s\" shows them, and apply or "
+		    "discard settles them",
+		    run_short_id(run->id));
 	if (run->risky_changes.count > 0) {
 		scoped_free char *list = strv_join(&run->risky_changes, ", ");
 

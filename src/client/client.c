@@ -174,7 +174,11 @@ int client_remove(const struct client *client, const struct run *run, struct err
 	if (run_is_live(run))
 		return error_set(err, "%s has not ended; \"paddock stop %s\" ends it",
 				 run->plan.name, run_short_id(run->id));
-	return folder_remove(&client->state, run->id, err);
+
+	scoped_fd int dir = client_open_folder(client, run->id, err);
+	scoped_fd int lock = dir < 0 ? -1 : folder_lock_work(dir, err);
+
+	return lock < 0 && err->code == EBUSY ? -1 : folder_remove(&client->state, run->id, err);
 }
 
 bool client_remove_damaged(const struct client *client, const char *id)

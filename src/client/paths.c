@@ -24,10 +24,35 @@ static bool is_system_folder(const char *path)
 	return false;
 }
 
+static int check_device(const char *real, struct error *err)
+{
+	static const char *const refused[] = { "/dev",	       "/dev/ptmx", "/dev/tty",
+					       "/dev/console", "/dev/mem",  "/dev/port" };
+	struct stat info;
+
+	if (!path_within(real, "/dev") || stat(real, &info) < 0 ||
+	    !(S_ISCHR(info.st_mode) || S_ISBLK(info.st_mode) || S_ISDIR(info.st_mode)))
+		return error_set(err, "it is no device in /dev; --read and --write share files");
+	if (S_ISBLK(info.st_mode) || STR_INDEX(refused, real) >= 0 ||
+	    path_within(real, "/dev/pts") || path_within(real, "/dev/shm"))
+		return error_set(err, "through it a run could reach past its walls");
+	return 0;
+}
+
+static int check_image(const char *real, struct error *err)
+{
+	if (!fs_has(real, "bin") && !fs_has(real, "usr"))
+		return error_set(err,
+				 "it has no bin or usr folder; name the top of an unpacked image");
+	return share_check(real, err);
+}
+
 static int check_share(const char *option, const char *real, struct error *err)
 {
 	struct stat info;
 
+	if (str_eq(option, "device") || str_eq(option, "rootfs"))
+		return (str_eq(option, "device") ? check_device : check_image)(real, err);
 	if (str_eq(option, "hide") || (str_eq(option, "read") && is_system_folder(real)))
 		return 0;
 	if (str_eq(option, "in") && stat(real, &info) == 0 && !S_ISDIR(info.st_mode))
@@ -72,11 +97,12 @@ static int check_links(const struct plan *plan, const char *path, const char *re
 static int add(struct plan *plan, const struct setting *setting, bool tells, struct error *err)
 {
 	const char *option = setting->key->option;
-	bool hides = str_eq(option, "hide"), is_flag = setting_is_flag(setting);
+	bool hides = str_eq(option, "hide"), is_image = str_eq(option, "rootfs"),
+	     is_flag = setting_is_flag(setting);
 	scoped_free char *path = make_absolute(plan, setting);
 	scoped_free char *real = realpath(path, NULL);
 
-	if (!real && (is_flag || (errno != ENOENT && errno != ENOTDIR)))
+	if (!real && (is_flag || is_image || (errno != ENOENT && errno != ENOTDIR)))
 		return error_set(err, "%s", strerror(errno));
 	if (!real && tells && !str_after(setting->source, PROFILE_SOURCE))
 		strv_adopt(&plan->notices,
@@ -84,6 +110,9 @@ static int add(struct plan *plan, const struct setting *setting, bool tells, str
 				     setting->source, setting->key->path, path));
 	if (!real)
 		return 0;
+	if (!plan_has_walls(plan) && is_image)
+		return error_set(
+			err, "--isolation none has no walls, so the run has the host's folders");
 	if (!plan_has_walls(plan) && (hides || str_eq(option, "read"))) {
 		if (is_flag)
 			return error_set(err, "--isolation none has no walls, so nothing can be "
@@ -103,7 +132,7 @@ static int add(struct plan *plan, const struct setting *setting, bool tells, str
 		if (str_eq(path_base(plan->inputs.items[i]), path_base(path)))
 			return error_set(err, "two files are called %s; rename one",
 					 path_base(path));
-	return option_apply(plan, option, hides ? real : path, err);
+	return option_apply(plan, option, hides || is_image ? real : path, err);
 }
 
 int plan_add_path(struct plan *plan, const struct setting *setting, bool tells, struct error *err)

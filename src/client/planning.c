@@ -4,6 +4,7 @@
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
 #include "paddock/base/redact.h"
+#include "paddock/base/units.h"
 #include "paddock/base/user.h"
 #include "paddock/client/keys.h"
 #include "paddock/client/paths.h"
@@ -50,10 +51,12 @@ int plan_find_workspace(struct plan *plan, struct error *err)
 {
 	scoped_free char *here = getcwd(NULL, 0);
 
-	if (plan->mode == MODE_SCRATCH && plan->workspace)
-		return error_set(err, "scratch mode starts in an empty folder, so it takes no "
-				      "workspace; bring files with --in or --read");
-	if (plan->mode == MODE_SCRATCH)
+	if (plan_starts_empty(plan) && plan->workspace)
+		return error_set(err,
+				 "%s mode starts in an empty folder, so it takes no workspace; "
+				 "bring files with --in or --read",
+				 run_mode_names[plan->mode]);
+	if (plan_starts_empty(plan))
 		return 0;
 	if (plan->workspace)
 		return take_named_workspace(plan, here ? here : "/", err);
@@ -78,7 +81,7 @@ int plan_find_policy(struct plan *plan, struct layers *layers, struct error *err
 
 static int settle_workspace(struct plan *plan, struct error *err)
 {
-	if (plan->mode == MODE_SCRATCH) {
+	if (plan_starts_empty(plan)) {
 		free(TAKE(plan->workspace));
 		str_replace(&plan->cwd, INSIDE_SCRATCH);
 	}
@@ -87,6 +90,23 @@ static int settle_workspace(struct plan *plan, struct error *err)
 	error_context(err, "%s cannot be the workspace", plan->workspace);
 	return error_advise(
 		err, "go to a project's folder, name one with -C DIR, or use --mode scratch");
+}
+
+static int check_mode(const struct plan *plan, struct error *err)
+{
+	int64_t memory = limits_in_force(&plan->limits).memory;
+	char size[UNIT_TEXT_SIZE];
+
+	if (!plan_has_walls(plan) && plan->mode != MODE_LIVE && plan->mode != MODE_SCRATCH)
+		return error_set(err,
+				 "%s mode is made of mounts, and --isolation none has no walls",
+				 run_mode_names[plan->mode]);
+	if (plan->mode == MODE_VIRTUAL && plan->limits.disk > memory / 2)
+		return error_set(err,
+				 "in virtual mode files are memory, so --disk can be at most half "
+				 "of --memory, %s",
+				 size_format(memory / 2, size));
+	return 0;
 }
 
 /* A flag that would do nothing is an error. A file's settings serve other runs too. */
@@ -199,7 +219,7 @@ int plan_adopt(struct plan *plan, const struct layers *layers, bool is_trial, st
 		    option_apply(plan, setting->key->option, setting->value, err) < 0)
 			return -1;
 	}
-	if ((settle_workspace(plan, err) < 0 && !is_trial) ||
+	if ((settle_workspace(plan, err) < 0 && !is_trial) || check_mode(plan, err) < 0 ||
 	    check_network(plan, policy, err) < 0 || check_secrets(plan, err) < 0)
 		return -1;
 	for (size_t i = 0; i < policy->count; i++)

@@ -33,6 +33,7 @@ static const struct {
 	[REASON_SECRET] = { "hidden", "is a place where credentials are kept", CURE_NAME },
 	[REASON_SESSION] = { "hidden", "leads to an agent or a service of your session",
 			     CURE_NAME },
+	[REASON_DEVICE] = { "writable", "was passed with --device", CURE_NONE },
 	[REASON_STATE] = { "hidden", "is Paddock's own, which no run may see", CURE_NONE },
 };
 

@@ -53,6 +53,8 @@ static int add_holds(scmp_filter_ctx filter, struct filter_holds holds)
 		result = hold(filter, SCMP_SYS(execveat));
 	if (result == 0 && holds.renames)
 		result = hold(filter, rename_syscall());
+	for (size_t i = 0; result == 0 && holds.all_renames && i < rename_call_count; i++)
+		result = hold(filter, rename_calls[i]);
 	return result == 0 && holds.network ? hold_network(filter) : result;
 }
 

@@ -72,6 +72,16 @@ static bool take_rename(const struct listener *listener, const struct seccomp_no
 	       listener->handlers->config_renamed(listener->context, call, path);
 }
 
+static bool take_move(const struct listener *listener, const struct seccomp_notif *notice,
+		      struct held_call call)
+{
+	scoped_free char *one = rename_of_folder(notice, listener->root, false);
+	scoped_free char *other = rename_of_folder(notice, listener->root, true);
+
+	return (one || other) && listener_is_awaited(listener, call) &&
+	       listener->handlers->folders_renamed(listener->context, call, one, other);
+}
+
 static bool take_exec(const struct listener *listener, const struct seccomp_notif *notice,
 		      struct held_call call)
 {
@@ -118,6 +128,9 @@ static bool take(const struct listener *listener, const struct seccomp_notif *no
 		return take_exec(listener, notice, call);
 	if (number == SYS_connect)
 		return take_connect(listener, notice, call);
+	for (size_t i = 0; listener->handlers->folders_renamed && i < rename_call_count; i++)
+		if (number == rename_calls[i])
+			return take_move(listener, notice, call);
 	if (number == rename_syscall())
 		return take_rename(listener, notice, call);
 	if (number != SYS_socket || syscall_rule_find(&notice->data))

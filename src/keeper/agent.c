@@ -7,6 +7,7 @@
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
 #include "paddock/base/text.h"
+#include "paddock/base/tree.h"
 #include "paddock/keeper/parts.h"
 #include "paddock/model/event.h"
 #include "paddock/sandbox/environment.h"
@@ -102,6 +103,21 @@ int agent_prepare(struct keeper *keeper, struct view *view, struct error *err)
 	return add_mounts(keeper, view, err);
 }
 
+/* In virtual mode the home on disk was only for the one in memory to start from. */
+void agent_settle(struct keeper *keeper, const struct view *view)
+{
+	const struct plan *plan = &keeper->run.plan;
+	scoped_free char *shared = state_home_path(&keeper->state, plan);
+
+	if (plan->mode != MODE_VIRTUAL || shared)
+		return;
+	tree_remove(keeper->dir, FOLDER_HOME, &(struct error){ 0 });
+	fd_close(&keeper->agent.home);
+	if (plan->agent)
+		keeper->agent.home = fs_open_beneath(keeper->sandbox.handles[HANDLE_ROOT],
+						     view->home + 1, O_RDONLY | O_DIRECTORY);
+}
+
 void agent_is_doing(struct keeper *keeper, const char *activity)
 {
 	scoped_json json_object *masked = json_object_new_string(activity);
@@ -175,6 +191,12 @@ void agent_end(struct keeper *keeper)
 	if (keeper->run.status.hook == HOOK_AWAITED)
 		mark_silent(keeper);
 	keeper->run.status.activity[0] = '\0';
+
+	/* A home that is the run's own stays with it, where "login --forget" would not look. */
+	scoped_free char *shared = state_home_path(&keeper->state, &keeper->run.plan);
+	if (keeper->agent.home >= 0 && !shared &&
+	    login_stored_ms(&keeper->state, &keeper->run.plan))
+		login_remove_copy(&keeper->run.plan, keeper->agent.home, &(struct error){ 0 });
 }
 
 void agent_close(struct keeper *keeper)

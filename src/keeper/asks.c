@@ -235,6 +235,8 @@ static int read_command(struct request *request, const struct run *run, json_obj
 	request->words = words ? xstrndup(words, WORDS_MAX_BYTES) : NULL;
 	json_set_strv(request->input, "argv", &argv);
 	json_set_string(request->input, "cwd", cwd);
+	if (plan_keeps_changes(&run->plan))
+		json_set_string(request->input, "mode", run_mode_names[run->plan.mode]);
 	if (json_get_bool(body, "forwarded"))
 		json_set_bool(request->input, "forwarded", true);
 	return 0;

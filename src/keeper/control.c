@@ -25,6 +25,8 @@ static json_object *status_message(const struct keeper *keeper)
 	run_status_add_json(status, &keeper->run.status);
 	if (keeper->run.risky_changes.count > 0)
 		json_set_strv(status, "riskyChanges", &keeper->run.risky_changes);
+	if (keeper->run.outbox)
+		json_set(status, "outbox", json_object_get(keeper->run.outbox));
 	json_set_int(status, "sampleMs", keeper->meter.sample.at_ms);
 	for (const struct ticket *ticket = keeper->inbox.tickets; ticket; ticket = ticket->next)
 		if (ticket_is_shown(ticket))

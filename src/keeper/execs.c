@@ -167,9 +167,15 @@ static bool is_hook(const struct keeper *keeper, json_object *input)
 	const char *program = json_get_string(input, "program", "");
 	scoped_strv struct strv argv = { 0 };
 
-	if (keeper->run.status.hook == HOOK_NONE || !json_get_strv(input, "argv", &argv) ||
-	    argv.count < 3)
+	if ((keeper->run.status.hook == HOOK_NONE && !keeper->run.plan.rootfs) ||
+	    !json_get_strv(input, "argv", &argv) || argv.count < 3)
 		return false;
+	/* In an image, this is how Paddock's own program goes on from its start, which was judged.
+	 */
+	if (str_eq(program, INSIDE_LOADER))
+		return argv.count > 5 && str_eq(argv.items[2], INSIDE_LIB) &&
+		       str_eq(argv.items[3], "--argv0") &&
+		       str_eq(argv.items[5], INSIDE_LIB "/paddock");
 	if (str_eq(program, INSIDE_BIN "/paddock"))
 		return str_eq(argv.items[1], "hook");
 

@@ -52,6 +52,7 @@ static void announce(struct keeper *keeper, int launcher, bool bound)
 	message_post(launcher, started);
 	asks_begin(keeper, fd_take(&keeper->sandbox.handles[HANDLE_GATE]));
 	meter_begin(keeper);
+	survey_begin(keeper);
 	control_begin(keeper, launcher, bound);
 	life_begin(keeper);
 }
@@ -80,6 +81,7 @@ static void release(struct keeper *keeper)
 	control_close(keeper);
 	streams_close(&keeper->streams);
 	cgroup_site_close(&keeper->site);
+	fd_close(&keeper->heritage.lock);
 	/* Freeing blocks is slow, so it waits until the end has been announced. */
 	journal_close(&keeper->journal);
 	fd_close_trimmed(&keeper->outcome_reserve);
@@ -97,6 +99,8 @@ int keeper_main(struct plan *plan, int launcher)
 		.streams = STREAMS_INIT,
 		.meter.metrics = -1,
 		.agent.home = -1,
+		.heritage = { -1, -1 },
+		.tree_claim = -1,
 		.routes.gateway = -1,
 	};
 	struct error err, ignored;

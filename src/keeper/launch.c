@@ -3,14 +3,17 @@
 #include "paddock/base/landlock.h"
 #include "paddock/base/user.h"
 #include "paddock/gate/filter.h"
+#include "paddock/git/refs.h"
 #include "paddock/keeper/parts.h"
 #include "paddock/sandbox/view.h"
 #include "paddock/store/folder.h"
 #include "paddock/store/metrics.h"
 #include "paddock/store/record.h"
 #include "paddock/wire/socket.h"
+#include "paddock/workspace/workspace.h"
 
 #include <poll.h>
+#include <time.h>
 #include <unistd.h>
 
 static void warn(int launcher, const char *text)
@@ -137,6 +140,8 @@ static void on_output(void *context)
 	keeper->run.status.output_bytes = keeper->streams.recorder.position;
 	keeper->run.status.printed_ms = keeper->streams.printed_ms;
 	keeper->run.status.bells = keeper->streams.bells;
+	if (keeper->survey.copied < keeper->streams.artifacts.paths.count)
+		survey_look_soon(keeper);
 	control_report_soon(keeper);
 }
 
@@ -151,7 +156,8 @@ static int spawn(struct keeper *keeper, struct message *launch, const struct vie
 	static const struct streams_handlers handlers = { on_output, on_flushed };
 	const struct plan *plan = &keeper->run.plan;
 	bool has_walls = plan_has_walls(plan);
-	struct filter_holds holds = { keeper->run.git_settings != NULL, plan->net == NET_POLICY };
+	struct filter_holds holds = { keeper->run.git_settings != NULL, plan->net == NET_POLICY,
+				      plan->mode == MODE_REVIEW };
 	scoped_fd int filter = has_walls ? filter_compile(holds, err) : -1;
 	int stdio[3] = { -1, -1, -1 };
 
@@ -164,7 +170,8 @@ static int spawn(struct keeper *keeper, struct message *launch, const struct vie
 		.argv = plan->agent ? &keeper->agent.outfit.command : &plan->command,
 		.environment = &view->environment,
 		.cwd = view->cwd,
-		.workspace = plan->workspace,
+		.workspace = plan->mode == MODE_LIVE ? plan->workspace : NULL,
+		.file_limit = plan->mode == MODE_VIRTUAL ? 0 : plan->limits.disk,
 		.stdio = plan->pty ? NULL : stdio,
 		.filter = filter,
 		.door = cgroup_door(keeper->cgroup),
@@ -214,15 +221,18 @@ static void on_refusal(void *context, struct request *request, const char *reaso
  */
 static int await_exec(struct keeper *keeper, struct error *err)
 {
-	static const struct listener_handlers heard = { on_refusal, edits_take, execs_take,
-							network_take, network_open };
+	static const struct listener_handlers handlers[] = {
+		{ on_refusal, edits_take, execs_take, network_take, network_open, NULL },
+		{ on_refusal, edits_take, execs_take, network_take, network_open, lifts_take },
+	};
 	struct sandbox *sandbox = &keeper->sandbox;
 	struct pollfd news[] = { { sandbox->report, .events = POLLIN },
 				 { sandbox->listener, .events = POLLIN } };
 
 	if (sandbox->listener >= 0)
 		listener_open(&keeper->listener, &keeper->loop, fd_take(&sandbox->listener),
-			      sandbox->handles[HANDLE_ROOT], &heard, keeper);
+			      sandbox->handles[HANDLE_ROOT],
+			      &handlers[keeper->run.plan.mode == MODE_REVIEW], keeper);
 	while (watch_is_open(&keeper->listener.watch) && poll(news, ARRAY_LEN(news), -1) > 0 &&
 	       !news[0].revents) {
 		listener_serve(&keeper->listener);
@@ -234,14 +244,38 @@ static int await_exec(struct keeper *keeper, struct error *err)
 	return sandbox_await_exec(sandbox, err);
 }
 
+static int prepare_workspace(struct keeper *keeper, struct strv *notices, struct error *err)
+{
+	struct run *run = &keeper->run;
+
+	if (run->plan.mode == MODE_LIVE) {
+		run->start_commit = git_head_commit(run->plan.workspace);
+		if (!run->plan.ignores_files &&
+		    state_claim_tree(&keeper->state, run->plan.workspace, &keeper->tree_claim))
+			strv_push(notices, "another run is working in this tree too; --mode review "
+					   "or --mode worktree keeps each one's changes apart");
+	}
+	if (heritage_open(keeper, err) < 0 ||
+	    workspace_create(run, run->plan.origin ? keeper->heritage.dir : keeper->dir, err) < 0)
+		return -1;
+
+	struct timespec now; /* by the clock that files go by */
+	clock_gettime(CLOCK_REALTIME_COARSE, &now);
+	keeper->survey.since_ms = now.tv_sec * SECOND_MS + now.tv_nsec / 1000000 +
+				  (run->plan.mode == MODE_WORKTREE);
+	return 0;
+}
+
 int launch_run(struct keeper *keeper, int launcher, struct message *launch, struct error *err)
 {
 	struct run *run = &keeper->run;
 	bool has_walls = plan_has_walls(&run->plan);
 	scoped_view struct view view = { 0 };
+	scoped_strv struct strv notices = { 0 };
 
 	/* Init goes first: it makes its namespaces and mounts while we see to the rest. */
 	if (sandbox_begin(&keeper->sandbox, &run->plan, err) < 0 || make_folder(keeper, err) < 0 ||
+	    prepare_workspace(keeper, &notices, err) < 0 ||
 	    view_prepare(&view, run, &keeper->state, keeper->dir, err) < 0 ||
 	    routes_prepare(keeper, &view, err) < 0 || agent_prepare(keeper, &view, err) < 0)
 		return -1;
@@ -258,10 +292,15 @@ int launch_run(struct keeper *keeper, int launcher, struct message *launch, stru
 		streams_use_terminal(&keeper->streams, fd_take(&keeper->sandbox.terminal), launch);
 	if (has_walls && run->landlock_abi == 0)
 		warn(launcher, "this kernel has no Landlock, so mounts alone guard the files");
-	for (size_t i = 0; i < view.layout.notices.count; i++)
-		warn(launcher, view.layout.notices.items[i]);
+	strv_extend(&notices, &view.layout.notices);
+	for (size_t i = 0; i < notices.count; i++)
+		warn(launcher, notices.items[i]);
 	if (chdir("/") < 0)
 		return error_errno(err, "cannot leave the current folder");
 	upkeep_begin(keeper, &view.layout);
-	return has_walls ? folder_publish(&keeper->state, run->id, err) : 0;
+	if (has_walls && folder_publish(&keeper->state, run->id, err) < 0)
+		return -1;
+	heritage_take(keeper);
+	agent_settle(keeper, &view);
+	return 0;
 }

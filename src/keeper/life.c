@@ -57,7 +57,7 @@ void life_stop(struct keeper *keeper, enum end_reason reason)
 
 	if (life->command_ended)
 		return;
-	if (reason == END_KILLED) {
+	if (reason == END_KILLED || reason == END_DISK) {
 		life->ordered_end = reason;
 		kill_all(keeper);
 	} else if (life->ordered_end == END_EXIT) {
@@ -153,6 +153,8 @@ static void on_init_ready(void *context)
 	note_outcome(keeper, report.body);
 	asks_end(keeper);
 	life->command_ended = true;
+	if (!keeper->lifts)
+		survey_end(keeper);
 	life_settle(keeper);
 }
 
@@ -180,6 +182,7 @@ static void finish(struct keeper *keeper)
 	keeper->life.outcome.lacks_disk = false;
 	run->status = keeper->life.outcome;
 	inbox_finish(&keeper->inbox);
+	fd_close(&keeper->tree_claim);
 	cgroup_destroy(TAKE(keeper->cgroup));
 	/* First, since a workspace below /tmp is mounted on what is about to be removed. */
 	sandbox_await_findings(&keeper->sandbox, &run->risky_changes);
@@ -204,7 +207,7 @@ static void finish(struct keeper *keeper)
 void life_settle(struct keeper *keeper)
 {
 	if (!keeper->life.command_ended || keeper->asks.count > 0 || keeper->edits ||
-	    keeper->network.count > 0)
+	    keeper->network.count > 0 || keeper->lifts || chore_is_running(&keeper->survey.chore))
 		return;
 	if (run_is_live(&keeper->run))
 		finish(keeper);

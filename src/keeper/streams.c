@@ -19,6 +19,8 @@ static size_t record(struct streams *streams, enum stream stream, const char *by
 {
 	scoped_buf struct buf masked = { 0 };
 
+	if (stream != STREAM_ERR)
+		artifacts_scan(&streams->artifacts, bytes, length);
 	if (streams->redactor->forms.count == 0) {
 		keep(streams, stream, bytes, length);
 		return length;
@@ -152,6 +154,7 @@ void streams_drain(struct streams *streams)
 		redaction_finish(&streams->redactions[stream], streams->redactor, &rest);
 		keep(streams, stream, rest.data, rest.length);
 	}
+	artifacts_finish(&streams->artifacts);
 	recorder_close(&streams->recorder);
 }
 
@@ -167,5 +170,6 @@ void streams_close(struct streams *streams)
 	relay_close(&streams->relay);
 	pump_close(&streams->out);
 	pump_close(&streams->err);
+	artifacts_free(&streams->artifacts);
 	recorder_close(&streams->recorder);
 }

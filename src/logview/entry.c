@@ -71,7 +71,7 @@ static char *describe_subject(json_object *event, const char *verb)
 		return request_summary(tool ? tool : "", input);
 	if (json_get_strv(event, "paths", &paths))
 		return strv_join(&paths, ", ");
-	return xstrdup(json_get_string(event, "limit", ""));
+	return xstrdup(json_get_string(event, "limit", json_get_string(event, "path", "")));
 }
 
 static char *describe_end(json_object *event, const char *reason)

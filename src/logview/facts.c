@@ -109,6 +109,9 @@ static void list_subject(const struct request *request, fact_fn *take, void *con
 	scoped_free char *argv = bracket_argv(request->input);
 	take(context, "argv", FACT_CENTRAL, argv);
 	take(context, "in", FACT_PLAIN, json_get_string(request->input, "cwd", ""));
+	if (json_get_string(request->input, "mode", NULL))
+		take(context, "", FACT_PLAIN,
+		     "which is your real workspace, without the run's changes");
 	if (json_get_string(request->input, "hooks", NULL))
 		take(context, "hooks", FACT_PLAIN, "off: git will execute none on the host");
 }

@@ -3,6 +3,7 @@
 #include "paddock/base/clock.h"
 #include "paddock/base/text.h"
 #include "paddock/base/units.h"
+#include "paddock/logview/changefacts.h"
 #include "paddock/model/credential.h"
 #include "paddock/policy/judge.h"
 
@@ -39,6 +40,7 @@ void run_list_outcome(const struct run *run, int64_t wall_ms, fact_fn *take, voi
 	static const char *const causes[END_REASON_COUNT] = {
 		[END_TIMEOUT] = "; its time ran out",
 		[END_OOM] = "; it ran out of memory",
+		[END_DISK] = "; it wrote more than its limit",
 		[END_LOST] = "; its keeper went without a word, so the journal is unsealed",
 	};
 	const struct listing to = { take, context };
@@ -65,6 +67,9 @@ void run_list_outcome(const struct run *run, int64_t wall_ms, fact_fn *take, voi
 		    "%s%s%s", run->plan.agent,
 		    run->status.hook == HOOK_SILENT || *run->status.activity ? ": " : "",
 		    run->status.hook == HOOK_SILENT ? HOOK_SILENT_TEXT : run->status.activity);
+	if (run->plan.origin)
+		take(context, "rerun of", FACT_PLAIN, run->plan.origin);
+	outbox_list_facts(run->outbox, take, context);
 	add_paths(to, "risky changes", FACT_WARNING, &run->risky_changes);
 	for (size_t i = 0; i < run->unknown_outcomes.count; i++)
 		add(to, "host command", FACT_WARNING, "%s: outcome unknown",
@@ -95,6 +100,8 @@ void run_list_usage(const struct run *run, fact_fn *take, void *context)
 		    (double)run->limits.cpu_milli / 1000, run->limits.cpu_milli == 1000 ? "" : "s",
 		    usage->throttled_ms ? "throttled for " : "never throttled",
 		    usage->throttled_ms ? duration_format(usage->throttled_ms, used) : "");
+	if (run->limits.disk)
+		take(context, "disk limit", FACT_PLAIN, size_format(run->limits.disk, limit));
 	if (run->limits.timeout_ms)
 		take(context, "timeout", FACT_PLAIN,
 		     duration_format(run->limits.timeout_ms, limit));
@@ -110,7 +117,12 @@ void run_list_walls(const struct run *run, fact_fn *take, void *context)
 	bool has_walls = plan_has_walls(&run->plan);
 	json_object *written;
 
-	add(to, "workspace", FACT_PLAIN, "%s (%s)", workspace, run_mode_names[run->plan.mode]);
+	add(to, "workspace", FACT_PLAIN, "%s (%s)",
+	    run->plan.mode == MODE_VIRTUAL ? "in memory" : workspace,
+	    run_mode_names[run->plan.mode]);
+	if (run->plan.rootfs)
+		take(context, "image", FACT_PLAIN, run->plan.rootfs);
+	add_paths(to, "devices", FACT_PLAIN, &run->plan.devices);
 	add_paths(to, "reads", FACT_PLAIN, &run->plan.read);
 	add_paths(to, "writes", FACT_PLAIN, &run->plan.write);
 	add_paths(to, "hidden", FACT_PLAIN, &run->plan.hide);

@@ -108,6 +108,15 @@ json_object *event_tool_end(const struct request *request, enum end_reason reaso
 	return event;
 }
 
+json_object *event_artifact(const char *path, const char *name, const char *failure)
+{
+	json_object *event = event_new("artifact");
+
+	json_set_string(event, "path", path);
+	json_set_string(event, failure ? "reason" : "name", failure ? failure : name);
+	return event;
+}
+
 json_object *event_hook_silent(void)
 {
 	json_object *event = event_new("hook.silent");

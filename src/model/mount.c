@@ -26,6 +26,7 @@ const char *const mount_reason_names[REASON_COUNT] = {
 	[REASON_SECRET] = "secret",
 	[REASON_SESSION] = "session",
 	[REASON_STATE] = "state",
+	[REASON_DEVICE] = "device",
 };
 
 char *mount_note_format(enum mount_reason reason, const char *path)

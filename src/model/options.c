@@ -21,6 +21,8 @@ static const struct number {
 	  "from 1 to 4194304" },
 	{ "timeout", offsetof(struct plan, limits.timeout_ms), duration_parse, 1, 3650 * DAY_MS,
 	  "from 1ms to ten years" },
+	{ "disk", offsetof(struct plan, limits.disk), size_parse, 64 * KIB, INT64_MAX,
+	  "at least 64K" },
 	{ "journal", offsetof(struct plan, limits.journal), size_parse, 16 * KIB, INT64_MAX,
 	  "at least 16K" },
 	{ "ask-timeout", offsetof(struct plan, ask_timeout_ms), duration_parse, 1, 3650 * DAY_MS,
@@ -62,6 +64,7 @@ static const struct {
 	{ "write", offsetof(struct plan, write), NULL },
 	{ "hide", offsetof(struct plan, hide), NULL },
 	{ "in", offsetof(struct plan, inputs), NULL },
+	{ "device", offsetof(struct plan, devices), NULL },
 	{ "env", offsetof(struct plan, env), check_variable },
 	{ "secret", offsetof(struct plan, secrets), check_secret },
 	{ "add-host", offsetof(struct plan, hosts), check_host },
@@ -138,6 +141,8 @@ int option_apply(struct plan *plan, const char *option, const char *value, struc
 		return set_plain_name(&plan->home, value, err);
 	if (str_eq(option, "agent"))
 		return set_plain_name(&plan->agent, value, err);
+	if (str_eq(option, "rootfs"))
+		str_replace(&plan->rootfs, value);
 	if (str_eq(option, "workspace"))
 		str_replace(&plan->workspace, value);
 	for (size_t i = 0; i < ARRAY_LEN(lists); i++) {

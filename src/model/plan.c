@@ -9,8 +9,8 @@
 #define DEFAULT_JOURNAL (64 * MIB)
 
 const char *const run_mode_names[MODE_COUNT] = {
-	[MODE_LIVE] = "live",
-	[MODE_SCRATCH] = "scratch",
+	[MODE_LIVE] = "live",	      [MODE_SCRATCH] = "scratch", [MODE_REVIEW] = "review",
+	[MODE_WORKTREE] = "worktree", [MODE_VIRTUAL] = "virtual",
 };
 
 const char *const isolation_names[ISOLATION_COUNT] = { "full", "none" };
@@ -20,11 +20,16 @@ static const struct {
 	const char *key;
 	size_t offset;
 } lists[] = {
-	{ "command", offsetof(struct plan, command) }, { "read", offsetof(struct plan, read) },
-	{ "write", offsetof(struct plan, write) },     { "hide", offsetof(struct plan, hide) },
-	{ "in", offsetof(struct plan, inputs) },       { "env", offsetof(struct plan, env) },
-	{ "secrets", offsetof(struct plan, secrets) }, { "hosts", offsetof(struct plan, hosts) },
+	{ "command", offsetof(struct plan, command) },
+	{ "read", offsetof(struct plan, read) },
+	{ "write", offsetof(struct plan, write) },
+	{ "hide", offsetof(struct plan, hide) },
+	{ "in", offsetof(struct plan, inputs) },
+	{ "env", offsetof(struct plan, env) },
+	{ "secrets", offsetof(struct plan, secrets) },
+	{ "hosts", offsetof(struct plan, hosts) },
 	{ "publish", offsetof(struct plan, publish) },
+	{ "devices", offsetof(struct plan, devices) },
 };
 
 static struct strv *list_of(const struct plan *plan, size_t index)
@@ -65,6 +70,8 @@ json_object *limits_to_json(const struct limits *limits)
 		json_set_int(object, "pids", limits->pids);
 	if (limits->timeout_ms)
 		json_set_int(object, "timeoutMs", limits->timeout_ms);
+	if (limits->disk)
+		json_set_int(object, "disk", limits->disk);
 	if (limits->journal)
 		json_set_int(object, "journal", limits->journal);
 	return object;
@@ -77,6 +84,7 @@ struct limits limits_from_json(json_object *object)
 		.cpu_milli = json_get_int(object, "cpuMilli", 0),
 		.pids = json_get_int(object, "pids", 0),
 		.timeout_ms = json_get_int(object, "timeoutMs", 0),
+		.disk = json_get_int(object, "disk", 0),
 		.journal = json_get_int(object, "journal", 0),
 	};
 }
@@ -101,6 +109,8 @@ json_object *plan_to_json(const struct plan *plan)
 	json_set_string(object, "net", net_mode_names[plan->net]);
 	json_set(object, "policy", json_object_get(plan->policy));
 	json_set_string(object, "home", plan->home);
+	json_set_string(object, "origin", plan->origin);
+	json_set_string(object, "rootfs", plan->rootfs);
 	if (plan->credentials)
 		json_set(object, "credentials", json_object_get(plan->credentials));
 	if (plan->confines_tools)
@@ -109,6 +119,7 @@ json_object *plan_to_json(const struct plan *plan)
 		json_set_string(object, "agent", plan->agent);
 		json_set(object, "profile", json_object_get(plan->profile));
 		json_set_bool(object, "login", plan->is_login);
+		json_set_bool(object, "bare", plan->is_bare);
 	}
 	return object;
 }
@@ -142,6 +153,9 @@ int plan_from_json(struct plan *plan, json_object *object, struct error *err)
 	str_replace(&plan->home, json_get_string(object, "home", NULL));
 	str_replace(&plan->agent, json_get_string(object, "agent", NULL));
 	plan->is_login = json_get_bool(object, "login");
+	plan->is_bare = json_get_bool(object, "bare");
+	str_replace(&plan->origin, json_get_string(object, "origin", NULL));
+	str_replace(&plan->rootfs, json_get_string(object, "rootfs", NULL));
 	plan->confines_tools = json_get_bool(object, "confinesTools");
 	return plan->command.count > 0 ? 0 : error_set(err, "the plan has no command");
 }
@@ -156,6 +170,8 @@ void plan_free(struct plan *plan)
 	json_object_put(plan->credentials);
 	json_object_put(plan->profile);
 	free(plan->home);
+	free(plan->origin);
+	free(plan->rootfs);
 	free(plan->agent);
 	free(plan->name);
 	free(plan->workspace);

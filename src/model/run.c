@@ -16,7 +16,7 @@ const char *const run_state_names[RUN_STATE_COUNT] = {
 const char *const end_reason_names[END_REASON_COUNT] = {
 	[END_EXIT] = "exit", [END_SIGNAL] = "signal",	[END_TIMEOUT] = "timeout",
 	[END_OOM] = "oom",   [END_STOPPED] = "stopped", [END_KILLED] = "killed",
-	[END_LOST] = "lost",
+	[END_LOST] = "lost", [END_DISK] = "disk",
 };
 
 static const char *const hook_state_names[HOOK_STATE_COUNT] = { NULL, "awaited", "reported",
@@ -74,7 +74,9 @@ int64_t run_age_ms(const struct run *run, int64_t wall_ms)
 
 char *run_workspace(const struct run *run)
 {
-	return run->plan.workspace ? xstrdup(run->plan.workspace) : path_join(run->dir, "work");
+	return run->plan.workspace ?
+		       xstrdup(run->plan.workspace) :
+		       path_join(run->dir, run->plan.mode == MODE_VIRTUAL ? "outbox" : "work");
 }
 
 static json_object *published_to_json(const struct run_status *status)
@@ -119,6 +121,8 @@ void run_status_add_json(json_object *object, const struct run_status *status)
 		json_set_int(object, "bells", status->bells);
 	if (status->published_count > 0)
 		json_set(object, "published", published_to_json(status));
+	if (status->changed)
+		json_set_int(object, "changed", status->changed);
 	json_set_string(object, "hook", hook_state_names[status->hook]);
 	json_set_string(object, "activity", *status->activity ? status->activity : NULL);
 	if (status->state != RUN_ENDED)
@@ -141,6 +145,7 @@ struct run_status run_status_from_json(json_object *object)
 		.blocked = json_get_int(object, "blocked", 0),
 		.output_bytes = json_get_int(object, "outputBytes", 0),
 		.printed_ms = json_get_time(object, "outputAt"),
+		.changed = json_get_int(object, "changed", 0),
 		.bells = json_get_int(object, "bells", 0),
 		.end_reason = reason < 0 ? END_EXIT : (enum end_reason)reason,
 		.exit_code = (int)json_get_int(object, "exitCode", 0),
@@ -169,6 +174,10 @@ json_object *run_to_json(const struct run *run)
 	json_set_string(object, "net", net_mode_names[run->plan.net]);
 	json_set_bool(object, "pty", run->plan.pty);
 	json_set_string(object, "agent", run->plan.agent);
+	json_set_string(object, "rerunOf", run->plan.origin);
+	json_set_string(object, "startCommit", run->start_commit);
+	if (run->outbox)
+		json_set(object, "outbox", json_object_get(run->outbox));
 	json_set_time(object, "startedAt", run->started_ms);
 	json_set_int(object, "keeperPid", run->keeper_pid);
 	json_set_string(object, "limitsBy", limits_by_names[run->limits_by]);
@@ -187,11 +196,15 @@ void run_take_status(struct run *run, const struct run *from)
 	run->status = from->status;
 	strv_free(&run->risky_changes);
 	strv_extend(&run->risky_changes, &from->risky_changes);
+	json_release(&run->outbox);
+	run->outbox = json_object_get(from->outbox);
 }
 
 void run_free(struct run *run)
 {
 	free(run->dir);
+	free(run->start_commit);
+	json_object_put(run->outbox);
 	plan_free(&run->plan);
 	strv_free(&run->writable);
 	strv_free(&run->cgroup_folders);

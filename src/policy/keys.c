@@ -7,13 +7,15 @@
 #define ACTIONS "allow ask deny"
 
 const struct policy_key policy_keys[] = {
-	{ "mode", "mode", .words = "live scratch" },
+	{ "mode", "mode", .words = "live scratch virtual review worktree" },
 	{ "isolation", "isolation", SHAPE_ONE, TIGHTENS_IF_LATER, .words = "none full" },
 	{ "home", "home", .shape = SHAPE_ONE },
 	{ "files.read", "read", .shape = SHAPE_LIST },
 	{ "files.write", "write", .shape = SHAPE_LIST },
 	{ "files.hide", "hide", SHAPE_LIST, .tightens = TIGHTENS_ALWAYS },
 	{ "files.in", "in", .shape = SHAPE_LIST },
+	{ "files.devices", "device", .shape = SHAPE_LIST },
+	{ "files.rootfs", "rootfs", .shape = SHAPE_ONE },
 	{ "env.pass", "env", .shape = SHAPE_LIST },
 	{ "env.set", "env", SHAPE_MAP, .joiner = '=' },
 	{ "env.secret", "secret", .shape = SHAPE_LIST },
@@ -21,6 +23,7 @@ const struct policy_key policy_keys[] = {
 	{ "limits.cpu", "cpu", SHAPE_ONE, TIGHTENS_IF_LOWER, .takes_numbers = true },
 	{ "limits.pids", "pids", SHAPE_ONE, TIGHTENS_IF_LOWER, .takes_numbers = true },
 	{ "limits.timeout", "timeout", SHAPE_ONE, TIGHTENS_IF_LOWER, .takes_numbers = true },
+	{ "limits.disk", "disk", SHAPE_ONE, TIGHTENS_IF_LOWER, .takes_numbers = true },
 	{ "limits.journal", "journal", .takes_numbers = true },
 	{ "net.mode", "net", SHAPE_ONE, TIGHTENS_IF_LATER, .words = "host policy none" },
 	{ "net.allow", "allow-net", .shape = SHAPE_LIST },

@@ -63,6 +63,7 @@ static int become_command(const struct message *spawn, json_object *spec, int te
 {
 	const char *cwd = json_get_string(spec, "cwd", "/");
 	rlim_t processes = (rlim_t)json_get_int(spec, "processes", 0);
+	rlim_t file_size = (rlim_t)json_get_int(spec, "fileSize", 0);
 	scoped_strv struct strv argv = { 0 };
 	scoped_strv struct strv environment = { 0 };
 
@@ -79,6 +80,8 @@ static int become_command(const struct message *spawn, json_object *spec, int te
 	/* A lower limit of the user's own makes this fail, and then holds in its place. */
 	if (processes)
 		setrlimit(RLIMIT_NPROC, &(struct rlimit){ processes, processes });
+	if (file_size)
+		setrlimit(RLIMIT_FSIZE, &(struct rlimit){ file_size, file_size });
 	if (!has_walls)
 		message_post(spawn->fds[SPAWN_REPORT], message_new(MSG_LISTENER));
 	else if (load_filter(spawn->fds[SPAWN_FILTER], spawn->fds[SPAWN_REPORT], err) < 0)

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
+#define IMAGE_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 static const char *const allowed[] = {
 	/* Who and where the user is, and how they like their tools. */
@@ -96,7 +97,7 @@ static void apply_plan(struct strv *environment, const struct plan *plan)
 
 char *environment_search_path(const struct plan *plan)
 {
-	const char *path = user_getenv("PATH");
+	const char *path = plan->rootfs ? IMAGE_PATH : user_getenv("PATH");
 
 	for (size_t i = 0; i < plan->env.count; i++)
 		if (str_after(plan->env.items[i], "PATH="))

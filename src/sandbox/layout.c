@@ -2,6 +2,7 @@
 
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
+#include "paddock/model/plan.h"
 
 static const char *keep(struct layout *layout, const char *text)
 {
@@ -92,15 +93,21 @@ bool layout_can_write(const struct layout *layout, const char *path)
 	return is_hosts(op) && op->writable;
 }
 
+/* The folders of virtual mode are made in that one, which so comes before them all. */
+static size_t rank(const struct mount_op *op)
+{
+	return str_eq(op->path, INSIDE_MEMORY) ? 0 : strlen(op->path);
+}
+
 /* An insertion sort, because it is stable and the list is short. */
 static void sort_by_length(struct layout *layout)
 {
 	for (size_t i = layout->finished; i < layout->count; i++) {
 		struct mount_op op = layout->ops[i];
-		size_t length = strlen(op.path);
+		size_t length = rank(&op);
 		size_t at = i;
 
-		for (; at > layout->finished && strlen(layout->ops[at - 1].path) > length; at--)
+		for (; at > layout->finished && rank(&layout->ops[at - 1]) > length; at--)
 			layout->ops[at] = layout->ops[at - 1];
 		layout->ops[at] = op;
 	}

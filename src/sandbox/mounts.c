@@ -2,6 +2,8 @@
 
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
+#include "paddock/base/tree.h"
+#include "paddock/model/plan.h"
 #include "paddock/sandbox/namespaces.h"
 
 #include <errno.h>
@@ -156,6 +158,58 @@ static int apply_tmpfs(struct mounts *mounts, const struct mount_op *op)
 	return place(mounts, op, tree);
 }
 
+static int apply_memory(struct mounts *mounts, const struct mount_op *op)
+{
+	scoped_fd int memory = open_folder(mounts, INSIDE_MEMORY);
+	const char *name = *op->source ? "home" : path_base(op->path);
+
+	if (*op->source ? tree_copy(op->source, memory, name, &(struct error){ 0 }) < 0 :
+			  make_node(memory, name, true) < 0)
+		return -1;
+
+	scoped_fd int tree = copy_tree(memory, name, PLAIN);
+	return place(mounts, op, tree);
+}
+
+/* Without "volatile", unmounting would sync the whole file system. Descriptors need no escaping. */
+static int apply_overlay(struct mounts *mounts, const struct mount_op *op)
+{
+	scoped_free char *changes = path_parent(op->source);
+	scoped_free char *scratch = xasprintf("%s/overlay/%s", changes, path_base(op->source));
+	const char *const options[][2] = { { "lowerdir", op->path },
+					   { "upperdir", op->source },
+					   { "workdir", scratch } };
+	scoped_fd int context = fsopen("overlay", FSOPEN_CLOEXEC);
+	int layers[] = { -1, -1, -1 };
+	bool is_set = context >= 0 &&
+		      fsconfig(context, FSCONFIG_SET_FLAG, "userxattr", NULL, 0) == 0 &&
+		      fsconfig(context, FSCONFIG_SET_FLAG, "volatile", NULL, 0) == 0;
+
+	for (size_t i = 0; is_set && i < ARRAY_LEN(layers); i++) {
+		scoped_free char *name =
+			xasprintf("/proc/self/fd/%d",
+				  layers[i] = fs_open_exact(options[i][1], O_PATH | O_DIRECTORY));
+
+		is_set = layers[i] >= 0 &&
+			 fsconfig(context, FSCONFIG_SET_STRING, options[i][0], name, 0) == 0;
+	}
+
+	scoped_fd int tree = is_set && fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0 ?
+				     fsmount(context, FSMOUNT_CLOEXEC, PLAIN) :
+				     -1;
+	for (size_t i = 0; i < ARRAY_LEN(layers); i++)
+		fd_close(&layers[i]);
+	return place(mounts, op, tree);
+}
+
+static int apply_device(struct mounts *mounts, const struct mount_op *op)
+{
+	scoped_fd int source = fs_open_exact(op->source, O_PATH);
+	scoped_fd int tree = source < 0 ? -1 : copy_tree(source, "", DEVICES | MOUNT_ATTR_RDONLY);
+
+	return place(mounts, op, tree);
+}
+
 /* A read-only mount keeps a device's mode and times from change, and still lets it be written. */
 static int apply_dev(struct mounts *mounts, const struct mount_op *op)
 {
@@ -228,7 +282,8 @@ static int apply_text(struct mounts *mounts, const struct mount_op *op)
 	scoped_fd int parent = open_parent(mounts, op->path);
 	scoped_fd int file = parent < 0 ? -1 :
 					  openat(parent, path_base(op->path),
-						 O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
+						 O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+						 str_after(op->source, "#!") ? 0555 : 0444);
 
 	return file < 0 ? -1 : fd_write_all(file, op->source, strlen(op->source));
 }
@@ -283,10 +338,13 @@ static int apply_cover(struct mounts *mounts, const struct mount_op *op)
 }
 
 static int (*const appliers[MOUNT_KIND_COUNT])(struct mounts *, const struct mount_op *) = {
-	[MOUNT_SHARE] = apply_bind, [MOUNT_PRIVATE] = apply_bind, [MOUNT_TMPFS] = apply_tmpfs,
-	[MOUNT_DEV] = apply_dev,    [MOUNT_PROC] = apply_proc,	  [MOUNT_SYS] = apply_sys,
-	[MOUNT_LINK] = apply_link,  [MOUNT_TEXT] = apply_text,	  [MOUNT_PIN] = apply_pin,
-	[MOUNT_MASK] = apply_mask,  [MOUNT_COVER] = apply_cover,
+	[MOUNT_SHARE] = apply_bind,	 [MOUNT_PRIVATE] = apply_bind,
+	[MOUNT_TMPFS] = apply_tmpfs,	 [MOUNT_DEV] = apply_dev,
+	[MOUNT_PROC] = apply_proc,	 [MOUNT_SYS] = apply_sys,
+	[MOUNT_LINK] = apply_link,	 [MOUNT_TEXT] = apply_text,
+	[MOUNT_PIN] = apply_pin,	 [MOUNT_MASK] = apply_mask,
+	[MOUNT_COVER] = apply_cover,	 [MOUNT_MEMORY] = apply_memory,
+	[MOUNT_OVERLAY] = apply_overlay, [MOUNT_DEVICE] = apply_device,
 };
 
 int mounts_begin(struct mounts *mounts, struct error *err)
@@ -318,6 +376,10 @@ int mounts_apply(struct mounts *mounts, const struct mount_op *op, struct error 
 			break;
 	}
 	error_errno(err, "cannot set up %s in the sandbox", op->path);
+	if (op->kind == MOUNT_OVERLAY)
+		error_advise(err, "review mode needs a workspace with nothing mounted in it, and a "
+				  "state folder outside it, on a local file system that is no "
+				  "overlay itself; --mode worktree needs none of that");
 	if (op->kind == MOUNT_PROC && err->code == EPERM)
 		error_advise(err, "parts of /proc are masked here: " CONTAINER_CURE);
 	return -1;

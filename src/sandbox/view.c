@@ -11,12 +11,15 @@
 #include "paddock/sandbox/environment.h"
 #include "paddock/sandbox/gitpins.h"
 #include "paddock/sandbox/gituser.h"
+#include "paddock/sandbox/image.h"
 #include "paddock/sandbox/masks.h"
 #include "paddock/sandbox/pnpm.h"
 #include "paddock/sandbox/shares.h"
+#include "paddock/sandbox/standins.h"
 #include "paddock/sandbox/toolchains.h"
 #include "paddock/store/folder.h"
 
+#include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -28,6 +31,7 @@ struct builder {
 	const struct state *state;
 	int dir;
 	const char *dir_path;
+	const char *kept_path; /* of the run whose work and home it has */
 };
 
 static void add_system(struct layout *layout)
@@ -44,8 +48,10 @@ static void add_system(struct layout *layout)
 	}
 }
 
-static void add_kernel(struct layout *layout, int64_t memory)
+static void add_kernel(struct layout *layout, const struct run *run)
 {
+	int64_t memory = run->limits.memory;
+
 	layout->reason = REASON_KERNEL;
 	layout_add(layout, (struct mount_op){ MOUNT_DEV, .path = "/dev" });
 	layout_add(layout, (struct mount_op){ MOUNT_PROC, .path = "/proc" });
@@ -54,6 +60,21 @@ static void add_kernel(struct layout *layout, int64_t memory)
 
 	/* Files in memory count against the limit, and no kill frees them: so, under half of it. */
 	layout->reason = REASON_TEMPORARY;
+	if (run->plan.mode == MODE_VIRTUAL) {
+		static const char *const folders[] = { INSIDE_SCRATCH, "/tmp", "/var/tmp",
+						       "/dev/shm", "/run" };
+
+		layout_add(layout, (struct mount_op){ MOUNT_TMPFS, INSIDE_MEMORY,
+						      .size = run->limits.disk ? run->limits.disk :
+										 memory / 8 * 3,
+						      .writable = true });
+		for (size_t i = 0; i < ARRAY_LEN(folders); i++)
+			layout_add(layout,
+				   (struct mount_op){ MOUNT_MEMORY, folders[i], .writable = true,
+						      .reason = i ? REASON_TEMPORARY :
+								    REASON_WORKSPACE });
+		return;
+	}
 	layout_add(layout, (struct mount_op){ MOUNT_TMPFS, "/dev/shm", .size = memory / 4,
 					      .writable = true });
 	layout_add(layout,
@@ -64,9 +85,11 @@ static void add_kernel(struct layout *layout, int64_t memory)
 static int add_private(const struct builder *builder, const char *name, const char *inside,
 		       enum mount_reason reason, struct error *err)
 {
-	scoped_free char *source = path_join(builder->dir_path, name);
+	bool is_kept = str_eq(name, FOLDER_WORK) || str_eq(name, FOLDER_HOME);
+	scoped_free char *source = path_join(is_kept ? builder->kept_path : builder->dir_path,
+					     name);
 
-	if (mkdirat(builder->dir, name, 0700) < 0)
+	if (mkdir(source, 0700) < 0 && errno != EEXIST)
 		return error_errno(err, "cannot create %s", source);
 	layout_add(&builder->view->layout,
 		   (struct mount_op){ MOUNT_PRIVATE, inside, source,
@@ -80,9 +103,16 @@ static int add_boxes(const struct builder *builder, struct error *err)
 
 	if (add_private(builder, "inbox", INSIDE_INBOX, REASON_INBOX, err) < 0 ||
 	    add_private(builder, "outbox", INSIDE_OUTBOX, REASON_KEPT, err) < 0 ||
-	    (!plan->workspace &&
+	    (plan->mode == MODE_SCRATCH &&
 	     add_private(builder, "work", INSIDE_SCRATCH, REASON_KEPT, err) < 0))
 		return -1;
+	if (plan->origin) {
+		scoped_free char *earlier = path_join(builder->kept_path, "inbox");
+
+		if (unlinkat(builder->dir, "inbox", AT_REMOVEDIR) == 0 &&
+		    tree_copy(earlier, builder->dir, "inbox", err) < 0)
+			return -1;
+	}
 	for (size_t i = 0; i < plan->inputs.count; i++) {
 		scoped_free char *name = path_join("inbox", path_base(plan->inputs.items[i]));
 
@@ -124,7 +154,17 @@ static char *add_home(const struct builder *builder, struct error *err)
 	if (real && !str_eq(real, home))
 		layout_add_links(layout, home);
 	builder->view->home = xstrdup(real ? real : home);
-	builder->view->home_source = kept ? xstrdup(kept) : path_join(builder->dir_path, "home");
+	builder->view->home_source = kept ? xstrdup(kept) :
+					    path_join(builder->run->plan.mode == MODE_VIRTUAL ?
+							      builder->dir_path :
+							      builder->kept_path,
+						      FOLDER_HOME);
+	if (!kept && builder->run->plan.mode == MODE_VIRTUAL) {
+		layout_add(layout,
+			   (struct mount_op){ MOUNT_MEMORY, builder->view->home,
+					      builder->view->home_source, .writable = true });
+		return fs_make_folders(builder->view->home_source, err) < 0 ? NULL : TAKE(home);
+	}
 	if (!kept)
 		return add_private(builder, "home", real ? real : home, REASON_HOME, err) < 0 ?
 			       NULL :
@@ -160,8 +200,15 @@ static void add_shares(struct layout *layout, const struct plan *plan)
 	for (size_t i = 0; i < plan->read.count; i++)
 		layout_share_as_named(layout, plan->read.items[i], false);
 	layout->reason = REASON_REPOSITORY;
-	if (plan->workspace)
+	if (plan->workspace && plan->mode != MODE_WORKTREE)
 		git_share_repository(layout, plan->workspace);
+	layout->reason = REASON_DEVICE;
+	for (size_t i = 0; i < plan->devices.count; i++) {
+		scoped_free char *real = fs_resolve(plan->devices.items[i]);
+
+		layout_add_links(layout, plan->devices.items[i]);
+		layout_add(layout, (struct mount_op){ MOUNT_DEVICE, real, .source = real });
+	}
 }
 
 static int add_tools(const struct builder *builder, const char *home, struct error *err)
@@ -174,7 +221,8 @@ static int add_tools(const struct builder *builder, const char *home, struct err
 	view->layout.reason = REASON_PADDOCK;
 	git_user_settings_add(&view->layout, &view->environment);
 	view->layout.reason = REASON_TOOLCHAIN;
-	toolchains_add(&view->layout, plan, search_path, &dangling);
+	if (!plan->rootfs)
+		toolchains_add(&view->layout, plan, search_path, &dangling);
 	if (plan->workspace) {
 		scoped_free char *store = state_kept_path(builder->state, plan->workspace, "pnpm");
 
@@ -191,9 +239,11 @@ static int prepare_walled(const struct builder *builder, struct error *err)
 	struct layout *layout = &builder->view->layout;
 	const struct plan *plan = &builder->run->plan;
 
-	add_system(layout);
-	add_kernel(layout, builder->run->limits.memory);
-	if (add_tmp(builder, err) < 0 || add_own_files(layout, err) < 0)
+	if (!plan->rootfs)
+		add_system(layout);
+	add_kernel(layout, builder->run);
+	if ((plan->mode != MODE_VIRTUAL && add_tmp(builder, err) < 0) ||
+	    (plan->rootfs ? image_add_paddock : add_own_files)(layout, err) < 0)
 		return -1;
 
 	scoped_free char *home = add_home(builder, err);
@@ -204,8 +254,18 @@ static int prepare_walled(const struct builder *builder, struct error *err)
 		return -1;
 	doors_add(layout, plan);
 	masks_add(layout, &plan->hide);
+	standins_add(layout, plan, builder->kept_path);
+	if (plan->rootfs)
+		image_add(layout, plan->rootfs, home);
 	layout_finish(layout);
-	builder->view->cwd = xstrdup(plan->cwd);
+	standins_replace(layout, plan, builder->kept_path);
+
+	/* A checkout lacks the folders that git does not track. */
+	scoped_free char *start = plan->mode == MODE_WORKTREE ?
+					  xasprintf("%s/" FOLDER_WORK "/%s", builder->kept_path,
+						    path_below(plan->cwd, plan->workspace)) :
+					  NULL;
+	builder->view->cwd = xstrdup(start && !fs_is_folder(start) ? plan->workspace : plan->cwd);
 	return 0;
 }
 
@@ -213,14 +273,19 @@ int view_prepare(struct view *view, const struct run *run, const struct state *s
 		 struct error *err)
 {
 	scoped_free char *dir_path = folder_hidden_path(state, run->id);
-	struct builder builder = { view, run, state, dir, dir_path };
+	scoped_free char *origin_path = run->plan.origin ? state_run_path(state, run->plan.origin) :
+							   NULL;
+	struct builder builder = { view, run,	   state,
+				   dir,	 dir_path, origin_path ? origin_path : dir_path };
 
 	if (add_boxes(&builder, err) < 0)
 		return -1;
 	if (plan_has_walls(&run->plan))
 		return prepare_walled(&builder, err);
 	layout_free(&view->layout);
-	view->cwd = run->plan.workspace ? xstrdup(run->plan.cwd) : run_workspace(run);
+	view->cwd = run->plan.workspace ?
+			    xstrdup(run->plan.cwd) :
+			    path_join(origin_path ? origin_path : run->dir, FOLDER_WORK);
 	return environment_inherit(&view->environment, run, view->cwd, err);
 }
 
@@ -231,7 +296,7 @@ void view_add_pins(struct view *view, const struct plan *plan)
 	if (!plan_has_walls(plan))
 		return;
 	layout->reason = REASON_PIN;
-	if (plan->workspace)
+	if (plan->mode == MODE_LIVE)
 		git_pin_repositories(layout, plan->workspace);
 	for (size_t i = 0; i < plan->write.count; i++) {
 		scoped_free char *real = realpath(plan->write.items[i], NULL);
@@ -244,8 +309,11 @@ void view_add_pins(struct view *view, const struct plan *plan)
 
 static void note_writable(struct run *run, const char *path)
 {
-	/* The run's own folder has its hidden name still. */
-	const char *own = strstr(path, run->id);
+	/* The run's own folder has its hidden name still, and has yet to take over an earlier
+	 * run's. */
+	const char *own = strstr(path, run->plan.origin && strstr(path, run->plan.origin) ?
+					       run->plan.origin :
+					       run->id);
 	scoped_free char *published = own ? xasprintf("%s%s", run->dir, own + strlen(run->id)) :
 					    NULL;
 	scoped_free char *spelled = text_inert(published ? published : path);
@@ -289,7 +357,8 @@ void view_describe(const struct view *view, struct run *run)
 	for (size_t i = 0; i < view->layout.count; i++) {
 		const struct mount_op *op = &view->layout.ops[i];
 
-		if (op->writable && (op->kind == MOUNT_SHARE || op->kind == MOUNT_PRIVATE))
+		if (op->writable && (op->kind == MOUNT_SHARE || op->kind == MOUNT_PRIVATE ||
+				     op->kind == MOUNT_OVERLAY))
 			note_writable(run, op->source);
 		if (op->kind == MOUNT_PIN && !op->writable)
 			note_pin(run, op->path);
@@ -314,8 +383,7 @@ void view_survey(const struct plan *plan, struct strv *toolchains, struct strv *
 
 void view_discard(int dir)
 {
-	static const char *const names[] = { "tmp", "home", FOLDER_SIGNING, FOLDER_GATE,
-					     FOLDER_AGENT };
+	static const char *const names[] = { "tmp", FOLDER_SIGNING, FOLDER_GATE, FOLDER_AGENT };
 	struct error ignored;
 
 	for (size_t i = 0; i < ARRAY_LEN(names); i++)

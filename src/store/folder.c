@@ -88,6 +88,19 @@ bool folder_is_kept(int dir)
 	return flock(dir, LOCK_SH | LOCK_NB) < 0;
 }
 
+int folder_lock_work(int dir, struct error *err)
+{
+	scoped_fd int lock = openat(dir, FOLDER_JOURNAL, O_RDONLY | O_CLOEXEC);
+
+	if (lock < 0)
+		return error_errno(err, "cannot open the run's journal");
+	if (flock(lock, LOCK_EX | LOCK_NB) == 0)
+		return fd_take(&lock);
+	error_set(err, "another command is busy with this run's work; try again");
+	err->code = EBUSY;
+	return -1;
+}
+
 int folder_remove(const struct state *state, const char *id, struct error *err)
 {
 	if (renameat(state->runs, id, state->runs, hidden(id).text) < 0 && errno != ENOENT)

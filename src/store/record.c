@@ -82,6 +82,8 @@ static int record_from_json(struct run *run, json_object *record, struct error *
 	json_get_strv(record, "cgroupFolders", &run->cgroup_folders);
 	json_get_strv(record, "mounts", &run->mounts);
 	json_get_strv(record, "riskyChanges", &run->risky_changes);
+	str_replace(&run->start_commit, json_get_string(record, "startCommit", NULL));
+	run->outbox = json_object_get(json_get(record, "outbox", json_type_array));
 	json_get_strv(record, "unknownOutcomes", &run->unknown_outcomes);
 	run->status = run_status_from_json(record);
 	run->journal_seq = json_get_int(seal, "seq", 0);

@@ -112,6 +112,22 @@ char *state_run_path(const struct state *state, const char *id)
 	return xasprintf("%s/runs/%s", state->path, id);
 }
 
+bool state_claim_tree(const struct state *state, const char *workspace, int *claim)
+{
+	scoped_free char *path = path_join(state->path, "trees");
+	char digest[DIGEST_TEXT_SIZE];
+
+	digest_bytes(workspace, strlen(workspace), digest);
+	digest[15] = '\0';
+
+	struct flock others = { F_WRLCK, SEEK_SET, strtoll(digest, NULL, 16), .l_len = 1 },
+		     ours = others;
+	ours.l_type = F_RDLCK;
+	*claim = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	return fcntl(*claim, F_OFD_SETLK, &ours) == 0 && fcntl(*claim, F_OFD_GETLK, &others) == 0 &&
+	       others.l_type != F_UNLCK;
+}
+
 char *state_workspace_key(const char *workspace)
 {
 	char digest[DIGEST_TEXT_SIZE];

@@ -2,6 +2,8 @@
 #include "paddock/base/fd.h"
 #include "paddock/base/units.h"
 #include "paddock/client/processes.h"
+#include "paddock/client/review.h"
+#include "paddock/logview/changefacts.h"
 #include "paddock/logview/runfacts.h"
 #include "paddock/tui/chart.h"
 #include "paddock/tui/parts.h"
@@ -12,6 +14,7 @@
 #define SIDE_BY_SIDE_COLUMNS 130
 #define GRAPHS_ROWS 20
 #define READ_EVERY_MS 900
+#define HASHED_MAX_BYTES (4 * MIB)
 
 struct details {
 	struct view view;
@@ -19,7 +22,9 @@ struct details {
 	int dir;
 	struct chart chart;
 	struct processes processes;
+	json_object *outbox; /* of a run that has not listed its own */
 	int top, page;
+	int64_t listed_ms;
 };
 
 static void fill_processes(struct sheet *sheet, const struct processes *processes)
@@ -99,6 +104,10 @@ static void draw_sheets(struct tui *tui, struct details *details, const struct s
 		fill_connections(&sheets[0],
 				 json_get(snapshot->details, "connections", json_type_array));
 	}
+	if (!run->outbox && json_count(details->outbox)) {
+		sheet_add_heading(&sheets[0], "Outbox");
+		outbox_list_facts(details->outbox, sheet_add_fact, &sheets[0]);
+	}
 	fill_facts(&sheets[count - 1], run, tui->wall_ms);
 	for (int i = 0; i < count; i++)
 		longest = MAX(longest, sheets[i].count);
@@ -129,6 +138,11 @@ static void draw(struct tui *tui, struct view *view, struct rect area)
 	if (entry->feed.snapshot.details &&
 	    tui->awake_ms - details->processes.read_ms >= READ_EVERY_MS)
 		processes_read(&details->processes, &entry->feed.snapshot);
+	if (!run_of(entry)->outbox && tui->awake_ms - details->listed_ms >= READ_EVERY_MS) {
+		json_release(&details->outbox);
+		details->outbox = review_outbox(tui->client, run_of(entry), HASHED_MAX_BYTES);
+		details->listed_ms = tui->awake_ms;
+	}
 	chart_update(&details->chart, details->dir);
 
 	struct rect graphs =
@@ -165,6 +179,7 @@ static void close_details(struct tui *tui, struct view *view)
 
 	board_want_details(&tui->board, details->run, false);
 	processes_free(&details->processes);
+	json_object_put(details->outbox);
 	fd_close(&details->dir);
 	free(details);
 }

@@ -19,7 +19,7 @@ static const struct {
 	[NAME] = { "name", "name", "repo:branch, else the program" },
 	[FOLDER] = { "folder", "workspace", "this git work tree, else this folder" },
 	[MODE] = { "mode", NULL, NULL },
-	[POLICY] = { "policy", "policy", "yours; or also a file, careful or offline" },
+	[POLICY] = { "policy", "policy", "yours; or also a file, careful, offline or strict" },
 	[MEMORY] = { "memory", "memory", "half the machine's; or as 512M" },
 	[CPU] = { "cpu", "cpu", "no limit; or cores, as 1.5" },
 	[PIDS] = { "pids", "pids", "4096" },
@@ -36,10 +36,8 @@ struct form {
 static void draw_mode(const struct form *form, struct pen *pen)
 {
 	for (enum run_mode mode = 0; mode < MODE_COUNT; mode++)
-		pen_printf(pen, mode == form->mode ? ROLE_STRONG : ROLE_DIM, "(%c) %s  ",
+		pen_printf(pen, mode == form->mode ? ROLE_STRONG : ROLE_DIM, "(%c) %s ",
 			   mode == form->mode ? '*' : ' ', run_mode_names[mode]);
-	if (form->focus == MODE)
-		pen_text(pen, ROLE_DIM, "Space changes it");
 }
 
 static void draw(struct tui *tui, void *dialog, struct rect screen)
@@ -77,6 +75,8 @@ static void draw(struct tui *tui, void *dialog, struct rect screen)
 	pen_hint(&pen, "Enter", "start", true);
 	pen_hint(&pen, "Esc", "cancel", true);
 	pen_hint(&pen, "Tab", "next field", true);
+	if (form->focus == MODE)
+		pen_hint(&pen, "Space", "next mode", true);
 }
 
 /* Plain words need no shell, and so keep the program's own name and errors. */

@@ -95,7 +95,8 @@ static void look_closer(struct tui *tui, struct key key)
 		tui_say(tui, ROLE_TEXT, "There is no run to look at.");
 	else if (key.code == 'i')
 		details_open(tui, tui->run);
-	else if (postmortem_open(tui, &words, "", &err) < 0)
+	else if ((key.code == 'd' ? diffview_open(tui, tui->run, &err) :
+				    postmortem_open(tui, &words, "", &err)) < 0)
 		tui_say(tui, ROLE_BAD, "%s", err.text);
 }
 
@@ -167,6 +168,7 @@ const struct binding dashboard_actions[] = {
 	  "open",
 	  open_selected },
 	{ { 'x' }, "x", "stop or kill the selected run or host command", "stop", end_selected },
+	{ { 'd' }, "d", "diff: read the run's changes, and apply them", "diff", look_closer },
 	{ { 't' }, "t", "read the run back: its summary and timeline", "timeline", look_closer },
 	{ { 'i' },
 	  "i",

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 enum { ID = 6, STATE = 8, AGE = 6, PERCENT = 4, MEMORY = 9, PIDS = 4, ASK = 3, BLOCKED = 7 };
-enum { LEAST_SPARK = 5, ACTIVITY = 40 };
+enum { LEAST_SPARK = 5, ACTIVITY = 40, REMARK = 15 };
 
 /* The columns that give way on a narrow screen. */
 struct columns {
@@ -22,7 +22,7 @@ int runs_row_count(const struct tui *tui)
 {
 	scoped_rows struct rows rows = rows_list(tui);
 
-	return rows.count;
+	return rows.count + (tui->overlaps.warning != NULL);
 }
 
 static void move(struct tui *tui, int distance)
@@ -67,7 +67,9 @@ static struct columns fit_columns(const struct tui *tui, int width)
 
 		longest = MAX(longest,
 			      text_width(run->plan.name) +
-				      (run->plan.agent && run_is_live(run) ? ACTIVITY : 0));
+				      (run->plan.agent && run_is_live(run)	     ? ACTIVITY :
+				       plan_keeps_changes(&run->plan) || run->outbox ? REMARK :
+										       0));
 	}
 	longest += width > 100 ? (width - 100) / 2 : 0; /* for the command, after the name */
 	if (columns.has_counts && (width >= 110 || longest < ACTIVITY) &&
@@ -164,7 +166,8 @@ static void draw_outcome(struct pen *pen, const struct columns *columns, const s
 	pen_column(pen, ROLE_DIM, -(spark + MEMORY), text);
 }
 
-static void draw_name(struct pen *pen, const struct columns *columns, const struct run *run)
+static void draw_name(const struct tui *tui, struct pen *pen, const struct columns *columns,
+		      const struct run *run)
 {
 	scoped_free char *command = columns->name < ACTIVITY && run_is_live(run) &&
 						    *run->status.activity ?
@@ -178,6 +181,11 @@ static void draw_name(struct pen *pen, const struct columns *columns, const stru
 	if (run->status.hook == HOOK_SILENT)
 		pen_text(&cell, ROLE_BAD, "NO HOOK ");
 	pen_text(&cell, run_is_live(run) ? ROLE_STRONG : ROLE_TEXT, run->plan.name);
+	if (json_get_int(tui->overlaps.counts, run->id, 0))
+		pen_printf(&cell, ROLE_KEY, "  %d to review",
+			   (int)json_get_int(tui->overlaps.counts, run->id, 0));
+	if (json_count(run->outbox))
+		pen_printf(&cell, ROLE_KEY, "  %zu in outbox", json_count(run->outbox));
 	if (cell.right - cell.x >= (*run->status.activity ? 6 : 12))
 		pen_printf(&cell, ROLE_DIM, "  %.200s", command);
 	pen->x += columns->name + 1;
@@ -192,7 +200,7 @@ static void draw_run(const struct tui *tui, struct pen *pen, const struct column
 	char age[UNIT_TEXT_SIZE];
 
 	pen_column(pen, ROLE_DIM, ID, run_short_id(run->id));
-	draw_name(pen, columns, run);
+	draw_name(tui, pen, columns, run);
 	pen_column(pen,
 		   str_eq(word, "bell")	 ? ROLE_WAITING :
 		   str_eq(word, "quiet") ? ROLE_DIM :
@@ -269,7 +277,7 @@ static void draw_empty(const struct tui *tui, struct rect inside)
 static void draw(struct tui *tui, struct rect area, enum role border)
 {
 	scoped_rows struct rows rows = rows_list(tui);
-	int visible = area.height - 3;
+	int visible = area.height - 3 - (tui->overlaps.warning != NULL);
 	const char *filter = tui->filters[PANE_RUNS].text;
 	scoped_free char *title = xasprintf("1 Runs%s%s%s%s", tui->order ? ", by " : "",
 					    tui->order ? run_order_names[tui->order] : "",
@@ -291,6 +299,11 @@ static void draw(struct tui *tui, struct rect area, enum role border)
 							visible, rows.count);
 
 	draw_heading(pen_at(&tui->canvas, inside, 0), &columns);
+	if (tui->overlaps.warning) {
+		struct pen last = pen_at(&tui->canvas, inside, inside.height - 1);
+
+		pen_text(&last, ROLE_WAITING, tui->overlaps.warning);
+	}
 	for (int i = top; i < MIN(top + visible, rows.count); i++) {
 		struct pen pen = pen_at(&tui->canvas, inside, 1 + i - top);
 

@@ -126,6 +126,8 @@ static void draw(void *context)
 	read_clocks(tui);
 	timer_start(&tui->redraw, SECOND_MS - tui->wall_ms % SECOND_MS);
 	runs_settle_selection(tui);
+	if (!tui->view)
+		overlaps_update(&tui->overlaps, &tui->board, tui->awake_ms);
 	frame_draw(tui, screen_begin_frame());
 	screen_end_frame();
 }
@@ -292,6 +294,7 @@ int tui_run(struct client *client, const struct tui_options *options, struct err
 	for (enum pane_id id = 0; id < PANE_COUNT; id++)
 		filter_clear(&tui.filters[id]);
 	followed_free(&tui.board.followed);
+	overlaps_free(&tui.overlaps);
 	settings_free(&tui.settings);
 	free(tui.theme);
 	signals_close(&tui.signals);

@@ -28,7 +28,7 @@ static _Noreturn void serve(int socket, struct chore_order order)
 }
 
 /* Returns the socket on which the result will come. */
-static int spawn(struct chore_order order, int *process, struct error *err)
+static int spawn(struct chore_order order, pid_t *pid, int *process, struct error *err)
 {
 	scoped_fd int ours = -1;
 	scoped_fd int theirs = -1;
@@ -36,13 +36,13 @@ static int spawn(struct chore_order order, int *process, struct error *err)
 	if (socket_pair(&ours, &theirs, err) < 0)
 		return -1;
 
-	pid_t pid = fork();
-	if (pid == 0)
+	*pid = fork();
+	if (*pid == 0)
 		serve(theirs, order);
-	if (pid < 0)
+	if (*pid < 0)
 		return error_errno(err, "cannot start a helper");
 	fd_close(&theirs);
-	*process = pidfd_open(pid, 0);
+	*process = pidfd_open(*pid, 0);
 	return fd_take(&ours);
 }
 
@@ -75,7 +75,7 @@ int chore_start(struct chore *chore, struct loop *loop, struct chore_order order
 
 	*chore = (struct chore){ .done = done, .context = context };
 
-	int socket = spawn(order, &chore->process, err);
+	int socket = spawn(order, &chore->pid, &chore->process, err);
 	if (socket < 0)
 		return -1;
 	peer_open(&chore->peer, loop, socket, &handlers, chore);
@@ -94,7 +94,7 @@ void chore_cancel(struct chore *chore)
 int chore_do(struct chore_order order, struct message *result, struct error *err)
 {
 	scoped_fd int process = -1;
-	scoped_fd int socket = spawn(order, &process, err);
+	scoped_fd int socket = spawn(order, &(pid_t){ 0 }, &process, err);
 
 	if (socket < 0)
 		return -1;

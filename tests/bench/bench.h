@@ -47,6 +47,7 @@ bool bench_relay(const struct bench *bench);
 bool bench_rules(const struct bench *bench);
 bool bench_logs(const struct bench *bench);
 bool bench_dashboard(const struct bench *bench);
+bool bench_review(const struct bench *bench);
 
 /* Work that this program does in a sandbox. Each returns an exit status. */
 int load_renames(const char *unused);

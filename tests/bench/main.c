@@ -13,9 +13,9 @@ static const struct {
 	const char *name;
 	bool (*measure)(const struct bench *bench);
 } benchmarks[] = {
-	{ "launch", bench_launch },	  { "execs", bench_execs }, { "hook", bench_hook },
-	{ "relay", bench_relay },	  { "rules", bench_rules }, { "logs", bench_logs },
-	{ "dashboard", bench_dashboard },
+	{ "launch", bench_launch },	  { "execs", bench_execs },   { "hook", bench_hook },
+	{ "relay", bench_relay },	  { "rules", bench_rules },   { "logs", bench_logs },
+	{ "dashboard", bench_dashboard }, { "review", bench_review },
 };
 
 static const struct {

@@ -45,7 +45,7 @@ class Dashboard(DashboardCase):
         terminal = self.dashboard()
         terminal.press("r", "Enter")
         terminal.expect("Type a command")
-        terminal.press("no-such", "Tab", "Tab", "Tab", "Space", "Tab", "Tab", "lots", "Enter")
+        terminal.press("no-such", "Tab", "Tab", "Tab", "Left", "Left", "Tab", "Tab", "lots", "Enter")
         terminal.expect('memory: "lots" is not a size', "no-such")
         terminal.press("C-u", "64M", "Enter")
         terminal.expect("no-such: command not found")

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 
 from harness import IDLE, PYTHON, Case, until
 
@@ -44,7 +45,9 @@ class Launch(Case):
 
     def test_a_hundred_runs_start_at_once(self):
         runs = [self.spawn("paddock", "run", "sh", "-c", f"echo {n} > {n}.txt") for n in range(100)]
-        self.assertEqual([(run.stderr.read(), run.wait()) for run in runs], [("", 0)] * 100)
+        self.assertEqual([(re.sub(".*in this tree too.*\n", "", run.stderr.read()), run.wait())
+                          for run in runs],
+                         [("", 0)] * 100)
         self.assertEqual(len(list(self.work.glob("*.txt"))), 100)
         self.assertEqual(len({run["id"] for run in self.objects("ls", "--all")}), 100)
 
@@ -106,7 +109,7 @@ class Launch(Case):
         done = self.paddock("run", "--json", "sh", "-c", "echo out; echo err >&2; exit 3", status=3)
         result = json.loads(done.stdout)
         self.assertEqual(list(result), ["id", "exitCode", "endReason", "stdout", "stderr",
-                                        "truncated", "durationMs", "cpuMs", "memoryPeak"])
+                                        "truncated", "durationMs", "cpuMs", "memoryPeak", "outbox"])
         self.assertEqual([result[key] for key in list(result)[1:6]],
                          [3, "exit", "out\n", "err\n", False])
         self.assertGreater(result["memoryPeak"], 0)

@@ -15,7 +15,7 @@ class Misuse(Case):
             (["--memory="], "empty"), (["--cpu", "0"], "out of range"),
             (["--cpu", "nan"], "not a number"), (["--pids", "1.5"], "whole number"),
             (["--timeout", "soon"], "not a duration"), (["--ask-timeout", "0"], "out of range"),
-            (["--mode", "wild"], "live or scratch"), (["--rm=yes"], "takes no value"),
+            (["--mode", "wild"], "review or worktree"), (["--rm=yes"], "takes no value"),
             (["-t", "-T"], "choose one"), (["--env", "=x"], "no name"),
             (["--name", "last"], "another name"), (["--name", "n" * 300], "at most"),
             (["-C", "nowhere"], "No such file"), (["-C", "same"], "Not a directory"),

@@ -43,8 +43,9 @@ class Project(DashboardCase):
         self.paddock("run", "true")
         terminal = self.dashboard(100, 50)
         rows = []
-        for key, text in ("1", "start a run"), ("t", "next denial"), ("r", "pause or play"):
-            terminal.press(key, "?")
+        for keys, text in [("1", "start a run"), ("d", "choose a file"), ("dt", "next denial"),
+                           ("r", "pause or play")]:
+            terminal.press(*keys, "?")
             screen = terminal.expect(text, "nothing is decided").split("┌ Help")[1].split("└")[0]
             rows += re.findall(r"(?m)^│ (\S.{17}) (\S.*?) *│", screen)
             terminal.press("q")

@@ -14,5 +14,7 @@ bool login_sync(const struct state *state, const struct plan *plan, int home);
 /* When it was last stored; 0 if there is none. */
 int64_t login_stored_ms(const struct state *state, const struct plan *plan);
 
+int login_remove_copy(const struct plan *plan, int home, struct error *err);
+
 /* Removes it, and the copies in all homes. */
 int login_forget(const struct state *state, const struct plan *plan, struct error *err);

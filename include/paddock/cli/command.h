@@ -61,7 +61,8 @@ extern const struct command command_approve, command_attach, command_audit, comm
 	command_help, command_host, command_keeper, command_kill, command_logs, command_ls,
 	command_pause, command_requests, command_resume, command_rm, command_run, command_show,
 	command_stop, command_wait, command_why, command_browse, command_replay, command_export,
-	command_verify, command_prune, command_screen, command_hook, command_login;
+	command_verify, command_prune, command_screen, command_hook, command_diff, command_apply,
+	command_discard, command_rerun, command_login;
 
 /* An error names the nearest commands. */
 const struct command *command_find(const char *name, struct error *err);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "paddock/cli/command.h"
+#include "paddock/client/review.h"
 #include "paddock/client/snapshot.h"
 #include "paddock/logview/entry.h"
 #include "paddock/policy/policy.h"
@@ -18,6 +19,14 @@ struct snapshots {
 
 void snapshots_take(struct snapshots *snapshots, const struct client *client, bool all);
 void snapshots_free(struct snapshots *snapshots);
+
+/* diff.c: the run that the call names, and the files that it chooses. */
+#define OPTION_NO_IGNORED                                                                          \
+	{                                                                                          \
+		"no-ignored", 0, NULL, "leave out the files that git ignores"                      \
+	}
+int selection_from_call(struct selection *selection, struct call *call, struct run *run,
+			struct error *err);
 
 /* run.c: tells of a request that waits, in the shape of a callback. */
 void say_asked(void *context, const struct request *request);

@@ -8,6 +8,7 @@
 /* What it holds for a look, besides every exec. */
 struct filter_holds {
 	bool renames, network;
+	bool all_renames; /* by any of the system calls, and not only by git's */
 };
 
 /* Returns a descriptor, the caller's, of a file of BPF instructions. */

@@ -30,6 +30,10 @@ struct listener_handlers {
 
 	/* The run may be about to look up a name. */
 	void (*wants_network)(void *context);
+	/* A folder would be renamed, or two exchanged; either path may be NULL. NULL unless all
+	 * renames are held. */
+	bool (*folders_renamed)(void *context, struct held_call call, const char *one,
+				const char *other);
 };
 
 struct listener {

@@ -79,6 +79,20 @@ struct routes {
 	int gateway; /* the program */
 };
 
+struct survey {
+	struct chore chore;
+	struct timer next;
+	int64_t since_ms; /* by the wall clock, from just before the command started */
+	int64_t count, started_ms, changes_due_ms;
+	size_t copied; /* of the artifacts */
+	bool wants_changes, is_last;
+};
+
+/* The run that a rerun goes on from, during the launch. */
+struct heritage {
+	int dir, lock;
+};
+
 struct meter {
 	struct timer tick;
 	struct usage sample; /* the last that was stored */
@@ -120,6 +134,10 @@ struct keeper {
 	struct network network;
 	struct routes routes;
 	struct agent agent;
+	struct survey survey;
+	struct lift *lifts;
+	struct heritage heritage;
+	int tree_claim;
 	struct guards guards;
 	struct timer guards_look;
 	struct meter meter;
@@ -192,8 +210,21 @@ void routes_close(struct keeper *keeper);
 int route_start_gateway(const struct route *route, int server, int *complaints, struct error *err);
 char *route_read_complaint(int complaints);
 
+/* survey.c: the last goes on until its chore is over. */
+void survey_begin(struct keeper *keeper);
+void survey_look_soon(struct keeper *keeper);
+void survey_end(struct keeper *keeper);
+
+/* lifts.c: a listener's handler. */
+bool lifts_take(void *context, struct held_call call, const char *one, const char *other);
+
+/* heritage.c: the second is for when the launch can no longer fail. */
+int heritage_open(struct keeper *keeper, struct error *err);
+void heritage_take(struct keeper *keeper);
+
 /* agent.c: the first adds to the view what the profile calls for. */
 int agent_prepare(struct keeper *keeper, struct view *view, struct error *err);
+void agent_settle(struct keeper *keeper, const struct view *view);
 void agent_reported(struct keeper *keeper, bool is_start, const char *transcript);
 void agent_is_doing(struct keeper *keeper, const char *activity);
 void agent_has_sent(struct keeper *keeper, int64_t bytes);

@@ -3,6 +3,7 @@
 
 #include "paddock/base/pump.h"
 #include "paddock/base/redact.h"
+#include "paddock/keeper/artifacts.h"
 #include "paddock/keeper/monitor.h"
 #include "paddock/keeper/relay.h"
 
@@ -23,6 +24,7 @@ struct streams {
 	struct pump out, err; /* on pipes */
 	struct relay relay;   /* on a pty */
 	struct monitor monitor;
+	struct artifacts artifacts;
 	int64_t bells;	    /* since anybody was last attached */
 	int64_t printed_ms; /* by the wall clock */
 };

@@ -26,6 +26,9 @@ json_object *event_decision(const struct request *request, bool allow, enum deci
 			    const char *reason);
 json_object *event_exec_end(const struct request *request, int exit_code, int64_t duration_ms);
 json_object *event_tool_end(const struct request *request, enum end_reason reason);
+
+/* A file that the run named, as it is called in the outbox; or why it is not there. */
+json_object *event_artifact(const char *path, const char *name, const char *failure);
 json_object *event_hook_silent(void);
 json_object *event_host_start(const struct request *request);
 json_object *event_host_end(const struct request *request, enum end_reason reason, int exit_code);

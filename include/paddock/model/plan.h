@@ -12,6 +12,10 @@
 #define INSIDE_OUTBOX INSIDE_ROOT "/outbox"
 #define INSIDE_AGENT INSIDE_ROOT "/agent"
 #define INSIDE_SCRATCH INSIDE_ROOT "/work"
+#define INSIDE_MEMORY INSIDE_ROOT "/memory"   /* holds all the folders of virtual mode */
+#define INSIDE_OBJECTS INSIDE_ROOT "/objects" /* what a worktree borrows */
+#define INSIDE_LIB INSIDE_ROOT "/lib"	      /* Paddock and its libraries, in an image */
+#define INSIDE_LOADER INSIDE_LIB "/ld.so"
 
 /* The remote helper against which a forwarded push is rehearsed. */
 #define REHEARSAL_SCHEME "paddock"
@@ -24,7 +28,7 @@
 #define HOME_OF_REPO "repo"
 #define AGENT_NONE "none"
 
-enum run_mode { MODE_LIVE, MODE_SCRATCH, MODE_COUNT };
+enum run_mode { MODE_LIVE, MODE_REVIEW, MODE_WORKTREE, MODE_SCRATCH, MODE_VIRTUAL, MODE_COUNT };
 
 extern const char *const run_mode_names[MODE_COUNT];
 
@@ -42,6 +46,7 @@ struct limits {
 	int64_t cpu_milli; /* thousandths of a core */
 	int64_t pids;
 	int64_t timeout_ms;
+	int64_t disk;
 	int64_t journal; /* past this size, what is allowed unasked is only counted */
 };
 
@@ -50,11 +55,13 @@ struct plan {
 	char *name;
 	enum run_mode mode;
 	enum isolation isolation;
-	char *workspace; /* on the host; NULL in scratch mode */
+	char *workspace; /* on the host; NULL in scratch and virtual modes */
 	char *cwd;	 /* where the command starts, as the run sees it */
 	bool pty;
-	bool remove; /* the run's folder goes when the run ends */
-	struct strv read, write, hide, inputs;
+	bool remove;  /* the run's folder goes when the run ends */
+	char *origin; /* the id of the run that it goes on from; or NULL */
+	char *rootfs; /* or NULL */
+	struct strv read, write, hide, inputs, devices;
 	struct strv env; /* NAME to pass, or NAME=VALUE to set */
 	struct strv
 		secrets; /* names of variables that are passed, and masked in all that is kept */
@@ -71,6 +78,7 @@ struct plan {
 	char *agent;	      /* or NULL */
 	json_object *profile; /* of the agent */
 	bool is_login;	      /* so what it stores as a login is kept for all the agent's homes */
+	bool is_bare;	      /* it has the agent's home, and its command is another */
 	bool confines_tools;  /* their writes, to the workspace and the outbox */
 
 	/* Only whoever launches it knows these. */
@@ -84,6 +92,16 @@ struct plan {
 static inline bool plan_has_walls(const struct plan *plan)
 {
 	return plan->isolation == ISOLATION_FULL;
+}
+
+static inline bool plan_keeps_changes(const struct plan *plan)
+{
+	return plan->mode == MODE_REVIEW || plan->mode == MODE_WORKTREE;
+}
+
+static inline bool plan_starts_empty(const struct plan *plan)
+{
+	return plan->mode == MODE_SCRATCH || plan->mode == MODE_VIRTUAL;
 }
 
 /* Whether a user's name for a home or an agent is fit to be a file's. */

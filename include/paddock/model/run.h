@@ -19,6 +19,7 @@ enum end_reason {
 	END_SIGNAL,
 	END_TIMEOUT,
 	END_OOM,
+	END_DISK,
 	END_STOPPED,
 	END_KILLED,
 	END_LOST,
@@ -49,6 +50,7 @@ struct run_status {
 	struct publication published[PUBLICATIONS_MAX];
 	size_t published_count;
 	enum hook_state hook;
+	int64_t changed; /* files and branches that were unapplied, when its keeper last looked */
 	char activity[ACTIVITY_SIZE]; /* what its agent is doing; not inert */
 	enum end_reason end_reason;
 	int exit_code;
@@ -68,6 +70,8 @@ struct run {
 	struct strv cgroup_folders; /* where its cgroups were made */
 	struct strv mounts;	    /* notes, as model/mount.h has them */
 	struct run_status status;
+	char *start_commit;	      /* of a live run's repository; or NULL */
+	json_object *outbox;	      /* listed at its end, unless that was empty */
 	struct strv risky_changes;    /* files changed during it that the host may execute */
 	struct strv unknown_outcomes; /* host commands that had not ended when it was lost */
 	bool is_cut_short;   /* it reads as lost, being a copy that was made while it ran */
@@ -105,7 +109,8 @@ char *run_doing(const struct run *run) ALLOCATES;
 /* How long it has run, or ran. */
 int64_t run_age_ms(const struct run *run, int64_t wall_ms);
 
-/* The folder on the host in which it works. The caller owns the result. */
+/* The folder on the host in which it works, or for virtual mode its outbox. The caller owns the
+ * result. */
 char *run_workspace(const struct run *run) ALLOCATES;
 
 void run_status_add_json(json_object *object, const struct run_status *status);

@@ -36,6 +36,7 @@ struct sandbox_command {
 	int filter;	       /* borrowed; -1 without walls */
 	struct cgroup_door door;
 	int64_t process_limit; /* for where no cgroup counts them; or 0 */
+	int64_t file_limit;    /* on the size of one; or 0 */
 };
 
 int sandbox_begin(struct sandbox *sandbox, const struct plan *plan, struct error *err);

@@ -10,6 +10,11 @@
 
 #define FOLDER_RECORD "run.json"
 #define FOLDER_JOURNAL "audit.jsonl"
+#define FOLDER_OUTBOX "outbox"
+#define FOLDER_WORK "work"
+#define FOLDER_HOME "home"
+#define FOLDER_CHANGES "changes"
+#define FOLDER_HEIR "heir" /* the id of the rerun that has taken those three */
 #define FOLDER_TRANSCRIPT "transcript.jsonl"
 #define FOLDER_AGENT "agent"	 /* what its agent is given to read */
 #define FOLDER_SIGNING "signing" /* what is being signed; out of the run's sight */
@@ -34,6 +39,9 @@ int folder_sync(const struct state *state, const char *id, int journal, struct e
 
 /* Whether a keeper holds the folder open at `dir`. If not, `dir` keeps a shared lock. */
 bool folder_is_kept(int dir);
+
+/* Returns a lock, the caller's, on applying, discarding, rerunning and removing an ended run. */
+int folder_lock_work(int dir, struct error *err);
 
 /* Removes the folder, hidden or published, and the run's control socket. */
 int folder_remove(const struct state *state, const char *id, struct error *err);

@@ -4,6 +4,7 @@
  *   runs/ID/   a run's folder. It is runs/.ID while being made and while being removed.
  *   live/ID    the control socket of a run that has not been seen to end
  *   homes/     private homes: KEY of a workspace, KEY.AGENT of an agent there, and @NAME
+ *   trees      an empty file, in which each live run locks a byte for its workspace
  *   logins/    a folder for each agent that has been logged in
  *   trusted/   the copies of workspaces' policies that the user has trusted, by the same keys
  *   grants/    see grants.h
@@ -40,6 +41,10 @@ void state_list_runs(const struct state *state, struct strv *ids);
 void state_list_live(const struct state *state, struct strv *ids);
 
 char *state_run_path(const struct state *state, const char *id) ALLOCATES;
+
+/* Says whether a live run works in that tree already. `*claim`, the caller's, says so to the next.
+ */
+bool state_claim_tree(const struct state *state, const char *workspace, int *claim);
 
 /* A name for what is kept about one workspace. */
 char *state_workspace_key(const char *workspace) ALLOCATES;

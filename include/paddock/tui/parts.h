@@ -11,6 +11,7 @@
 #include "paddock/tui/board.h"
 #include "paddock/tui/canvas.h"
 #include "paddock/tui/key.h"
+#include "paddock/tui/overlaps.h"
 #include "paddock/tui/tui.h"
 
 struct tui;
@@ -88,6 +89,7 @@ struct tui {
 	char *theme;
 	struct canvas canvas;
 	struct board board;
+	struct overlaps overlaps;
 	int status;
 
 	/* The clocks of the frame being drawn, or of the key being handled. */
@@ -168,6 +170,7 @@ void filter_line_open(struct tui *tui, const char *text, const char *hint, filte
 
 /* Views, each in the file of its name. A replay borrows its dossier. */
 void details_open(struct tui *tui, const char *id);
+int diffview_open(struct tui *tui, const char *id, struct error *err);
 int postmortem_open(struct tui *tui, const struct strv *words, const char *filter,
 		    struct error *err);
 void replay_open(struct tui *tui, const struct dossier *dossier, int64_t from_ms, int64_t speed);

@@ -23,6 +23,7 @@ struct chore_order {
 struct chore {
 	struct peer peer;
 	int process;
+	pid_t pid;
 	chore_done_fn *done;
 	void *context;
 };

@@ -1,0 +1,11 @@
+/* A run's system folders from an unpacked image, in place of the host's. Private to this module. */
+#pragma once
+
+#include "paddock/sandbox/layout.h"
+
+/* Paddock itself, with the host's libraries, which an image may lack. */
+int image_add_paddock(struct layout *layout, struct error *err);
+
+/* Comes last, and fills in round all else: the image is read-only, so nothing can be mounted within
+ * it. */
+void image_add(struct layout *layout, const char *image, const char *home);

@@ -1,0 +1,33 @@
+/* Carries a run's changes into the real workspace, and back out. The caller holds the run's lock.
+ */
+#pragma once
+
+#include "paddock/workspace/changes.h"
+
+/* All zeros is an empty one. */
+struct outcome {
+	struct strv paths,
+		merged; /* of the files that were changed; of those among them that were merged */
+	struct strv branches;
+	struct strv conflicts, reasons; /* paths, and why for each; with any, nothing was changed */
+	size_t ignored_conflicts;
+	struct strv skipped;
+	bool has_acted;
+	bool was_interrupted; /* so an earlier one was finished */
+	int64_t remaining;
+};
+
+#define scoped_outcome SCOPED(outcome_free)
+
+/* With no `paths`, all of them, and the run's commits. */
+int apply_changes(const struct workspace *workspace, const struct strv *paths, bool skips_ignored,
+		  struct outcome *outcome, struct error *err);
+
+/* Takes back the last apply, whole or interrupted, even of changes that have been discarded. */
+int apply_undo(const struct run *run, int run_dir, struct outcome *outcome, struct error *err);
+
+/* Whether an apply or an undo has been left half done. */
+bool apply_is_interrupted(int run_dir);
+
+void outcome_add_conflict(struct outcome *outcome, const char *path, const char *reason);
+void outcome_free(struct outcome *outcome);

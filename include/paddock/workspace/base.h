@@ -1,0 +1,14 @@
+/*
+ * What a path held when the run started. The user goes on working, so that is copied to base/ while
+ * it is still to be had, or else asked of git. There a FIFO of mode 0600 stands for a path that was
+ * absent, and one of mode 0400 for a file that was not copied and is not what git has.
+ */
+#pragma once
+
+#include "paddock/workspace/changes.h"
+
+/* Sets each change's `before`. Large files are copied only if it `keeps_all`. */
+int base_resolve(struct changes *changes, bool keeps_all, struct error *err);
+
+/* Copies the files that differed from git's index at the start, for which git cannot stand in. */
+void base_keep_uncommitted(const struct workspace *workspace);

@@ -1,0 +1,54 @@
+/* What a run has changed in its workspace. */
+#pragma once
+
+#include "paddock/workspace/ledger.h"
+#include "paddock/workspace/workspace.h"
+
+#define SKIPPED_MAX 20
+
+struct change {
+	char *path; /* first, for node_path_order() */
+	struct node before, after;
+	struct node last;	/* as it was when last applied; else as before */
+	struct change *partner; /* the other half of a rename */
+	bool is_implied;	/* by the removal of a folder that held it */
+	bool is_ignored;	/* by git, going by the user's patterns and not the run's */
+	bool is_chosen;
+	bool differs, is_pending; /* from `before`; from `last` */
+	bool has_changes_below;
+};
+
+/* All zeros is an empty list. */
+struct changes {
+	const struct workspace *workspace; /* borrowed */
+	struct change *items;		   /* in node_path_order() */
+	size_t count;
+	struct strv skipped; /* what cannot be carried over, and why */
+	struct ledger ledger;
+};
+
+#define scoped_changes SCOPED(changes_free)
+
+/* All are chosen at first. If it `keeps_all`, even large files can still be shown after an apply.
+ */
+int changes_load(struct changes *changes, const struct workspace *workspace, bool keeps_all,
+		 struct error *err);
+
+/* Finds those that only move a file. */
+void changes_pair(struct changes *changes);
+
+/* Keeps chosen those at or below `paths`, if there are any, and what they need. */
+int changes_choose(struct changes *changes, const struct strv *paths, bool skips_ignored,
+		   struct error *err);
+struct change *changes_find(const struct changes *changes, const char *path);
+
+/* Whether a person is shown it. A folder goes without saying if something in it changed, and a
+ * rename is shown once. */
+bool change_is_listed(const struct change *change);
+
+/* Why to look twice at it, or NULL. */
+const char *change_risk(const struct change *change);
+
+/* Writes CHANGES_PENDING, and returns how many changes, and branches, are still to be applied. */
+int64_t changes_note_pending(const struct changes *changes);
+void changes_free(struct changes *changes);

@@ -1,0 +1,13 @@
+/*
+ * An overlay refuses to rename a folder that comes from below. Lifting makes it the run's own
+ * first, by moving all that it holds into a new folder, which then takes its name.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+/* Whether the folder at `path` below the overlay's real `lower` still shows through its `upper`. */
+bool lift_is_needed(int lower, int upper, const char *path);
+
+/* On failure all is moved back. Sets errno. */
+int lift_folder(int parent, const char *name);

@@ -1,0 +1,66 @@
+/*
+ * What a run has of a workspace in place of the real one. It is kept in FOLDER_CHANGES:
+ *
+ *   start.json  when it began, and on which commit
+ *   upper/      review: the overlay's changes; overlay/ is the kernel's
+ *   repo/       the run's git folder; or the changes to it, for a review of a linked worktree
+ *   base/       what the paths that it changed held at the start; see base.h
+ *   git/        a git folder of Paddock's own, with the index as it was at the start
+ *   applied/    see ledger.h
+ *   pending     the repository's path, and then those of its unapplied changes, each ending in a
+ * NUL
+ *
+ * A worktree's checkout is the run's work/. For a live run a temporary folder stands in.
+ */
+#pragma once
+
+#include "paddock/model/run.h"
+#include "paddock/workspace/tool.h"
+
+#define CHANGES_START "start.json"
+#define CHANGES_PENDING "pending"
+
+struct workspace {
+	const struct run *run; /* borrowed */
+	char *path;
+	int dir;
+	int host; /* the real one; -1 if it has gone */
+	int tree; /* what the run wrote to */
+	char *tree_path;
+	int base;
+	int64_t since_ns;
+	char *commit, *head; /* at the start; each may be NULL */
+	char *common, *own;  /* the user's git folders; NULL outside a repository */
+	bool is_temporary;
+};
+
+#define WORKSPACE_INIT                                                                             \
+	{                                                                                          \
+		.dir = -1, .host = -1, .tree = -1, .base = -1                                      \
+	}
+#define scoped_workspace SCOPED(workspace_close)
+
+/* At a launch: makes what the mode needs in the run's folder, unless that is there already. */
+int workspace_create(const struct run *run, int run_dir, struct error *err);
+
+/* The error's code is ENOENT if the run keeps none. */
+int workspace_open(struct workspace *workspace, const struct run *run, int run_dir,
+		   struct error *err);
+void workspace_close(struct workspace *workspace);
+
+/* Removes the run's changes. What was applied can still be undone. */
+int workspace_discard(int run_dir, struct error *err);
+
+/* For good, lets this process past the modes of the user's own files, which a run may have set to
+ * 0. */
+void workspace_empower(void);
+
+/* Where the run's git folder, or the changes to it, are. The caller owns the result. */
+char *workspace_runs_git(const struct workspace *workspace) ALLOCATES;
+
+/*
+ * Sets up git, with the words that are between spaces, in Paddock's own git folder. It reads no
+ * settings that anybody else wrote, and so starts no hook or filter. `tree` may be NULL.
+ */
+void workspace_git(const struct workspace *workspace, const char *tree, const char *words,
+		   struct tool *tool);

@@ -1,0 +1,46 @@
+#include "paddock/sandbox/standins.h"
+
+#include "paddock/base/fs.h"
+#include "paddock/base/path.h"
+#include "paddock/git/tree.h"
+#include "paddock/store/folder.h"
+
+void standins_add(struct layout *layout, const struct plan *plan, const char *kept)
+{
+	scoped_free char *own = plan->mode == MODE_WORKTREE ? git_tree_folder(plan->workspace) :
+							      NULL;
+
+	if (!own)
+		return;
+
+	scoped_free char *common = git_common_folder(own);
+	scoped_free char *objects = path_join(common ? common : own, "objects");
+	scoped_free char *inside = path_join(plan->workspace, ".git");
+	scoped_free char *repo = path_join(kept, FOLDER_CHANGES "/repo");
+
+	layout_add(layout, (struct mount_op){ MOUNT_SHARE, INSIDE_OBJECTS, objects,
+					      .reason = REASON_PADDOCK });
+	layout_add(layout, (struct mount_op){ MOUNT_PRIVATE, inside, repo, .writable = true,
+					      .reason = REASON_REPOSITORY });
+}
+
+void standins_replace(struct layout *layout, const struct plan *plan, const char *kept)
+{
+	for (struct mount_op *op = layout->ops;
+	     plan_keeps_changes(plan) && op < layout->ops + layout->count; op++) {
+		bool is_workspace = op->reason == REASON_WORKSPACE;
+
+		if (op->kind != MOUNT_SHARE || (!is_workspace && op->reason != REASON_REPOSITORY)) {
+			op->creates |= plan->mode == MODE_WORKTREE &&
+				       path_within(op->path, plan->workspace) &&
+				       (op->kind == MOUNT_SHARE || op->kind == MOUNT_PRIVATE);
+			continue;
+		}
+		op->kind = plan->mode == MODE_REVIEW ? MOUNT_OVERLAY : MOUNT_PRIVATE;
+		strv_adopt(&layout->strings,
+			   path_join(kept, plan->mode == MODE_WORKTREE ? FOLDER_WORK :
+					   is_workspace		       ? FOLDER_CHANGES "/upper" :
+									 FOLDER_CHANGES "/repo"));
+		op->source = layout->strings.items[layout->strings.count - 1];
+	}
+}

@@ -1,0 +1,185 @@
+#include "paddock/workspace/base.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "paddock/base/fd.h"
+#include "paddock/base/fs.h"
+#include "paddock/base/path.h"
+#include "paddock/base/units.h"
+
+#define MARK_ABSENT 0600
+#define MARK_NOT_KEPT 0400
+#define KEPT_FILE_MAX_BYTES (4 * MIB)
+#define KEPT_MAX_BYTES (256 * MIB) /* at a time */
+#define DRAFT "base.draft"
+
+struct keeping {
+	const struct workspace *workspace;
+	int64_t room, most;
+};
+
+static void mark(const struct workspace *workspace, const char *path, mode_t meaning)
+{
+	scoped_fd int parent = node_open_parent(workspace->base, path);
+	mode_t mask = umask(0);
+
+	if (parent >= 0)
+		mkfifoat(parent, path_base(path), meaning);
+	umask(mask);
+}
+
+/* The copy counts only if the user has not touched the file by the time that it is made. */
+static void keep(struct keeping *keeping, const struct node *hosts)
+{
+	const struct workspace *workspace = keeping->workspace;
+	scoped_fd int parent = node_open_parent(workspace->base, hosts->name);
+
+	if (hosts->type == NODE_FOLDER) {
+		node_copy(hosts, parent, path_base(hosts->name));
+		return;
+	}
+	if (hosts->size > MIN(keeping->room, keeping->most)) {
+		mark(workspace, hosts->name, MARK_NOT_KEPT);
+		return;
+	}
+	keeping->room -= hosts->size;
+	unlinkat(workspace->dir, DRAFT, 0);
+	if (node_copy(hosts, workspace->dir, DRAFT) == 0 &&
+	    node_at(hosts->root, hosts->name).changed_ns == hosts->changed_ns)
+		renameat(workspace->dir, DRAFT, parent, path_base(hosts->name));
+}
+
+/* A folder's time changes whenever a name goes from it. */
+static bool was_absent(const struct workspace *workspace, const char *path)
+{
+	scoped_free char *above = xstrdup(path);
+	struct node folder;
+
+	do {
+		above[MAX(path_base(above) - above - 1, 0)] = '\0';
+		folder = node_at(workspace->host, above);
+	} while (folder.type == NODE_ABSENT && *above);
+	return folder.type != NODE_ABSENT && folder.changed_ns < workspace->since_ns;
+}
+
+/* Says whether it is settled without git. */
+static bool look_up(struct keeping *keeping, const char *path, struct node *before)
+{
+	const struct workspace *workspace = keeping->workspace;
+
+	*before = node_at(workspace->base, path);
+
+	bool is_marked = before->type == NODE_SPECIAL;
+	if (before->is_cut_off || (is_marked && before->mode == MARK_ABSENT))
+		before->type = NODE_ABSENT;
+	else if (before->type == NODE_ABSENT && workspace->run->plan.mode != MODE_REVIEW)
+		return false;
+	if (before->is_cut_off ||
+	    (is_marked ? before->type == NODE_ABSENT : before->type != NODE_ABSENT))
+		return true;
+
+	struct node hosts = node_at(workspace->host, path);
+	if (hosts.type == NODE_FOLDER ?
+		    !is_marked :
+		    node_has_content(&hosts) && hosts.changed_ns < workspace->since_ns) {
+		keep(keeping, &hosts);
+		*before = node_at(workspace->base, path);
+		*before = before->type == hosts.type ? *before : hosts;
+		return true;
+	}
+	if (is_marked || hosts.type >= NODE_SPECIAL) {
+		*before = hosts.type == NODE_SPECIAL ? hosts :
+						       (struct node){ .type = NODE_UNKNOWN };
+		return true;
+	}
+	if (hosts.type == NODE_ABSENT && was_absent(workspace, path)) {
+		mark(workspace, path, MARK_ABSENT);
+		return true;
+	}
+	return false;
+}
+
+/* It passes over the paths that the index lacks. */
+static int ask_git(const struct workspace *workspace, const struct buf *paths, struct error *err)
+{
+	scoped_free char *base = path_join(workspace->path, "base");
+	scoped_tool struct tool git = { .input = paths };
+
+	if (!workspace->common || paths->length == 0)
+		return 0;
+	workspace_git(workspace, base, "checkout-index --quiet --stdin -z", &git);
+	strv_push(&git.writable, base);
+	return tool_run(&git, 1, NULL, err) < 0 && workspace->run->plan.mode != MODE_REVIEW ? -1 :
+											      0;
+}
+
+/* Git has no such file. One that the run has never seen, in a folder that it removed, is the user's
+ * new one. */
+static void settle_unheld(const struct workspace *workspace, struct change *change)
+{
+	bool is_review = workspace->run->plan.mode == MODE_REVIEW;
+
+	if (is_review && !change->is_implied &&
+	    node_at(workspace->host, change->path).type != NODE_ABSENT)
+		change->before.type = NODE_UNKNOWN;
+	else if (is_review && !change->is_implied)
+		mark(workspace, change->path, MARK_ABSENT);
+}
+
+int base_resolve(struct changes *changes, bool keeps_all, struct error *err)
+{
+	const struct workspace *workspace = changes->workspace;
+	struct keeping keeping = { workspace, keeps_all ? INT64_MAX : KEPT_MAX_BYTES,
+				   keeps_all ? INT64_MAX : KEPT_FILE_MAX_BYTES };
+	scoped_free bool *is_settled = xcalloc(changes->count + 1, sizeof(bool));
+	scoped_buf struct buf wanted = { 0 };
+
+	for (size_t i = 0; i < changes->count; i++) {
+		struct change *change = &changes->items[i];
+
+		is_settled[i] = look_up(&keeping, change->path, &change->before);
+		if (!is_settled[i])
+			buf_append(&wanted, change->path, strlen(change->path) + 1);
+	}
+	if (ask_git(workspace, &wanted, err) < 0)
+		return -1;
+	for (size_t i = 0; i < changes->count; i++) {
+		struct change *change = &changes->items[i];
+
+		if (is_settled[i])
+			continue;
+		change->before = node_at(workspace->base, change->path);
+		if (change->before.type == NODE_ABSENT)
+			settle_unheld(workspace, change);
+	}
+	return 0;
+}
+
+void base_keep_uncommitted(const struct workspace *workspace)
+{
+	struct keeping keeping = { workspace, KEPT_MAX_BYTES, KEPT_FILE_MAX_BYTES };
+	scoped_tool struct tool git = { 0 };
+	scoped_buf struct buf output = { 0 };
+	scoped_strv struct strv paths = { 0 };
+	struct node before;
+
+	if (!workspace->common || workspace->run->plan.mode != MODE_REVIEW)
+		return;
+	workspace_git(workspace, workspace->run->plan.workspace,
+		      "diff-files --name-only --ignore-submodules -z", &git);
+	tool_run(&git, 0, &output, &(struct error){ 0 });
+	tool_split(&output, &paths);
+	for (size_t i = 0; i < paths.count; i++) {
+		for (const char *end = paths.items[i]; end;) {
+			end = strchr(end + 1, '/');
+
+			scoped_free char *part = end ? xstrndup(paths.items[i],
+								(size_t)(end - paths.items[i])) :
+						       xstrdup(paths.items[i]);
+			look_up(&keeping, part, &before);
+		}
+	}
+}

@@ -1,0 +1,303 @@
+#include "paddock/workspace/changes.h"
+
+#include <sys/file.h>
+
+#include "paddock/base/digest.h"
+#include "paddock/base/fd.h"
+#include "paddock/base/fs.h"
+#include "paddock/base/path.h"
+#include "paddock/base/units.h"
+#include "paddock/model/risk.h"
+#include "paddock/workspace/base.h"
+#include "paddock/workspace/commits.h"
+#include "paddock/workspace/walk.h"
+
+#define PENDING_MAX_BYTES (256 * KIB)
+#define PAIRED_MAX_BYTES (64 * MIB)
+
+struct change *changes_find(const struct changes *changes, const char *path)
+{
+	return changes->count ? bsearch(&path, changes->items, changes->count,
+					sizeof(struct change), node_path_order) :
+				NULL;
+}
+
+static struct change *parent_of(const struct changes *changes, const struct change *change)
+{
+	const char *name = path_base(change->path);
+	scoped_free char *above =
+		name > change->path ? xstrndup(change->path, (size_t)(name - change->path - 1)) :
+				      NULL;
+
+	return above ? changes_find(changes, above) : NULL;
+}
+
+/* A checkout's modes are git's, which knows only whether a file can be executed. */
+static bool differs(const struct workspace *workspace, const struct node *one,
+		    const struct node *other)
+{
+	mode_t known = workspace->run->plan.mode == MODE_REVIEW ? 0777 :
+		       one->type == NODE_FILE			? 0100 :
+								  0;
+
+	return !node_is_like(one, other) || ((one->type == NODE_FILE || one->type == NODE_FOLDER) &&
+					     ((one->mode ^ other->mode) & known));
+}
+
+/* Opening a file for writing copies it up even if nothing is written. */
+static void drop_unchanged(struct changes *changes)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < changes->count; i++) {
+		struct change *change = &changes->items[i];
+		bool was_applied = ledger_find(&changes->ledger, change->path, &change->last);
+
+		change->differs = differs(changes->workspace, &change->before, &change->after);
+		change->last = was_applied ? change->last : change->before;
+		change->is_pending = was_applied ? differs(changes->workspace, &change->last,
+							   &change->after) :
+						   change->differs;
+		change->is_chosen = true;
+		if (change->differs || change->is_pending)
+			changes->items[kept++] = *change;
+		else
+			free(change->path);
+	}
+	changes->count = kept;
+	for (size_t i = 0; i < changes->count; i++) {
+		struct change *parent = parent_of(changes, &changes->items[i]);
+
+		if (parent)
+			parent->has_changes_below = true;
+	}
+}
+
+/* Sets `is_ignored` on the changes that git prints, and says whether any of them was there before.
+ */
+static bool mark_printed(struct changes *changes, const char *words, const struct buf *input,
+			 bool is_ignored)
+{
+	const struct workspace *workspace = changes->workspace;
+	scoped_tool struct tool git = { .input = input };
+	scoped_buf struct buf output = { 0 };
+	scoped_strv struct strv paths = { 0 };
+	bool has_old = false;
+
+	workspace_git(workspace, workspace->run->plan.workspace, words, &git);
+	tool_run(&git, 1, &output, &(struct error){ 0 });
+	tool_split(&output, &paths);
+	for (size_t i = 0; i < paths.count; i++) {
+		char *path = paths.items[i] + (input ? strlen("./") : 0);
+
+		path[strlen(path) - str_ends_in(path, "/")] = '\0';
+
+		struct change *change = changes_find(changes, path);
+		if (change)
+			change->is_ignored = is_ignored;
+		has_old |= change && change->before.type != NODE_ABSENT;
+	}
+	return has_old;
+}
+
+/* The index, which is as long as the tree, is read only if a file could be tracked all the same. */
+static void mark_ignored(struct changes *changes)
+{
+	const struct workspace *workspace = changes->workspace;
+	scoped_buf struct buf paths = { 0 };
+
+	for (size_t i = 0; i < changes->count; i++) {
+		const struct change *change = &changes->items[i];
+		struct node hosts = node_at(workspace->host, change->path);
+
+		if (hosts.is_cut_off)
+			continue;
+		buf_printf(&paths, "./%s%s", change->path,
+			   change->after.type == NODE_FOLDER && hosts.type == NODE_ABSENT ? "/" :
+											    "");
+		buf_putc(&paths, '\0');
+	}
+	if (paths.length > 0 && workspace->common && workspace->host >= 0 &&
+	    !workspace->is_temporary &&
+	    mark_printed(changes, "check-ignore --no-index --stdin -z", &paths, true))
+		mark_printed(changes, "ls-files -z", NULL, false);
+}
+
+int changes_load(struct changes *changes, const struct workspace *workspace, bool keeps_all,
+		 struct error *err)
+{
+	/* The keeper and clients all add to base/. */
+	scoped_fd int turn = fs_open_folder(workspace->base, ".");
+
+	flock(turn, LOCK_EX);
+	changes->workspace = workspace;
+	if (ledger_open(&changes->ledger, workspace->dir, err) < 0 ||
+	    walk_changes(changes, err) < 0 || base_resolve(changes, keeps_all, err) < 0)
+		return -1;
+	drop_unchanged(changes);
+	mark_ignored(changes);
+	return 0;
+}
+
+static char *fingerprint(const struct node *node)
+{
+	scoped_fd int file = node->type == NODE_FILE && node->size > 0 &&
+					     node->size <= PAIRED_MAX_BYTES ?
+				     node_open(node) :
+				     -1;
+	char hex[DIGEST_TEXT_SIZE];
+
+	return file < 0 || digest_file(file, PAIRED_MAX_BYTES, hex) < 0 ? NULL : xstrdup(hex);
+}
+
+/* Of equal files, one of the same name comes first. */
+static void pair_by(struct changes *changes, bool by_name)
+{
+	scoped_json json_object *gone = json_object_new_object();
+
+	for (int is_added = 0; is_added < 2; is_added++) {
+		for (size_t i = 0;
+		     i < changes->count && (!is_added || json_object_object_length(gone) > 0);
+		     i++) {
+			struct change *change = &changes->items[i];
+			bool is_candidate = !change->partner &&
+					    (is_added ? change->before : change->after).type ==
+						    NODE_ABSENT;
+			scoped_free char *digest = is_candidate ?
+							   fingerprint(is_added ? &change->after :
+										  &change->before) :
+							   NULL;
+			scoped_free char *key =
+				digest ? xasprintf("%s%d%s", digest, change->is_ignored,
+						   by_name ? path_base(change->path) : "") :
+					 NULL;
+			int64_t other = key && is_added ? json_get_int(gone, key, -1) : -1;
+
+			if (key && !is_added)
+				json_set_int(gone, key, (int64_t)i);
+			if (other < 0)
+				continue;
+			change->partner = &changes->items[other];
+			change->partner->partner = change;
+			json_object_object_del(gone, key);
+		}
+	}
+}
+
+void changes_pair(struct changes *changes)
+{
+	pair_by(changes, true);
+	pair_by(changes, false);
+}
+
+static int choose_below(struct changes *changes, const char *path, struct error *err)
+{
+	bool is_found = false;
+
+	for (struct change *change = changes->items; change < changes->items + changes->count;
+	     change++) {
+		if (*path && !path_within(change->path, path))
+			continue;
+		is_found = change->is_chosen = true;
+		if (change->partner)
+			change->partner->is_chosen = true;
+	}
+	return is_found || !*path ? 0 :
+				    error_set(err,
+					      "the run has changed nothing at %s; \"paddock diff "
+					      "%s --stat\" lists its changes",
+					      path, run_short_id(changes->workspace->run->id));
+}
+
+int changes_choose(struct changes *changes, const struct strv *paths, bool skips_ignored,
+		   struct error *err)
+{
+	for (size_t i = 0; i < changes->count; i++)
+		changes->items[i].is_chosen = paths->count == 0;
+	for (size_t i = 0; i < paths->count; i++)
+		if (choose_below(changes, paths->items[i], err) < 0)
+			return -1;
+	for (size_t i = 0; i < changes->count; i++)
+		changes->items[i].is_chosen &= !(skips_ignored && changes->items[i].is_ignored);
+	for (size_t i = changes->count; i-- > 0;) {
+		struct change *parent = changes->items[i].is_chosen ?
+						parent_of(changes, &changes->items[i]) :
+						NULL;
+
+		if (parent && parent->after.type == NODE_FOLDER &&
+		    parent->before.type != NODE_FOLDER)
+			parent->is_chosen = true;
+	}
+	return 0;
+}
+
+bool change_is_listed(const struct change *change)
+{
+	bool is_folder = (change->before.type == NODE_FOLDER &&
+			  change->after.type == NODE_ABSENT) ||
+			 (change->before.type == NODE_ABSENT && change->after.type == NODE_FOLDER);
+
+	return change->is_chosen && !(is_folder && change->has_changes_below) &&
+	       !(change->partner && change->after.type == NODE_ABSENT);
+}
+
+static bool leads_outside(const struct change *change)
+{
+	scoped_buf struct buf target = { 0 };
+	scoped_strv struct strv names = { 0 };
+	int depth = 0;
+
+	node_read(&change->after, &target, 0);
+	for (const char *at = change->path; (at = strchr(at + 1, '/'));)
+		depth++;
+	strv_split(&names, buf_text(&target), "/");
+	for (size_t i = 0; i < names.count && depth >= 0; i++)
+		depth += str_eq(names.items[i], "..") ? -1 : !str_eq(names.items[i], ".");
+	return depth < 0 || buf_text(&target)[0] == '/' || strv_contains(&names, ".git");
+}
+
+const char *change_risk(const struct change *change)
+{
+	if (!node_has_content(&change->after))
+		return NULL;
+	if (change->after.type == NODE_LINK && leads_outside(change))
+		return "link to outside";
+
+	const char *risk = risk_of_path(change->path);
+	return risk							      ? risk :
+	       change->after.type == NODE_FILE && (change->after.mode & 0100) ? "executable" :
+										NULL;
+}
+
+int64_t changes_note_pending(const struct changes *changes)
+{
+	const struct workspace *workspace = changes->workspace;
+	const char *repository = workspace->common ? workspace->common :
+						     workspace->run->plan.workspace;
+	scoped_json json_object *branches = commits_find_pending(changes);
+	int64_t count = json_object_object_length(branches);
+	scoped_buf struct buf text = { 0 };
+
+	buf_append(&text, repository, strlen(repository) + 1);
+	for (const struct change *change = changes->items; change < changes->items + changes->count;
+	     change++) {
+		bool is_file = node_has_content(&change->after) || node_has_content(&change->last);
+
+		count += change->is_pending && (is_file || !change->has_changes_below);
+		if (change->is_pending && is_file && !change->is_ignored &&
+		    text.length < PENDING_MAX_BYTES)
+			buf_append(&text, change->path, strlen(change->path) + 1);
+	}
+	fs_replace(workspace->dir, CHANGES_PENDING, text.data, text.length, &(struct error){ 0 });
+	return count;
+}
+
+void changes_free(struct changes *changes)
+{
+	for (size_t i = 0; i < changes->count; i++)
+		free(changes->items[i].path);
+	free(changes->items);
+	strv_free(&changes->skipped);
+	ledger_close(&changes->ledger);
+	*changes = (struct changes){ 0 };
+}

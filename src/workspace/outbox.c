@@ -1,0 +1,135 @@
+#include "paddock/workspace/outbox.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <unistd.h>
+
+#include "paddock/base/digest.h"
+#include "paddock/base/fd.h"
+#include "paddock/base/fs.h"
+#include "paddock/base/path.h"
+#include "paddock/base/units.h"
+#include "paddock/store/folder.h"
+#include "paddock/workspace/node.h"
+
+#define PATH_SHOWN_MAX 120 /* so that a whole list, escaped, fits in a message */
+#define ENTRIES_MAX 20000
+#define DEPTH_MAX 200
+#define DRAFT "outbox.draft"
+
+struct listing {
+	int outbox;
+	json_object *files;
+	int64_t hashed_left, more;
+	size_t entries_left;
+};
+
+static void list_file(struct listing *listing, const struct node *node)
+{
+	json_object *file = json_object_new_object();
+	scoped_fd int content = node->size <= listing->hashed_left ? node_open(node) : -1;
+	char hex[DIGEST_TEXT_SIZE];
+
+	json_set_string(file, "path", node->name);
+	json_abridge(file, PATH_SHOWN_MAX);
+	json_set_int(file, "size", node->size);
+	if (content >= 0 && digest_file(content, (size_t)node->size + 1, hex) == 0) {
+		json_set_string(file, "sha256", hex);
+		listing->hashed_left -= node->size;
+	}
+	json_object_array_add(listing->files, file);
+}
+
+static void list_folder(struct listing *listing, const char *path)
+{
+	scoped_fd int folder = fs_open_beneath(listing->outbox, path, O_RDONLY | O_DIRECTORY);
+	scoped_strv struct strv names = { 0 };
+
+	if (folder >= 0 && listing->entries_left > 0)
+		fs_list_some(folder, ".", listing->entries_left, &names, NULL);
+	fd_close(&folder);
+	listing->entries_left -= MIN(names.count, listing->entries_left);
+	strv_sort(&names);
+	for (size_t i = 0; i < names.count; i++) {
+		scoped_free char *child = *path ? path_join(path, names.items[i]) :
+						  xstrdup(names.items[i]);
+		struct node node = node_at(listing->outbox, child);
+
+		if (node.type == NODE_FOLDER)
+			list_folder(listing, child);
+		else if (node.type == NODE_FILE && json_count(listing->files) < OUTBOX_LISTED_MAX)
+			list_file(listing, &node);
+		else
+			listing->more += node.type == NODE_FILE;
+	}
+}
+
+json_object *outbox_list(int run_dir, int64_t hashed_bytes)
+{
+	scoped_fd int outbox = fs_open_beneath(run_dir, FOLDER_OUTBOX, O_RDONLY | O_DIRECTORY);
+	struct listing listing = { outbox, json_object_new_array(), hashed_bytes,
+				   .entries_left = ENTRIES_MAX };
+
+	list_folder(&listing, "");
+	if (listing.more > 0)
+		json_set_int(json_object_array_get_idx(listing.files, OUTBOX_LISTED_MAX - 1),
+			     "more", listing.more);
+	return listing.files;
+}
+
+int outbox_add(int run_dir, int root, const char *path, const char *name, struct error *err)
+{
+	scoped_fd int file = fs_open_in_root(root, path, O_PATH);
+	scoped_free char *again = xasprintf("/proc/self/fd/%d", file);
+	struct statfs where;
+	struct stat info;
+
+	if (file < 0 || fstat(file, &info) < 0 || fstatfs(file, &where) < 0)
+		return error_set(err, "%s", strerror(errno));
+	if (!S_ISREG(info.st_mode) || where.f_type == PROC_SUPER_MAGIC ||
+	    where.f_type == SYSFS_MAGIC)
+		return error_set(err, "it is not a plain file");
+
+	scoped_fd int from = open(again, O_RDONLY | O_CLOEXEC);
+	scoped_fd int outbox = fs_open_beneath(run_dir, FOLDER_OUTBOX, O_PATH | O_DIRECTORY);
+	scoped_fd int to = openat(run_dir, DRAFT, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+
+	if (from >= 0 && to >= 0 && fd_copy_file(from, to) == 0 &&
+	    renameat(run_dir, DRAFT, outbox, name) == 0)
+		return 0;
+	error_set(err, "%s", strerror(errno));
+	unlinkat(run_dir, DRAFT, 0);
+	return -1;
+}
+
+static int64_t count_used(int dir, int64_t since_ms, int depth)
+{
+	scoped_strv struct strv names = { 0 };
+	int64_t used = 0;
+	struct stat info;
+
+	fs_list(dir, ".", &names);
+	for (size_t i = 0; i < names.count; i++) {
+		if (fstatat(dir, names.items[i], &info, AT_SYMLINK_NOFOLLOW) < 0)
+			continue;
+		if (info.st_ctim.tv_sec * SECOND_MS + info.st_ctim.tv_nsec / 1000000 >= since_ms)
+			used += info.st_blocks * 512 /
+				(S_ISDIR(info.st_mode) ? 1 : (int64_t)MAX(info.st_nlink, 1U));
+
+		scoped_fd int folder = S_ISDIR(info.st_mode) && depth < DEPTH_MAX ?
+					       fs_open_beneath(dir, names.items[i],
+							       O_RDONLY | O_DIRECTORY) :
+					       -1;
+		used += folder < 0 ? 0 : count_used(folder, since_ms, depth + 1);
+	}
+	return used;
+}
+
+int64_t disk_used_since(int dir, int64_t since_ms)
+{
+	return count_used(dir, since_ms, 0);
+}

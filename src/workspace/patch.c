@@ -1,0 +1,239 @@
+#include "paddock/workspace/patch.h"
+
+#include <errno.h>
+#include <nettle/nettle-meta.h>
+#include <nettle/sha2.h>
+#include <zlib.h>
+
+#include "paddock/base/units.h"
+
+#define CONTENT_MAX_BYTES (256 * MIB)
+#define BINARY_LINE_BYTES 52
+
+struct half {
+	const char *path;
+	struct node node;
+	struct buf bytes;
+};
+
+static void append_path(struct buf *out, const char *prefix, const char *path)
+{
+	bool is_plain = true;
+
+	for (const unsigned char *at = (const unsigned char *)path; *at; at++)
+		is_plain &= *at > ' ' && *at < 0x7f && *at != '"' && *at != '\\';
+	buf_printf(out, "%s%s", is_plain ? "" : "\"", prefix);
+	for (const unsigned char *at = (const unsigned char *)path; *at; at++)
+		if (*at < ' ' || *at >= 0x7f)
+			buf_printf(out, "\\%03o", *at);
+		else
+			buf_printf(out, *at == '"' || *at == '\\' ? "\\%c" : "%c", *at);
+	buf_puts(out, is_plain ? "" : "\"");
+}
+
+static void append_line(struct buf *out, const char *words, const char *prefix,
+			const struct half *half)
+{
+	buf_puts(out, words);
+	if (node_has_content(&half->node))
+		append_path(out, prefix, half->path);
+	buf_puts(out, node_has_content(&half->node) ? "\n" : "/dev/null\n");
+}
+
+static const char *git_mode(const struct node *node)
+{
+	return node->type == NODE_LINK ? "120000" : node->mode & 0100 ? "100755" : "100644";
+}
+
+static void append_blob_id(struct buf *out, const struct nettle_hash *hash, const struct half *half)
+{
+	scoped_free void *state = xcalloc(1, hash->context_size);
+	scoped_free char *header = xasprintf("blob %zu", half->bytes.length);
+	uint8_t digest[SHA256_DIGEST_SIZE] = { 0 };
+
+	if (node_has_content(&half->node)) {
+		hash->init(state);
+		hash->update(state, strlen(header) + 1, (const uint8_t *)header);
+		hash->update(state, half->bytes.length, (const uint8_t *)buf_text(&half->bytes));
+		hash->digest(state, hash->digest_size, digest);
+	}
+	for (size_t i = 0; i < hash->digest_size; i++)
+		buf_printf(out, "%02x", digest[i]);
+}
+
+/* Deflated, in base 85, with each line's length as a letter in front. */
+static void append_literal(struct buf *out, const struct buf *bytes)
+{
+	static const char digits[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxy"
+				     "z!#$%&()*+-;<=>?@^_`{|}~";
+	uLongf size = compressBound(bytes->length);
+	scoped_free uint8_t *packed = xcalloc(size + 4, 1);
+
+	compress(packed, &size, (const Bytef *)buf_text(bytes), bytes->length);
+	buf_printf(out, "literal %zu\n", bytes->length);
+	for (size_t at = 0; at < size; at += BINARY_LINE_BYTES) {
+		size_t length = MIN(size - at, (size_t)BINARY_LINE_BYTES);
+
+		buf_putc(out, digits[9 + length]);
+		for (const uint8_t *group = packed + at; group < packed + at + length; group += 4) {
+			uint32_t value = (uint32_t)group[0] << 24 | (uint32_t)group[1] << 16 |
+					 (uint32_t)group[2] << 8 | group[3];
+
+			for (uint32_t place = 85U * 85 * 85 * 85; place > 0; place /= 85)
+				buf_putc(out, digits[value / place % 85]);
+		}
+		buf_putc(out, '\n');
+	}
+	buf_putc(out, '\n');
+}
+
+static size_t count_lines(const struct buf *text)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < text->length; i++)
+		count += text->data[i] == '\n' || i + 1 == text->length;
+	return count;
+}
+
+static void append_marked(struct buf *out, char mark, const struct buf *text)
+{
+	for (const char *line = buf_text(text); *line;) {
+		size_t length = strcspn(line, "\n");
+
+		buf_putc(out, mark);
+		buf_append(out, line, length);
+		buf_puts(out, line[length] ? "\n" : "\n\\ No newline at end of file\n");
+		line += length + (line[length] != '\0');
+	}
+}
+
+static int append_hunks(struct buf *out, const struct half *old, const struct half *new,
+			struct patch_count *count, struct error *err)
+{
+	scoped_tool struct tool diff = { .files = { &old->bytes, &new->bytes } };
+	scoped_buf struct buf hunks = { 0 };
+
+	if (old->bytes.length == 0 || new->bytes.length == 0) {
+		buf_printf(&hunks, "@@ -%d,%zu +%d,%zu @@\n", old->bytes.length > 0,
+			   count_lines(&old->bytes), new->bytes.length > 0,
+			   count_lines(&new->bytes));
+		append_marked(&hunks, '-', &old->bytes);
+		append_marked(&hunks, '+', &new->bytes);
+	} else {
+		strv_split(&diff.argv,
+			   "diff --unified --text --label=a --label=b /dev/fd/3 /dev/fd/4", " ");
+		if (tool_run(&diff, 1, &hunks, err) < 0)
+			return error_context(err, "%s", new->path);
+		buf_consume(&hunks, MIN(hunks.length, strlen("--- a\n+++ b\n")));
+	}
+	for (const char *at = buf_text(&hunks); (at = strchr(at, '\n')); at++) {
+		count->added += at[1] == '+';
+		count->removed += at[1] == '-';
+	}
+	append_line(out, "--- ", "a/", old);
+	append_line(out, "+++ ", "b/", new);
+	buf_append(out, buf_text(&hunks), hunks.length);
+	return 0;
+}
+
+static void append_header(struct buf *out, const struct half *old, const struct half *new)
+{
+	buf_puts(out, "diff --git ");
+	append_path(out, "a/", old->path);
+	buf_putc(out, ' ');
+	append_path(out, "b/", new->path);
+	buf_putc(out, '\n');
+	if (!node_has_content(&old->node))
+		buf_printf(out, "new file mode %s\n", git_mode(&new->node));
+	else if (!node_has_content(&new->node))
+		buf_printf(out, "deleted file mode %s\n", git_mode(&old->node));
+	else if (!str_eq(git_mode(&old->node), git_mode(&new->node)))
+		buf_printf(out, "old mode %s\nnew mode %s\n", git_mode(&old->node),
+			   git_mode(&new->node));
+	if (str_eq(old->path, new->path))
+		return;
+	buf_puts(out, "similarity index 100%\n");
+	append_line(out, "rename from ", "", old);
+	append_line(out, "rename to ", "", new);
+}
+
+static int append_content(struct buf *out, const struct nettle_hash *hash, struct half *old,
+			  struct half *new, bool whole, struct patch_count *count,
+			  struct error *err)
+{
+	bool is_huge = MAX(old->node.size, new->node.size) > CONTENT_MAX_BYTES;
+
+	if (!is_huge && (node_read(&old->node, &old->bytes, CONTENT_MAX_BYTES) < 0 ||
+			 node_read(&new->node, &new->bytes, CONTENT_MAX_BYTES) < 0))
+		return error_errno(err, "cannot read %s", new->path);
+	count->is_binary |= is_huge || strlen(buf_text(&old->bytes)) < old->bytes.length ||
+			    strlen(buf_text(&new->bytes)) < new->bytes.length;
+	if (count->is_binary && (is_huge || !whole)) {
+		buf_puts(out, "Binary files differ\n");
+		return 0;
+	}
+	buf_puts(out, "index ");
+	append_blob_id(out, hash, old);
+	buf_puts(out, "..");
+	append_blob_id(out, hash, new);
+	buf_printf(out,
+		   old->node.type == new->node.type &&str_eq(git_mode(&old->node),
+							     git_mode(&new->node)) ?
+			   " %s\n" :
+			   "\n",
+		   git_mode(&new->node));
+	if (!count->is_binary)
+		return old->bytes.length + new->bytes.length > 0 ?
+			       append_hunks(out, old, new, count, err) :
+			       0;
+	buf_puts(out, "GIT binary patch\n");
+	append_literal(out, &new->bytes);
+	append_literal(out, &old->bytes);
+	return 0;
+}
+
+static int append_pair(struct buf *out, const struct nettle_hash *hash, struct half old,
+		       struct half new, bool whole, struct patch_count *count, struct error *err)
+{
+	bool is_alike = node_is_like(&old.node, &new.node);
+
+	if ((!node_has_content(&old.node) && !node_has_content(&new.node)) ||
+	    (is_alike && str_eq(old.path, new.path) &&
+	     str_eq(git_mode(&old.node), git_mode(&new.node))))
+		return 0;
+	append_header(out, &old, &new);
+
+	int result = is_alike ? 0 : append_content(out, hash, &old, &new, whole, count, err);
+	buf_free(&old.bytes);
+	buf_free(&new.bytes);
+	return result;
+}
+
+struct node patch_before(const struct changes *changes, const struct change *change)
+{
+	return change->partner ? change->partner->before :
+	       change->before.type == NODE_UNKNOWN ?
+				 node_at(changes->workspace->host, change->path) :
+				 change->before;
+}
+
+int patch_append(struct buf *out, const struct changes *changes, const struct change *change,
+		 bool whole, struct patch_count *count, struct error *err)
+{
+	const char *commit = changes->workspace->commit;
+	const struct nettle_hash *hash =
+		commit && strlen(commit) == (size_t)2 * SHA256_DIGEST_SIZE ? &nettle_sha256 :
+									     &nettle_sha1;
+	const struct half old = { (change->partner ? change->partner : change)->path,
+				  .node = patch_before(changes, change) };
+	const struct half new = { change->path, .node = change->after },
+			  none = { .path = change->path };
+
+	*count = (struct patch_count){ 0 };
+	if (old.node.type == new.node.type)
+		return append_pair(out, hash, old, new, whole, count, err);
+	return append_pair(out, hash, old, none, whole, count, err) < 0 ?
+		       -1 :
+		       append_pair(out, hash, none, new, whole, count, err);
+}

@@ -1,0 +1,159 @@
+#include "paddock/workspace/tool.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <seccomp.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "paddock/base/fd.h"
+#include "paddock/base/fs.h"
+#include "paddock/base/landlock.h"
+#include "paddock/base/path.h"
+#include "paddock/base/proc.h"
+#include "paddock/base/signals.h"
+#include "paddock/base/units.h"
+#include "paddock/base/user.h"
+#include "paddock/model/mount.h"
+
+#define PATIENCE_S 600
+#define OUTPUT_MAX_BYTES GIB
+#define STREAMS (3 + TOOL_FILES_MAX)
+
+/* Elsewhere a run could have written it. */
+static char *find_program(const char *name)
+{
+	scoped_free char *search_path = xasprintf("/usr/bin:/bin:%s",
+						  user_getenv("PATH") ? user_getenv("PATH") : "");
+	scoped_strv struct strv folders = { 0 };
+
+	strv_split(&folders, search_path, ":");
+	for (size_t i = 0; i < folders.count; i++) {
+		scoped_free char *found = fs_find_program(name, folders.items[i]);
+		scoped_free char *real = found ? fs_resolve(found) : NULL;
+
+		for (const char *const *folder = system_folders; real && *folder; folder++)
+			if (path_within(real, *folder))
+				return TAKE(found);
+	}
+	return NULL;
+}
+
+static int confine(const struct tool *tool, struct error *err)
+{
+	/* Once a higher level has been set, as in a keeper, libseccomp 2.5 cannot load a filter. */
+	scmp_filter_ctx filter = seccomp_api_set(1) == 0 ? seccomp_init(SCMP_ACT_ALLOW) : NULL;
+	scoped_strv struct strv readable = { 0 };
+	scoped_strv struct strv writable = { 0 };
+
+	for (const char *const *folder = system_folders; *folder; folder++)
+		strv_push(&readable, *folder);
+	strv_extend(&readable, &tool->readable);
+	strv_split(&writable, "/dev/null /dev/urandom", " ");
+	strv_extend(&writable, &tool->writable);
+	if (!filter || seccomp_rule_add(filter, SCMP_ACT_ERRNO(EACCES), SCMP_SYS(socket), 0) < 0 ||
+	    seccomp_load(filter) < 0)
+		return error_set(err, "cannot take its network away");
+	return landlock_confine_to(&readable, &writable, err);
+}
+
+static _Noreturn void become(const struct tool *tool, const char *program, int streams[STREAMS])
+{
+	scoped_free char *folder = path_parent(program);
+	struct strv environment = { 0 };
+	struct error err;
+
+	strv_push(&environment, "LC_ALL=C");
+	strv_adopt(&environment, xasprintf("PATH=%s", folder));
+	strv_extend(&environment, &tool->environment);
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	signals_reset();
+	alarm(PATIENCE_S);
+	for (int i = 0; i < STREAMS; i++)
+		streams[i] = fcntl(streams[i], F_DUPFD_CLOEXEC, STREAMS);
+	for (int i = 0; i < STREAMS; i++)
+		dup2(streams[i], i);
+	close_range(STREAMS, ~0U, 0);
+	if (chdir(tool->cwd ? tool->cwd : "/") < 0)
+		error_errno(&err, "cannot enter %s", tool->cwd);
+	else if (confine(tool, &err) == 0 &&
+		 execve(program, tool->argv.items, environment.items) < 0)
+		error_errno(&err, "cannot run it");
+	dprintf(STDERR_FILENO, "%s\n", err.text);
+	_exit(STATUS_PADDOCK_FAILED);
+}
+
+/* Files in memory, so that neither side ever waits for the other. */
+static int open_stream(const struct buf *bytes)
+{
+	scoped_fd int file = memfd_create("paddock-tool", MFD_CLOEXEC);
+
+	if (file < 0 || (bytes && (fd_write_all(file, buf_text(bytes), bytes->length) < 0 ||
+				   lseek(file, 0, SEEK_SET) < 0)))
+		return -1;
+	return fd_take(&file);
+}
+
+static int await(const struct tool *tool, pid_t pid, const int streams[STREAMS], int worst,
+		 struct buf *output, struct error *err)
+{
+	char complaint[300] = "";
+	int status = 0;
+
+	while (waitpid(pid, &status, 0) < 0 && errno == EINTR)
+		;
+	status = proc_exit_status(status);
+	if (pread(streams[STDERR_FILENO], complaint, sizeof(complaint) - 1, 0) <= 0)
+		snprintf(complaint, sizeof(complaint), "it ended with status %d", status);
+	if (output && (lseek(streams[STDOUT_FILENO], 0, SEEK_SET) < 0 ||
+		       fd_read_all(streams[STDOUT_FILENO], output, OUTPUT_MAX_BYTES) < 0))
+		return error_errno(err, "cannot read what %s printed", tool->argv.items[0]);
+	return status <= worst ? status :
+				 error_set(err, "%s: %.*s", tool->argv.items[0],
+					   (int)strcspn(complaint, "\n"), complaint);
+}
+
+int tool_run(const struct tool *tool, int worst, struct buf *output, struct error *err)
+{
+	const struct buf *contents[STREAMS] = { tool->input,	NULL,		NULL,
+						tool->files[0], tool->files[1], tool->files[2] };
+	scoped_free char *program = find_program(tool->argv.items[0]);
+	int streams[STREAMS];
+	bool is_ready = true;
+
+	if (!program)
+		return error_set(
+			err, "this needs %s, which is not among the system's programs; install it",
+			tool->argv.items[0]);
+	for (size_t i = 0; i < STREAMS; i++)
+		is_ready &= (streams[i] = open_stream(contents[i])) >= 0;
+
+	pid_t pid = is_ready ? fork() : -1;
+	if (pid == 0)
+		become(tool, program, streams);
+
+	int result = pid < 0 ? error_errno(err, "cannot start %s", program) :
+			       await(tool, pid, streams, worst, output, err);
+	for (size_t i = 0; i < STREAMS; i++)
+		fd_close(&streams[i]);
+	return result;
+}
+
+void tool_free(struct tool *tool)
+{
+	strv_free(&tool->argv);
+	strv_free(&tool->environment);
+	strv_free(&tool->readable);
+	strv_free(&tool->writable);
+}
+
+void tool_split(const struct buf *output, struct strv *pieces)
+{
+	for (size_t at = 0; at < output->length; at += strlen(output->data + at) + 1)
+		strv_push(pieces, output->data + at);
+}

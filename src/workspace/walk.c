@@ -1,0 +1,201 @@
+#include "paddock/workspace/walk.h"
+
+#include <fcntl.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+
+#include "paddock/base/fd.h"
+#include "paddock/base/fs.h"
+#include "paddock/base/path.h"
+
+#define PATH_MAX_BYTES 2000
+#define CHANGES_MAX 2000000
+
+static void skip(struct changes *changes, const char *path, const char *why)
+{
+	if (changes->skipped.count < SKIPPED_MAX)
+		strv_adopt(&changes->skipped, xasprintf("%.300s: %s", path, why));
+}
+
+/* Git's folders by any name, and what was shared with the run in the workspace's place. */
+static bool is_left_out(struct changes *changes, const char *path)
+{
+	const struct workspace *workspace = changes->workspace;
+	const struct plan *plan = &workspace->run->plan;
+	scoped_free char *whole = path_join(plan->workspace, path);
+
+	if (strlen(path) > PATH_MAX_BYTES)
+		skip(changes, path, "its path is too long");
+	else if (strcasecmp(path_base(path), ".git") == 0 && !str_eq(path, ".git"))
+		skip(changes, path, "git's folders are never copied");
+	else if (!str_eq(path, ".git") && !(workspace->common && str_eq(whole, workspace->common)))
+		return plan->mode == MODE_WORKTREE &&
+		       (strv_contains(&plan->read, whole) || strv_contains(&plan->write, whole));
+	return true;
+}
+
+/* Valid until the next is added. */
+static struct change *add(struct changes *changes, const char *path, bool is_present)
+{
+	if (changes->count % 256 == 0)
+		changes->items = xreallocarray(changes->items, changes->count + 256,
+					       sizeof(struct change));
+
+	struct change *change = &changes->items[changes->count++];
+	*change = (struct change){ .path = xstrdup(path) };
+	if (is_present)
+		change->after = node_at(changes->workspace->tree, change->path);
+	if (change->after.type == NODE_SPECIAL) {
+		skip(changes, path, "it is a FIFO, a socket or a device");
+		change->after.type = NODE_ABSENT;
+	}
+	return change;
+}
+
+static void list(int root, const char *path, struct strv *names)
+{
+	scoped_fd int folder = root < 0 ? -1 : fs_open_beneath(root, path, O_RDONLY | O_DIRECTORY);
+
+	if (folder >= 0)
+		fs_list(folder, ".", names);
+}
+
+static void sort_unique(struct strv *paths)
+{
+	size_t kept = 0;
+
+	if (paths->count == 0)
+		return;
+	qsort(paths->items, paths->count, sizeof(char *), node_path_order);
+	for (size_t i = 0; i < paths->count; i++)
+		if (kept > 0 && str_eq(paths->items[i], paths->items[kept - 1]))
+			free(paths->items[i]);
+		else
+			paths->items[kept++] = paths->items[i];
+	paths->items[paths->count = kept] = NULL;
+}
+
+static char *child_of(const char *path, const char *name)
+{
+	return *path ? path_join(path, name) : xstrdup(name);
+}
+
+/* `hides` says that nothing of the real folder shows here: the run has removed or replaced it. */
+static void walk_overlay(struct changes *changes, const char *path, bool hides)
+{
+	const struct workspace *workspace = changes->workspace;
+	scoped_fd int upper = fs_open_beneath(workspace->tree, path, O_RDONLY | O_DIRECTORY);
+	scoped_strv struct strv names = { 0 };
+	char opaque = 0;
+
+	hides |= upper < 0 ||
+		 (fgetxattr(upper, "user.overlay.opaque", &opaque, 1) == 1 && opaque == 'y');
+	fd_close(&upper);
+	list(workspace->tree, path, &names);
+	if (hides) {
+		list(workspace->host, path, &names);
+		list(workspace->base, path, &names);
+	}
+	sort_unique(&names);
+	for (size_t i = 0; i < names.count && changes->count < CHANGES_MAX; i++) {
+		scoped_free char *child = child_of(path, names.items[i]);
+		scoped_fd int found = fs_open_beneath(workspace->tree, child, O_PATH | O_NOFOLLOW);
+		struct stat info;
+		bool is_there = found >= 0 && fstat(found, &info) == 0;
+		bool is_whiteout = is_there && S_ISCHR(info.st_mode) && info.st_rdev == 0;
+
+		fd_close(&found);
+		if (is_left_out(changes, child))
+			continue;
+		add(changes, child, !is_whiteout)->is_implied = !is_there;
+		walk_overlay(changes, child, hides);
+	}
+}
+
+static int ask_git(const struct workspace *workspace, const char *words, const char *commit,
+		   struct strv *paths, struct error *err)
+{
+	scoped_tool struct tool git = { 0 };
+	scoped_buf struct buf output = { 0 };
+
+	workspace_git(workspace, workspace->tree_path, words, &git);
+	if (commit)
+		strv_push(&git.argv, commit);
+	if (tool_run(&git, 0, &output, err) < 0)
+		return -1;
+	tool_split(&output, paths);
+	return 0;
+}
+
+static void add_all_below(struct changes *changes, const char *path, struct strv *paths)
+{
+	scoped_strv struct strv names = { 0 };
+
+	list(changes->workspace->tree, path, &names);
+	for (size_t i = 0; i < names.count && paths->count < CHANGES_MAX; i++) {
+		scoped_free char *child = child_of(path, names.items[i]);
+
+		if (is_left_out(changes, child))
+			continue;
+		strv_push(paths, child);
+		add_all_below(changes, child, paths);
+	}
+}
+
+/* Git lists no folders, and names a repository within only by its top. */
+static void complete(struct changes *changes, struct strv *paths)
+{
+	for (size_t i = 0, count = paths->count; i < count; i++) {
+		char *path = paths->items[i];
+
+		if (str_ends_in(path, "/")) {
+			path[strlen(path) - 1] = '\0';
+			if (changes->workspace->run->plan.mode == MODE_WORKTREE)
+				add_all_below(changes, path, paths);
+		}
+		for (const char *end = path; (end = strchr(end + 1, '/'));)
+			strv_adopt(paths, xstrndup(path, (size_t)(end - path)));
+	}
+	sort_unique(paths);
+}
+
+/* A live run's index is the user's of now, and then gives way to that of the commit, for base/. */
+static int walk_checkout(struct changes *changes, struct error *err)
+{
+	const struct workspace *workspace = changes->workspace;
+	bool is_live = workspace->is_temporary;
+	scoped_strv struct strv paths = { 0 };
+	const char *left_out = NULL;
+	json_object_iter applied;
+
+	if (ask_git(workspace, "diff-index --name-only --no-renames --ignore-submodules -z",
+		    workspace->commit, &paths, err) < 0 ||
+	    ask_git(workspace,
+		    is_live ? "ls-files --others --exclude-standard -z" : "ls-files --others -z",
+		    NULL, &paths, err) < 0 ||
+	    (is_live && ask_git(workspace, "read-tree", workspace->commit, &paths, err) < 0))
+		return -1;
+	json_object_object_foreachC(changes->ledger.latest, applied)
+		strv_push(&paths, applied.key);
+	complete(changes, &paths);
+	for (size_t i = 0; i < paths.count; i++) {
+		if (left_out && path_within(paths.items[i], left_out))
+			continue;
+		if (is_left_out(changes, paths.items[i]))
+			left_out = paths.items[i];
+		else
+			add(changes, paths.items[i], true);
+	}
+	return 0;
+}
+
+int walk_changes(struct changes *changes, struct error *err)
+{
+	if (changes->workspace->run->plan.mode != MODE_REVIEW)
+		return walk_checkout(changes, err);
+	walk_overlay(changes, "", false);
+	return changes->count < CHANGES_MAX ?
+		       0 :
+		       error_set(err, "the run has changed more files than can be reviewed");
+}

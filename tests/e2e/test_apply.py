@@ -1,0 +1,226 @@
+"""Bringing a run's changes into the workspace, and taking them back out."""
+
+import os
+import random
+import shlex
+
+from harness import IDLE, in_vm
+from workspaces import LINES, WorkspaceCase, snapshot
+
+NAMES = "a", "b", "c", "with space", "é"
+OPERATIONS = ("echo {n} > {p}", "echo {n} >> {p}", "mkdir -p {p}", "mkdir -p {p} && echo {n} > {p}/a",
+              "rm -rf {p}", "rmdir {p}", "rename {p} {q}", "rename {p} {q}", "ln -sfT {name} {p}",
+              "ln -T {p} {q} && cp {q} t && mv t {q}", "chmod {mode} {p}", "truncate -s {n} {p}",
+              "cp -RT {p} {q}", "rm -rf {p} && mkdir {p}")
+
+
+def random_script(dice, steps):
+    """Most steps work, and those that fail do so alike everywhere."""
+    def path():
+        return shlex.quote("/".join(dice.choices(NAMES, k=dice.choice((1, 1, 2, 2, 3)))))
+    lines = [dice.choice(OPERATIONS).format(p=path(), q=path(), n=dice.randrange(99), name=dice.choice("abc"),
+                                            mode=dice.choice(("700", "755", "750")))
+             for _ in range(steps)]
+    return "\n".join(["exec 2>/dev/null; set +e; umask 022",
+                      "rename() { perl -e 'rename $ARGV[0], $ARGV[1]' \"$@\"; }", *lines, "true"])
+
+
+class Property(WorkspaceCase):
+    def test_review_and_apply_give_what_a_direct_run_gives(self):
+        first = int(os.environ.get("PADDOCK_TEST_SEED", "0"))
+        for seed in range(first, first + int(os.environ.get("PADDOCK_TEST_SEEDS", "8"))):
+            dice = random.Random(seed)
+            real, direct = self.home / f"real-{seed}", self.home / f"direct-{seed}"
+            start, script = random_script(dice, 60), random_script(dice, 60)
+            for folder in real, direct:
+                folder.mkdir()
+                self.host(start + "; git init -q; git add ." * (seed % 2), cwd=folder)
+            before = snapshot(real)
+            self.host(script, cwd=direct)
+            run = self.change(script, cwd=real)
+            self.assertNotEqual(snapshot(direct), before)
+            self.assertEqual(snapshot(real), before, f"seed {seed}")
+            self.paddock("apply", run)
+            self.assertEqual(snapshot(real), snapshot(direct), f"seed {seed}")
+            self.paddock("apply", run, "--undo")
+            self.assertEqual(snapshot(real), before, f"seed {seed}")
+
+
+class Both:
+    def refuse(self, run, path, reason):
+        before = snapshot(self.work)
+        self.assertRegex(self.paddock("apply", run, status=1).stderr, f"{path}: .*{reason}")
+        self.assertEqual(self.objects("apply", run, status=1)[0]["conflicts"][0]["path"], path)
+        self.assertEqual(snapshot(self.work), before)
+
+    def test_chosen_paths_are_applied_and_each_apply_is_undone_in_turn(self):
+        states = [snapshot(self.work)]
+        run = self.change("echo more >> README; mv notes src/notes; mkdir -p x/y; echo z > x/y/z")
+        self.assertEqual(self.objects("apply", run, "src", "x/y/z")[0]["paths"],
+                         ["notes", "src/notes", "x/y/z"])
+        self.assertEqual([path for path, each in self.changed(run).items() if not each["applied"]],
+                         ["README"])
+        states.append(snapshot(self.work))
+        self.assertEqual(self.paddock("apply", run).stdout, "Applied 1 file.\n")
+        self.assertIn("nothing to apply", self.paddock("apply", run).stdout)
+        for state in reversed(states):
+            self.paddock("apply", run, "--undo")
+            self.assertEqual(snapshot(self.work), state)
+        self.assert_one_line(self.paddock("apply", run, "--undo", status=1), "nothing of this run's")
+
+    def test_a_path_that_it_did_not_change_is_refused(self):
+        run = self.change("echo more >> README")
+        self.assert_one_line(self.paddock("apply", run, "README", "notes", status=1), "nothing at notes")
+        self.assert_one_line(self.paddock("apply", run, "../x", status=1), "not in the run's workspace")
+        self.assertEqual(self.read("README"), "shop\n")
+
+    @in_vm
+    def test_what_the_user_changed_meanwhile_is_merged(self):
+        run = self.start(f"echo up; until [ -e /paddock/inbox/go ]; do sleep 0.02; done; "
+                         f"echo last >> notes; echo done; {IDLE}", "--mode", self.mode)
+        self.await_output(run, "up")
+        (self.state / "runs" / run / "inbox/go").touch()
+        self.await_output(run, "done")
+        (self.work / "notes").write_text("first\n" + LINES)
+        self.paddock("kill", run)
+        self.assertEqual(self.objects("apply", run)[0]["merged"], ["notes"])
+        self.assertEqual(self.read("notes"), f"first\n{LINES}last\n")
+        self.paddock("apply", run, "--undo")
+        self.assertEqual(self.read("notes"), f"first\n{LINES}")
+
+    def test_a_conflict_stops_it_before_anything_is_changed(self):
+        for runs, users, path, reason in [
+                ("echo run > README", "echo user > README", "README", "same lines"),
+                ("rm README", "echo user > README", "README", "the run removed it"),
+                ("echo run > README", "rm README", "README", "you have removed it"),
+                ("echo run > new", "echo user > new", "new", "you have one too"),
+                ("printf '\\0' >> notes", "sed -i 1d notes", "notes", "only text")]:
+            run = self.change(f"echo x > AAA; git commit -q --allow-empty -m Run; {runs}")
+            self.host(users)
+            self.refuse(run, path, reason)
+            self.assertEqual(self.git("branch", "--list", "paddock/*"), "")
+            self.host("git reset -q --hard; git clean -qf")
+
+    def test_the_users_new_file_in_a_removed_folder_stays(self):
+        run = self.change("rm -r src")
+        self.host("echo mine > src/mine")
+        self.paddock("apply", run)
+        self.assertEqual(os.listdir(self.work / "src"), ["mine"])
+
+    def test_undo_keeps_what_the_user_has_changed_since(self):
+        run = self.change("echo run >> README; echo x > new")
+        self.paddock("apply", run)
+        self.host("echo user >> README")
+        before = snapshot(self.work)
+        self.assertIn("README: you have changed", self.paddock("apply", run, "--undo", status=1).stderr)
+        self.assertEqual(snapshot(self.work), before)
+
+    def test_no_link_is_followed_out_of_the_workspace(self):
+        (self.outside / "a.c").write_text("a\n")
+        before = snapshot(self.outside)
+        run = self.change("echo run > src/a.c; echo run > src/new")
+        self.host(f"rm -r src; ln -s {self.outside} src")
+        self.refuse(run, "src/a.c", "a link stands")
+        self.host("git add -A; git commit -qm Link")
+        self.paddock("apply", self.change("rm src; mkdir src; echo run > src/a.c"))
+        self.assertEqual((self.read("src/a.c"), snapshot(self.outside)), ("run\n", before))
+
+    def test_a_fifo_a_device_and_a_link_loop_neither_hang_nor_escape(self):
+        (self.outside / "secret").write_text("hunter2\n")
+        run = self.change(f"mkfifo pipe; rm notes; mkfifo notes; mknod nought c 0 0 || true; ln -s b a; ln -s a b; "
+                          f"ln -s . here; ln -s /dev/zero zero; ln -s {self.outside}/secret peek; "
+                          f"rm -r src; ln -s {self.outside} src")
+        tree = self.state / "runs" / run / {"review": "changes/upper", "worktree": "work"}[self.mode]
+        if os.geteuid() == 0:
+            self.command("mknod", tree / "endless", "c", "1", "5", status=None)
+        self.assertNotIn("hunter2", self.paddock("diff", run).stdout)
+        self.paddock("apply", run)
+        self.assertEqual({name.decode(): held[0] for name, held in snapshot(self.work).items()},
+                         dict.fromkeys(["a", "b", "here", "zero", "peek", "src"], "link")
+                         | dict.fromkeys(["README", ".gitignore"], "file"))
+        self.assertEqual(os.listdir(self.outside), ["secret"])
+
+    def test_a_fifo_of_the_users_in_the_way_is_a_conflict(self):
+        run = self.change("echo run > README")
+        self.host("rm README; mkfifo README")
+        self.refuse(run, "README", "no file, link or folder")
+
+
+class Review(Both, WorkspaceCase):
+    def test_a_file_whose_start_nobody_holds_is_not_merged(self):
+        (self.work / "loose").write_text(LINES)
+        run = self.start("echo up; until [ -e /paddock/inbox/go ]; do sleep 0.02; done; echo run >> loose",
+                         "--mode", "review")
+        self.await_output(run, "up")
+        self.host("sed -i 1d loose")
+        (self.state / "runs" / run / "inbox/go").touch()
+        self.wait(run)
+        self.refuse(run, "loose", "git does not hold")
+
+
+class Worktree(Both, WorkspaceCase):
+    mode = "worktree"
+
+
+class Crashes(WorkspaceCase):
+    """Kills an apply just before each call that changes anything on disk."""
+
+    CALLS = "mkdirat", "unlinkat", "renameat,renameat2", "symlinkat", "fchmod", "fsync", "copy_file_range"
+
+    def setUp(self):
+        super().setUp()
+        self.run_id = self.change("git commit -q --allow-empty -m Run; echo last >> notes; rm -r src; "
+                                  "ln -s notes src; rm README; mkdir README; echo x > README/x")
+        (self.work / "notes").write_text("first\n" + LINES)
+        self.before = self.look()
+        self.paddock("apply", self.run_id)
+        self.after = self.look()
+        self.paddock("apply", self.run_id, "--undo")
+
+    def look(self):
+        return snapshot(self.work), self.git("branch", "-v")
+
+    def is_killed(self, call, count, *flags):
+        done = self.command("strace", "-o", "/dev/null", "-e", f"trace={call}", "-e",
+                            f"inject={call}:signal=KILL:when={count}", "paddock", "apply", self.run_id,
+                            *flags,
+                            status=None, env={"ASAN_OPTIONS": "detect_leaks=0"})
+        self.assertIn(done.returncode, (0, -9), done.stderr)
+        return done.returncode != 0
+
+    def each_crash(self, prepare, *flags):
+        crashes = 0
+        for call in self.CALLS:
+            for count in range(1, 1000):
+                prepare()
+                if not self.is_killed(call, count, *flags):
+                    break
+                crashes += 1
+                yield f"{call} {count}"
+        self.assertGreater(crashes, 20)
+
+    def undo(self):
+        self.paddock("apply", self.run_id, "--undo", status=None)
+
+    def test_an_apply_that_is_killed_can_be_finished(self):
+        for moment in self.each_crash(self.undo):
+            self.paddock("apply", self.run_id)
+            self.assertEqual(self.look(), self.after, moment)
+
+    def test_an_apply_that_is_killed_can_be_undone(self):
+        for moment in self.each_crash(self.undo):
+            self.undo()
+            self.assertEqual(self.look(), self.before, moment)
+
+    def test_an_undo_that_is_killed_can_be_finished(self):
+        for moment in self.each_crash(lambda: self.paddock("apply", self.run_id), "--undo"):
+            self.undo()
+            self.assertEqual(self.look(), self.before, moment)
+
+    def test_a_half_applied_run_is_not_thrown_away(self):
+        for count in range(1, 1000):
+            if self.look() != self.before:
+                break
+            self.assertTrue(self.is_killed("symlinkat", count))
+        for verb, status in ("rm", 1), ("discard", 1), ("rerun", 125):
+            self.assert_one_line(self.paddock(verb, self.run_id, status=status), "interrupted")

@@ -1,0 +1,61 @@
+"""What the tests of review and worktree runs share."""
+
+import json
+import os
+import stat
+
+from dashboard import DashboardCase
+
+LINES = "".join(f"line {number}\n" for number in range(1, 21))
+
+
+def snapshot(top, modes=0o777):
+    """All that is below a folder, but for its repository."""
+    found = {}
+    for folder, folders, files in os.walk(os.fsencode(top)):
+        folders[:] = [name for name in folders if name != b".git"]
+        for path in (os.path.join(folder, name) for name in folders + files if name != b".git"):
+            mode = os.lstat(path).st_mode
+            if stat.S_ISLNK(mode):
+                held = "link", os.readlink(path)
+            elif stat.S_ISREG(mode):
+                with open(path, "rb") as file:
+                    held = "file", mode & modes, file.read()
+            else:
+                held = "folder" if stat.S_ISDIR(mode) else "special", mode & modes
+            found[os.path.relpath(path, os.fsencode(top))] = held
+    return found
+
+
+def as_git_sees(top):
+    return {path: held for path, held in snapshot(top, 0o100).items() if held[0] != "folder"}
+
+
+class WorkspaceCase(DashboardCase):
+    mode = "review"
+
+    def setUp(self):
+        super().setUp()
+        self.make_repository()
+        self.host("mkdir -p src/deep; echo a > src/a.c; echo b > src/deep/b.c; echo build > .gitignore")
+        (self.work / "notes").write_text(LINES)
+        self.host("git add .; git commit -qm More")
+
+    def host(self, script, **options):
+        return self.command("sh", "-ec", script, **options).stdout
+
+    def change(self, script, *flags, **options):
+        """Runs a shell script on a workspace that is kept apart, and returns the run's id."""
+        result = self.objects("run", "--json", "--mode", self.mode, *flags, "sh", "-ec", script, **options)
+        return result[0]["id"]
+
+    def objects(self, *argv, **options):
+        if argv[0] in ("run", "rerun"):
+            return [json.loads(self.paddock(*argv, **options).stdout)]
+        return super().objects(*argv, **options)
+
+    def changed(self, run, *flags):
+        return {each["path"]: each for each in self.objects("diff", run, *flags) if "path" in each}
+
+    def read(self, path):
+        return (self.work / path).read_text()
