@@ -55,6 +55,7 @@ bool proc_read(pid_t pid, struct proc_info *info)
 		.pid = pid,
 		.parent = (pid_t)fields[STAT_PARENT],
 		.is_zombie = close[2] == 'Z',
+		.is_asleep = close[2] == 'S',
 		.threads = (int)fields[STAT_THREADS],
 		.cpu_us = (fields[STAT_USER] + fields[STAT_SYSTEM]) * tick_us,
 		.reaped_cpu_us = (fields[STAT_REAPED_USER] + fields[STAT_REAPED_SYSTEM]) * tick_us,

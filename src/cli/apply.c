@@ -37,6 +37,11 @@ static int apply(struct call *call, struct error *err)
 			  "--undo takes back the whole of the last apply, so it takes only a run");
 		return call_misused(call, err);
 	}
+	selection.skips_files = call_option(call, "commits") != NULL;
+	if (selection.skips_files && (is_undo || call->operands.count > 1)) {
+		error_set(err, "--commits brings the commits alone, so it takes only a run");
+		return call_misused(call, err);
+	}
 	if (selection_from_call(&selection, call, &run, err) < 0)
 		return -1;
 
@@ -66,8 +71,9 @@ const struct command command_apply = {
 	.details = "Files that you have changed too are merged; if one cannot be, nothing is "
 		   "changed. With no\n"
 		   "path, the run's commits also arrive, as the branch paddock/ID.",
-	.options = OPTIONS({ "undo", 0, NULL, "take back the last apply" }, OPTION_NO_IGNORED,
-			   OPTION_JSON),
+	.options = OPTIONS({ "undo", 0, NULL, "take back the last apply" },
+			   { "commits", 0, NULL, "bring only its commits, and no files" },
+			   OPTION_NO_IGNORED, OPTION_JSON),
 	.least = 1,
 	.most = ANY_NUMBER,
 	.run = apply,

@@ -43,7 +43,11 @@ static int make_plan(const struct call *call, struct plan *plan, struct error *e
 	plan->remove = call_option(call, "rm") != NULL;
 	plan->pty = call_option(call, "tty") ||
 		    (!call_option(call, "no-tty") && !call_option(call, "json") && on_terminal());
-	return plan_resolve(plan, err);
+	if (plan_resolve(plan, err) < 0)
+		return -1;
+	if (plan->remove && plan_keeps_changes(plan) && isatty(STDERR_FILENO))
+		strv_push(&plan->notices, "with --rm, its changes go when it ends");
+	return 0;
 }
 
 static int run_detached(struct call *call, const struct plan *plan, struct error *err)

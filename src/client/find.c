@@ -1,7 +1,10 @@
 #include "paddock/client/find.h"
 
+#include "paddock/base/fs.h"
+#include "paddock/base/path.h"
 #include "paddock/base/suggest.h"
 #include "paddock/model/request.h"
+#include "paddock/store/folder.h"
 
 #define MATCHES_SHOWN 5
 
@@ -52,7 +55,8 @@ static void match_names(const struct client *client, const struct strv *ids, con
 		if (client_load(client, ids->items[i], &run, &unreadable) < 0 ||
 		    (live_only && !run_is_live(&run)))
 			continue;
-		if (str_eq(run.plan.name, word))
+		scoped_free char *heir = path_join(run.id, FOLDER_HEIR);
+		if (str_eq(run.plan.name, word) && !fs_exists(client->state.runs, heir))
 			strv_push(matches, run.id);
 		if (live_only)
 			continue;

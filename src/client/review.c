@@ -144,7 +144,7 @@ int review_diff(const struct client *client, const struct run *run,
 	    changes_load(&changes, &workspace, false, err) < 0)
 		return -1;
 	changes_pair(&changes);
-	if (changes_choose(&changes, &selection->paths, selection->skips_ignored, err) < 0)
+	if (changes_choose(&changes, selection, err) < 0)
 		return -1;
 
 	scoped_free char *caveat =
@@ -198,7 +198,7 @@ int review_apply(const struct client *client, const struct run *run,
 						     apply_undo(run, dir, outcome, err);
 	if (open_workspace(run, dir, &workspace, err) < 0)
 		return -1;
-	return apply_changes(&workspace, &selection->paths, selection->skips_ignored, outcome, err);
+	return apply_changes(&workspace, selection, outcome, err);
 }
 
 static int check_whole(const struct run *run, int dir, struct error *err)
@@ -261,7 +261,7 @@ char *outcome_describe(const struct outcome *outcome, bool is_undo)
 	if (*branches && !is_undo)
 		buf_printf(&text, "; its commits are on %s", branches);
 	if (outcome->remaining > 0 && !is_undo)
-		buf_printf(&text, "; %lld not yet", (long long)outcome->remaining);
+		buf_puts(&text, "; more is left");
 	buf_putc(&text, '.');
 	return buf_take(&text);
 }

@@ -30,12 +30,12 @@ static char *read_loose(int dir, const char *ref)
 }
 
 /* All of them, or only the one that is `wanted`. */
-static void add_packed(int dir, const char *wanted, json_object *branches)
+static void add_packed(int dir, const char *prefix, const char *wanted, json_object *branches)
 {
 	scoped_free char *text = fs_read_beneath(dir, "packed-refs", PACKED_MAX_BYTES);
 
 	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
-		const char *id = strsep(&line, " "), *name = line ? str_after(line, HEADS) : NULL;
+		const char *id = strsep(&line, " "), *name = line ? str_after(line, prefix) : NULL;
 
 		if (name && (!wanted || str_eq(name, wanted)) && git_is_object_id(id) &&
 		    json_object_object_length(branches) < BRANCHES_MAX)
@@ -65,8 +65,20 @@ static void add_loose(int dir, const char *ref, int depth, json_object *branches
 
 void git_branches_load(int dir, json_object *branches)
 {
-	add_packed(dir, NULL, branches);
+	add_packed(dir, HEADS, NULL, branches);
 	add_loose(dir, "refs/heads", 0, branches);
+}
+
+char *git_ref_read(int dir, const char *ref)
+{
+	scoped_json json_object *packed = json_object_new_object();
+	char *id = read_loose(dir, ref);
+
+	if (!id) {
+		add_packed(dir, "", ref, packed);
+		str_replace(&id, json_get_string(packed, ref, NULL));
+	}
+	return id;
 }
 
 char *git_head_commit(const char *top)
@@ -81,12 +93,5 @@ char *git_head_commit(const char *top)
 
 	scoped_free char *common = git_common_folder(own);
 	scoped_fd int dir = fs_open_folder(AT_FDCWD, common ? common : own);
-	scoped_json json_object *packed = json_object_new_object();
-	char *id = read_loose(dir, head + strlen("ref: "));
-
-	if (!id) {
-		add_packed(dir, branch, packed);
-		str_replace(&id, json_get_string(packed, branch, NULL));
-	}
-	return id;
+	return git_ref_read(dir, head + strlen("ref: "));
 }

@@ -59,17 +59,6 @@ static int64_t measure_disk(const struct keeper *keeper)
 	return used;
 }
 
-/* Two files of one name both arrive. */
-static char *name_artifact(const struct strv *paths, size_t index)
-{
-	const char *name = path_base(paths->items[index]);
-	size_t namesakes = 0;
-
-	for (size_t i = 0; i < index; i++)
-		namesakes += str_eq(path_base(paths->items[i]), name);
-	return namesakes ? xasprintf("%zu-%s", namesakes + 1, name) : xstrdup(name);
-}
-
 /* Each is copied soon after it is named, and once more at the end. */
 static json_object *copy_artifacts(const struct keeper *keeper)
 {
@@ -88,16 +77,12 @@ static json_object *copy_artifacts(const struct keeper *keeper)
 
 	for (size_t i = keeper->survey.is_last ? 0 : keeper->survey.copied; i < paths->count; i++) {
 		scoped_free char *path = path_absolute(cwd, paths->items[i]);
-		scoped_free char *name = name_artifact(paths, i);
-		bool is_there = path_within(path, outbox);
-		bool has_failed = !is_there && outbox_add(keeper->dir, root, path, name, &err) < 0;
 
-		if (keeper->survey.is_last && !is_there)
-			json_object_array_add(events,
-					      event_artifact(path, name,
-							     has_failed && !fs_has(kept, name) ?
-								     err.text :
-								     NULL));
+		if (path_within(path, outbox))
+			continue;
+
+		scoped_free char *name = outbox_add(keeper->dir, root, path, &err);
+		json_object_array_add(events, event_artifact(path, name, name ? NULL : err.text));
 	}
 	return events;
 }
@@ -145,6 +130,22 @@ static void check_disk(struct keeper *keeper, int64_t used)
 		life_stop(keeper, END_DISK);
 }
 
+/* Until the end, the file may still be made. */
+static void note_artifact(struct keeper *keeper, json_object *event)
+{
+	const char *failure = json_get_string(event, "reason", NULL);
+
+	if (!keeper->survey.is_last)
+		return;
+
+	scoped_free char *text = failure ? xasprintf("%s is not in the outbox: %s",
+						     json_get_string(event, "path", ""), failure) :
+					   NULL;
+	journal_note(&keeper->journal, json_object_get(event));
+	if (text)
+		control_notice(keeper, text);
+}
+
 static void on_looked(void *context, struct message *result, const struct error *err)
 {
 	struct keeper *keeper = context;
@@ -160,13 +161,12 @@ static void on_looked(void *context, struct message *result, const struct error 
 	keeper->run.status.changed = keeper->life.outcome.changed =
 		json_get_int(body, "changed", keeper->run.status.changed);
 	check_disk(keeper, json_get_int(body, "used", 0));
+	json_each(event, json_get(body, "artifacts", json_type_array)) note_artifact(keeper, event);
 	if (!survey->is_last) {
 		timer_start(&survey->next, MAX(keeper->run.limits.disk ? DISK_LOOK_MS : LOOK_MS,
 					       survey->wants_changes ? 0 : REST_FACTOR * taken_ms));
 		return;
 	}
-	json_each(event, json_get(body, "artifacts", json_type_array))
-		journal_note(&keeper->journal, json_object_get(event));
 	keeper->run.outbox = json_object_get(json_get(body, "outbox", json_type_array));
 	life_settle(keeper);
 }

@@ -13,7 +13,6 @@
 #include "paddock/workspace/commits.h"
 #include "paddock/workspace/reconcile.h"
 
-#define DRAFT ".paddock-apply"
 #define CHANGED_SINCE "you have changed it since"
 
 /* The last entry of a ledger, being carried out one way or the other. Any step can be done twice.
@@ -57,7 +56,7 @@ static int clear(const struct step *step, int parent)
 {
 	bool is_folder = step->now.type == NODE_FOLDER;
 
-	unlinkat(parent, DRAFT, 0);
+	unlinkat(parent, APPLY_DRAFT, 0);
 	if (step->now.type == NODE_ABSENT ||
 	    (step->to.type != NODE_ABSENT && is_folder == (step->to.type == NODE_FOLDER)))
 		return 0;
@@ -75,12 +74,12 @@ static int put(const struct step *step, int parent)
 	if (step->to.type == NODE_ABSENT ||
 	    (step->now.mode == step->to.mode && node_is_like(&step->now, &step->to)))
 		return 0;
-	if (node_copy(&step->to, parent, DRAFT) == 0 &&
-	    renameat(parent, DRAFT, parent, path_base(step->path)) == 0)
+	if (node_copy(&step->to, parent, APPLY_DRAFT) == 0 &&
+	    renameat(parent, APPLY_DRAFT, parent, path_base(step->path)) == 0)
 		return 0;
 
 	int failure = errno;
-	unlinkat(parent, DRAFT, 0);
+	unlinkat(parent, APPLY_DRAFT, 0);
 	errno = failure;
 	return -1;
 }
@@ -192,8 +191,8 @@ static int refuse(const struct workspace *workspace, const struct outcome *outco
 		return error_advise(
 			err, "git ignores these files, and --no-ignored leaves all such out");
 	return error_advise(err,
-			    "move yours aside, or name only the other paths, or merge by hand from "
-			    "\"paddock diff %s\"",
+			    "name only the other paths; or merge by hand, with \"paddock diff %s | "
+			    "git apply --3way\" or from the branch that --commits brings",
 			    run_short_id(workspace->run->id));
 }
 
@@ -239,15 +238,14 @@ static void count_remaining(const struct workspace *workspace, struct outcome *o
 
 static int fail_for_host(const struct run *run, struct error *err)
 {
-	return error_set(err,
-			 "the workspace %s has gone, or has become a link; \"paddock diff\" still "
-			 "gives a patch",
+	return error_set(err, "the workspace %s has gone, or has become a link; put it back first",
 			 run->plan.workspace);
 }
 
-int apply_changes(const struct workspace *workspace, const struct strv *paths, bool skips_ignored,
+int apply_changes(const struct workspace *workspace, const struct selection *selection,
 		  struct outcome *outcome, struct error *err)
 {
+	const struct strv *paths = &selection->paths;
 	SCOPED(ledger_close) struct ledger earlier = { 0 };
 	scoped_changes struct changes changes = { 0 };
 
@@ -264,7 +262,7 @@ int apply_changes(const struct workspace *workspace, const struct strv *paths, b
 		changes_pair(&changes);
 	strv_extend(&outcome->skipped, &changes.skipped);
 
-	int has_work = changes_choose(&changes, paths, skips_ignored, err) < 0 ?
+	int has_work = changes_choose(&changes, selection, err) < 0 ?
 			       -1 :
 			       draw_up(&changes, paths->count == 0, outcome, err);
 	if (has_work < 0 || (has_work && carry_out(&changes.ledger, workspace->dir, workspace->host,

@@ -52,6 +52,20 @@ static void keep(struct keeping *keeping, const struct node *hosts)
 		renameat(workspace->dir, DRAFT, parent, path_base(hosts->name));
 }
 
+/* Moving a folder changes one of its own times, and none of what it holds. */
+static bool may_have_moved(const struct workspace *workspace, const char *path)
+{
+	for (const char *end = path; *end && (end = strchr(end + 1, '/'));) {
+		scoped_free char *above = xstrndup(path, (size_t)(end - path));
+		struct node folder = node_at(workspace->host, above);
+
+		if (folder.changed_ns >= workspace->since_ns &&
+		    folder.changed_ns != folder.modified_ns)
+			return true;
+	}
+	return false;
+}
+
 /* A folder's time changes whenever a name goes from it. */
 static bool was_absent(const struct workspace *workspace, const char *path)
 {
@@ -62,7 +76,8 @@ static bool was_absent(const struct workspace *workspace, const char *path)
 		above[MAX(path_base(above) - above - 1, 0)] = '\0';
 		folder = node_at(workspace->host, above);
 	} while (folder.type == NODE_ABSENT && *above);
-	return folder.type != NODE_ABSENT && folder.changed_ns < workspace->since_ns;
+	return folder.type != NODE_ABSENT && folder.changed_ns < workspace->since_ns &&
+	       !may_have_moved(workspace, path);
 }
 
 /* Says whether it is settled without git. */
@@ -84,7 +99,8 @@ static bool look_up(struct keeping *keeping, const char *path, struct node *befo
 	struct node hosts = node_at(workspace->host, path);
 	if (hosts.type == NODE_FOLDER ?
 		    !is_marked :
-		    node_has_content(&hosts) && hosts.changed_ns < workspace->since_ns) {
+		    node_has_content(&hosts) && hosts.changed_ns < workspace->since_ns &&
+			    !may_have_moved(workspace, path)) {
 		keep(keeping, &hosts);
 		*before = node_at(workspace->base, path);
 		*before = before->type == hosts.type ? *before : hosts;

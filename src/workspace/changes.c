@@ -209,16 +209,18 @@ static int choose_below(struct changes *changes, const char *path, struct error 
 					      path, run_short_id(changes->workspace->run->id));
 }
 
-int changes_choose(struct changes *changes, const struct strv *paths, bool skips_ignored,
-		   struct error *err)
+int changes_choose(struct changes *changes, const struct selection *selection, struct error *err)
 {
+	const struct strv *paths = &selection->paths;
+
 	for (size_t i = 0; i < changes->count; i++)
-		changes->items[i].is_chosen = paths->count == 0;
+		changes->items[i].is_chosen = paths->count == 0 && !selection->skips_files;
 	for (size_t i = 0; i < paths->count; i++)
 		if (choose_below(changes, paths->items[i], err) < 0)
 			return -1;
 	for (size_t i = 0; i < changes->count; i++)
-		changes->items[i].is_chosen &= !(skips_ignored && changes->items[i].is_ignored);
+		changes->items[i].is_chosen &= !(selection->skips_ignored &&
+						 changes->items[i].is_ignored);
 	for (size_t i = changes->count; i-- > 0;) {
 		struct change *parent = changes->items[i].is_chosen ?
 						parent_of(changes, &changes->items[i]) :
@@ -251,8 +253,10 @@ static bool leads_outside(const struct change *change)
 	for (const char *at = change->path; (at = strchr(at + 1, '/'));)
 		depth++;
 	strv_split(&names, buf_text(&target), "/");
+	/* After a name, which may be a link itself, there is no telling where ".." leads. */
 	for (size_t i = 0; i < names.count && depth >= 0; i++)
-		depth += str_eq(names.items[i], "..") ? -1 : !str_eq(names.items[i], ".");
+		if (str_eq(names.items[i], ".."))
+			depth = i > 0 && !str_eq(names.items[i - 1], "..") ? -1 : depth - 1;
 	return depth < 0 || buf_text(&target)[0] == '/' || strv_contains(&names, ".git");
 }
 

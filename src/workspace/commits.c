@@ -38,7 +38,7 @@ static bool is_runs_own(int runs_git, const char *commit, const char *users, boo
 
 static void add_other(json_object *found, const char *id, const char *branch, const char *commit)
 {
-	scoped_free char *name = json_object_object_length(found) ?
+	scoped_free char *name = json_object_object_length(found) || str_eq(branch, "stash") ?
 					 xasprintf("%s-%.100s", id, branch) :
 					 xstrdup(id);
 	json_object_iter each;
@@ -92,6 +92,11 @@ json_object *commits_find(const struct workspace *workspace)
 				json_get_string(users, each.key, ""), packed.count > 0))
 			add_other(found, workspace->run->id, each.key,
 				  json_object_get_string(each.val));
+
+	scoped_free char *stash = git_ref_read(runs_git, "refs/stash");
+	scoped_free char *users_stash = git_ref_read(common, "refs/stash");
+	if (stash && is_runs_own(runs_git, stash, users_stash ? users_stash : "", packed.count > 0))
+		add_other(found, workspace->run->id, "stash", stash);
 	return found;
 }
 
@@ -215,6 +220,24 @@ int commits_check_branch(const char *common, const char *name, const char *from,
 		       error_set(err, "the branch %s has moved; rename it to keep it", branch);
 }
 
+static bool is_checked_out(int common, const char *name)
+{
+	scoped_free char *wanted = xasprintf("ref: refs/heads/" BRANCH_FOLDER "/%s", name);
+	scoped_strv struct strv trees = { 0 };
+	bool is_found = false;
+
+	fs_list(common, "worktrees", &trees);
+	for (size_t i = 0; i <= trees.count; i++) {
+		scoped_free char *file = i < trees.count ?
+						 xasprintf("worktrees/%s/HEAD", trees.items[i]) :
+						 xstrdup("HEAD");
+		scoped_free char *head = fs_read_line(common, file);
+
+		is_found |= head && str_eq(head, wanted);
+	}
+	return is_found;
+}
+
 /* Written by hand, since git would run the repository's hooks. */
 int commits_move_branch(const char *common, const char *name, const char *from, const char *to,
 			struct error *err)
@@ -231,7 +254,8 @@ int commits_move_branch(const char *common, const char *name, const char *from, 
 	scoped_fd int folder = fs_open_beneath(heads, BRANCH_FOLDER, O_RDONLY | O_DIRECTORY);
 	unlinkat(folder, lock, 0);
 	if (!to) {
-		unlinkat(folder, name, 0);
+		if (!is_checked_out(dir, name))
+			unlinkat(folder, name, 0);
 		return 0;
 	}
 

@@ -33,6 +33,7 @@ struct node node_at(int root, const char *name)
 	node.mode = info.st_mode & 0777;
 	node.size = info.st_size;
 	node.changed_ns = info.st_ctim.tv_sec * INT64_C(1000000000) + info.st_ctim.tv_nsec;
+	node.modified_ns = info.st_mtim.tv_sec * INT64_C(1000000000) + info.st_mtim.tv_nsec;
 	return node;
 }
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/magic.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -81,7 +82,7 @@ json_object *outbox_list(int run_dir, int64_t hashed_bytes)
 	return listing.files;
 }
 
-int outbox_add(int run_dir, int root, const char *path, const char *name, struct error *err)
+static int copy_in(int run_dir, int root, const char *path, const char *name, struct error *err)
 {
 	scoped_fd int file = fs_open_in_root(root, path, O_PATH);
 	scoped_free char *again = xasprintf("/proc/self/fd/%d", file);
@@ -104,6 +105,36 @@ int outbox_add(int run_dir, int root, const char *path, const char *name, struct
 	error_set(err, "%s", strerror(errno));
 	unlinkat(run_dir, DRAFT, 0);
 	return -1;
+}
+
+/* It tells a copy of `path` from a file that the run has put there itself. */
+static char *note_of(int outbox, const char *name, const char *path)
+{
+	return xasprintf("%lld %s", (long long)node_at(outbox, name).modified_ns, path);
+}
+
+char *outbox_add(int run_dir, int root, const char *path, struct error *err)
+{
+	scoped_fd int outbox = fs_open_beneath(run_dir, FOLDER_OUTBOX, O_PATH | O_DIRECTORY);
+	scoped_fd int notes = fs_make_way(run_dir, FOLDER_ARTIFACTS "/note");
+	scoped_free char *name = xstrdup(path_base(path));
+	bool has_copy = false;
+
+	for (int number = 2; fs_exists(outbox, name); number++) {
+		scoped_free char *note = fs_read(notes, name, PATH_MAX * (size_t)2);
+		scoped_free char *ours = note_of(outbox, name, path);
+
+		if ((has_copy = note && str_eq(note, ours)))
+			break;
+		free(name);
+		name = xasprintf("%d-%s", number, path_base(path));
+	}
+	if (copy_in(run_dir, root, path, name, err) < 0)
+		return has_copy ? TAKE(name) : NULL;
+
+	scoped_free char *note = note_of(outbox, name, path);
+	fs_replace(notes, name, note, strlen(note), err);
+	return TAKE(name);
 }
 
 static int64_t count_used(int dir, int64_t since_ms, int depth)

@@ -212,6 +212,8 @@ static int append_pair(struct buf *out, const struct nettle_hash *hash, struct h
 
 struct node patch_before(const struct changes *changes, const struct change *change)
 {
+	if (!change->differs)
+		return change->last;
 	return change->partner ? change->partner->before :
 	       change->before.type == NODE_UNKNOWN ?
 				 node_at(changes->workspace->host, change->path) :

@@ -34,7 +34,7 @@ static const char *merge(const struct change *change, const struct node *hosts, 
 	if (hosts->type == NODE_ABSENT)
 		return "you have removed it, and the run changed it";
 	if (change->after.type == NODE_ABSENT)
-		return "you have changed it, and the run removed it";
+		return "you have changed it, and the run removed or moved it";
 	if (change->last.type == NODE_ABSENT)
 		return "you have one too, and it differs";
 	if (change->last.type == NODE_UNKNOWN)
@@ -91,6 +91,10 @@ static const char *decide(const struct changes *changes, const struct change *ch
 	if (hosts->type == after->type &&
 	    (last->type == after->type ? last->mode == after->mode : after->type == NODE_FOLDER))
 		new->mode = hosts->mode;
+	else if (hosts->type == NODE_FILE && after->type == NODE_FILE &&
+		 changes->workspace->run->plan.mode == MODE_WORKTREE)
+		new->mode = (hosts->mode & 0666) |
+			    (after->mode & 0100 ? (hosts->mode & 0444) >> 2 : 0);
 	if (hosts->type == NODE_FOLDER && last->type == NODE_FOLDER && after->type != NODE_FOLDER &&
 	    !will_be_empty(changes, change->path)) {
 		*new = *hosts;
@@ -103,8 +107,10 @@ static const char *decide(const struct changes *changes, const struct change *ch
 	     (after->type == NODE_FOLDER || last->type == NODE_FOLDER)))
 		return NULL;
 	if (hosts->type == NODE_FILE && node_is_like(last, after)) {
+		mode_t mode = new->mode;
+
 		*new = *hosts;
-		new->mode = after->mode;
+		new->mode = mode;
 		return NULL;
 	}
 

@@ -2,15 +2,18 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <seccomp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "paddock/base/clock.h"
 #include "paddock/base/fd.h"
 #include "paddock/base/fs.h"
 #include "paddock/base/landlock.h"
@@ -22,6 +25,7 @@
 #include "paddock/model/mount.h"
 
 #define PATIENCE_S 600
+#define STUCK_MS 1000
 #define OUTPUT_MAX_BYTES GIB
 #define STREAMS (3 + TOOL_FILES_MAX)
 
@@ -99,14 +103,46 @@ static int open_stream(const struct buf *bytes)
 	return fd_take(&file);
 }
 
+static void add_effort(void *total, const struct proc_info *info)
+{
+	*(int64_t *)total += info->is_asleep ? info->cpu_us + info->reaped_cpu_us :
+					       -clock_awake_ms();
+}
+
+/* Waits for its end. A tool has only files to wait for, so if it sleeps it has opened a FIFO. */
+static bool gets_stuck(pid_t pid)
+{
+	scoped_fd int process = pidfd_open(pid, 0);
+	struct proc_info info;
+
+	for (int64_t before = -1, effort;
+	     process >= 0 &&
+	     poll(&(struct pollfd){ process, .events = POLLIN }, 1, STUCK_MS) == 0 &&
+	     proc_read(pid, &info);
+	     before = effort) {
+		effort = 0;
+		add_effort(&effort, &info);
+		proc_walk(pid, add_effort, &effort);
+		if (effort == before)
+			return kill(pid, SIGKILL) == 0;
+	}
+	return false;
+}
+
 static int await(const struct tool *tool, pid_t pid, const int streams[STREAMS], int worst,
 		 struct buf *output, struct error *err)
 {
 	char complaint[300] = "";
+	bool is_stuck = gets_stuck(pid);
 	int status = 0;
 
 	while (waitpid(pid, &status, 0) < 0 && errno == EINTR)
 		;
+	if (is_stuck)
+		return error_set(err,
+				 "%s is stuck: a FIFO has the name of a file that it reads, such "
+				 "as .gitignore",
+				 tool->argv.items[0]);
 	status = proc_exit_status(status);
 	if (pread(streams[STDERR_FILENO], complaint, sizeof(complaint) - 1, 0) <= 0)
 		snprintf(complaint, sizeof(complaint), "it ended with status %d", status);

@@ -27,6 +27,8 @@ static bool is_left_out(struct changes *changes, const char *path)
 
 	if (strlen(path) > PATH_MAX_BYTES)
 		skip(changes, path, "its path is too long");
+	else if (str_eq(path_base(path), APPLY_DRAFT))
+		skip(changes, path, "Paddock needs that name");
 	else if (strcasecmp(path_base(path), ".git") == 0 && !str_eq(path, ".git"))
 		skip(changes, path, "git's folders are never copied");
 	else if (!str_eq(path, ".git") && !(workspace->common && str_eq(whole, workspace->common)))
@@ -160,22 +162,55 @@ static void complete(struct changes *changes, struct strv *paths)
 	sort_unique(paths);
 }
 
-/* A live run's index is the user's of now, and then gives way to that of the commit, for base/. */
+static int compare(const struct workspace *workspace, struct strv *paths, struct error *err)
+{
+	if (ask_git(workspace, "diff-index --name-only --no-renames --ignore-submodules -z",
+		    workspace->commit, paths, err) < 0)
+		return -1;
+	return ask_git(workspace,
+		       workspace->is_temporary ? "ls-files --others --exclude-standard -z" :
+						 "ls-files --others -z",
+		       NULL, paths, err);
+}
+
+/* A live run's index has the files that were added in spite of being ignored, but could be made to
+ * hide others. */
+static int compare_afresh(const struct workspace *workspace, struct strv *paths, struct error *err)
+{
+	scoped_strv struct strv said = { 0 };
+
+	if (ask_git(workspace, "read-tree", workspace->commit, &said, err) < 0 ||
+	    ask_git(workspace, "update-index -q --ignore-submodules --refresh", NULL, &said, err) <
+		    0)
+		return -1;
+	return compare(workspace, paths, err);
+}
+
+/* Git does not look at what has been put in their folders. */
+static int add_submodules(struct changes *changes, struct strv *paths, struct error *err)
+{
+	scoped_strv struct strv entries = { 0 };
+
+	if (fs_exists(changes->workspace->tree, ".gitmodules") &&
+	    ask_git(changes->workspace, "ls-files --stage -z", NULL, &entries, err) < 0)
+		return -1;
+	for (size_t i = 0; i < entries.count; i++)
+		if (str_after(entries.items[i], "160000 ") && strchr(entries.items[i], '\t'))
+			add_all_below(changes, strchr(entries.items[i], '\t') + 1, paths);
+	return 0;
+}
+
 static int walk_checkout(struct changes *changes, struct error *err)
 {
 	const struct workspace *workspace = changes->workspace;
-	bool is_live = workspace->is_temporary;
 	scoped_strv struct strv paths = { 0 };
 	const char *left_out = NULL;
 	json_object_iter applied;
 
-	if (ask_git(workspace, "diff-index --name-only --no-renames --ignore-submodules -z",
-		    workspace->commit, &paths, err) < 0 ||
-	    ask_git(workspace,
-		    is_live ? "ls-files --others --exclude-standard -z" : "ls-files --others -z",
-		    NULL, &paths, err) < 0 ||
-	    (is_live && ask_git(workspace, "read-tree", workspace->commit, &paths, err) < 0))
-		return -1;
+	if (compare(workspace, &paths, err) < 0 ||
+	    (workspace->is_temporary ? compare_afresh(workspace, &paths, err) :
+				       add_submodules(changes, &paths, err)) < 0)
+		return error_advise(err, "the run's files are in %s", workspace->tree_path);
 	json_object_object_foreachC(changes->ledger.latest, applied)
 		strv_push(&paths, applied.key);
 	complete(changes, &paths);

@@ -80,6 +80,32 @@ static int make_parts(const struct workspace *workspace, struct error *err)
 	return 0;
 }
 
+static int cover(const struct workspace *workspace, const char *name, const char *line,
+		 struct error *err)
+{
+	scoped_free char *place = workspace_runs_git(workspace);
+	scoped_free char *path = path_join(place, name);
+	scoped_free char *text = xasprintf("%s\n", line);
+	scoped_fd int folder = fs_make_way(workspace->dir, path);
+
+	return fs_replace(folder, path_base(path), text, strlen(text), err);
+}
+
+/* If the user's later commits showed through, the run's next one would take them back. */
+static int hold_head(const struct workspace *workspace, struct error *err)
+{
+	const char *own = path_below(workspace->own, workspace->common);
+	scoped_free char *head = *own ? path_join(own, "HEAD") : xstrdup("HEAD");
+
+	if (!workspace->commit || !workspace->head || strstr(workspace->head, ".."))
+		return 0;
+
+	const char *branch = str_after(workspace->head, "ref: ");
+	return cover(workspace, head, workspace->head, err) < 0 ? -1 :
+	       branch ? cover(workspace, branch, workspace->commit, err) :
+			0;
+}
+
 static int begin(struct workspace *workspace, int run_dir, struct error *err)
 {
 	const struct plan *plan = &workspace->run->plan;
@@ -96,15 +122,17 @@ static int begin(struct workspace *workspace, int run_dir, struct error *err)
 		workspace->head = fs_read_line(AT_FDCWD, file);
 		workspace->commit = git_head_commit(plan->workspace);
 	}
-	if (make_parts(workspace, err) < 0)
+	/* After a discard, what was applied says nothing of a rerun's changes. */
+	if (tree_remove(workspace->dir, "applied", err) < 0 || make_parts(workspace, err) < 0)
 		return -1;
 	if (plan->mode == MODE_WORKTREE)
 		return checkout_make(workspace, run_dir, err);
-	if (workspace->own)
-		keep_index(workspace);
-	return node_copy(&top, workspace->dir, "upper") < 0 ?
-		       error_errno(err, "cannot create %s/upper", workspace->path) :
-		       0;
+	if (node_copy(&top, workspace->dir, "upper") < 0)
+		return error_errno(err, "cannot create %s/upper", workspace->path);
+	if (!workspace->own)
+		return 0;
+	keep_index(workspace);
+	return hold_head(workspace, err);
 }
 
 /* The kernel takes a work folder only once, as it was told not to sync. */

@@ -1,6 +1,7 @@
 """What the tests of the dashboard share."""
 
 import re
+import time
 
 from harness import Case, descendants, until
 
@@ -13,11 +14,18 @@ class DashboardCase(Case):
 
     def open_card(self, terminal):
         """Waits until its keys have woken, which it shows by drawing them in bold."""
+        def is_awake():
+            nonlocal pressed
+            screen = terminal.screen("-e")
+            # The last press may have opened a request that was just then settled.
+            if "WAITING" in screen and "deny" not in screen and time.monotonic() > pressed + 2:
+                terminal.press("a")
+                pressed = time.monotonic()
+            return re.search(r"\x1b\[1m(\x1b\[[\d;]*m)*n(\x1b\[[\d;]*m)* (\x1b\[[\d;]*m)*deny", screen)
         terminal.expect("WAITING")
         terminal.press("a")
-        until(lambda: re.search(r"\x1b\[1m(\x1b\[[\d;]*m)*n(\x1b\[[\d;]*m)* (\x1b\[[\d;]*m)*deny",
-                                terminal.screen("-e")),
-              lambda: f"the card's keys on\n{terminal.screen()}")
+        pressed = time.monotonic()
+        until(is_awake, lambda: f"the card's keys on\n{terminal.screen()}")
 
     def await_helper(self, terminal):
         """The pid of the process that draws its output pane."""

@@ -142,6 +142,10 @@ class Case(unittest.TestCase):
         return [json.loads(line)
                 for line in self.paddock(*argv, "--json", **options).stdout.splitlines()]
 
+    def result(self, verb, *argv, **options):
+        """The one object of a command whose options have to come first."""
+        return json.loads(self.paddock(verb, "--json", *argv, **options).stdout)
+
     def show(self, run):
         return self.objects("show", run)[0]
 

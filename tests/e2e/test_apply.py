@@ -5,7 +5,7 @@ import random
 import shlex
 
 from harness import IDLE, in_vm
-from workspaces import LINES, WorkspaceCase, snapshot
+from workspaces import AWAIT_GO, LINES, WorkspaceCase, snapshot
 
 NAMES = "a", "b", "c", "with space", "é"
 OPERATIONS = ("echo {n} > {p}", "echo {n} >> {p}", "mkdir -p {p}", "mkdir -p {p} && echo {n} > {p}/a",
@@ -76,10 +76,10 @@ class Both:
 
     @in_vm
     def test_what_the_user_changed_meanwhile_is_merged(self):
-        run = self.start(f"echo up; until [ -e /paddock/inbox/go ]; do sleep 0.02; done; "
+        run = self.start(f"echo up; {AWAIT_GO}; "
                          f"echo last >> notes; echo done; {IDLE}", "--mode", self.mode)
         self.await_output(run, "up")
-        (self.state / "runs" / run / "inbox/go").touch()
+        self.let_go(run)
         self.await_output(run, "done")
         (self.work / "notes").write_text("first\n" + LINES)
         self.paddock("kill", run)
@@ -91,7 +91,7 @@ class Both:
     def test_a_conflict_stops_it_before_anything_is_changed(self):
         for runs, users, path, reason in [
                 ("echo run > README", "echo user > README", "README", "same lines"),
-                ("rm README", "echo user > README", "README", "the run removed it"),
+                ("rm README", "echo user > README", "README", "the run removed"),
                 ("echo run > README", "rm README", "README", "you have removed it"),
                 ("echo run > new", "echo user > new", "new", "you have one too"),
                 ("printf '\\0' >> notes", "sed -i 1d notes", "notes", "only text")]:
@@ -127,9 +127,9 @@ class Both:
 
     def test_a_fifo_a_device_and_a_link_loop_neither_hang_nor_escape(self):
         (self.outside / "secret").write_text("hunter2\n")
-        run = self.change(f"mkfifo pipe; rm notes; mkfifo notes; mknod nought c 0 0 || true; ln -s b a; ln -s a b; "
-                          f"ln -s . here; ln -s /dev/zero zero; ln -s {self.outside}/secret peek; "
-                          f"rm -r src; ln -s {self.outside} src")
+        run = self.change("mkfifo pipe; rm notes; mkfifo notes; mknod nought c 0 0 || true; "
+                          "ln -s b a; ln -s a b; ln -s . here; ln -s /dev/zero zero; "
+                          f"ln -s {self.outside}/secret peek; rm -r src; ln -s {self.outside} src")
         tree = self.state / "runs" / run / {"review": "changes/upper", "worktree": "work"}[self.mode]
         if os.geteuid() == 0:
             self.command("mknod", tree / "endless", "c", "1", "5", status=None)
@@ -140,6 +140,51 @@ class Both:
                          | dict.fromkeys(["README", ".gitignore"], "file"))
         self.assertEqual(os.listdir(self.outside), ["secret"])
 
+    def test_what_a_rerun_takes_back_is_shown_and_applied(self):
+        self.paddock("apply", self.change("echo x > new", "--name", "job"))
+        self.paddock("rerun", "job", "rm", "new")
+        self.assertEqual(self.changed("job")["new"]["status"], "deleted")
+        self.paddock("apply", "job")
+        self.assertFalse((self.work / "new").exists())
+
+    def test_a_rerun_after_a_discard_starts_afresh(self):
+        self.paddock("apply", self.change("echo x > new"))
+        self.paddock("discard", "last")
+        self.paddock("rerun", "last", "touch", "other")
+        self.assertEqual(self.objects("apply", "last")[0]["paths"], ["other"])
+
+    def test_a_folder_that_the_user_moves_in_is_the_users(self):
+        self.host("mkdir mine; echo mine > mine/notes")
+        run = self.change("rm -r src")
+        self.host("mv mine src/")
+        self.paddock("apply", run)
+        self.assertEqual(self.read("src/mine/notes"), "mine\n")
+
+    def test_commits_come_alone_and_a_branch_in_use_outlasts_an_undo(self):
+        run = self.change("echo run > README; git commit -qam Run; echo more >> notes; git stash -q")
+        self.host("echo user > README; git commit -qam User")
+        self.assertEqual(self.objects("apply", run, "--commits")[0]["branches"],
+                         [f"paddock/{run}", f"paddock/{run}-stash"])
+        self.assertEqual(self.read("README"), "user\n")
+        self.git("checkout", "-q", f"paddock/{run}")
+        self.paddock("apply", run, "--undo")
+        self.assertEqual(self.git("log", "-1", "--format=%s"), "Run")
+
+    def test_the_users_commit_during_a_run_is_not_taken_back_by_the_runs(self):
+        run = self.start(f"echo r > r; git add r; echo up; {AWAIT_GO}; git commit -qm Run", "--mode",
+                         self.mode)
+        self.await_output(run, "up")
+        self.host("echo m > m; git add m; git commit -qm Mine")
+        self.let_go(run)
+        self.wait(run)
+        self.paddock("apply", run)
+        self.assertEqual(self.git("show", "--format=", "--name-status", f"paddock/{run}"), "A\tr")
+
+    def test_a_private_file_stays_private(self):
+        (self.work / "notes").chmod(0o600)
+        self.paddock("apply", self.change("echo x >> notes; chmod u+x notes; echo x > .paddock-apply"))
+        self.assertEqual((self.work / "notes").stat().st_mode & 0o777, 0o700)
+
     def test_a_fifo_of_the_users_in_the_way_is_a_conflict(self):
         run = self.change("echo run > README")
         self.host("rm README; mkfifo README")
@@ -149,17 +194,27 @@ class Both:
 class Review(Both, WorkspaceCase):
     def test_a_file_whose_start_nobody_holds_is_not_merged(self):
         (self.work / "loose").write_text(LINES)
-        run = self.start("echo up; until [ -e /paddock/inbox/go ]; do sleep 0.02; done; echo run >> loose",
+        run = self.start(f"echo up; {AWAIT_GO}; echo run >> loose",
                          "--mode", "review")
         self.await_output(run, "up")
         self.host("sed -i 1d loose")
-        (self.state / "runs" / run / "inbox/go").touch()
+        self.let_go(run)
         self.wait(run)
         self.refuse(run, "loose", "git does not hold")
 
 
 class Worktree(Both, WorkspaceCase):
     mode = "worktree"
+
+    def test_a_fifo_that_git_would_read_is_an_error_and_no_hang(self):
+        run = self.change("git commit -q --allow-empty -m Run; cd .git/objects/info; rm *; mkfifo alternates")
+        self.assert_one_line(self.paddock("apply", run, status=1), "FIFO")
+        self.paddock("rm", run, status=1)
+
+    def test_work_in_a_submodules_folder_is_seen(self):
+        self.host("git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),sub; : > .gitmodules; "
+                  "git add .gitmodules; git commit -qm Sub")
+        self.assertEqual(list(self.changed(self.change("echo x > sub/new"))), ["sub/new"])
 
 
 class Crashes(WorkspaceCase):

@@ -26,8 +26,8 @@ class Virtual(Case):
         self.assertEqual(int(said), MIB)
 
     def test_it_leaves_nothing_on_disk(self):
-        run = self.start(f"for f in a /tmp/b /var/tmp/c ~/d; do echo hunter$((1+1)) > $f; done; echo up; {IDLE}",
-                         "--mode", "virtual")
+        run = self.start(f"for f in a /tmp/b /var/tmp/c ~/d; do echo hunter$((1+1)) > $f; done; "
+                         f"echo up; {IDLE}", "--mode", "virtual")
         self.await_output(run, "up")
         self.assertEqual(self.command("grep", "-rlD", "skip", "hunter2", self.root, status=1).stdout, "")
         self.paddock("kill", run)
@@ -74,7 +74,7 @@ class Image(Case):
 
     @in_vm
     def test_the_system_is_the_images_and_the_workspace_the_users(self):
-        said = self.inside("cat /etc/os-release; ls /usr/bin; id -un >/dev/null; echo x > made; echo y > /tmp/y",
+        said = self.inside("cat /etc/os-release; ls /usr/bin; id -un >/tmp/name; echo x > made",
                            "--rootfs", self.image)
         self.assertEqual(said.split(), ["ID=tiny", "cat", "id", "ls", "sh"])
         self.assertEqual((self.work / "made").read_text(), "x\n")
@@ -130,16 +130,18 @@ class Outbox(Case):
 
     def test_a_line_on_stdout_adds_a_file(self):
         script = ("printf one > /tmp/r; printf two > r; printf 'ARTIFACT_'; sleep 0.1; echo PATH:/tmp/r; "
-                  "echo ARTIFACT_PATH:r; echo say ARTIFACT_PATH:/etc/passwd; echo ARTIFACT_PATH:/etc/group >&2")
+                  "printf own > /paddock/outbox/r; echo ARTIFACT_PATH:r; echo say ARTIFACT_PATH:/etc/passwd; "
+                  "echo ARTIFACT_PATH:/etc/group >&2")
         for flags in ("--mode", "virtual"), ("--isolation", "full"):
             self.assertIn("ARTIFACT_PATH:r\n", self.inside(script, *flags))
-            self.assertEqual(self.show("last")["outbox"], [listed("2-r", "two"), listed("r", "one")])
+            self.assertEqual(self.show("last")["outbox"],
+                             [listed("2-r", "one"), listed("3-r", "two"), listed("r", "own")])
 
     def test_such_a_line_reaches_only_plain_files_that_the_run_sees(self):
         (self.outside / "secret").write_text("hunter2")
         (self.work / ".env").write_text("hunter2")
-        self.inside(f"ln -s {self.outside}/secret link; mkfifo pipe; for p in {self.outside}/secret link pipe "
-                    "/dev/zero /proc/self/environ /proc/1/root/etc/passwd .env; do echo ARTIFACT_PATH:$p; done",
-                    "--hide", ".env")
+        self.inside(f"ln -s {self.outside}/secret link; mkfifo pipe; for p in {self.outside}/secret link "
+                    "pipe /dev/zero /proc/self/environ /proc/1/root/etc/passwd .env; "
+                    "do echo ARTIFACT_PATH:$p; done", "--hide", ".env")
         self.assertEqual([each for each in self.show("last")["outbox"] if each["size"]], [])
         self.assertGreaterEqual(sum("reason" in each for each in self.events("last", "artifact")), 6)

@@ -91,9 +91,8 @@ class Browse(StoryCase):
                     "offline")
         terminal = self.browse("last")
         terminal.press("3")
-        screen = terminal.expect("a.test", "b.test")
         for row in r"4 +0 +curl", r"4 +this run is offline", r"3 +3 +0B? +a\.test":
-            self.assertRegex(screen, row)
+            terminal.await_screen(re.compile(row).search, row)
         terminal.press("h", "j", "Enter")
         self.assertNotIn("a.test:80", terminal.expect('/"b.test"', "b.test:80").split("Screen after")[0])
 

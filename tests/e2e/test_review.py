@@ -51,9 +51,9 @@ class Both:
 
     def test_what_the_host_may_execute_is_flagged(self):
         run = self.change("mkdir .vscode; echo x | tee .envrc Makefile .vscode/tasks.json plain tool; "
-                          "chmod +x tool; ln -s /etc/passwd away")
+                          "chmod +x tool; ln -s /etc/passwd away; ln -s . a; ln -s a/.. up")
         self.assertEqual({path for path, each in self.changed(run).items() if "risk" in each},
-                         {".envrc", "Makefile", ".vscode/tasks.json", "tool", "away"})
+                         {".envrc", "Makefile", ".vscode/tasks.json", "tool", "away", "up"})
         self.assertIn("may execute .envrc", self.paddock("diff", run).stderr)
 
     def test_a_file_that_was_only_touched_is_no_change(self):
@@ -137,7 +137,7 @@ class Both:
     def test_rerun_goes_on_with_the_changes_and_the_home(self):
         first = self.change("echo more >> README; echo kept >> ~/note; cat ~/note; git commit -qam More",
                             "--home", "run")
-        second = self.objects("rerun", "--json", first)[0]
+        second = self.result("rerun", first)
         self.assertEqual(second["stdout"], "kept\nkept\n")
         self.assertEqual(self.show(second["id"])["rerunOf"], first)
         self.assert_one_line(self.paddock("diff", first, status=1), second["id"][-6:])
@@ -239,6 +239,10 @@ class Live(WorkspaceCase):
         self.assertEqual(list(self.changed(run)), ["README", "new", "notes"])
         self.command("git", "apply", "--reverse", "--check", input=done.stdout)
         self.assertEqual(self.git("status", "--short"), "M notes\n?? new")
+
+    def test_the_index_cannot_hide_a_change(self):
+        run = self.change("git update-index --assume-unchanged notes; : > notes")
+        self.assertEqual(list(self.changed(run)), ["notes"])
 
     def test_what_cannot_be_done_says_why(self):
         run = self.change("true")

@@ -1,7 +1,7 @@
 """Reviewing and applying from the dashboard."""
 
 from harness import IDLE
-from workspaces import LINES, WorkspaceCase
+from workspaces import AWAIT_GO, LINES, WorkspaceCase
 
 
 class Reviewing(WorkspaceCase):
@@ -19,13 +19,13 @@ class Reviewing(WorkspaceCase):
     def test_three_runs_commit_at_once_and_each_is_reviewed_and_applied(self):
         jobs = {"one": ("review", 2), "two": ("worktree", 10), "three": ("review", 19)}
         runs = {name: self.start(f"sed -i '{line}s/.*/by {name}/' notes; echo up; "
-                                 "until [ -e /paddock/inbox/go ]; do sleep 0.02; done; "
+                                 f"{AWAIT_GO}; "
                                  f"git commit -qam 'Work of {name}'", "--mode", mode, "--name", name)
                 for name, (mode, line) in jobs.items()}
         terminal = self.dashboard(120, 30)
         terminal.expect("notes is changed by both")
         for run in runs.values():
-            (self.state / "runs" / run / "inbox/go").touch()
+            self.let_go(run)
         self.assertEqual([self.wait(run)["exitCode"] for run in runs.values()], [0, 0, 0])
         for name in runs:
             terminal.press("/")
@@ -47,15 +47,15 @@ class Reviewing(WorkspaceCase):
         self.assertEqual(self.read("notes"), expected)
 
     def test_a_live_runs_changes_are_coloured_flagged_inert_and_follow_it(self):
-        run = self.start("printf 'x\\033]2;taken\\007\\n' > .envrc; until [ -e /paddock/inbox/go ]; do sleep 0.02; "
-                         f"done; echo y > later; {IDLE}", "--mode", "review")
+        run = self.start("printf 'x\\033]2;taken\\007\\n' > .envrc; "
+                         f"{AWAIT_GO}; echo y > later; {IDLE}", "--mode", "review")
         terminal = self.dashboard()
         self.await_selected(terminal, "sh|shop")
         terminal.press("d")
         self.assertRegex(terminal.expect(".envrc", "taken"), r"\.envrc.*!|!.*\.envrc")
         self.assertRegex(terminal.screen("-e"), r"\x1b\[[\d;]+m\+x")
         self.assertNotEqual(terminal.value("pane_title"), "taken")
-        (self.state / "runs" / run / "inbox/go").touch()
+        self.let_go(run)
         terminal.expect("later")
         terminal.press("A")
         terminal.expect("stop it first")

@@ -1,11 +1,11 @@
 """What the tests of review and worktree runs share."""
 
-import json
 import os
 import stat
 
 from dashboard import DashboardCase
 
+AWAIT_GO = "until [ -e /paddock/inbox/go ]; do sleep 0.02; done"
 LINES = "".join(f"line {number}\n" for number in range(1, 21))
 
 
@@ -46,13 +46,10 @@ class WorkspaceCase(DashboardCase):
 
     def change(self, script, *flags, **options):
         """Runs a shell script on a workspace that is kept apart, and returns the run's id."""
-        result = self.objects("run", "--json", "--mode", self.mode, *flags, "sh", "-ec", script, **options)
-        return result[0]["id"]
+        return self.result("run", "--mode", self.mode, *flags, "sh", "-ec", script, **options)["id"]
 
-    def objects(self, *argv, **options):
-        if argv[0] in ("run", "rerun"):
-            return [json.loads(self.paddock(*argv, **options).stdout)]
-        return super().objects(*argv, **options)
+    def let_go(self, run):
+        (self.state / "runs" / run / "inbox/go").touch()
 
     def changed(self, run, *flags):
         return {each["path"]: each for each in self.objects("diff", run, *flags) if "path" in each}

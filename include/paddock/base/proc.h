@@ -21,7 +21,7 @@ struct proc_info {
 	pid_t pid;
 	pid_t parent;
 	char name[64];
-	bool is_zombie;
+	bool is_zombie, is_asleep;
 	int threads;
 	int64_t cpu_us;	       /* its own */
 	int64_t reaped_cpu_us; /* of the children that it has waited for */

@@ -5,19 +5,6 @@
 #include "paddock/client/client.h"
 #include "paddock/workspace/apply.h"
 
-/* All zeros chooses all. */
-struct selection {
-	struct strv paths; /* below the workspace */
-	bool skips_ignored;
-};
-
-#define scoped_selection SCOPED(selection_free)
-
-static inline void selection_free(struct selection *selection)
-{
-	strv_free(&selection->paths);
-}
-
 /* Adds a path as it was typed: from the current folder if that is in the workspace, else from its
  * top. */
 int selection_add(struct selection *selection, const struct run *run, const char *typed,

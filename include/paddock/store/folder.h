@@ -11,6 +11,7 @@
 #define FOLDER_RECORD "run.json"
 #define FOLDER_JOURNAL "audit.jsonl"
 #define FOLDER_OUTBOX "outbox"
+#define FOLDER_ARTIFACTS "artifacts" /* notes of what Paddock has copied there */
 #define FOLDER_WORK "work"
 #define FOLDER_HOME "home"
 #define FOLDER_CHANGES "changes"

@@ -19,8 +19,7 @@ struct outcome {
 
 #define scoped_outcome SCOPED(outcome_free)
 
-/* With no `paths`, all of them, and the run's commits. */
-int apply_changes(const struct workspace *workspace, const struct strv *paths, bool skips_ignored,
+int apply_changes(const struct workspace *workspace, const struct selection *selection,
 		  struct outcome *outcome, struct error *err);
 
 /* Takes back the last apply, whole or interrupted, even of changes that have been discarded. */

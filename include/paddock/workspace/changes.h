@@ -5,6 +5,7 @@
 #include "paddock/workspace/workspace.h"
 
 #define SKIPPED_MAX 20
+#define APPLY_DRAFT ".paddock-apply" /* a file's name in the workspace until it is whole */
 
 struct change {
 	char *path; /* first, for node_path_order() */
@@ -29,6 +30,19 @@ struct changes {
 
 #define scoped_changes SCOPED(changes_free)
 
+/* All zeros chooses all files and commits. With any paths, it leaves the commits out. */
+struct selection {
+	struct strv paths; /* below the workspace */
+	bool skips_ignored, skips_files;
+};
+
+#define scoped_selection SCOPED(selection_free)
+
+static inline void selection_free(struct selection *selection)
+{
+	strv_free(&selection->paths);
+}
+
 /* All are chosen at first. If it `keeps_all`, even large files can still be shown after an apply.
  */
 int changes_load(struct changes *changes, const struct workspace *workspace, bool keeps_all,
@@ -37,9 +51,8 @@ int changes_load(struct changes *changes, const struct workspace *workspace, boo
 /* Finds those that only move a file. */
 void changes_pair(struct changes *changes);
 
-/* Keeps chosen those at or below `paths`, if there are any, and what they need. */
-int changes_choose(struct changes *changes, const struct strv *paths, bool skips_ignored,
-		   struct error *err);
+/* Keeps chosen those that are selected, and what they need. */
+int changes_choose(struct changes *changes, const struct selection *selection, struct error *err);
 struct change *changes_find(const struct changes *changes, const char *path);
 
 /* Whether a person is shown it. A folder goes without saying if something in it changed, and a

@@ -22,7 +22,7 @@ extern const char *const node_type_names[NODE_TYPE_COUNT];
 struct node {
 	enum node_type type;
 	mode_t mode; /* its permissions */
-	int64_t size, changed_ns;
+	int64_t size, changed_ns, modified_ns;
 	bool is_cut_off; /* it is absent since something on the way is no folder */
 	int root;	 /* borrowed, like the next */
 	const char *name;

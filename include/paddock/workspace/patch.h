@@ -15,6 +15,8 @@ struct patch_count {
 int patch_append(struct buf *out, const struct changes *changes, const struct change *change,
 		 bool whole, struct patch_count *count, struct error *err);
 
-/* What a change starts from: for a rename its other half, and the user's file if nothing else is
- * known. */
+/*
+ * What a change starts from: for a rename its other half, what was applied if the run has taken
+ * that back, and the user's file if nothing else is known.
+ */
 struct node patch_before(const struct changes *changes, const struct change *change);
