@@ -83,7 +83,7 @@ def run_end_to_end_test(stage, name, user):
     return f"{name} [{user.pw_name}]", failure
 
 
-def run_end_to_end_tests(paddock, words, in_vm, suite, one_user):
+def run_end_to_end_tests(paddock, words, in_vm, suite, turn):
     users = [pwd.getpwuid(os.geteuid())]
     if os.geteuid() == 0:
         users.append(pwd.getpwnam("nobody"))
@@ -101,7 +101,7 @@ def run_end_to_end_tests(paddock, words, in_vm, suite, one_user):
             jobs = [pool.submit(run_end_to_end_test, stage, test.id(), user)
                     for number, test in enumerate(tests)
                     for user in (users[:1] if getattr(test, "one_user_is_enough", False) else
-                                 [users[number % len(users)]] if one_user else users)]
+                                 users if turn is None else [users[(number + turn) % len(users)]])]
             for job in jobs:
                 yield job.result()
         for report in (stage / "reports").iterdir():
@@ -114,7 +114,8 @@ def main():
     parser.add_argument("--paddock", help="the program to test from end to end")
     parser.add_argument("--in-vm", action="store_true", help="run only the tests marked for the guest")
     parser.add_argument("--suite", default="e2e", help="the folder of the end-to-end tests")
-    parser.add_argument("--one-user", action="store_true", help="have the two users take turns")
+    parser.add_argument("--turn", type=int, choices=(0, 1),
+                        help="run each test as one user only, and in the other turn as the other")
     parser.add_argument("words", nargs="*", help="run only tests whose names hold one of these")
     arguments = parser.parse_args()
     sources = []
@@ -122,7 +123,7 @@ def main():
         sources.append(run_unit_tests(arguments.unit))
     if arguments.paddock:
         sources.append(run_end_to_end_tests(arguments.paddock, arguments.words, arguments.in_vm,
-                                            arguments.suite, arguments.one_user))
+                                            arguments.suite, arguments.turn))
 
     passed = failed = 0
     for source in sources:

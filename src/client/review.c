@@ -100,11 +100,12 @@ static int list_files(const struct changes *changes, const struct diff_handlers 
 		      void *context, struct error *err)
 {
 	for (size_t i = 0; i < 2 * changes->count; i++) {
-		const struct change *change = &changes->items[i % changes->count];
+		bool is_late = i >= changes->count;
+		const struct change *change = &changes->items[is_late ? i - changes->count : i];
 		scoped_buf struct buf patch = { 0 };
 		struct patch_count count;
 
-		if (!change_is_listed(change) || change->is_ignored != (i >= changes->count))
+		if (!change_is_listed(change) || change->is_ignored != is_late)
 			continue;
 		/* A live run's file may go while it is being read. */
 		if (patch_append(&patch, changes, change, handlers->wants_whole, &count, err) < 0) {

@@ -61,7 +61,7 @@ static void add_kernel(struct layout *layout, const struct run *run)
 	/* Files in memory count against the limit, and no kill frees them: so, under half of it. */
 	layout->reason = REASON_TEMPORARY;
 	if (run->plan.mode == MODE_VIRTUAL) {
-		static const char *const folders[] = { INSIDE_SCRATCH, "/tmp", "/var/tmp",
+		static const char *const folders[] = { (INSIDE_SCRATCH), "/tmp", "/var/tmp",
 						       "/dev/shm", "/run" };
 
 		layout_add(layout, (struct mount_op){ MOUNT_TMPFS, INSIDE_MEMORY,
