@@ -5,37 +5,31 @@
 // Snippets share this script's global scope. The block hides our names, and the copies outlast theirs.
 {
   const { process, Buffer, console, setImmediate } = globalThis;
-  const [fs, Module, net, os, path] = [
-    require("fs"), require("module"), require("net"), require("os"), require("path"),
-  ];
-  const [{ inspect, types }, vm] = [require("util"), require("vm")];
+  const [fs, Module, path, vm] = [require("fs"), require("module"), require("path"), require("vm")];
+  const { inspect, types } = require("util");
 
   const MAX_LINE_BYTES = 4 << 20;
   const MAX_DEPTH = 50;
   const MAX_CALLS = 8;
   const MAX_ERROR_CHARACTERS = 32_000;
-  const PACKAGES = path.join(os.homedir(), ".paddock/node");
+  const PACKAGES = path.join(require("os").homedir(), ".paddock/node");
   const TOO_LARGE = "the value is too large to send (over 4 MiB of JSON); send a part, or write it to a file";
 
-  /**
-   * @typedef {{ line: string, resolve(value: unknown): void, reject(error: string): void }} Call
-   * @typedef {{ calls: Map<number, Call>, abort: AbortController, onIdle?: (value?: unknown) => void }} Run
-   */
+  /** @typedef {{ line: string, resolve(value: unknown): void, reject(error: string): void }} Call */
+  /** @typedef {{ calls: Map<number, Call>, npm?: { kill(): void }, onIdle?(value?: unknown): void }} Run */
 
-  const channel = new net.Socket({ fd: 3 });
+  const channel = new (require("net").Socket)({ fd: 3 });
+  const localRequire = Module.createRequire(path.join(process.cwd(), "snippet"));
   const exit = process.exit.bind(process);
   const installed = new Set();
   const cleanExits = new WeakSet();
   /** What rewritten snippets reach as `$paddock`. @type {Record<string, any>} */
   const hooks = { import: importModule };
-  /** @type {string[] | undefined} */
-  let allowedImports;
-  /** @type {Run | undefined} */
-  let current;
-  /** @type {import("inspector").Session | undefined} */
-  let session;
-  let snippetCount = 0;
-  let callCount = 0;
+  const starter = new vm.Script("$paddock.start()", { filename: "paddock:start" });
+  let /** @type {string[] | undefined} */ allowedImports;
+  let /** @type {Run | undefined} */ current;
+  let /** @type {import("inspector").Session} */ session;
+  let [snippetCount, callCount] = [0, 0];
 
   /** One line of strict JSON, whatever the message holds. @param {object} message */
   function encode(message) {
@@ -86,13 +80,8 @@
 
   /** The stack, less the frames of the driver and of Node. @param {unknown} error */
   function describe(error) {
-    let text;
-    try {
-      text = error instanceof Error ? inspect(error) : `Uncaught ${inspect(error)}`;
-    } catch {
-      text = "Uncaught value that cannot be shown";
-    }
-    text = text.replace(/\n +at (?:.*[ (])?(?:\[stdin\]|node:|paddock:|<anonymous>\)).*?( \{)?$/gm, "$1");
+    const text = `${error instanceof Error ? "" : "Uncaught "}${inspect(error, { customInspect: false })}`
+      .replace(/\n +at (?:.*[ (])?(?:\[stdin\]|node:|paddock:|<anonymous>\)).*?( \{)?$/gm, "$1");
     const half = MAX_ERROR_CHARACTERS / 2;
     return text.length <= 2 * half ? text : `${text.slice(0, half)}\n[...]\n${text.slice(-half)}`;
   }
@@ -108,8 +97,7 @@
     }
   }
 
-  /** @param {string} code */
-  const compiles = (code) => !syntaxError(code);
+  const compiles = (/** @type {string} */ code) => !syntaxError(code);
 
   /** An escape is legal in a string, comment or property name, and not in a keyword.
    * @param {string} code @param {number} at */
@@ -138,10 +126,8 @@
    * @param {string} source */
   function rewriteDeclarations(source) {
     const functions = [];
-    let code = "";
-    let taken = 0;
-    // What has been rewritten since the last place known to lie between two top-level statements.
-    let open = "";
+    // `code` ends between two top-level statements, and `open` goes on from there to `source[taken]`.
+    let [code, open, taken] = ["", "", 0];
 
     for (const { 0: text, 1: clause, 2: specifier, 3: attributes, 4: className, 5: functionName, index = 0 }
       of source.matchAll(DECLARATION)) {
@@ -177,12 +163,11 @@
       compiles(`let ${name}`) && !compiles(`let ${name}; ${code}`));
   }
 
-  /** Makes a script of a snippet, with every line in its place. @param {string} source @param {string} name */
+  /** Makes a script of a snippet, keeping its line numbers. @param {string} source @param {string} name */
   function rewrite(source, name) {
     if (/^\s*\{[^]*\}\s*$/.test(source) && compiles(`(${source})`)) source = `(${source})`;
     const { code: declared, functions } = rewriteDeclarations(source);
-    let code = declared;
-    let returns = false;
+    let [code, returns] = [declared, false];
 
     const error = syntaxError(code);
     if (error) {
@@ -195,29 +180,24 @@
     for (const { 0: word, index = 0 } of keywords.reverse()) {
       if (!isKeyword(code, index)) continue;
       const [head, tail] = [code.slice(0, index), code.slice(index + word.length)];
-      if (word === "import") {
-        code = `${head}$paddock.import${tail}`;
-        continue;
-      }
-      // The loop runs the rest of the statement and then leaves, so we need not know where it ends.
-      // No label reaches into a function, so this compiles only in place of a top-level return.
+      // In place of `return`, this runs the rest of the statement and leaves, so we need not find its end.
+      // No label reaches into a function, so it compiles only at the top level.
       const leave = "for (let $again; ; $again = true) if ($again) break $snippet; else $paddock.returned =";
       const value = /^[ \t]*;/.test(tail) ? "null" : /^[ \t]*(?:[}\r\n]|\/\/|$)/.test(tail) ? "null;" : "";
-      const variant = `${head}${leave} ${value}${tail}`;
-      if (compiles(variant)) [code, returns] = [variant, true];
+      if (word === "import") code = `${head}$paddock.import${tail}`;
+      else if (compiles(head + leave + value + tail)) [code, returns] = [head + leave + value + tail, true];
     }
     const resets = uninitialized(source, declared).map((each) => `void (${each} = undefined);`).join("");
-    if (!returns) return resets + code;
     const exports = functions.map((each) => `void (globalThis.${each} = ${each});`).join("");
-    return `${resets} $snippet: {${exports}${code}\n}`;
+    return resets + (returns ? `$snippet: {${exports}${code}\n}` : code);
   }
 
   /** The inspector's REPL mode is the one way to await at the top level of a script.
    * @param {string} expression @returns {Promise<unknown[]>} */
   function evaluateAwaiting(expression) {
     if (!session) (session = new (localRequire("inspector").Session)()).connect();
-    const post = /** @type {(method: string, params: object, then?: (...args: any[]) => void) => void} */ (
-      session?.post.bind(session));
+    /** @type {(method: string, params: object, then?: (...args: any[]) => void) => void} */
+    const post = session.post.bind(session);
     const objectGroup = `snippet-${snippetCount}`;
 
     return new Promise((resolve, reject) => {
@@ -225,20 +205,16 @@
         if (failure) return reject(new Error(`the snippet cannot finish: ${failure.message}`));
         // The answer only refers to the value. Passing it to a function of ours yields the value itself.
         const { objectId, value, unserializableValue } = answer.exceptionDetails?.exception ?? answer.result;
+        const args = [{ objectId, value, unserializableValue }];
         hooks.receive = answer.exceptionDetails ? reject : (/** @type {unknown} */ found) => resolve([found]);
         post("Runtime.evaluate", { expression: "$paddock", objectGroup }, (_, { result }) => {
-          post("Runtime.callFunctionOn", {
-            objectId: result.objectId,
-            functionDeclaration: "function (value) { this.receive(value); }",
-            arguments: [{ objectId, value, unserializableValue }],
-          });
+          const functionDeclaration = "function (value) { this.receive(value); }";
+          post("Runtime.callFunctionOn", { objectId: result.objectId, functionDeclaration, arguments: args });
           post("Runtime.releaseObjectGroup", { objectGroup });
         });
       });
     });
   }
-
-  const starter = new vm.Script("$paddock.start()", { filename: "paddock:start" });
 
   /** @param {string} source */
   async function evaluate(source) {
@@ -253,23 +229,19 @@
     return "returned" in hooks ? hooks.returned : last;
   }
 
-  const localRequire = Module.createRequire(path.join(process.cwd(), "snippet"));
-
   /** Checks the guardrail, and names a file from which the module resolves. @param {string} specifier */
   function referrerOf(specifier) {
     const [top] = /^(?:@[^/]*\/)?[^/]*/.exec(specifier.replace(/^node:/, "")) ?? [""];
-    if (allowedImports && !allowedImports.some((each) => each.replace(/^node:/, "") === top)) {
-      const allowed = allowedImports.join(", ") || "nothing";
+    const allowed = allowedImports?.join(", ") || "nothing";
+    if (allowedImports && !allowedImports.some((each) => each.replace(/^node:/, "") === top))
       throw new Error(`the policy's code.imports does not allow '${specifier}'; it allows: ${allowed}`);
-    }
     const local = path.join(process.cwd(), "snippet");
     if (Module.isBuiltin(specifier) || /^[./#]|:/.test(specifier)) return local;
     // Node remembers a package.json that it failed to find, so it must not look before an install.
     const referrer = [local, path.join(PACKAGES, "snippet")].find((file) =>
       Module.createRequire(file).resolve.paths(top)?.some((folder) => fs.existsSync(path.join(folder, top))));
     if (referrer) return referrer;
-    const missing = new Error(`Cannot find module '${specifier}'; name its package in the requirements`);
-    throw Object.assign(missing, { code: "MODULE_NOT_FOUND" });
+    throw new Error(`Cannot find module '${specifier}'; name its package in the requirements`);
   }
 
   /** @param {unknown} specifier @param {object} [options] */
@@ -277,33 +249,32 @@
     // import() resolves from the module that calls it, and only a module's own code may call it.
     const referrer = referrerOf(String(specifier));
     const importer = /** @type {any} */ (new Module(referrer));
-    importer._compile("exports.load = (...args) => import(args[0], args[1]);\n//# sourceURL=paddock:", referrer);
+    importer._compile("exports.load = (name, how) => import(name, how);\n//# sourceURL=paddock:", referrer);
     return importer.exports.load(specifier, options);
   }
 
-  /** @param {string[]} specs @param {AbortSignal} signal */
-  async function install(specs, signal) {
+  /** @param {string[]} specs @param {Run} run */
+  async function install(specs, run) {
     const wanted = specs.filter((spec) => !installed.has(spec));
     const option = wanted.find((spec) => spec.trimStart().startsWith("-"));
     if (option) throw new Error(`the requirement '${option}' is refused: it starts with '-'`);
     if (wanted.length === 0) return;
 
     const args = ["install", "--prefix", PACKAGES, "--no-audit", "--no-fund", "--no-update-notifier"];
-    /** @type {typeof import("child_process")} */
-    const { execFile } = localRequire("child_process");
+    const { execFile } = /** @type {typeof import("child_process")} */ (localRequire("child_process"));
     await new Promise((resolve, reject) => {
-      execFile("npm", [...args, "--loglevel=error", ...wanted], { signal }, (error, out, errors) => {
+      run.npm = execFile("npm", [...args, "--loglevel=error", ...wanted], (error, out, errors) => {
         if (!error) return resolve(null);
         if (error.code === "ENOENT") return reject(new Error("cannot install requirements: npm is missing"));
         const lastLines = (out + errors).trim().split("\n").slice(-20).join("\n");
         reject(new Error(`npm could not install ${wanted.join(", ")}:\n${lastLines}`));
-      }).stdin?.end();
+      });
     });
     for (const spec of wanted) installed.add(spec);
   }
 
   /** @param {string} name @param {unknown[]} args */
-  function callHost(name, args) {
+  function callHost(name, ...args) {
     return new Promise((resolve, reject) => {
       // Made here, where the stack still shows the caller.
       const error = new Error(name);
@@ -313,7 +284,9 @@
         error.stack = error.stack?.replace(/.*/, () => `Error: ${name}: ${text}`);
         reject(Object.defineProperty(error, "message", { value: `${name}: ${text}` }));
       } });
-      if (current.calls.size <= MAX_CALLS) channel.write(line);
+      // Not at once: an interrupt can stop the snippet anywhere, and inside write() it would jam the channel.
+      const run = current;
+      if (run.calls.size <= MAX_CALLS) process.nextTick(() => run === current && channel.write(line));
     });
   }
 
@@ -323,39 +296,34 @@
     if (!current || !call) return;
     current.calls.delete(id);
     // The oldest calls are those in flight.
-    const calls = current.calls.values();
-    for (let place = 1; place < MAX_CALLS; place++) calls.next();
-    const next = calls.next().value;
+    const next = [...current.calls.values()][MAX_CALLS - 1];
     if (next) channel.write(next.line);
     if (error === undefined) call.resolve(value);
     else call.reject(error);
     if (current.calls.size === 0) current.onIdle?.();
   }
 
-  /** @param {Run | undefined} run @param {string} line */
-  function finish(run, line) {
+  /** @param {Run | undefined} run @param {object} outcome */
+  function finish(run, outcome) {
     if (!run || run !== current) return;
+    channel.write(encode({ type: "done", ...outcome }));
+    run.npm?.kill();
     current = undefined;
-    channel.write(line);
   }
 
-  function interrupt() {
-    const run = current;
-    finish(run, encode({ type: "done", ok: false, error: "Interrupted" }));
-    run?.abort.abort();
-  }
+  const interrupt = () => finish(current, { ok: false, error: "Interrupted" });
 
   /** @param {{ code: string, requirements?: string[] }} order */
   async function runSnippet({ code, requirements }) {
-    /** @type {Run} */
-    const run = (current = { calls: new Map(), abort: new AbortController() });
+    const run = (current = /** @type {Run} */ ({ calls: new Map() }));
     let outcome;
     try {
       if (requirements?.length) {
-        await install(requirements, run.abort.signal);
+        await install(requirements, run);
+        if (run !== current) return;
         channel.write(encode({ type: "installed" }));
       }
-      outcome = { ok: true, result: await evaluate(code) };
+      outcome = { ok: true, result: (await evaluate(code)) ?? null };
     } catch (/** @type {any} */ error) {
       if (error?.code === "ERR_SCRIPT_EXECUTION_INTERRUPTED") return interrupt();
       outcome = cleanExits.has(error) ? { ok: true, result: null } : { ok: false, error: describe(error) };
@@ -366,38 +334,42 @@
       await new Promise((resolve) => setImmediate(resolve));
     } while (run.calls.size > 0);
     try {
-      finish(run, encode({ type: "done", ...outcome, result: outcome.ok ? outcome.result ?? null : undefined }));
+      finish(run, outcome);
     } catch (error) {
-      finish(run, encode({ type: "done", ok: false, error: describe(error) }));
+      finish(run, { ok: false, error: describe(error) });
     }
   }
 
-  /** @param {string} name @param {unknown} value */
-  function defineGlobal(name, value) {
+  const defineGlobal = (/** @type {string} */ name, /** @type {unknown} */ value) =>
     Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
-  }
 
   /** @param {{ functions?: { name: string, description?: string }[], imports?: string[] }} order */
   function setUp({ functions = [], imports }) {
     allowedImports = imports;
     // `node -` offers every built-in module as a global, which would lead around the guardrail.
-    for (const name of imports ? Module.builtinModules : [])
-      if (![...(imports ?? []), "process", "console", "crypto"].includes(name))
-        Reflect.deleteProperty(globalThis, name);
+    const kept = [...(imports ?? Module.builtinModules), "process", "console", "crypto"];
+    for (const name of Module.builtinModules) if (!kept.includes(name)) Reflect.deleteProperty(global, name);
     // A `var` cannot replace a global that has only a getter.
     for (const name of ["crypto", "navigator"].filter((each) => each in globalThis))
-      Object.defineProperty(globalThis, name, { set: (value) => defineGlobal(name, value) });
+      Object.defineProperty(globalThis, name, { set(value) { defineGlobal(name, value); } });
     for (const { name, description } of functions)
-      defineGlobal(name, Object.assign((/** @type {unknown[]} */ ...args) => callHost(name, args), { description }));
+      defineGlobal(name, Object.assign(callHost.bind(null, name), { description }));
   }
 
-  const requireModule = (/** @type {string} */ name) => Module.createRequire(referrerOf(name))(name);
-  requireModule.resolve = (/** @type {string} */ name) => Module.createRequire(referrerOf(name)).resolve(name);
+  const requireModule = (/** @type {string} */ id) => Module.createRequire(referrerOf(id))(id);
+  requireModule.resolve = (/** @type {string} */ id) => Module.createRequire(referrerOf(id)).resolve(id);
   defineGlobal("require", Object.assign(requireModule, { cache: localRequire.cache, main: module }));
   Object.defineProperty(globalThis, "$paddock", { value: hooks });
 
-  // Node queues what a full pipe refuses, and `done` would overtake it.
-  for (const stream of [process.stdout, process.stderr]) Reflect.get(stream, "_handle")?.setBlocking(true);
+  // Node's own write() queues, so `done` could overtake it, and stalls for good if an interrupt lands in it.
+  for (const stream of [process.stdout, process.stderr]) {
+    Reflect.get(stream, "_handle")?.setBlocking(true);
+    stream.write = (/** @type {string | Uint8Array} */ data, /** @type {any[]} */ ...rest) => {
+      fs.writeFileSync(stream.fd, data, typeof rest[0] === "string" ? /** @type {any} */ (rest[0]) : "utf8");
+      if (typeof rest.at(-1) === "function") process.nextTick(rest.at(-1), null);
+      return true;
+    };
+  }
   process.exit = (status) => {
     const error = new Error(`the snippet called process.exit(${status ?? ""})`);
     if (!status) cleanExits.add(error);

@@ -61,7 +61,7 @@ def encode(message: dict[str, Any]) -> bytes:
             raise PaddockError(TOO_LARGE)
         if value is None or isinstance(value, (bool, str)):
             return value
-        if isinstance(value, numbers.Integral):
+        if isinstance(value, (int, numbers.Integral)):
             # Decimal has no limit on digits, and str(int) has.
             return int(value) if abs(int(value)) <= 2 ** 53 else str(decimal.Decimal(int(value)))
         if isinstance(value, float):
@@ -111,7 +111,8 @@ def describe(error: BaseException) -> str:
     for each in reports:
         frames = itertools.dropwhile(lambda frame: not frame.filename.startswith("<snippet"), each.stack)
         each.stack[:] = [frame for frame in frames if frame.filename != describe.__code__.co_filename]
-        reports += filter(None, [each.__cause__, each.__context__, *(getattr(each, "exceptions", 0) or ())])
+        reports += filter(None, [each.__cause__, each.__context__])
+        reports += getattr(each, "exceptions", None) or []
     text = "".join(report.format()).rstrip()
     half = MAX_ERROR_CHARACTERS // 2
     return text if len(text) <= 2 * half else f"{text[:half]}\n[...]\n{text[-half:]}"
@@ -168,8 +169,8 @@ def compile_snippet(source: str, filename: str, functions: set[str]) -> types.Co
                 wrapper = statement("__settle__()", node).value
                 wrapper.args, node.value = [node.value], wrapper
     if tree.body and isinstance(last := tree.body[-1], ast.Expr):
-        tree.body[-1] = assignment = statement("__result__ = None", last)
-        assignment.value = last.value
+        result = ast.copy_location(ast.Name("__result__", ast.Store()), last)
+        tree.body[-1] = ast.copy_location(ast.Assign([result], last.value), last)
     try:
         code: types.CodeType = compile(tree, filename, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, True)
         return code
