@@ -4,7 +4,8 @@
 
 // Snippets share this script's global scope. The block hides our names, and the copies outlast theirs.
 {
-  const { process, Buffer, console, setImmediate } = globalThis;
+  const { Array, Buffer, Error, JSON, Map, Number, Object, Promise, Set, String } = globalThis;
+  const { console, process, setImmediate } = globalThis;
   const [fs, Module, path, vm] = [require("fs"), require("module"), require("path"), require("vm")];
   const { inspect, types } = require("util");
 
@@ -172,7 +173,9 @@
     const error = syntaxError(code);
     if (error) {
       const lines = source.trimEnd().split("\n");
-      const number = Math.min(Number(/^line:(\d+)/.exec(error.stack ?? "")?.[1] ?? 1), lines.length);
+      const reported = Number(/^line:(\d+)/.exec(error.stack ?? "")?.[1] ?? 1);
+      const number = Math.min(reported, lines.length);
+      if (reported > number) error.message = "Unexpected end of input";
       error.stack = `${error}\n    at ${name}:${number}\n${lines[number - 1]}`;
       throw error;
     }
@@ -225,7 +228,8 @@
     hooks.start = /\bawait\b/.test(code)
       ? () => evaluateAwaiting(`${code}\n//# sourceURL=${filename}`)
       : () => [vm.runInThisContext(code, { filename, displayErrors: false })];
-    const [last] = await starter.runInThisContext({ breakOnSigint: true, displayErrors: false });
+    // Watching for SIGINT costs a thread, which code with no loop and no call does not need.
+    const [last] = await starter.runInThisContext({ breakOnSigint: /[(`]/.test(code), displayErrors: false });
     return "returned" in hooks ? hooks.returned : last;
   }
 
