@@ -94,6 +94,11 @@ void json_set_string(json_object *object, const char *key, const char *value)
 		json_set(object, key, json_object_new_string(value));
 }
 
+void json_set_buf(json_object *object, const char *key, const struct buf *value)
+{
+	json_set(object, key, json_object_new_string_len(buf_text(value), (int)value->length));
+}
+
 void json_set_int(json_object *object, const char *key, int64_t value)
 {
 	json_set(object, key, json_object_new_int64(value));

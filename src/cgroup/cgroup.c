@@ -31,27 +31,27 @@ enum figure {
 
 /* Where each figure is found, in v1 and in v2: a file, and the key of its line if it has many. */
 static const struct {
-	enum cgroup_job job;
+	enum cgroup_duty duty;
 	struct {
 		const char *file, *key;
 	} in[2];
 } figures[] = {
-	[MEMORY_NOW] = { JOB_MEMORY,
+	[MEMORY_NOW] = { DUTY_MEMORY,
 			 { { "memory.usage_in_bytes", "" }, { "memory.current", "" } } },
-	[MEMORY_PEAK] = { JOB_MEMORY,
+	[MEMORY_PEAK] = { DUTY_MEMORY,
 			  { { "memory.max_usage_in_bytes", "" }, { "memory.peak", "" } } },
-	[OOM_KILLS] = { JOB_MEMORY,
+	[OOM_KILLS] = { DUTY_MEMORY,
 			{ { "memory.oom_control", "\noom_kill " },
 			  { "memory.events", "\noom_kill " } } },
-	[PIDS_NOW] = { JOB_PIDS, { { "pids.current", "" }, { "pids.current", "" } } },
-	[PID_REFUSALS] = { JOB_PIDS, { { "pids.events", "max " }, { "pids.events", "max " } } },
-	[CPU_TIME] = { JOB_CPU_TIME, { { "cpuacct.usage", "" }, { "cpu.stat", "usage_usec " } } },
-	[THROTTLED_TIME] = { JOB_CPU_LIMIT,
+	[PIDS_NOW] = { DUTY_PIDS, { { "pids.current", "" }, { "pids.current", "" } } },
+	[PID_REFUSALS] = { DUTY_PIDS, { { "pids.events", "max " }, { "pids.events", "max " } } },
+	[CPU_TIME] = { DUTY_CPU_TIME, { { "cpuacct.usage", "" }, { "cpu.stat", "usage_usec " } } },
+	[THROTTLED_TIME] = { DUTY_CPU_LIMIT,
 			     { { "cpu.stat", "throttled_time " },
 			       { "cpu.stat", "throttled_usec " } } },
 };
 
-/* One folder, which may do several jobs. */
+/* One folder, which may do several duties. */
 struct node {
 	char *path;
 	int version;
@@ -60,9 +60,9 @@ struct node {
 };
 
 struct cgroup {
-	struct node nodes[JOB_COUNT];
+	struct node nodes[DUTY_COUNT];
 	size_t node_count;
-	const struct node *doing[JOB_COUNT];
+	const struct node *doing[DUTY_COUNT];
 	struct polling polling;
 	int64_t memory_peak;
 };
@@ -124,9 +124,9 @@ static int limit_memory(const struct node *node, int64_t bytes, struct error *er
 
 static int apply_limits(struct cgroup *cgroup, const struct limits *limits, struct error *err)
 {
-	const struct node *memory = cgroup->doing[JOB_MEMORY];
-	const struct node *pids = cgroup->doing[JOB_PIDS];
-	const struct node *cpu = cgroup->doing[JOB_CPU_LIMIT];
+	const struct node *memory = cgroup->doing[DUTY_MEMORY];
+	const struct node *pids = cgroup->doing[DUTY_PIDS];
+	const struct node *cpu = cgroup->doing[DUTY_CPU_LIMIT];
 
 	cgroup->polling.memory_limit = memory ? 0 : limits->memory;
 	cgroup->polling.pids_limit = pids ? 0 : limits->pids;
@@ -146,12 +146,12 @@ struct cgroup *cgroup_create(const struct cgroup_site *site, const char *name,
 	struct cgroup *cgroup = xcalloc(1, sizeof(*cgroup));
 	bool made = true;
 
-	for (int job = 0; made && job < JOB_COUNT; job++) {
-		if (!site->folder[job] || (job == JOB_CPU_LIMIT && !limits->cpu_milli))
+	for (int duty = 0; made && duty < DUTY_COUNT; duty++) {
+		if (!site->folder[duty] || (duty == DUTY_CPU_LIMIT && !limits->cpu_milli))
 			continue;
-		cgroup->doing[job] = make_node(cgroup, site->folder[job], name, site->version[job],
-					       err);
-		made = cgroup->doing[job] != NULL;
+		cgroup->doing[duty] = make_node(cgroup, site->folder[duty], name,
+						site->version[duty], err);
+		made = cgroup->doing[duty] != NULL;
 	}
 	if (made && apply_limits(cgroup, limits, err) == 0)
 		return cgroup;
@@ -161,19 +161,19 @@ struct cgroup *cgroup_create(const struct cgroup_site *site, const char *name,
 
 enum limits_by cgroup_limits_by(const struct cgroup *cgroup)
 {
-	const struct node *memory = cgroup->doing[JOB_MEMORY];
+	const struct node *memory = cgroup->doing[DUTY_MEMORY];
 
 	return !memory ? LIMITS_POLLING : memory->version == 2 ? LIMITS_CGROUP2 : LIMITS_CGROUP1;
 }
 
-bool cgroup_does(const struct cgroup *cgroup, enum cgroup_job job)
+bool cgroup_does(const struct cgroup *cgroup, enum cgroup_duty duty)
 {
-	return cgroup->doing[job] != NULL;
+	return cgroup->doing[duty] != NULL;
 }
 
 struct cgroup_door cgroup_door(const struct cgroup *cgroup)
 {
-	struct cgroup_door door = { .first_is_v2 = cgroup_does(cgroup, JOB_TREE) };
+	struct cgroup_door door = { .first_is_v2 = cgroup_does(cgroup, DUTY_TREE) };
 
 	if (door.first_is_v2)
 		door.fds[door.count++] = cgroup->nodes[0].dir;
@@ -217,7 +217,7 @@ void cgroup_follow(struct cgroup *cgroup, pid_t root)
 
 static int64_t read_figure(const struct cgroup *cgroup, enum figure figure, int64_t fallback)
 {
-	const struct node *node = cgroup->doing[figures[figure].job];
+	const struct node *node = cgroup->doing[figures[figure].duty];
 
 	if (!node)
 		return fallback;
@@ -237,7 +237,8 @@ void cgroup_read(struct cgroup *cgroup, struct usage *usage)
 {
 	const struct usage *polled = &cgroup->polling.usage;
 
-	if (!cgroup->doing[JOB_MEMORY] || !cgroup->doing[JOB_PIDS] || !cgroup->doing[JOB_CPU_TIME])
+	if (!cgroup->doing[DUTY_MEMORY] || !cgroup->doing[DUTY_PIDS] ||
+	    !cgroup->doing[DUTY_CPU_TIME])
 		polling_read(&cgroup->polling);
 	usage->cpu_us = read_figure(cgroup, CPU_TIME, polled->cpu_us);
 	usage->throttled_ms = read_figure(cgroup, THROTTLED_TIME, 0) / 1000;
@@ -259,15 +260,15 @@ struct cgroup_hits cgroup_hits(const struct cgroup *cgroup)
 /* v1's freezer is never used: what it has frozen would survive the keeper. */
 bool cgroup_freeze(const struct cgroup *cgroup, bool frozen)
 {
-	const struct node *tree = cgroup->doing[JOB_TREE];
+	const struct node *tree = cgroup->doing[DUTY_TREE];
 
 	return tree && fs_write(tree->dir, "cgroup.freeze", frozen ? "1" : "0") == 0;
 }
 
 void cgroup_kill(const struct cgroup *cgroup)
 {
-	if (cgroup->doing[JOB_TREE])
-		fs_write(cgroup->doing[JOB_TREE]->dir, "cgroup.kill", "1");
+	if (cgroup->doing[DUTY_TREE])
+		fs_write(cgroup->doing[DUTY_TREE]->dir, "cgroup.kill", "1");
 }
 
 static void kill_members(const char *path)

@@ -13,18 +13,18 @@
 
 #define KEEPERS_LEAF "paddock-keepers"
 
-static const char *const v1_controllers[JOB_COUNT] = {
-	[JOB_MEMORY] = "memory",
-	[JOB_PIDS] = "pids",
-	[JOB_CPU_LIMIT] = "cpu",
-	[JOB_CPU_TIME] = "cpuacct",
+static const char *const v1_controllers[DUTY_COUNT] = {
+	[DUTY_MEMORY] = "memory",
+	[DUTY_PIDS] = "pids",
+	[DUTY_CPU_LIMIT] = "cpu",
+	[DUTY_CPU_TIME] = "cpuacct",
 };
 
 /* Freezing, killing and CPU time need no controller in v2. */
-static const char *const v2_controllers[JOB_COUNT] = {
-	[JOB_MEMORY] = "memory",
-	[JOB_PIDS] = "pids",
-	[JOB_CPU_LIMIT] = "cpu",
+static const char *const v2_controllers[DUTY_COUNT] = {
+	[DUTY_MEMORY] = "memory",
+	[DUTY_PIDS] = "pids",
+	[DUTY_CPU_LIMIT] = "cpu",
 };
 
 struct machine {
@@ -142,12 +142,12 @@ static void claim_v2(struct cgroup_site *site, const char *folder, const pid_t *
 	/* Without memory, the others make a busy cgroup a thread root, closed to all. */
 	bool controls = lists_controller(dir, "cgroup.controllers", "memory") &&
 			enable(dir, "memory", ours, count);
-	for (int job = 0; job < JOB_COUNT; job++) {
-		if (v2_controllers[job] &&
-		    !(controls && enable(dir, v2_controllers[job], ours, count)))
+	for (int duty = 0; duty < DUTY_COUNT; duty++) {
+		if (v2_controllers[duty] &&
+		    !(controls && enable(dir, v2_controllers[duty], ours, count)))
 			continue;
-		site->folder[job] = xstrdup(folder);
-		site->version[job] = 2;
+		site->folder[duty] = xstrdup(folder);
+		site->version[duty] = 2;
 	}
 }
 
@@ -163,7 +163,7 @@ static int claim_delegated(struct cgroup_site *site, const char *folder, const p
 {
 	if (folder[0] == '/' && is_v2(folder))
 		claim_v2(site, folder, ours, count);
-	if (!site->folder[JOB_TREE])
+	if (!site->folder[DUTY_TREE])
 		return error_set(err, "PADDOCK_CGROUP: %s is not a v2 cgroup that you may write",
 				 folder);
 	return 0;
@@ -189,11 +189,11 @@ int cgroup_site_open(struct cgroup_site *site, const pid_t *ours, size_t count, 
 		claim_v2(site, str_eq(path_base(unified), KEEPERS_LEAF) ? parent : unified, ours,
 			 count);
 	}
-	for (int job = 0; job < JOB_COUNT; job++) {
-		if (site->folder[job] || !v1_controllers[job])
+	for (int duty = 0; duty < DUTY_COUNT; duty++) {
+		if (site->folder[duty] || !v1_controllers[duty])
 			continue;
-		site->folder[job] = own_folder(&machine, v1_controllers[job]);
-		site->version[job] = 1;
+		site->folder[duty] = own_folder(&machine, v1_controllers[duty]);
+		site->version[duty] = 1;
 	}
 	strv_free(&machine.memberships);
 	strv_free(&machine.mounts);
@@ -202,15 +202,15 @@ int cgroup_site_open(struct cgroup_site *site, const pid_t *ours, size_t count, 
 
 void cgroup_site_folders(const struct cgroup_site *site, struct strv *folders)
 {
-	for (int job = 0; job < JOB_COUNT; job++)
-		if (site->folder[job])
-			strv_push_unique(folders, site->folder[job]);
+	for (int duty = 0; duty < DUTY_COUNT; duty++)
+		if (site->folder[duty])
+			strv_push_unique(folders, site->folder[duty]);
 }
 
 void cgroup_site_close(struct cgroup_site *site)
 {
-	for (int job = 0; job < JOB_COUNT; job++)
-		free(TAKE(site->folder[job]));
+	for (int duty = 0; duty < DUTY_COUNT; duty++)
+		free(TAKE(site->folder[duty]));
 }
 
 bool cgroup_scope_command(struct strv *argv)

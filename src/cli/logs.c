@@ -4,6 +4,7 @@
 #include "paddock/cli/shared.h"
 #include "paddock/client/feed.h"
 #include "paddock/client/find.h"
+#include "paddock/client/jobs.h"
 #include "paddock/store/recording.h"
 
 #include <inttypes.h>
@@ -14,6 +15,8 @@ struct follower {
 	struct loop loop;
 	struct feed feed;
 	struct playback playback;
+	const struct client *client;
+	const char *job; /* its id, if only that is wanted */
 	enum { AS_BYTES, AS_INERT_TEXT, AS_JSON } form;
 	struct text_filter filter;
 	struct buf unsent; /* for JSON: the start of a character */
@@ -51,12 +54,25 @@ static void print_bytes(struct follower *follower, const char *bytes, size_t len
 	}
 }
 
+/* A job that has printed nothing yet has no folder. It is listed for as long as it may. */
+static bool job_goes_on(struct follower *follower)
+{
+	const struct snapshot *snapshot = &follower->feed.snapshot;
+
+	if (follower->playback.dir < 0)
+		playback_open(&follower->playback,
+			      job_open_recording(follower->client, snapshot->run.id, follower->job),
+			      0);
+	return snapshot_request(snapshot, follower->job) != NULL;
+}
+
 static void catch_up(void *context)
 {
 	struct follower *follower = context;
 	char chunk[65536];
 	int64_t skipped;
 	ssize_t got;
+	bool goes_on = !follower->job || job_goes_on(follower);
 
 	do {
 		got = playback_read(&follower->playback, chunk, sizeof(chunk), &skipped);
@@ -64,8 +80,30 @@ static void catch_up(void *context)
 			say("%" PRId64 " bytes of output were not kept here", skipped);
 		print_bytes(follower, chunk, (size_t)got);
 	} while (got > 0 && !ferror(stdout));
-	if (fflush(stdout) != 0 || !run_is_live(&follower->feed.snapshot.run))
+	if (fflush(stdout) != 0 || !goes_on || !run_is_live(&follower->feed.snapshot.run))
 		loop_stop(&follower->loop);
+}
+
+static int find(struct follower *follower, const char *word, struct error *err)
+{
+	struct snapshot *snapshot = &follower->feed.snapshot;
+	scoped_free char *short_id = xstrndup(word, RUN_SHORT_ID_LENGTH);
+
+	follower->job = request_id_is_valid(word) ? word : NULL;
+	if (client_find(follower->client, follower->job ? short_id : word, &snapshot->run, err) < 0)
+		return -1;
+	if (!follower->job) {
+		playback_open(&follower->playback,
+			      client_open_folder(follower->client, snapshot->run.id, err), 0);
+		return follower->playback.dir < 0 ? -1 : 0;
+	}
+	if (snapshot_refresh(snapshot, follower->client, err) < 0)
+		return -1;
+	if (!job_goes_on(follower) && follower->playback.dir < 0)
+		return error_set(err,
+				 "no output of %s is kept: it printed none, or is no recent job",
+				 word);
+	return 0;
 }
 
 static int print_all(struct follower *follower, const struct call *call, struct error *err)
@@ -74,11 +112,7 @@ static int print_all(struct follower *follower, const struct call *call, struct 
 	struct run *run = &follower->feed.snapshot.run;
 	scoped_buf struct buf rest = { 0 };
 
-	if (client_find(&call->client, call->operands.items[0], run, err) < 0 ||
-	    loop_open(&follower->loop, err) < 0)
-		return -1;
-	playback_open(&follower->playback, client_open_folder(&call->client, run->id, err), 0);
-	if (follower->playback.dir < 0)
+	if (find(follower, call->operands.items[0], err) < 0 || loop_open(&follower->loop, err) < 0)
 		return -1;
 	catch_up(follower);
 	if (call_option(call, "follow")) {
@@ -89,8 +123,8 @@ static int print_all(struct follower *follower, const struct call *call, struct 
 	print_piece(follower, true);
 	text_filter_finish(&follower->filter, &rest);
 	fputs(buf_text(&rest), stdout);
-	if (!run_is_live(run) && run->status.output_bytes > follower->playback.position &&
-	    !ferror(stdout))
+	if (!follower->job && !run_is_live(run) &&
+	    run->status.output_bytes > follower->playback.position && !ferror(stdout))
 		say("the last %" PRId64 " bytes of output were not kept",
 		    run->status.output_bytes - follower->playback.position);
 	return 0;
@@ -100,7 +134,8 @@ static int run(struct call *call, struct error *err)
 {
 	struct follower follower = { .loop.epoll = -1,
 				     .feed.wants_routine = true,
-				     .playback = PLAYBACK_INIT };
+				     .playback = PLAYBACK_INIT,
+				     .client = &call->client };
 
 	if (call_option(call, "json"))
 		follower.form = AS_JSON;
@@ -118,8 +153,8 @@ static int run(struct call *call, struct error *err)
 
 const struct command command_logs = {
 	.name = "logs",
-	.operands = "RUN",
-	.summary = "print what a run has printed",
+	.operands = "RUN|JOB",
+	.summary = "print what a run, or one command that exec gave it, has printed",
 	.details = "Into a pipe or a file the bytes are exact. On a terminal, control codes are "
 		   "made inert.",
 	.options = OPTIONS({ "follow", 'f', NULL, "go on until the run ends" },

@@ -27,7 +27,8 @@ static int dispatch(struct call *call, char *const *words, struct error *err)
 		return 0;
 	}
 	/* Only for the widths of characters, which a launch has no time or use for. */
-	if (!call->command->takes_command && call->command != &command_hook)
+	if (!call->command->takes_command && call->command != &command_hook &&
+	    call->command != &command_exec)
 		setlocale(LC_CTYPE, "");
 	if (!call->command->is_stateless && client_open(&call->client, err) < 0)
 		return -1;

@@ -28,6 +28,7 @@ const struct option_spec sandbox_options[] = {
 	{ "pids", 0, "N", "limit processes and threads (default: 4096)" },
 	{ "disk", 0, "SIZE", "end it once it has written so much; in virtual mode, a cap" },
 	{ "timeout", 0, "TIME", "stop it after so long, as 10m" },
+	{ "idle", 0, "TIME", "stop it once it has had nothing to do for so long" },
 	{ "ask-timeout", 0, "TIME", "deny a request after so long (5m; 12h on a tty)" },
 	{ "no-ask", 0, NULL, "deny at once what would wait for a person" },
 	{ 0 },

@@ -39,9 +39,10 @@ static void print_request(const struct run *run, const struct request *request)
 			   request_headline(request),
 			   countdown_format(request->expires_ms - now_ms, time));
 	else
-		print_line("%s  running  %s has run OUTSIDE THE SANDBOX for %s (%.0f%% CPU, %s, "
+		print_line("%s  running  %s has run %s for %s (%.0f%% CPU, %s, "
 			   "%" PRId64 " pids)",
 			   request->id, run->plan.name,
+			   request_is_outside(request) ? "OUTSIDE THE SANDBOX" : "in its sandbox",
 			   duration_format(now_ms - request->started_ms, time),
 			   request->usage.cpu_percent, size_format(request->usage.memory, memory),
 			   request->usage.pids);

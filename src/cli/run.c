@@ -98,9 +98,8 @@ static void print_result(const struct run *run, const struct capture captures[2]
 	for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
 		scoped_buf struct buf text = { 0 };
 
-		truncated |= capture_text(&captures[i], &text);
-		json_set(result, keys[i],
-			 json_object_new_string_len(buf_text(&text), (int)text.length));
+		truncated |= capture_text(&captures[i], CAPTURE_ENDS, &text);
+		json_set_buf(result, keys[i], &text);
 	}
 	json_set_bool(result, "truncated", truncated);
 	json_set_int(result, "durationMs", run->status.duration_ms);

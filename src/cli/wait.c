@@ -56,6 +56,9 @@ int report_end(const struct run *run)
 	else if (status->end_reason == END_DISK)
 		say("the run wrote more than --disk lets it, which was %s",
 		    size_format(run->plan.limits.disk, text));
+	else if (status->end_reason == END_IDLE)
+		say("the run ended after %s with nothing to do",
+		    duration_format(limits_for_jobs(&run->plan.limits).idle_ms, text));
 	else if (status->end_reason == END_LOST)
 		say("the run was lost: its keeper died, and took the run with it");
 	else if (status->end_reason == END_STOPPED || status->end_reason == END_KILLED)

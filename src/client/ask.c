@@ -2,11 +2,11 @@
 
 #include "paddock/base/fs.h"
 #include "paddock/base/proc.h"
-#include "paddock/base/pump.h"
 #include "paddock/base/user.h"
 #include "paddock/client/stdio.h"
 #include "paddock/store/folder.h"
 #include "paddock/wire/message.h"
+#include "paddock/wire/remote.h"
 #include "paddock/wire/socket.h"
 
 #include <errno.h>
@@ -19,72 +19,54 @@
 
 struct session {
 	struct loop loop;
-	struct watch gate;
+	struct remote remote;
 	struct input input;
-	struct pump out, err;
-	struct message last;
-	struct error *error;
-	bool failed;
 };
 
-static void settle(void *context)
+static void feed(void *context, int to, int unread)
 {
 	struct session *session = context;
 
-	if (!watch_is_open(&session->gate) && !pump_is_open(&session->out) &&
-	    !pump_is_open(&session->err))
-		loop_stop(&session->loop);
+	input_open(&session->input, &session->loop, to, unread, false);
 }
 
-static void on_last_word(void *context)
+static void on_done(void *context)
 {
-	struct session *session = context;
-
-	session->failed = message_expect(session->gate.fd, MSG_EXITED, &session->last,
-					 session->error) < 0;
-	pump_drain(&session->out);
-	pump_drain(&session->err);
-	watch_close(&session->gate);
-	settle(session);
+	loop_stop(&((struct session *)context)->loop);
 }
 
-static void start_pump(struct session *session, struct pump *pump, struct message *started, int fd)
+static int take_outcome(const struct remote *remote, struct ask_outcome *outcome, struct error *err)
 {
-	int from = message_take_fd(started, (size_t)fd);
+	const char *problem = json_get_string(remote->outcome, "text", NULL);
+	int reason = STR_INDEX(end_reason_names,
+			       json_get_string(remote->outcome, "endReason", NULL));
 
-	fd_set_nonblocking(from);
-	pump_open(pump, &session->loop, from, stdio_reopen(fd, O_WRONLY), settle, session);
+	outcome->end_reason = reason < 0 ? END_EXIT : (enum end_reason)reason;
+	outcome->exit_code = (int)json_get_int(remote->outcome, "exitCode", STATUS_PADDOCK_FAILED);
+	if (problem)
+		return error_set(err, "%s", problem);
+	*err = remote->failure;
+	return remote->outcome ? 0 : -1;
 }
 
-static int carry(int gate, struct message *started, struct ask_outcome *outcome, struct error *err)
+static int carry(int gate, struct ask_outcome *outcome, struct error *err)
 {
-	struct session session = { .error = err };
+	static const struct remote_handlers handlers = { .feed = feed, .done = on_done };
+	struct session session = { 0 };
 
 	if (loop_open(&session.loop, err) < 0)
 		return -1;
 	signal(SIGPIPE, SIG_IGN);
-	input_open(&session.input, &session.loop, message_take_fd(started, 0), started->fds[3],
-		   false);
-	start_pump(&session, &session.out, started, STDOUT_FILENO);
-	start_pump(&session, &session.err, started, STDERR_FILENO);
-	watch_open(&session.gate, &session.loop, fd_dup(gate), on_last_word, &session);
-	watch_want(&session.gate, EPOLLIN);
+	remote_open(&session.remote, &session.loop, fd_dup(gate), &handlers, &session);
+	session.remote.outputs[0] = stdio_reopen(STDOUT_FILENO, O_WRONLY);
+	session.remote.outputs[1] = stdio_reopen(STDERR_FILENO, O_WRONLY);
 
-	bool failed = loop_run(&session.loop, err) < 0 || session.failed ||
-		      pumps_check(&session.out, &session.err, err) < 0;
-	const char *problem = json_get_string(session.last.body, "text", NULL);
-	int reason = STR_INDEX(end_reason_names,
-			       json_get_string(session.last.body, "endReason", NULL));
-
-	outcome->end_reason = reason < 0 ? END_EXIT : (enum end_reason)reason;
-	outcome->exit_code = (int)json_get_int(session.last.body, "exitCode",
-					       STATUS_PADDOCK_FAILED);
-	if (problem)
-		error_set(err, "%s", problem);
-	message_free(&session.last);
+	int result = loop_run(&session.loop, err) < 0 ? -1 :
+							take_outcome(&session.remote, outcome, err);
+	remote_close(&session.remote);
 	input_close(&session.input);
 	loop_close(&session.loop);
-	return failed || problem ? -1 : 0;
+	return result;
 }
 
 static int connect_to_gate(struct error *err)
@@ -102,7 +84,6 @@ static int connect_to_gate(struct error *err)
 static int ask(json_object *request, struct ask_outcome *outcome, struct error *err)
 {
 	scoped_json json_object *owned = request;
-	scoped_message struct message started = { 0 };
 	scoped_fd int gate = connect_to_gate(err);
 
 	if (gate < 0)
@@ -110,9 +91,7 @@ static int ask(json_object *request, struct ask_outcome *outcome, struct error *
 	if (message_send(gate, TAKE(owned), NULL, 0, err) < 0)
 		return err->code != EMSGSIZE ? -1 :
 					       error_set(err, "it is too long to show to anybody");
-	if (message_expect(gate, MSG_STARTED, &started, err) < 0)
-		return -1;
-	return carry(gate, &started, outcome, err);
+	return carry(gate, outcome, err);
 }
 
 int ask_host(const struct strv *argv, const char *words, bool is_forwarded,

@@ -7,6 +7,7 @@
 #include "paddock/model/event.h"
 #include "paddock/sandbox/view.h"
 #include "paddock/store/folder.h"
+#include "paddock/store/keys.h"
 #include "paddock/store/metrics.h"
 #include "paddock/store/record.h"
 #include "paddock/store/recording.h"
@@ -178,7 +179,11 @@ int client_remove(const struct client *client, const struct run *run, struct err
 	scoped_fd int dir = client_open_folder(client, run->id, err);
 	scoped_fd int lock = dir < 0 ? -1 : folder_lock_work(dir, err);
 
-	return lock < 0 && err->code == EBUSY ? -1 : folder_remove(&client->state, run->id, err);
+	if ((lock < 0 && err->code == EBUSY) || folder_remove(&client->state, run->id, err) < 0)
+		return -1;
+	if (run->plan.key)
+		key_forget(&client->state, run->plan.key, run->id);
+	return 0;
 }
 
 bool client_remove_damaged(const struct client *client, const char *id)

@@ -56,7 +56,8 @@ static void match_names(const struct client *client, const struct strv *ids, con
 		    (live_only && !run_is_live(&run)))
 			continue;
 		scoped_free char *heir = path_join(run.id, FOLDER_HEIR);
-		if (str_eq(run.plan.name, word) && !fs_exists(client->state.runs, heir))
+		if ((str_eq(run.plan.name, word) || (run.plan.key && str_eq(run.plan.key, word))) &&
+		    !fs_exists(client->state.runs, heir))
 			strv_push(matches, run.id);
 		if (live_only)
 			continue;

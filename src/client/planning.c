@@ -212,7 +212,8 @@ int plan_adopt(struct plan *plan, const struct layers *layers, bool is_trial, st
 	for (const struct setting *setting = policy->settings;
 	     setting < policy->settings + policy->count; setting++) {
 		/* A limit that nobody asked for is kept only where that costs nothing. */
-		bool is_unasked = str_after(setting->key->path, "limits.") &&
+		bool is_unasked = setting->key->takes_numbers &&
+				  !str_after(setting->key->path, "ask.") &&
 				  str_eq(setting->source, SOURCE_BUILT_IN);
 
 		if (setting->key->option && !is_unasked && !setting_is_path(setting) &&

@@ -35,14 +35,21 @@ static int read_file(const char *path, bool is_named, struct buf *bytes, struct 
 	return error_errno(err, "cannot read the policy %s", path);
 }
 
-static int add_text(struct layers *layers, const char *name, const struct buf *bytes,
-		    bool is_trusted, struct error *err)
+/* `path` is NULL for a text that is built in. */
+static int add_text(struct layers *layers, const char *name, const char *path,
+		    const struct buf *bytes, bool is_trusted, struct error *err)
 {
 	scoped_document struct document document = { 0 };
 
 	strv_push(&layers->names, name);
 	if (document_parse(&document, name, bytes, err) < 0)
 		return -1;
+
+	scoped_free char *here = path && *path != '/' ? getcwd(NULL, 0) : NULL;
+	scoped_free char *whole = path ? user_expand(here ? here : "/", path) : NULL;
+	scoped_free char *parent = whole ? path_parent(whole) : NULL;
+	if (parent && !path_within(parent, "/dev") && !path_within(parent, "/proc"))
+		document.folder = fs_resolve(parent);
 	return policy_add(&layers->policy, &document, is_trusted, err);
 }
 
@@ -53,7 +60,7 @@ static int add_users(struct layers *layers, struct error *err)
 	scoped_buf struct buf bytes = { 0 };
 
 	if (read_file(path, false, &bytes, err) == 0)
-		return add_text(layers, path, &bytes, true, err);
+		return add_text(layers, path, path, &bytes, true, err);
 	/* A home that the user cannot enter, as a service's may be, holds nothing of theirs. */
 	return err->code == ENOENT || !fs_exists(AT_FDCWD, path) ? 0 : -1;
 }
@@ -76,7 +83,7 @@ static int add_workspaces(struct layers *layers, const char *workspace, struct e
 
 	if (!fs_exists(AT_FDCWD, kept)) {
 		layers->trust = is_read ? TRUST_WITHHELD : TRUST_NO_FILE;
-		return is_read		   ? add_text(layers, path, &bytes, false, err) :
+		return is_read		   ? add_text(layers, path, path, &bytes, false, err) :
 		       err->code == ENOENT ? 0 :
 					     -1;
 	}
@@ -89,7 +96,7 @@ static int add_workspaces(struct layers *layers, const char *workspace, struct e
 	layers->trust = is_same			  ? TRUST_GIVEN :
 			fs_exists(AT_FDCWD, path) ? TRUST_OUTDATED :
 						    TRUST_ORPHANED;
-	return add_text(layers, name, &copy, true, err);
+	return add_text(layers, name, path, &copy, true, err);
 }
 
 /* A preset comes before a file of its name, which a run could have planted. */
@@ -132,7 +139,9 @@ static int add_named(struct layers *layers, const char *name, struct error *err)
 					    name);
 	scoped_buf struct buf text = { 0 };
 
-	return read_named(name, &text, err) < 0 ? -1 : add_text(layers, label, &text, true, err);
+	return read_named(name, &text, err) < 0 ?
+		       -1 :
+		       add_text(layers, label, policy_preset(name) ? NULL : name, &text, true, err);
 }
 
 static int add_choices(struct layers *layers, const struct strv *choices, struct error *err)
@@ -155,7 +164,7 @@ static int add_unwalled(struct layers *layers, struct error *err)
 	if (!str_eq(policy_get(&layers->policy, "isolation")->value, "none"))
 		return 0;
 	buf_puts(&text, unwalled_policy);
-	return add_text(layers, "--isolation none", &text, true, err);
+	return add_text(layers, "--isolation none", NULL, &text, true, err);
 }
 
 int layers_load(struct layers *layers, const struct plan *plan, struct error *err)
@@ -210,7 +219,7 @@ static int try_out(const char *workspace, struct buf *bytes, struct strv *withhe
 
 	policy_begin(&trial.policy, false);
 	if (read_file(path, false, bytes, err) < 0 || add_users(&trial, err) < 0 ||
-	    add_text(&trial, path, bytes, false, err) < 0)
+	    add_text(&trial, path, path, bytes, false, err) < 0)
 		return -1;
 	strv_extend(withheld, &trial.policy.withheld);
 	return 0;

@@ -66,6 +66,10 @@ int plan_rerun(struct plan *plan, const struct client *client, const struct run 
 		return error_set(
 			err, "an apply of it was interrupted; \"paddock apply %s\" finishes that",
 			run_short_id(run->id));
+	if (run->plan.key && command->count == 0)
+		return error_set(
+			err, "%s has no command of its own; give one, or \"paddock open\" its key",
+			run->plan.name);
 	if (dir < 0 || plan_from_json(plan, stored, err) < 0)
 		return -1;
 	if (command->count > 0) {
@@ -76,6 +80,7 @@ int plan_rerun(struct plan *plan, const struct client *client, const struct run 
 	}
 	str_replace(&plan->origin, run->id);
 	strv_free(&plan->inputs);
+	free(TAKE(plan->key));
 	if (check_workspace(plan, err) < 0 || check_keys(plan, err) < 0 ||
 	    check_paths(plan, "files.read", &plan->read, err) < 0)
 		return -1;

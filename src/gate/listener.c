@@ -16,6 +16,23 @@
 #define NOTIF_SET_FLAGS SECCOMP_IOW(4, uint64_t)
 #define NOTIF_SYNC_WAKE_UP 1UL
 
+struct ear {
+	struct listener *listener;
+	struct watch watch;
+	int number;
+	bool passes_exec;
+	struct ear *next;
+};
+
+static int tell_kernel(const struct listener *listener, struct held_call call,
+		       unsigned long request, void *subject)
+{
+	for (const struct ear *ear = listener->ears; ear; ear = ear->next)
+		if (ear->number == call.ear)
+			return ioctl(ear->watch.fd, request, subject);
+	return -1;
+}
+
 static void describe(struct request *request, const struct seccomp_notif *notice,
 		     const struct syscall_rule *rule)
 {
@@ -34,16 +51,14 @@ static void describe(struct request *request, const struct seccomp_notif *notice
 
 bool listener_is_awaited(const struct listener *listener, struct held_call call)
 {
-	return watch_is_open(&listener->watch) &&
-	       ioctl(listener->watch.fd, SECCOMP_IOCTL_NOTIF_ID_VALID, &call.id) == 0;
+	return tell_kernel(listener, call, SECCOMP_IOCTL_NOTIF_ID_VALID, &call.id) == 0;
 }
 
 void listener_answer(const struct listener *listener, struct held_call call, int code)
 {
 	struct seccomp_notif_resp answer = { .id = call.id, .error = -code };
 
-	if (watch_is_open(&listener->watch))
-		ioctl(listener->watch.fd, SECCOMP_IOCTL_NOTIF_SEND, &answer);
+	tell_kernel(listener, call, SECCOMP_IOCTL_NOTIF_SEND, &answer);
 }
 
 bool listener_is_abandoned(const struct listener *listener, struct held_call call)
@@ -56,8 +71,7 @@ void listener_continue(const struct listener *listener, struct held_call call)
 	struct seccomp_notif_resp answer = { .id = call.id,
 					     .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE };
 
-	if (watch_is_open(&listener->watch))
-		ioctl(listener->watch.fd, SECCOMP_IOCTL_NOTIF_SEND, &answer);
+	tell_kernel(listener, call, SECCOMP_IOCTL_NOTIF_SEND, &answer);
 }
 
 /* Each of these says whether the call is seen to. */
@@ -139,45 +153,68 @@ static bool take(const struct listener *listener, const struct seccomp_notif *no
 	return false;
 }
 
-void listener_serve(struct listener *listener)
+static void close_ear(struct ear *ear)
 {
-	struct pollfd state = { .fd = listener->watch.fd, .events = POLLIN };
-	struct seccomp_notif notice = { 0 };
+	struct ear **link = &ear->listener->ears;
 
-	/* Receiving waits even on a non-blocking descriptor, so first see why we woke. */
-	if (poll(&state, 1, 0) < 0 || !(state.revents & POLLIN)) {
-		if (state.revents & POLLHUP)
-			listener_close(listener);
-		return;
-	}
-	if (ioctl(state.fd, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0)
-		return;
-
-	struct held_call call = { notice.id, (pid_t)notice.pid };
-	if (!take(listener, &notice, call))
-		listener_continue(listener, call);
+	while (*link != ear)
+		link = &(*link)->next;
+	*link = ear->next;
+	watch_close(&ear->watch);
+	free(ear);
 }
 
 static void on_ready(void *context)
 {
-	listener_serve(context);
+	struct ear *ear = context;
+	const struct listener *listener = ear->listener;
+	struct pollfd state = { .fd = ear->watch.fd, .events = POLLIN };
+	struct seccomp_notif notice = { 0 };
+	bool passes = ear->passes_exec;
+
+	/* Receiving waits even on a non-blocking descriptor, so first see why we woke. */
+	if (poll(&state, 1, 0) < 0 || !(state.revents & POLLIN)) {
+		if (state.revents & POLLHUP)
+			close_ear(ear);
+		return;
+	}
+	if (ioctl(state.fd, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0)
+		return;
+	ear->passes_exec = false;
+
+	struct held_call call = { notice.id, (pid_t)notice.pid, ear->number };
+	if ((passes && notice.data.nr == SYS_execve) || !take(listener, &notice, call))
+		listener_continue(listener, call);
 }
 
-void listener_open(struct listener *listener, struct loop *loop, int fd, int root,
-		   const struct listener_handlers *handlers, void *context)
+void listener_serve(struct listener *listener)
 {
-	*listener = (struct listener){ .root = root, .handlers = handlers, .context = context };
+	on_ready(listener->ears);
+}
+
+void listener_add(struct listener *listener, int fd, bool passes_exec)
+{
+	struct ear *ear = xcalloc(1, sizeof(*ear));
+
+	*ear = (struct ear){ listener, .number = ++listener->ear_count, .passes_exec = passes_exec,
+			     .next = listener->ears };
+	listener->ears = ear;
 	ioctl(fd, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
-	watch_open(&listener->watch, loop, fd, on_ready, listener);
-	listener_hold(listener, false);
+	watch_open(&ear->watch, listener->loop, fd, on_ready, ear);
+	listener_hold(listener, listener->is_held);
 }
 
 void listener_hold(struct listener *listener, bool held)
 {
-	watch_want(&listener->watch, held ? 0 : EPOLLIN);
+	listener->is_held = held;
+	for (struct ear *ear = listener->ears; ear; ear = ear->next)
+		watch_want(&ear->watch, held ? 0 : EPOLLIN);
 }
 
 void listener_close(struct listener *listener)
 {
-	watch_close(&listener->watch);
+	for (struct ear *ear = listener->ears, *next; ear; ear = next) {
+		next = ear->next;
+		close_ear(ear);
+	}
 }

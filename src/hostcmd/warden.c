@@ -128,10 +128,10 @@ static _Noreturn void become_command(const struct review *review, const int *fds
 	_exit(err.status);
 }
 
-static void signal_tree(pid_t command, json_object *order)
+static void signal_tree(struct subreaper *subreaper, struct message *order)
 {
-	(void)command;
-	proc_signal_descendants((int)json_get_int(order, "number", SIGKILL));
+	(void)subreaper;
+	proc_signal_descendants((int)json_get_int(order->body, "number", SIGKILL));
 	proc_signal_descendants(SIGCONT);
 }
 
@@ -153,8 +153,11 @@ static int run_command(const struct warden *warden, struct message *spawn, int *
 
 	scoped_fd int output = result ? message_take_fd(spawn, WARDEN_STDIO + STDOUT_FILENO) : -1;
 	message_free(spawn);
-	if (subreaper_await(warden->keeper, command, signal_tree, status, err) < 0)
+
+	struct subreaper subreaper = { warden->keeper, command, .obey = signal_tree };
+	if (subreaper_await(&subreaper, err) < 0)
 		return -1;
+	*status = subreaper.status;
 
 	scoped_free char *text = result ? fs_read(AT_FDCWD, result, PIPE_BUF * (size_t)4) : NULL;
 	if (text)

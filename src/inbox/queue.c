@@ -76,10 +76,10 @@ static bool same_field(const struct ticket *one, const struct ticket *other, con
 
 struct ticket *queue_find_twin(const struct inbox *inbox, const struct ticket *ticket)
 {
-	if (ticket->handlers->approved)
+	if (ticket->handlers->approved || ticket->handlers->stop)
 		return NULL;
 	for (struct ticket *other = inbox->tickets; other; other = other->next)
-		if (other->stage == TICKET_WAITING && !other->is_merged &&
+		if (other->stage == TICKET_WAITING && !other->is_merged && !other->handlers->stop &&
 		    subject_equals(&other->subject, &ticket->subject) &&
 		    (ticket->request.kind == KIND_TOOL ?
 			     json_object_equal(other->request.input, ticket->request.input) :
@@ -95,7 +95,9 @@ bool queue_has_room(const struct inbox *inbox, const struct ticket *ticket,
 
 	for (const struct ticket *other = inbox->tickets; other; other = other->next)
 		count += twin ? str_eq(other->request.id, twin->request.id) :
-				other->request.kind == ticket->request.kind && !other->is_merged;
+				other->request.kind == ticket->request.kind && !other->is_merged &&
+					 !(other->request.kind == KIND_TOOL &&
+					   other->stage == TICKET_ALLOWED);
 	return count < (twin ? MERGED_MAX : INBOX_WAITING_MAX);
 }
 

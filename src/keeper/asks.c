@@ -1,16 +1,11 @@
 #include "paddock/base/fd.h"
-#include "paddock/base/path.h"
 #include "paddock/base/proc.h"
 #include "paddock/hostcmd/hostcmd.h"
 #include "paddock/keeper/parts.h"
+#include "paddock/keeper/pipes.h"
 #include "paddock/wire/socket.h"
 
-#include <limits.h>
-
 #define ASKERS_MAX 64
-#define ARGV_MAX_BYTES (128 * KIB) /* as JSON; the rest of a card fits beside it in a message */
-#define WORDS_MAX_BYTES 1000
-#define ANCESTORS_MAX 6
 
 enum stage { LISTENING, REVIEWING, WAITING, RUNNING };
 
@@ -22,6 +17,7 @@ struct ask {
 	struct keeper *keeper;
 	struct peer asker;
 	enum stage stage;
+	bool is_outside; /* its asker is a client, or the keeper itself */
 	struct ticket ticket;
 	struct hostcmd command;
 	struct prompt prompt;
@@ -92,19 +88,6 @@ static void on_failed(void *context, const struct error *err)
 	close_ask(ask, message_error(err));
 }
 
-/* Fresh pipes, so that the command holds nothing that the run chose. */
-struct pipes {
-	int commands[3], askers[3];
-};
-
-static void pipes_close(struct pipes *pipes)
-{
-	for (int i = 0; i < 3; i++) {
-		fd_close(&pipes->commands[i]);
-		fd_close(&pipes->askers[i]);
-	}
-}
-
 static void note_need(struct ask *ask, bool needs_input)
 {
 	struct request *request = &ask->ticket.request;
@@ -145,7 +128,7 @@ static void on_checked(void *context)
 {
 	struct ask *ask = context;
 	struct keeper *keeper = ask->keeper;
-	SCOPED(pipes_close) struct pipes pipes = { { -1, -1, -1 }, { -1, -1, -1 } };
+	scoped_pipes struct pipes pipes = PIPES_INIT;
 	struct error err;
 	struct cgroup *cgroup = prepare(ask, &pipes, &err);
 
@@ -161,10 +144,7 @@ static void on_checked(void *context)
 	journal_note(&keeper->journal, event_host_start(&ask->ticket.request));
 	hostcmd_start(&ask->command, keeper->journal.fd,
 		      &(struct hostcmd_setting){ cgroup, pipes.commands, ask->prompt.slave });
-	/* It gets the input's reading end too, to see what the command leaves unread. */
-	peer_send_fds(
-		&ask->asker, message_new(MSG_STARTED),
-		(int[]){ pipes.askers[0], pipes.askers[1], pipes.askers[2], pipes.commands[0] }, 4);
+	pipes_hand_over(&pipes, &ask->asker);
 }
 
 static void on_ended(void *context, enum end_reason reason, int exit_code, const char *problem)
@@ -184,64 +164,6 @@ static void on_ended(void *context, enum end_reason reason, int exit_code, const
 	close_ask(ask, answer);
 }
 
-char *asks_describe(const struct keeper *keeper, pid_t pid, bool with_itself)
-{
-	pid_t init = keeper->sandbox.init;
-	struct proc_info info;
-
-	if (!proc_read(pid, &info))
-		return NULL;
-
-	scoped_free char *line = with_itself || info.parent == init ? xstrdup(info.name) : NULL;
-	for (int i = 0; i < ANCESTORS_MAX && info.parent != init && proc_read(info.parent, &info);
-	     i++) {
-		scoped_free char *younger = line;
-
-		line = younger ? xasprintf("%s > %s", info.name, younger) : xstrdup(info.name);
-	}
-	return TAKE(line);
-}
-
-/* A folder that only the run has, such as its /tmp, stands for the workspace. */
-static char *host_folder(const struct run *run, const char *inside)
-{
-	scoped_free char *path = path_absolute("/", strlen(inside) < PATH_MAX ? inside : "/");
-	scoped_free char *workspace = run_workspace(run);
-	const char *below = path_below(path, run->plan.workspace ? workspace : INSIDE_SCRATCH);
-
-	if (!plan_has_walls(&run->plan))
-		return TAKE(path);
-	if (below)
-		return path_join(workspace, below);
-	if (path_within_any(path, &run->plan.write) || path_within_any(path, &run->plan.read))
-		return TAKE(path);
-	return TAKE(workspace);
-}
-
-static int read_command(struct request *request, const struct run *run, json_object *body,
-			struct error *err)
-{
-	scoped_free char *cwd = host_folder(run, json_get_string(body, "cwd", "/"));
-	const char *words = json_get_string(body, "words", NULL);
-	scoped_strv struct strv argv = { 0 };
-	size_t size = 0;
-
-	if (!json_get_strv(body, "argv", &argv) || argv.count == 0 || !*argv.items[0])
-		return error_set(err, "the request names no command");
-	json_exact(json_get(body, "argv", json_type_array), &size);
-	if (size > ARGV_MAX_BYTES)
-		return error_set(err, "the command is too long to show to anybody");
-	request->tool_name = xstrndup(path_base(argv.items[0]), NAME_MAX);
-	request->words = words ? xstrndup(words, WORDS_MAX_BYTES) : NULL;
-	json_set_strv(request->input, "argv", &argv);
-	json_set_string(request->input, "cwd", cwd);
-	if (plan_keeps_changes(&run->plan))
-		json_set_string(request->input, "mode", run_mode_names[run->plan.mode]);
-	if (json_get_bool(body, "forwarded"))
-		json_set_bool(request->input, "forwarded", true);
-	return 0;
-}
-
 static size_t count_requests(const struct asks *asks)
 {
 	size_t count = 0;
@@ -259,8 +181,9 @@ static void review(struct ask *ask, struct errand errand)
 	struct error err;
 
 	ask->stage = REVIEWING;
-	ask->ticket.request.asked_by = asks_describe(keeper, socket_peer_pid(ask->asker.watch.fd),
-						     false);
+	if (!ask->is_outside)
+		ask->ticket.request.asked_by =
+			askers_describe(keeper, socket_peer_pid(ask->asker.watch.fd), false);
 	/* Before the host is even looked at, which would tell the run what is there. */
 	if (errand.type == ERRAND_COMMAND &&
 	    inbox_foresee(&keeper->inbox, &ask->ticket.request) == ACTION_DENY)
@@ -269,6 +192,14 @@ static void review(struct ask *ask, struct errand errand)
 		inbox_deny(&keeper->inbox, &ask->ticket, BY_SANDBOX, INBOX_TOO_MANY);
 	else if (hostcmd_open(&ask->command, &keeper->loop, &errand, &handlers, ask, &err) < 0)
 		on_failed(ask, &err);
+}
+
+static void review_command(struct ask *ask)
+{
+	json_object *input = ask->ticket.request.input;
+
+	review(ask, (struct errand){ ERRAND_COMMAND, &ask->keeper->run,
+				     json_get_string(input, "cwd", "/"), input });
 }
 
 static void withdraw(void *context)
@@ -304,28 +235,20 @@ static void on_message(void *context, struct message *message)
 		request->tool_name = xstrdup("sign");
 		review(ask, (struct errand){ ERRAND_SIGNATURE, run, "/", message->body });
 		return;
-	} else if (read_command(request, run, message->body, &err) == 0) {
-		review(ask, (struct errand){ ERRAND_COMMAND, run,
-					     json_get_string(request->input, "cwd", "/"),
-					     request->input });
+	} else if (askers_read_command(request, run, message->body, &err) == 0) {
+		review_command(ask);
 		return;
 	}
 	peer_send(&ask->asker, message_error(&err));
 	withdraw(ask);
 }
 
-static void on_connection(void *context)
+static struct ask *open_ask(struct keeper *keeper, int socket)
 {
 	static const struct peer_handlers handlers = { on_message, withdraw };
 	static const struct ticket_handlers decided = { .approved = on_approved,
 							.denied = on_denied,
 							.stop = on_stop };
-	struct keeper *keeper = context;
-	int socket = socket_accept(keeper->asks.gate.fd);
-
-	if (socket < 0)
-		return;
-
 	struct ask *ask = xcalloc(1, sizeof(*ask));
 	*ask = (struct ask){ .keeper = keeper,
 			     .ticket = { .handlers = &decided, .owner = ask },
@@ -336,6 +259,44 @@ static void on_connection(void *context)
 	keeper->asks.count++;
 	peer_open(&ask->asker, &keeper->loop, socket, &handlers, ask);
 	upkeep_pace(keeper);
+	return ask;
+}
+
+static void on_connection(void *context)
+{
+	struct keeper *keeper = context;
+	int socket = socket_accept(keeper->asks.gate.fd);
+
+	if (socket >= 0)
+		open_ask(keeper, socket);
+}
+
+void asks_take(struct keeper *keeper, int socket, json_object *order)
+{
+	struct ask *ask = open_ask(keeper, socket);
+
+	ask->is_outside = true;
+	ask->ticket.request.asked_by = xstrdup("a client of the sandbox, such as an MCP agent");
+	peer_send(&ask->asker, message_new(MSG_OK));
+	on_message(ask, &(struct message){ MSG_ASK_HOST, .body = order });
+}
+
+void asks_call(struct keeper *keeper, int socket, json_object *function, json_object *arguments,
+	       const char *trace_id)
+{
+	struct ask *ask = open_ask(keeper, socket);
+
+	ask->is_outside = true;
+	askers_read_call(&ask->ticket.request, function, arguments);
+	str_replace(&ask->ticket.request.trace_id, trace_id);
+	review_command(ask);
+}
+
+void asks_tell(struct keeper *keeper, const struct request *request, json_object *message)
+{
+	for (struct ask *ask = keeper->asks.open; ask; ask = ask->next)
+		if (ask->is_outside && request == &ask->ticket.request)
+			peer_send(&ask->asker, json_object_get(message));
 }
 
 void asks_begin(struct keeper *keeper, int gate)
@@ -352,6 +313,7 @@ void asks_hold(struct keeper *keeper, bool held)
 void asks_measure(struct keeper *keeper)
 {
 	calls_measure(keeper);
+	jobs_measure(keeper);
 	for (struct ask *ask = keeper->asks.open; ask; ask = ask->next)
 		if (ask->stage == RUNNING)
 			hostcmd_measure(&ask->command, &ask->ticket.request.usage);

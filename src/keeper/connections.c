@@ -310,6 +310,15 @@ int64_t connections_most_sent(const struct keeper *keeper)
 	return most;
 }
 
+bool connections_have_visitor(const struct keeper *keeper, int host_port)
+{
+	for (const struct connection *each = keeper->network.connections; each; each = each->next)
+		if (each->is_inbound && (!host_port || json_get_int(each->ticket.request.input,
+								    "hostPort", 0) == host_port))
+			return true;
+	return false;
+}
+
 json_object *connections_to_json(const struct keeper *keeper)
 {
 	static const char *const stages[] = { "waiting", "connecting", "connecting", "open",

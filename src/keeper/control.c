@@ -1,21 +1,12 @@
 #include "paddock/base/fd.h"
 #include "paddock/base/proc.h"
-#include "paddock/keeper/parts.h"
+#include "paddock/keeper/visitor.h"
 #include "paddock/wire/socket.h"
 
 #include <unistd.h>
 
 #define VISITORS_MAX 256
 #define ROUTINE_MS 40
-
-/* A client, as its keeper sees it. */
-struct visitor {
-	struct keeper *keeper;
-	struct peer peer;
-	bool watches, wants_routine, wants_details, is_bound;
-	char approving[REQUEST_ID_SIZE]; /* the request whose check it awaits */
-	struct visitor *next;
-};
 
 static json_object *status_message(const struct keeper *keeper)
 {
@@ -99,7 +90,13 @@ void control_notice(struct keeper *keeper, const char *text)
 
 static void on_opened(void *context, const struct request *request)
 {
-	tell_watchers(context, request_message(context, request));
+	json_object *message = request_message(context, request);
+
+	if (request->state == REQUEST_PENDING) {
+		jobs_tell(context, request, message);
+		asks_tell(context, request, message);
+	}
+	tell_watchers(context, message);
 }
 
 static void on_settled(void *context, const struct request *request, const char *refusal)
@@ -128,10 +125,7 @@ static void on_changed(void *context, bool urgent)
 
 const struct inbox_handlers control_inbox_handlers = { on_opened, on_settled, on_changed };
 
-/* Each order returns -1 for an error to be sent, DONE for MSG_OK, or ANSWERED for nothing. */
-enum { DONE, ANSWERED };
-
-static void start_watching(struct visitor *visitor)
+void visitor_start_watching(struct visitor *visitor)
 {
 	struct keeper *keeper = visitor->keeper;
 
@@ -144,149 +138,6 @@ static void start_watching(struct visitor *visitor)
 	peer_send(&visitor->peer, status_for(visitor));
 }
 
-static int order_watch(struct visitor *visitor, struct message *order, struct error *err)
-{
-	(void)err;
-	visitor->wants_routine = json_get_bool(order->body, "routine");
-	visitor->wants_details = json_get_bool(order->body, "details");
-	start_watching(visitor);
-	return ANSWERED;
-}
-
-static int order_attach(struct visitor *visitor, struct message *order, struct error *err)
-{
-	const char *id = json_get_string(order->body, "request", NULL);
-	struct prompt *prompt = id ? asks_find_prompt(visitor->keeper, id, err) : NULL;
-
-	if (id ? !prompt || prompt_attach(prompt, order, err) < 0 :
-		 streams_attach(&visitor->keeper->streams, order, err) < 0)
-		return -1;
-
-	json_object *answer = message_new(MSG_OK);
-	json_set_int(answer, "position", visitor->keeper->streams.recorder.position);
-	peer_send(&visitor->peer, answer);
-	start_watching(visitor);
-	return ANSWERED;
-}
-
-static int order_resize(struct visitor *visitor, struct message *order, struct error *err)
-{
-	const char *id = json_get_string(order->body, "request", NULL);
-	const struct prompt *prompt = id ? asks_find_prompt(visitor->keeper, id, err) : NULL;
-
-	if (prompt)
-		relay_resize(&prompt->relay, window_from_json(order->body));
-	else if (!id)
-		streams_resize(&visitor->keeper->streams, window_from_json(order->body));
-	return ANSWERED;
-}
-
-static int order_signal(struct visitor *visitor, struct message *order, struct error *err)
-{
-	(void)err;
-	sandbox_signal(&visitor->keeper->sandbox, (int)json_get_int(order->body, "number", 0),
-		       false);
-	life_pause(visitor->keeper, false);
-	return ANSWERED;
-}
-
-static struct ticket *find_ticket(const struct visitor *visitor, const struct message *order,
-				  enum request_state state, struct error *err)
-{
-	return inbox_find(&visitor->keeper->inbox, json_get_string(order->body, "request", ""),
-			  state, err);
-}
-
-static int order_end(struct visitor *visitor, struct message *order, struct error *err)
-{
-	bool force = order->type == MSG_KILL;
-
-	if (!json_get_string(order->body, "request", NULL)) {
-		life_stop(visitor->keeper, force ? END_KILLED : END_STOPPED);
-		return DONE;
-	}
-
-	const struct ticket *ticket = find_ticket(visitor, order, REQUEST_RUNNING, err);
-	if (!ticket)
-		return -1;
-	if (ticket->handlers->stop)
-		ticket->handlers->stop(ticket->owner, force);
-	return DONE;
-}
-
-static int order_pause(struct visitor *visitor, struct message *order, struct error *err)
-{
-	if (visitor->keeper->life.ordered_end != END_EXIT)
-		return error_set(err, "the run is being stopped");
-	if (order->type == MSG_RESUME && upkeep_before_resume(visitor->keeper, err) < 0)
-		return -1;
-	life_pause(visitor->keeper, order->type == MSG_PAUSE);
-	return DONE;
-}
-
-static int order_approve(struct visitor *visitor, struct message *order, struct error *err)
-{
-	struct ticket *ticket = find_ticket(visitor, order, REQUEST_PENDING, err);
-	int scope = STR_INDEX(scope_names, json_get_string(order->body, "scope", NULL));
-	struct approval approval = { (enum scope)MAX(scope, SCOPE_ONCE),
-				     json_get_string(order->body, "pattern", NULL),
-				     json_get_bool(order->body, "everywhere") };
-
-	if (!ticket)
-		return -1;
-	str_copy(visitor->approving, sizeof(visitor->approving), ticket->request.id);
-	if (inbox_approve(&visitor->keeper->inbox, ticket, &approval, err) == 0)
-		return ANSWERED;
-	visitor->approving[0] = '\0';
-	return -1;
-}
-
-static int order_publish(struct visitor *visitor, struct message *order, struct error *err)
-{
-	struct publication made;
-
-	if (ports_publish(visitor->keeper, json_get_string(order->body, "ports", ""), &made, err) <
-	    0)
-		return -1;
-
-	json_object *answer = message_new(MSG_OK);
-	json_set_int(answer, "hostPort", made.host_port);
-	peer_send(&visitor->peer, answer);
-	control_report(visitor->keeper);
-	return ANSWERED;
-}
-
-static int order_deny(struct visitor *visitor, struct message *order, struct error *err)
-{
-	struct ticket *ticket = find_ticket(visitor, order, REQUEST_PENDING, err);
-	const char *reason = json_get_string(order->body, "reason", "");
-	scoped_free char *kept = xstrndup(*reason ? reason : REASON_NONE_GIVEN, REASON_MAX_BYTES);
-
-	if (!ticket)
-		return -1;
-	inbox_deny(&visitor->keeper->inbox, ticket, BY_HUMAN, kept);
-	return DONE;
-}
-
-static int (*const orders[MSG_UNKNOWN + 1])(struct visitor *, struct message *, struct error *) = {
-	[MSG_WATCH] = order_watch,   [MSG_ATTACH] = order_attach, [MSG_RESIZE] = order_resize,
-	[MSG_SIGNAL] = order_signal, [MSG_STOP] = order_end,	  [MSG_KILL] = order_end,
-	[MSG_PAUSE] = order_pause,   [MSG_RESUME] = order_pause,  [MSG_APPROVE] = order_approve,
-	[MSG_DENY] = order_deny,     [MSG_GRANT] = order_approve, [MSG_PUBLISH] = order_publish,
-};
-
-static void on_order(void *context, struct message *order)
-{
-	struct visitor *visitor = context;
-	struct error err;
-	int result = orders[order->type] ?
-			     orders[order->type](visitor, order, &err) :
-			     error_set(&err, "this run's keeper does not know that order");
-
-	if (result != ANSWERED)
-		peer_send(&visitor->peer, result < 0 ? message_error(&err) : message_new(MSG_OK));
-}
-
 static void remove_visitor(struct control *control, struct visitor *visitor)
 {
 	struct visitor **link = &control->visitors;
@@ -297,6 +148,28 @@ static void remove_visitor(struct control *control, struct visitor *visitor)
 	control->visitor_count--;
 	peer_close(&visitor->peer);
 	free(visitor);
+}
+
+/* A socket that asks for work serves nothing else. Closed without a word, it has had none done. */
+static void on_order(void *context, struct message *order)
+{
+	static void (*const takers[MSG_UNKNOWN + 1])(struct keeper *, int, json_object *) = {
+		[MSG_JOB] = jobs_take, [MSG_JOBS] = jobs_list, [MSG_ASK_HOST] = asks_take
+	};
+	struct visitor *visitor = context;
+	struct keeper *keeper = visitor->keeper;
+
+	if (!takers[order->type] || visitor->watches) {
+		visitor_obey(visitor, order);
+		return;
+	}
+
+	int socket = keeper->life.ordered_end == END_EXIT && !keeper->life.command_ended ?
+			     fd_dup(visitor->peer.watch.fd) :
+			     -1;
+	remove_visitor(&keeper->control, visitor);
+	if (socket >= 0)
+		takers[order->type](keeper, socket, order->body);
 }
 
 static void on_gone(void *context)
@@ -380,7 +253,7 @@ void control_begin(struct keeper *keeper, int launcher, bool bound)
 	visitor->watches = true;
 	visitor->is_bound = bound;
 	if (keeper->inbox.tickets)
-		start_watching(visitor);
+		visitor_start_watching(visitor);
 }
 
 void control_stop_listening(struct keeper *keeper)

@@ -179,7 +179,7 @@ bool edits_take(void *context, struct held_call call, const char *path)
 	keeper->edits = edit;
 	request->kind = KIND_FILE;
 	request->tool_name = xstrdup("git config");
-	request->asked_by = asks_describe(keeper, call.pid, true);
+	request->asked_by = askers_describe(keeper, call.pid, true);
 	request->input = json_object_new_object();
 	json_set_string(request->input, "path", path);
 	timer_init(&edit->look, &keeper->loop, look_at_asker, edit);

@@ -1,4 +1,5 @@
 /* The exec gate: each exec of a run is a request. */
+#include "paddock/agents/shellcall.h"
 #include "paddock/base/clock.h"
 #include "paddock/base/fd.h"
 #include "paddock/base/path.h"
@@ -19,6 +20,7 @@ struct lineage {
 	pid_t pid;
 	char name[16];
 	int32_t serial;
+	pid_t shepherd; /* below which it runs; or 0 */
 };
 
 /* An exec that has no answer yet. Any call of the inbox that may decide it frees it. */
@@ -27,6 +29,7 @@ struct exec {
 	struct held_call call;
 	struct ticket ticket;
 	struct timer look;
+	pid_t shepherd;
 };
 
 static struct lineage *lineage_of(const struct execs *execs, pid_t pid)
@@ -47,9 +50,10 @@ static void on_allowed(void *context)
 	const struct request *request = &exec->ticket.request;
 	struct lineage *entry = lineage_of(&exec->keeper->execs, exec->call.pid);
 
-	*entry = (struct lineage){
-		exec->call.pid, .serial = (int32_t)strtol(strchr(request->id, '-') + 1, NULL, 10)
-	};
+	*entry =
+		(struct lineage){ exec->call.pid,
+				  .serial = (int32_t)strtol(strchr(request->id, '-') + 1, NULL, 10),
+				  .shepherd = exec->shepherd };
 	str_copy(entry->name, sizeof(entry->name), request->tool_name);
 	exits_watch(exec->keeper, exec->call.pid, &exec->ticket.request);
 	listener_continue(&exec->keeper->listener, exec->call);
@@ -110,14 +114,14 @@ static void look_at_asker(void *context)
 }
 
 /* "within" is the exec that this one comes of: its own process's last, or else an ancestor's. */
-static void add_parent(const struct keeper *keeper, pid_t pid, json_object *input)
+static const struct lineage *add_parent(const struct keeper *keeper, pid_t pid, json_object *input)
 {
 	const struct lineage *entry = lineage_of(&keeper->execs, pid);
 	struct proc_info info;
 
 	json_set_int(input, "pid", pid);
 	if (!proc_read(pid, &info))
-		return;
+		return NULL;
 
 	const struct lineage *parent = lineage_of(&keeper->execs, info.parent);
 	pid_t ancestor = info.parent;
@@ -129,7 +133,7 @@ static void add_parent(const struct keeper *keeper, pid_t pid, json_object *inpu
 	for (int i = 0; entry->pid != pid && i < ANCESTORS_MAX && pid != keeper->sandbox.init;
 	     i++) {
 		if (i > 0 && !proc_read(pid, &info))
-			return;
+			return NULL;
 		pid = i > 0 ? info.parent : ancestor;
 		entry = lineage_of(&keeper->execs, pid);
 	}
@@ -138,6 +142,17 @@ static void add_parent(const struct keeper *keeper, pid_t pid, json_object *inpu
 							     entry->serial) :
 						   NULL;
 	json_set_string(input, "within", id);
+	return id ? entry : NULL;
+}
+
+/* The shepherd of the job that an exec is part of: its parent, or as for the exec that it comes of.
+ */
+static pid_t find_shepherd(const struct keeper *keeper, const struct lineage *within,
+			   json_object *input)
+{
+	pid_t parent = (pid_t)json_get_int(input, "parentPid", 0);
+
+	return jobs_find_by_shepherd(keeper, parent) ? parent : within ? within->shepherd : 0;
 }
 
 /*
@@ -195,7 +210,11 @@ static bool pass_if_approved(struct exec *exec)
 
 	subject_read(&subject, KIND_EXEC, NULL, request->input);
 
-	const struct ticket *call = calls_find_approval(exec->keeper, &subject.argv);
+	const struct ticket *job = jobs_find_by_shepherd(exec->keeper, exec->shepherd);
+	const char *text = job && job->by == BY_HUMAN ? subject_shell_text(&job->subject) : NULL;
+	const struct ticket *call = text && shell_call_covers(text, &subject.argv) ?
+					    job :
+					    calls_find_approval(exec->keeper, &subject.argv);
 	scoped_free char *reason = call ? xasprintf("as part of %s", call->request.id) : NULL;
 
 	if (!call || inbox_permit(&exec->keeper->inbox, request, call->by, reason, &err) < 0)
@@ -223,7 +242,10 @@ bool execs_take(void *context, struct held_call call, json_object *input)
 	}
 	if (keeper->run.status.hook == HOOK_AWAITED)
 		agent_has_sent(keeper, connections_most_sent(keeper));
-	add_parent(keeper, call.pid, input);
+
+	pid_t shepherd = find_shepherd(keeper, add_parent(keeper, call.pid, input), input);
+	const struct ticket *job = jobs_find_by_shepherd(keeper, shepherd);
+	str_replace(&request.trace_id, job ? job->request.trace_id : NULL);
 	request.input = json_object_get(input);
 	request.tool_name = xstrndup(path_base(json_get_string(input, "program", "unknown")),
 				     NAME_MAX);
@@ -233,10 +255,11 @@ bool execs_take(void *context, struct held_call call, json_object *input)
 	bool would_ask = keeper->execs.is_restricted &&
 			 inbox_foresee(&keeper->inbox, &request) == ACTION_ASK;
 	if (would_ask)
-		request.asked_by = asks_describe(keeper, call.pid, false);
+		request.asked_by = askers_describe(keeper, call.pid, false);
 
 	struct exec *exec = xcalloc(1, sizeof(*exec));
-	*exec = (struct exec){ keeper, call, .ticket = { request, &handlers, .owner = exec } };
+	*exec = (struct exec){ keeper, call, .ticket = { request, &handlers, .owner = exec },
+			       .shepherd = shepherd };
 	timer_init(&exec->look, &keeper->loop, look_at_asker, exec);
 	timer_start(&exec->look, LISTENER_LOOK_MS);
 	if (keeper->execs.is_restricted && json_get_bool(input, "unreadable"))

@@ -65,13 +65,15 @@ static void on_reaped(void *context)
 	forget(watched);
 }
 
-/* The run's own command is left to the run's end. */
+/* The run's own command is left to the run's end, and a job's to the job's. */
 void exits_watch(struct keeper *keeper, pid_t pid, struct request *request)
 {
 	struct execs *execs = &keeper->execs;
 	struct exit_watch *watched = execs->watched;
 
-	execs->first_pid = execs->first_pid ? execs->first_pid : pid;
+	if (str_eq(json_get_string(request->input, "parent", ""), JOB_PARENT_NAME))
+		return;
+	execs->first_pid = execs->first_pid || keeper->run.plan.key ? execs->first_pid : pid;
 	while (watched && watched->pid != pid)
 		watched = watched->next;
 	if (!watched) {

@@ -23,12 +23,29 @@ int heritage_open(struct keeper *keeper, struct error *err)
 	return heritage->lock < 0 ? -1 : 0;
 }
 
+/* A sandbox that is rebuilt is still the same one to its clients. */
+static void take_outbox(const struct keeper *keeper)
+{
+	scoped_fd int from = fs_open_beneath(keeper->heritage.dir, FOLDER_OUTBOX,
+					     O_RDONLY | O_DIRECTORY);
+	scoped_fd int to = fs_open_beneath(keeper->dir, FOLDER_OUTBOX, O_RDONLY | O_DIRECTORY);
+	scoped_strv struct strv names = { 0 };
+
+	fs_list(from, ".", &names);
+	for (size_t i = 0; i < names.count; i++)
+		renameat(from, names.items[i], to, names.items[i]);
+	renameat(keeper->heritage.dir, FOLDER_ARTIFACTS, keeper->dir, FOLDER_ARTIFACTS);
+}
+
 void heritage_take(struct keeper *keeper)
 {
-	static const char *const names[] = { FOLDER_CHANGES, FOLDER_WORK, FOLDER_HOME };
+	static const char *const names[] = { FOLDER_CHANGES, FOLDER_WORK, FOLDER_HOME,
+					     FOLDER_INTERPRETERS };
 	struct heritage *heritage = &keeper->heritage;
-	bool has_taken = false;
+	bool has_taken = heritage->dir >= 0 && keeper->run.plan.key;
 
+	if (has_taken)
+		take_outbox(keeper);
 	for (size_t i = 0; heritage->dir >= 0 && i < ARRAY_LEN(names); i++)
 		has_taken |= renameat(heritage->dir, names[i], keeper->dir, names[i]) == 0;
 	if (has_taken)

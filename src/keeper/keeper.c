@@ -53,6 +53,8 @@ static void announce(struct keeper *keeper, int launcher, bool bound)
 	asks_begin(keeper, fd_take(&keeper->sandbox.handles[HANDLE_GATE]));
 	meter_begin(keeper);
 	survey_begin(keeper);
+	jobs_begin(keeper);
+	idle_touch(keeper);
 	control_begin(keeper, launcher, bound);
 	life_begin(keeper);
 }
@@ -75,6 +77,9 @@ static void release(struct keeper *keeper)
 	ports_close(keeper);
 	routes_close(keeper);
 	agent_close(keeper);
+	stewards_dismiss(keeper);
+	free(keeper->service.cwd);
+	free(keeper->service.home);
 	inbox_close(&keeper->inbox);
 	sandbox_close(&keeper->sandbox);
 	cgroup_destroy(TAKE(keeper->cgroup));
@@ -99,6 +104,7 @@ int keeper_main(struct plan *plan, int launcher)
 		.streams = STREAMS_INIT,
 		.meter.metrics = -1,
 		.agent.home = -1,
+		.service.steward = -1,
 		.heritage = { -1, -1 },
 		.tree_claim = -1,
 		.routes.gateway = -1,

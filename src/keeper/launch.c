@@ -29,13 +29,13 @@ static void warn_of_limits(const struct keeper *keeper, int launcher)
 	const struct limits *asked = &keeper->run.plan.limits;
 	scoped_strv struct strv parts = { 0 };
 
-	if (asked->memory && !cgroup_does(keeper->cgroup, JOB_MEMORY))
+	if (asked->memory && !cgroup_does(keeper->cgroup, DUTY_MEMORY))
 		strv_push(&parts, "--memory is polled ten times a second, so a spike can pass it");
-	if (asked->pids && !cgroup_does(keeper->cgroup, JOB_PIDS))
+	if (asked->pids && !cgroup_does(keeper->cgroup, DUTY_PIDS))
 		strv_push(&parts, geteuid() == 0 || !plan_has_walls(&keeper->run.plan) ?
 					  "--pids is polled" :
 					  "--pids is kept by an rlimit");
-	if (asked->cpu_milli && !cgroup_does(keeper->cgroup, JOB_CPU_LIMIT))
+	if (asked->cpu_milli && !cgroup_does(keeper->cgroup, DUTY_CPU_LIMIT))
 		strv_push(&parts, "--cpu is not enforced");
 	if (parts.count == 0)
 		return;
@@ -150,15 +150,24 @@ static void on_flushed(void *context)
 	life_settle(context);
 }
 
+int launch_compile_filter(const struct keeper *keeper, struct error *err)
+{
+	const struct run *run = &keeper->run;
+
+	return filter_compile((struct filter_holds){ run->git_settings != NULL,
+						     run->plan.net == NET_POLICY,
+						     run->plan.mode == MODE_REVIEW },
+			      err);
+}
+
 static int spawn(struct keeper *keeper, struct message *launch, const struct view *view,
 		 struct error *err)
 {
 	static const struct streams_handlers handlers = { on_output, on_flushed };
 	const struct plan *plan = &keeper->run.plan;
 	bool has_walls = plan_has_walls(plan);
-	struct filter_holds holds = { keeper->run.git_settings != NULL, plan->net == NET_POLICY,
-				      plan->mode == MODE_REVIEW };
-	scoped_fd int filter = has_walls ? filter_compile(holds, err) : -1;
+	scoped_fd int filter = has_walls ? launch_compile_filter(keeper, err) : -1;
+	scoped_strv struct strv steward = { 0 };
 	int stdio[3] = { -1, -1, -1 };
 
 	if ((has_walls && filter < 0) ||
@@ -167,19 +176,24 @@ static int spawn(struct keeper *keeper, struct message *launch, const struct vie
 		return -1;
 
 	struct sandbox_command command = {
-		.argv = plan->agent ? &keeper->agent.outfit.command : &plan->command,
+		.argv = plan->key   ? &steward :
+			plan->agent ? &keeper->agent.outfit.command :
+				      &plan->command,
 		.environment = &view->environment,
 		.cwd = view->cwd,
 		.workspace = plan->mode == MODE_LIVE ? plan->workspace : NULL,
 		.file_limit = plan->mode == MODE_VIRTUAL ? 0 : plan->limits.disk,
 		.stdio = plan->pty ? NULL : stdio,
 		.filter = filter,
+		.is_steward = plan->key != NULL,
 		.door = cgroup_door(keeper->cgroup),
-		.process_limit = !has_walls || cgroup_does(keeper->cgroup, JOB_PIDS) ?
+		.process_limit = !has_walls || cgroup_does(keeper->cgroup, DUTY_PIDS) ?
 					 0 :
 					 keeper->run.limits.pids,
 	};
-	bool sent = (plan->pty || streams_use_pipes(&keeper->streams, launch, stdio, err) == 0) &&
+	bool sent = (plan->key ? stewards_prepare(keeper, &steward, stdio, err) == 0 :
+				 plan->pty || streams_use_pipes(&keeper->streams, launch, stdio,
+								err) == 0) &&
 		    sandbox_spawn(&keeper->sandbox, &command, err) == 0;
 
 	for (size_t i = 0; i < ARRAY_LEN(stdio); i++)
@@ -229,12 +243,13 @@ static int await_exec(struct keeper *keeper, struct error *err)
 	struct pollfd news[] = { { sandbox->report, .events = POLLIN },
 				 { sandbox->listener, .events = POLLIN } };
 
+	keeper->listener = (struct listener){ &keeper->loop, sandbox->handles[HANDLE_ROOT],
+					      &handlers[keeper->run.plan.mode == MODE_REVIEW],
+					      .context = keeper };
 	if (sandbox->listener >= 0)
-		listener_open(&keeper->listener, &keeper->loop, fd_take(&sandbox->listener),
-			      sandbox->handles[HANDLE_ROOT],
-			      &handlers[keeper->run.plan.mode == MODE_REVIEW], keeper);
-	while (watch_is_open(&keeper->listener.watch) && poll(news, ARRAY_LEN(news), -1) > 0 &&
-	       !news[0].revents) {
+		listener_add(&keeper->listener, fd_take(&sandbox->listener),
+			     keeper->run.plan.key != NULL);
+	while (keeper->listener.ears && poll(news, ARRAY_LEN(news), -1) > 0 && !news[0].revents) {
 		listener_serve(&keeper->listener);
 		if (keeper->inbox.tickets || keeper->run.status.blocked > 0) {
 			fd_close(&sandbox->report);
@@ -302,5 +317,7 @@ int launch_run(struct keeper *keeper, int launcher, struct message *launch, stru
 		return -1;
 	heritage_take(keeper);
 	agent_settle(keeper, &view);
+	keeper->service.cwd = xstrdup(view.cwd);
+	keeper->service.home = view.home ? xstrdup(view.home) : user_home();
 	return 0;
 }

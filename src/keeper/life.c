@@ -23,22 +23,17 @@ void life_pause(struct keeper *keeper, bool paused)
 
 	if (life->command_ended || paused == (keeper->run.status.state == RUN_PAUSED))
 		return;
-	if (paused) {
+	if (paused)
 		life->frozen = cgroup_freeze(keeper->cgroup, true);
-		life->timeout_left_ms = life->timeout.armed ?
-						MAX(life->timeout.due_ms - clock_awake_ms(), 1) :
-						0;
-		timer_stop(&life->timeout);
-	} else {
+	else
 		cgroup_freeze(keeper->cgroup, false);
-		if (life->timeout_left_ms)
-			timer_start(&life->timeout, life->timeout_left_ms);
-	}
+	countdown_hold(&life->timeout, 1, paused);
 	if (!life->frozen)
 		sandbox_signal(&keeper->sandbox, paused ? SIGSTOP : SIGCONT, true);
 	keeper->run.status.state = paused ? RUN_PAUSED : RUN_RUNNING;
 	keeper->run.status.lacks_disk &= paused;
 	journal_note(&keeper->journal, event_pause(paused));
+	jobs_pace(keeper);
 	if (!paused)
 		upkeep_pace(keeper);
 	control_report(keeper);
@@ -64,7 +59,7 @@ void life_stop(struct keeper *keeper, enum end_reason reason)
 		life->ordered_end = reason;
 		sandbox_signal(&keeper->sandbox, SIGTERM, true);
 		sandbox_signal(&keeper->sandbox, SIGCONT, true);
-		timer_start(&life->grace, reason == END_TIMEOUT ? TIMEOUT_GRACE_MS : STOP_GRACE_MS);
+		timer_start(&life->grace, reason != END_STOPPED ? TIMEOUT_GRACE_MS : STOP_GRACE_MS);
 		life_pause(keeper, false);
 	}
 }
@@ -108,16 +103,20 @@ static void note_outcome(struct keeper *keeper, json_object *report)
 					keeper->meter.hits.oom_kills > 0 &&
 						outcome->duration_ms - keeper->meter.oom_ms <=
 							2 * SECOND_MS);
-	outcome->exit_code = outcome->end_reason == END_TIMEOUT ? STATUS_TIMED_OUT :
-								  proc_exit_status(status);
+	outcome->exit_code = proc_exit_status(status);
+	/* For a sandbox that stays, idleness is the end that is meant. */
+	if (outcome->end_reason == END_TIMEOUT || outcome->end_reason == END_IDLE)
+		outcome->exit_code = outcome->end_reason == END_IDLE && keeper->run.plan.key ?
+					     0 :
+					     STATUS_TIMED_OUT;
 	outcome->usage = (struct usage){ .cpu_us = outcome->usage.cpu_us,
 					 .memory_peak = outcome->usage.memory_peak,
 					 .throttled_ms = outcome->usage.throttled_ms };
 	/* Polling misses what came and went between two looks; wait() does not. */
-	if (!cgroup_does(keeper->cgroup, JOB_CPU_TIME))
+	if (!cgroup_does(keeper->cgroup, DUTY_CPU_TIME))
 		outcome->usage.cpu_us = MAX(outcome->usage.cpu_us,
 					    json_get_int(report, "cpuUs", 0));
-	if (!cgroup_does(keeper->cgroup, JOB_MEMORY))
+	if (!cgroup_does(keeper->cgroup, DUTY_MEMORY))
 		outcome->usage.memory_peak = MAX(outcome->usage.memory_peak,
 						 json_get_int(report, "largest", 0));
 }
@@ -140,12 +139,13 @@ static void on_init_ready(void *context)
 	    sigismember(&waiting, SIGTERM))
 		life->ordered_end = END_STOPPED;
 	watch_close(&life->init);
-	timer_stop(&life->timeout);
+	countdown_stop(&life->timeout);
 	timer_stop(&life->grace);
 	upkeep_end(keeper);
 	listener_close(&keeper->listener);
 	edits_end(keeper);
 	execs_end(keeper);
+	jobs_end(keeper);
 	tools_end(keeper);
 	network_end(keeper);
 	agent_end(keeper);
@@ -162,10 +162,10 @@ void life_begin(struct keeper *keeper)
 {
 	struct life *life = &keeper->life;
 
-	timer_init(&life->timeout, &keeper->loop, on_timeout, keeper);
+	timer_init(&life->timeout.timer, &keeper->loop, on_timeout, keeper);
 	timer_init(&life->grace, &keeper->loop, kill_all, keeper);
 	if (keeper->run.limits.timeout_ms)
-		timer_start(&life->timeout, keeper->run.limits.timeout_ms);
+		countdown_start(&life->timeout, keeper->run.limits.timeout_ms);
 	watch_open(&life->init, &keeper->loop, fd_dup(keeper->sandbox.socket), on_init_ready,
 		   keeper);
 	watch_want(&life->init, EPOLLIN);

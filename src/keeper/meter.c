@@ -62,8 +62,8 @@ static bool polls_limits(const struct keeper *keeper)
 {
 	const struct limits *asked = &keeper->run.plan.limits;
 
-	return (asked->memory && !cgroup_does(keeper->cgroup, JOB_MEMORY)) ||
-	       (asked->pids && !cgroup_does(keeper->cgroup, JOB_PIDS));
+	return (asked->memory && !cgroup_does(keeper->cgroup, DUTY_MEMORY)) ||
+	       (asked->pids && !cgroup_does(keeper->cgroup, DUTY_PIDS));
 }
 
 static void on_tick(void *context)
@@ -77,6 +77,7 @@ static void on_tick(void *context)
 		take_sample(keeper);
 		asks_measure(keeper);
 		agent_look(keeper);
+		idle_look(keeper);
 		upkeep_pace(keeper);
 		upkeep_look_soon(keeper);
 		control_report_soon(keeper);

@@ -62,7 +62,7 @@ bool network_take(void *context, struct held_call call, struct connect_call *con
 	is_loopback &= !route;
 	if (is_loopback && !leads_to_host(keeper, connect, &request))
 		return false;
-	request.asked_by = asks_describe(keeper, call.pid, true);
+	request.asked_by = askers_describe(keeper, call.pid, true);
 	if (keeper->network.count >= CONNECTIONS_MAX ||
 	    (route && keeper->routes.connections >= GATEWAYS_MAX)) {
 		inbox_refuse(&keeper->inbox, &request, BY_SANDBOX,

@@ -1,4 +1,5 @@
 /* Ports of the run's that are published on the host's loopback. */
+#include "paddock/base/clock.h"
 #include "paddock/base/fd.h"
 #include "paddock/keeper/parts.h"
 
@@ -10,12 +11,13 @@ struct port {
 	struct keeper *keeper;
 	struct publication publication;
 	struct watch listener;
+	int64_t visited_ms;
 	struct port *next;
 };
 
 static void on_connection(void *context)
 {
-	const struct port *port = context;
+	struct port *port = context;
 	// cppcheck-suppress nullPointer ; the peer's address is optional
 	scoped_fd int client = accept4(port->listener.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
@@ -28,6 +30,8 @@ static void on_connection(void *context)
 	json_set_string(request.input, "host", "localhost");
 	json_set_int(request.input, "port", port->publication.port);
 	json_set_int(request.input, "hostPort", port->publication.host_port);
+	port->visited_ms = clock_awake_ms();
+	idle_touch(port->keeper);
 	connection_admit(port->keeper, &request, fd_take(&client));
 }
 
@@ -74,6 +78,42 @@ int ports_publish(struct keeper *keeper, const char *text, struct publication *m
 	status->published[status->published_count++] = *made;
 	journal_note(&keeper->journal, event_publish(*made));
 	return 0;
+}
+
+static struct port **find(struct keeper *keeper, struct publication publication)
+{
+	struct port **link = &keeper->network.ports;
+
+	while ((*link)->publication.host_port != publication.host_port)
+		link = &(*link)->next;
+	return link;
+}
+
+void ports_touch(struct keeper *keeper, struct publication publication)
+{
+	(*find(keeper, publication))->visited_ms = clock_awake_ms();
+}
+
+int64_t ports_idle_ms(struct keeper *keeper, struct publication publication)
+{
+	if (connections_have_visitor(keeper, publication.host_port))
+		ports_touch(keeper, publication);
+	return clock_awake_ms() - (*find(keeper, publication))->visited_ms;
+}
+
+void ports_withdraw(struct keeper *keeper, struct publication publication)
+{
+	struct run_status *status = &keeper->run.status;
+	struct port **link = find(keeper, publication);
+	scoped_free struct port *port = *link;
+	size_t kept = 0;
+
+	*link = port->next;
+	watch_close(&port->listener);
+	for (size_t i = 0; i < status->published_count; i++)
+		if (status->published[i].host_port != publication.host_port)
+			status->published[kept++] = status->published[i];
+	status->published_count = kept;
 }
 
 void ports_close(struct keeper *keeper)

@@ -3,7 +3,7 @@
 #include "paddock/base/clock.h"
 #include "paddock/base/fd.h"
 
-static void keep(struct streams *streams, enum stream stream, const char *bytes, size_t length)
+void streams_keep(struct streams *streams, enum stream stream, const char *bytes, size_t length)
 {
 	if (length == 0)
 		return;
@@ -22,11 +22,11 @@ static size_t record(struct streams *streams, enum stream stream, const char *by
 	if (stream != STREAM_ERR)
 		artifacts_scan(&streams->artifacts, bytes, length);
 	if (streams->redactor->forms.count == 0) {
-		keep(streams, stream, bytes, length);
+		streams_keep(streams, stream, bytes, length);
 		return length;
 	}
 	redaction_feed(&streams->redactions[stream], streams->redactor, bytes, length, &masked);
-	keep(streams, stream, masked.data, masked.length);
+	streams_keep(streams, stream, masked.data, masked.length);
 	return length;
 }
 
@@ -152,7 +152,7 @@ void streams_drain(struct streams *streams)
 		scoped_buf struct buf rest = { 0 };
 
 		redaction_finish(&streams->redactions[stream], streams->redactor, &rest);
-		keep(streams, stream, rest.data, rest.length);
+		streams_keep(streams, stream, rest.data, rest.length);
 	}
 	artifacts_finish(&streams->artifacts);
 	recorder_close(&streams->recorder);

@@ -59,24 +59,19 @@ static int64_t measure_disk(const struct keeper *keeper)
 	return used;
 }
 
-/* Each is copied soon after it is named, and once more at the end. */
-static json_object *copy_artifacts(const struct keeper *keeper)
+json_object *survey_copy(const struct keeper *keeper, const struct strv *paths, size_t first)
 {
 	const struct run *run = &keeper->run;
-	const struct strv *paths = &keeper->streams.artifacts.paths;
 	scoped_fd int root = plan_has_walls(&run->plan) ?
 				     fd_dup(keeper->sandbox.handles[HANDLE_ROOT]) :
 				     fs_open_folder(AT_FDCWD, "/");
-	scoped_free char *cwd = plan_has_walls(&run->plan) || run->plan.workspace ?
-					xstrdup(run->plan.cwd) :
-					run_workspace(run);
 	scoped_free char *kept = path_join(run->dir, FOLDER_OUTBOX);
 	const char *outbox = plan_has_walls(&run->plan) ? INSIDE_OUTBOX : kept;
 	json_object *events = json_object_new_array();
 	struct error err;
 
-	for (size_t i = keeper->survey.is_last ? 0 : keeper->survey.copied; i < paths->count; i++) {
-		scoped_free char *path = path_absolute(cwd, paths->items[i]);
+	for (size_t i = first; i < paths->count; i++) {
+		scoped_free char *path = path_absolute(keeper->service.cwd, paths->items[i]);
 
 		if (path_within(path, outbox))
 			continue;
@@ -105,7 +100,10 @@ static int look(const void *subject, struct message *result, struct error *err)
 	if (namespaces_drop_privileges(err) < 0)
 		return -1;
 	json_set_int(result->body, "copied", (int64_t)keeper->streams.artifacts.paths.count);
-	json_set(result->body, "artifacts", copy_artifacts(keeper));
+	/* Each is copied soon after it is named, and once more at the end. */
+	json_set(result->body, "artifacts",
+		 survey_copy(keeper, &keeper->streams.artifacts.paths,
+			     keeper->survey.is_last ? 0 : keeper->survey.copied));
 	if (keeper->survey.is_last)
 		json_set(result->body, "outbox", outbox_list(keeper->dir, HASHED_MAX_BYTES));
 	return 0;

@@ -36,9 +36,8 @@ const char *request_consequence(const struct request *request)
 						  "is a host that no rule allows";
 	if (request->kind == KIND_FILE)
 		return "would change what git does on the host";
-	return request->kind == KIND_HOST || request->is_unwalled ?
-		       "would run outside the sandbox" :
-		       "is held by the policy";
+	return request_is_outside(request) ? "would run outside the sandbox" :
+					     "is held by the policy";
 }
 
 const char *request_headline(const struct request *request)
@@ -108,6 +107,12 @@ static void list_subject(const struct request *request, fact_fn *take, void *con
 
 	scoped_free char *argv = bracket_argv(request->input);
 	take(context, "argv", FACT_CENTRAL, argv);
+	if (json_get_string(request->input, "function", NULL)) {
+		take(context, "function", FACT_CENTRAL,
+		     json_get_string(request->input, "function", ""));
+		take(context, "arguments", FACT_CENTRAL,
+		     json_exact(json_object_object_get(request->input, "arguments"), NULL));
+	}
 	take(context, "in", FACT_PLAIN, json_get_string(request->input, "cwd", ""));
 	if (json_get_string(request->input, "mode", NULL))
 		take(context, "", FACT_PLAIN,

@@ -41,6 +41,7 @@ void run_list_outcome(const struct run *run, int64_t wall_ms, fact_fn *take, voi
 		[END_TIMEOUT] = "; its time ran out",
 		[END_OOM] = "; it ran out of memory",
 		[END_DISK] = "; it wrote more than its limit",
+		[END_IDLE] = "; it had nothing to do for too long",
 		[END_LOST] = "; its keeper went without a word, so the journal is unsealed",
 	};
 	const struct listing to = { take, context };

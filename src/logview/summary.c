@@ -101,7 +101,8 @@ static void take(struct summary *summary, size_t source, json_object *event)
 	const struct member *member = summary->sources[source].is_journal ?
 					      family_meet(&reading->family, event) :
 					      NULL;
-	bool has_failed = (str_eq(name, "exec.end") || str_eq(name, "host.end")) &&
+	bool has_failed = (str_eq(name, "exec.end") || str_eq(name, "host.end") ||
+			   str_eq(name, "tool.end")) &&
 			  amount(event, "exitCode");
 
 	summary->events++;

@@ -104,6 +104,9 @@ static void list_field(struct listing *to, const char *tool, const char *key, js
 	} else if (is_text && str_eq(key, "command")) {
 		to->label = is_patch ? "change" : "command";
 		list_text(to, text, is_patch);
+	} else if (is_text && str_eq(key, "code")) {
+		to->label = "code";
+		list_text(to, text, false);
 	} else if (is_text && str_eq(key, "content") && *text) {
 		to->label = "content";
 		list_change(to, "", text);
@@ -134,7 +137,10 @@ void request_list_tool_facts(const struct request *request, fact_fn *take, void 
 		bool is_path = paths.count > 0 &&
 			       (str_eq(field.key, "file_path") || str_eq(field.key, "path"));
 
-		if (!is_path && !str_eq(field.key, INPUT_PATHS) &&
+		bool is_spelled = str_eq(field.key, "argv") &&
+				  json_get_string(request->input, "command", NULL);
+
+		if (!is_path && !is_spelled && !str_eq(field.key, INPUT_PATHS) &&
 		    !(is_edit && STR_INDEX(of_edit, field.key) >= 0))
 			list_field(&to, request->tool_name, field.key, field.val);
 	}

@@ -21,6 +21,7 @@ static json_object *event_about(const char *name, const struct request *request)
 	json_set_string(event, "toolName", request->tool_name);
 	json_set_string(event, "toolCallId", request->id);
 	json_set(event, "input", json_object_get(request->input));
+	json_set_string(event, "traceId", request->trace_id);
 	return event;
 }
 
@@ -105,6 +106,14 @@ json_object *event_tool_end(const struct request *request, enum end_reason reaso
 
 	json_set_string(event, "endReason", end_reason_names[reason]);
 	json_set_int(event, "durationMs", request->usage.at_ms);
+	return event;
+}
+
+json_object *event_job_end(const struct request *request, enum end_reason reason, int exit_code)
+{
+	json_object *event = event_about("tool.end", request);
+
+	add_outcome(event, reason, exit_code, request->usage.at_ms, &request->usage);
 	return event;
 }
 

@@ -25,6 +25,15 @@ static const struct number {
 	  "at least 64K" },
 	{ "journal", offsetof(struct plan, limits.journal), size_parse, 16 * KIB, INT64_MAX,
 	  "at least 16K" },
+	{ "idle", offsetof(struct plan, limits.idle_ms), duration_parse, SECOND_MS, 3650 * DAY_MS,
+	  "from 1s to ten years" },
+	{ "commands", offsetof(struct plan, limits.commands), count_parse, 1, 128,
+	  "from 1 to 128" },
+	{ "queue", offsetof(struct plan, limits.queue), count_parse, 1, 1024, "from 1 to 1024" },
+	{ "background", offsetof(struct plan, limits.background), count_parse, 1, 128,
+	  "from 1 to 128" },
+	{ "calls", offsetof(struct plan, limits.calls), count_parse, 1, 100000,
+	  "from 1 to 100000" },
 	{ "ask-timeout", offsetof(struct plan, ask_timeout_ms), duration_parse, 1, 3650 * DAY_MS,
 	  "from 1ms to ten years" },
 };
@@ -69,6 +78,7 @@ static const struct {
 	{ "secret", offsetof(struct plan, secrets), check_secret },
 	{ "add-host", offsetof(struct plan, hosts), check_host },
 	{ "publish", offsetof(struct plan, publish), check_publication },
+	{ "imports", offsetof(struct plan, imports), NULL },
 };
 
 static int set_name(struct plan *plan, const char *name, struct error *err)

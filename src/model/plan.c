@@ -16,10 +16,26 @@ const char *const run_mode_names[MODE_COUNT] = {
 const char *const isolation_names[ISOLATION_COUNT] = { "full", "none" };
 const char *const net_mode_names[NET_MODE_COUNT] = { "none", "policy", "host" };
 
-static const struct {
+struct field {
 	const char *key;
 	size_t offset;
-} lists[] = {
+};
+
+static const struct field amounts[] = {
+	{ "memory", offsetof(struct limits, memory) },
+	{ "cpuMilli", offsetof(struct limits, cpu_milli) },
+	{ "pids", offsetof(struct limits, pids) },
+	{ "timeoutMs", offsetof(struct limits, timeout_ms) },
+	{ "disk", offsetof(struct limits, disk) },
+	{ "journal", offsetof(struct limits, journal) },
+	{ "idleMs", offsetof(struct limits, idle_ms) },
+	{ "commands", offsetof(struct limits, commands) },
+	{ "queue", offsetof(struct limits, queue) },
+	{ "background", offsetof(struct limits, background) },
+	{ "calls", offsetof(struct limits, calls) },
+};
+
+static const struct field lists[] = {
 	{ "command", offsetof(struct plan, command) },
 	{ "read", offsetof(struct plan, read) },
 	{ "write", offsetof(struct plan, write) },
@@ -30,6 +46,7 @@ static const struct {
 	{ "hosts", offsetof(struct plan, hosts) },
 	{ "publish", offsetof(struct plan, publish) },
 	{ "devices", offsetof(struct plan, devices) },
+	{ "imports", offsetof(struct plan, imports) },
 };
 
 static struct strv *list_of(const struct plan *plan, size_t index)
@@ -58,35 +75,39 @@ struct limits limits_in_force(const struct limits *asked)
 	return limits;
 }
 
+struct limits limits_for_jobs(const struct limits *asked)
+{
+	return (struct limits){
+		.idle_ms = asked->idle_ms ? asked->idle_ms : 10 * MINUTE_MS,
+		.commands = asked->commands ? asked->commands : 8,
+		.queue = asked->queue ? asked->queue : 64,
+		.background = asked->background ? asked->background : 16,
+		.calls = asked->calls ? asked->calls : 100,
+	};
+}
+
+static int64_t *amount_of(const struct limits *limits, size_t index)
+{
+	return (int64_t *)((const char *)limits + amounts[index].offset);
+}
+
 json_object *limits_to_json(const struct limits *limits)
 {
 	json_object *object = json_object_new_object();
 
-	if (limits->memory)
-		json_set_int(object, "memory", limits->memory);
-	if (limits->cpu_milli)
-		json_set_int(object, "cpuMilli", limits->cpu_milli);
-	if (limits->pids)
-		json_set_int(object, "pids", limits->pids);
-	if (limits->timeout_ms)
-		json_set_int(object, "timeoutMs", limits->timeout_ms);
-	if (limits->disk)
-		json_set_int(object, "disk", limits->disk);
-	if (limits->journal)
-		json_set_int(object, "journal", limits->journal);
+	for (size_t i = 0; i < ARRAY_LEN(amounts); i++)
+		if (*amount_of(limits, i))
+			json_set_int(object, amounts[i].key, *amount_of(limits, i));
 	return object;
 }
 
 struct limits limits_from_json(json_object *object)
 {
-	return (struct limits){
-		.memory = json_get_int(object, "memory", 0),
-		.cpu_milli = json_get_int(object, "cpuMilli", 0),
-		.pids = json_get_int(object, "pids", 0),
-		.timeout_ms = json_get_int(object, "timeoutMs", 0),
-		.disk = json_get_int(object, "disk", 0),
-		.journal = json_get_int(object, "journal", 0),
-	};
+	struct limits limits = { 0 };
+
+	for (size_t i = 0; i < ARRAY_LEN(amounts); i++)
+		*amount_of(&limits, i) = json_get_int(object, amounts[i].key, 0);
+	return limits;
 }
 
 json_object *plan_to_json(const struct plan *plan)
@@ -110,6 +131,7 @@ json_object *plan_to_json(const struct plan *plan)
 	json_set(object, "policy", json_object_get(plan->policy));
 	json_set_string(object, "home", plan->home);
 	json_set_string(object, "origin", plan->origin);
+	json_set_string(object, "key", plan->key);
 	json_set_string(object, "rootfs", plan->rootfs);
 	if (plan->credentials)
 		json_set(object, "credentials", json_object_get(plan->credentials));
@@ -155,6 +177,7 @@ int plan_from_json(struct plan *plan, json_object *object, struct error *err)
 	plan->is_login = json_get_bool(object, "login");
 	plan->is_bare = json_get_bool(object, "bare");
 	str_replace(&plan->origin, json_get_string(object, "origin", NULL));
+	str_replace(&plan->key, json_get_string(object, "key", NULL));
 	str_replace(&plan->rootfs, json_get_string(object, "rootfs", NULL));
 	plan->confines_tools = json_get_bool(object, "confinesTools");
 	return plan->command.count > 0 ? 0 : error_set(err, "the plan has no command");
@@ -171,6 +194,7 @@ void plan_free(struct plan *plan)
 	json_object_put(plan->profile);
 	free(plan->home);
 	free(plan->origin);
+	free(plan->key);
 	free(plan->rootfs);
 	free(plan->agent);
 	free(plan->name);

@@ -40,9 +40,9 @@ static char *summarise_signature(const char *kind, const char *payload)
 
 char *request_summary(const char *tool_name, json_object *input)
 {
-	static const char *const telling_keys[] = { "command", "file_path",  "pattern",
-						    "path",    "dir_path",   "url",
-						    "query",   "description" };
+	static const char *const telling_keys[] = { "command", "file_path",   "pattern",
+						    "path",    "dir_path",    "url",
+						    "query",   "description", "code" };
 	scoped_strv struct strv argv = { 0 };
 	scoped_strv struct strv changes = { 0 };
 
@@ -53,6 +53,12 @@ char *request_summary(const char *tool_name, json_object *input)
 		scoped_free char *all = strv_join(&changes, "; ");
 
 		return xasprintf("%s: %s", tool_name, all);
+	}
+	if (json_get_string(input, "function", NULL)) {
+		const char *list = json_exact(json_object_object_get(input, "arguments"), NULL);
+
+		return xasprintf("%s(%.*s)", json_get_string(input, "function", ""),
+				 (int)strlen(list) - 2, list + 1);
 	}
 	if (json_get_strv(input, "argv", &argv))
 		return text_command(&argv);
@@ -175,7 +181,7 @@ static void abridge_tool(json_object *input)
 	json_object_iter member;
 
 	json_object_object_foreachC(input, member)
-		if (!str_eq(member.key, "command"))
+		if (!str_eq(member.key, "command") && !str_eq(member.key, "code"))
 			json_abridge(member.val, TOOL_TEXT_KEPT_BYTES);
 }
 
@@ -214,6 +220,7 @@ void request_free(struct request *request)
 	free(request->rule);
 	free(request->rule_reason);
 	free(request->pattern);
+	free(request->trace_id);
 	strv_free(&request->flags);
 	*request = (struct request){ 0 };
 }

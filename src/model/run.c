@@ -16,7 +16,7 @@ const char *const run_state_names[RUN_STATE_COUNT] = {
 const char *const end_reason_names[END_REASON_COUNT] = {
 	[END_EXIT] = "exit", [END_SIGNAL] = "signal",	[END_TIMEOUT] = "timeout",
 	[END_OOM] = "oom",   [END_STOPPED] = "stopped", [END_KILLED] = "killed",
-	[END_LOST] = "lost", [END_DISK] = "disk",
+	[END_LOST] = "lost", [END_DISK] = "disk",	[END_IDLE] = "idle",
 };
 
 static const char *const hook_state_names[HOOK_STATE_COUNT] = { NULL, "awaited", "reported",
@@ -62,6 +62,8 @@ const char *run_state_word(const struct run *run)
 
 char *run_doing(const struct run *run)
 {
+	if (run->plan.key && run_is_live(run))
+		return xstrdup(*run->status.activity ? run->status.activity : "open, and idle");
 	if (run->plan.agent && run_is_live(run) && *run->status.activity)
 		return xasprintf("%s: %s", run->plan.agent, run->status.activity);
 	return text_command(&run->plan.command);
@@ -174,6 +176,7 @@ json_object *run_to_json(const struct run *run)
 	json_set_string(object, "net", net_mode_names[run->plan.net]);
 	json_set_bool(object, "pty", run->plan.pty);
 	json_set_string(object, "agent", run->plan.agent);
+	json_set_string(object, "key", run->plan.key);
 	json_set_string(object, "rerunOf", run->plan.origin);
 	json_set_string(object, "startCommit", run->start_commit);
 	if (run->outbox)

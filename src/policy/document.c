@@ -251,6 +251,7 @@ void document_part(const struct document *document, const char *key, struct docu
 void document_free(struct document *document)
 {
 	free(TAKE(document->name));
+	free(TAKE(document->folder));
 	json_release(&document->root);
 	json_release(&document->lines);
 }

@@ -1,5 +1,6 @@
 /* Reads one document into a policy, checking every key and type. */
 #include "paddock/model/credential.h"
+#include "paddock/policy/functions.h"
 #include "paddock/policy/policy.h"
 
 struct layer {
@@ -191,6 +192,10 @@ static int read_setting(const struct layer *layer, const struct policy_key *key,
 		    0)
 			return -1;
 	}
+	/* Other lists add to nothing, but this one stands in the place of everything. */
+	if (str_eq(key->path, "code.imports") && json_object_array_length(value) == 0)
+		return policy_set(layer->policy, key, "(none)", layer->document->name,
+				  layer->is_trusted, err);
 	if (key->shape == SHAPE_LIST)
 		return 0;
 	json_object_object_foreachC(value, member) {
@@ -217,7 +222,7 @@ static int read_section(const struct layer *layer, const char *prefix, json_obje
 			strv_push_unique(&known, name);
 	}
 	if (!*prefix)
-		strv_split(&known, "rules credentials", " ");
+		strv_split(&known, "rules credentials functions", " ");
 	json_object_object_foreachC(section, member) {
 		scoped_free char *path = xasprintf("%s%.100s", prefix, member.key);
 		scoped_free char *inner = xasprintf("%s.", path);
@@ -231,6 +236,9 @@ static int read_section(const struct layer *layer, const char *prefix, json_obje
 			result = read_setting(layer, key, member.val, err);
 		else if (str_eq(path, "rules"))
 			result = read_rules(layer, member.val, err);
+		else if (str_eq(path, "functions"))
+			result = functions_read(layer->policy, layer->document, member.val,
+						layer->is_trusted, err);
 		else if (str_eq(path, "credentials"))
 			result = read_credentials(layer, member.val, err);
 		else if ((result = document_expect(layer->document, path, member.val,

@@ -76,6 +76,8 @@ static bool matches_paths(const struct rule *rule, const struct strv *paths, boo
 
 static bool matches(const struct rule *rule, struct probe *probe, bool loose)
 {
+	if (rule->function)
+		return probe->subject->name && str_eq(probe->subject->name, rule->function);
 	if (!matches_pattern(rule, probe, loose))
 		return false;
 	if (!rule->regex)

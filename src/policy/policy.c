@@ -50,12 +50,21 @@ void policy_begin(struct policy *policy, bool has_pty)
 	scoped_free char *memory = xasprintf("%" PRId64 "M", limits.memory / MIB);
 	scoped_free char *journal = xasprintf("%" PRId64 "M", limits.journal / MIB);
 	scoped_free char *pids = xasprintf("%" PRId64, limits.pids);
+	const struct limits jobs = limits_for_jobs(&limits);
+	scoped_free char *commands = xasprintf("%" PRId64, jobs.commands);
+	scoped_free char *queue = xasprintf("%" PRId64, jobs.queue);
+	scoped_free char *background = xasprintf("%" PRId64, jobs.background);
+	scoped_free char *calls = xasprintf("%" PRId64, jobs.calls);
 	const char *const values[][2] = {
 		{ "mode", "live" },
 		{ "isolation", "full" },
 		{ "limits.memory", memory },
 		{ "limits.pids", pids },
 		{ "limits.journal", journal },
+		{ "limits.commands", commands },
+		{ "limits.queue", queue },
+		{ "limits.background", background },
+		{ "code.calls", calls },
 		{ "net.mode", "policy" },
 		{ "tools.write", "visible" },
 		{ "ask.enabled", "true" },

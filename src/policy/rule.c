@@ -115,7 +115,7 @@ static int check_forward(const struct rule *rule, struct error *err)
 static int compile(struct rule *rule, const char **field, struct error *err)
 {
 	*field = "match";
-	if (!rule->match && !rule->regex_text)
+	if (!rule->match && !rule->regex_text && !rule->function)
 		return error_set(
 			err, "the rule does not say what it is for; add \"match\" or \"regex\"");
 	if (rule->match && compile_match(rule, err) < 0)
@@ -169,6 +169,7 @@ int rulebook_add(struct rulebook *book, json_object *written, const char **field
 		.regex_text = json_get_string(written, "regex", NULL),
 		.reason = json_get_string(written, "reason", NULL),
 		.source = json_get_string(written, "source", ""),
+		.function = json_get_string(written, "function", NULL),
 		.written = json_object_get(written),
 	};
 	if (compile(&rule, field, err) < 0) {
@@ -252,6 +253,8 @@ char *rule_describe(const struct rule *rule)
 {
 	struct buf text = { 0 };
 
+	if (rule->function)
+		return xasprintf("the function %s", rule->function);
 	buf_puts(&text, rule->match ? rule->match : "");
 	if (rule->command_text)
 		buf_printf(&text, "%s%s", text.length ? ": " : "", rule->command_text);

@@ -23,6 +23,7 @@ static void read_command(struct subject *subject, json_object *input)
 	if (program)
 		str_replace(&subject->argv.items[0], program);
 	str_replace(&subject->resolved, json_get_string(input, "resolved", NULL));
+	str_replace(&subject->name, json_get_string(input, "function", NULL));
 }
 
 static void read_tool(struct subject *subject, const char *name, json_object *input)
@@ -80,6 +81,10 @@ const char *tool_family(const char *name)
 		{ "powershell", "bash" },
 		{ "run_shell_command", "bash" },
 		{ "exec_command", "bash" },
+		{ "exec", "bash" },
+		{ "exec_shell", "bash" },
+		{ "start_process", "bash" },
+		{ "run_code", "bash" },
 		{ "read", "read" },
 		{ "read_file", "read" },
 		{ "read_many_files", "read" },
@@ -90,10 +95,14 @@ const char *tool_family(const char *name)
 		{ "find", "search" },
 		{ "ls", "search" },
 		{ "list_directory", "search" },
+		{ "list_dir", "search" },
+		{ "exists", "search" },
 		{ "write", "write" },
 		{ "write_file", "write" },
+		{ "make_dir", "write" },
 		{ "edit", "edit" },
 		{ "multiedit", "edit" },
+		{ "edit_file", "edit" },
 		{ "notebookedit", "edit" },
 		{ "replace", "edit" },
 		{ "apply_patch", "edit" },

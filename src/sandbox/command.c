@@ -62,6 +62,7 @@ static int become_command(const struct message *spawn, json_object *spec, int te
 			  bool has_walls, struct error *err)
 {
 	const char *cwd = json_get_string(spec, "cwd", "/");
+	bool is_steward = json_get_bool(spec, "steward");
 	rlim_t processes = (rlim_t)json_get_int(spec, "processes", 0);
 	rlim_t file_size = (rlim_t)json_get_int(spec, "fileSize", 0);
 	scoped_strv struct strv argv = { 0 };
@@ -70,7 +71,8 @@ static int become_command(const struct message *spawn, json_object *spec, int te
 	json_get_strv(spec, "argv", &argv);
 	json_get_strv(spec, "environment", &environment);
 	signals_reset();
-	if (has_walls && unshare(CLONE_NEWCGROUP) < 0)
+	/* A steward that starts later does without: init has no capabilities left by then. */
+	if (has_walls && unshare(CLONE_NEWCGROUP) < 0 && !is_steward)
 		return error_errno(err, "cannot create a cgroup namespace");
 	if (take_stdio(spawn, terminal, err) < 0 ||
 	    (has_walls && namespaces_drop_privileges(err) < 0))
@@ -89,7 +91,8 @@ static int become_command(const struct message *spawn, json_object *spec, int te
 	proc_restore_fd_limit();
 	environ = environment.items;
 	/* The keeper must read this exec too. No process of the run's exists yet that could. */
-	prctl(PR_SET_DUMPABLE, 1);
+	if (!is_steward)
+		prctl(PR_SET_DUMPABLE, 1);
 	execvp(argv.items[0], argv.items);
 	return proc_exec_error(argv.items[0], err);
 }

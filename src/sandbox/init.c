@@ -17,7 +17,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -25,7 +24,7 @@ struct init {
 	int keeper;
 	bool has_walls;
 	int terminal; /* held open, so that the pty outlasts a command that closes it */
-	pid_t command;
+	struct subreaper reaper;
 	json_object *spec;
 	struct timespec started;
 };
@@ -130,36 +129,48 @@ static int start_command(struct init *init, struct error *err)
 	if (!init->spec)
 		return -1;
 	clock_gettime(CLOCK_REALTIME_COARSE, &init->started); /* the clock that files go by */
-	init->command = command_start(&spawn, init->spec, init->terminal, init->has_walls, err);
-	if (init->command < 0)
+	init->reaper.command = command_start(&spawn, init->spec, init->terminal, init->has_walls,
+					     err);
+	if (init->reaper.command < 0)
 		return -1;
+	if (json_get_bool(init->spec, "steward"))
+		init->reaper.command = AWAIT_NOTHING;
 	return init->has_walls ? namespaces_drop_privileges(err) : 0;
 }
 
-static void signal_group(pid_t command, int number)
+/* It is started as the command was. If that fails, its keeper sees its sockets close. */
+static void start_steward(const struct init *init, const struct message *spawn)
 {
-	if (kill(-command, number) < 0)
-		kill(command, number);
+	scoped_json json_object *spec = json_object_new_object();
+	struct error err;
+	scoped_json json_object *own = message_unpack(spawn->fds[SPAWN_SPEC], &err);
+
+	if (!own)
+		return;
+	json_merge(spec, init->spec);
+	json_merge(spec, own);
+	command_start(spawn, spec, -1, init->has_walls, &err);
 }
 
-static void signal_in_namespace(pid_t command, json_object *order)
+static void obey(struct subreaper *reaper, struct message *order)
 {
-	int number = (int)json_get_int(order, "number", 0);
+	const struct init *init = reaper->context;
+	int number = (int)json_get_int(order->body, "number", 0);
+	bool is_for_all = json_get_bool(order->body, "all");
 
-	if (json_get_bool(order, "all"))
+	if (order->type == MSG_SPAWN)
+		start_steward(init, order);
+	else if (is_for_all && init->has_walls)
 		kill(-1, number);
-	else
-		signal_group(command, number);
-}
-
-static void signal_in_tree(pid_t command, json_object *order)
-{
-	int number = (int)json_get_int(order, "number", 0);
-
-	if (json_get_bool(order, "all"))
+	else if (is_for_all)
 		proc_signal_descendants(number);
-	else
-		signal_group(command, number);
+	else if (reaper->command > 0 && kill(-reaper->command, number) < 0)
+		kill(reaper->command, number);
+	/* A run with no command of its own ends as it is told to. */
+	if (reaper->command <= 0 && is_for_all && (number == SIGTERM || number == SIGKILL)) {
+		reaper->command = AWAIT_ALL;
+		reaper->status = number;
+	}
 }
 
 static void end_all(const struct init *init)
@@ -171,21 +182,6 @@ static void end_all(const struct init *init)
 	kill(-1, SIGKILL);
 	while (waitpid(-1, NULL, __WALL) > 0)
 		;
-}
-
-/* Once this is sent nothing of the run is left to write, so its keeper can drain its output. */
-static void report_end(const struct init *init, int status)
-{
-	json_object *report = message_new(MSG_EXITED);
-	struct rusage used;
-
-	getrusage(RUSAGE_CHILDREN, &used);
-	json_set_int(report, "status", status);
-	json_set_int(report, "cpuUs",
-		     (used.ru_utime.tv_sec + used.ru_stime.tv_sec) * INT64_C(1000000) +
-			     used.ru_utime.tv_usec + used.ru_stime.tv_usec);
-	json_set_int(report, "largest", used.ru_maxrss * KIB);
-	message_post(init->keeper, report);
 }
 
 /* Done here, where no link can lead outside, and while the keeper is busy clearing up. */
@@ -223,24 +219,22 @@ static int take_charge(const struct init_setting *setting, struct error *err)
 
 void init_main(const struct init_setting *setting)
 {
-	struct init init = { setting->keeper, setting->has_walls, .terminal = -1 };
+	struct init init = { setting->keeper, setting->has_walls, .terminal = -1,
+			     .reaper = { setting->keeper, .obey = obey, .context = &init } };
 	struct error err;
-	int status = 0;
 
 	fd_close_others(&init.keeper, 1);
 	prctl(PR_SET_NAME, "paddock-init");
 
 	bool served = take_charge(setting, &err) == 0 && prepare(&init, &err) == 0 &&
-		      start_command(&init, &err) == 0 &&
-		      subreaper_await(init.keeper, init.command,
-				      init.has_walls ? signal_in_namespace : signal_in_tree,
-				      &status, &err) == 0;
+		      start_command(&init, &err) == 0 && subreaper_await(&init.reaper, &err) == 0;
 	end_all(&init);
 	if (!served) {
 		message_post(init.keeper, message_error(&err));
 		_exit(STATUS_PADDOCK_FAILED);
 	}
-	report_end(&init, status);
+	/* Nothing of the run is left to write, so its keeper can drain its output. */
+	message_post(init.keeper, subreaper_report(&init.reaper));
 	report_risks(&init);
 
 	/* Exiting takes the namespaces down: work that is best left until the end is announced. */

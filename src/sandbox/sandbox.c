@@ -90,6 +90,9 @@ static int pack_spec(const struct sandbox_command *command, struct error *err)
 	json_object *spec = json_object_new_object();
 
 	json_set_strv(spec, "argv", command->argv);
+	json_set_bool(spec, "steward", command->is_steward);
+	if (!command->environment)
+		return message_pack(spec, err);
 	json_set_strv(spec, "environment", command->environment);
 	json_set_string(spec, "cwd", command->cwd);
 	json_set_string(spec, "workspace", command->workspace);
@@ -99,12 +102,14 @@ static int pack_spec(const struct sandbox_command *command, struct error *err)
 	return message_pack(spec, err);
 }
 
-int sandbox_spawn(struct sandbox *sandbox, const struct sandbox_command *command, struct error *err)
+int sandbox_send_spawn(const struct sandbox *sandbox, const struct sandbox_command *command,
+		       struct error *err)
 {
 	scoped_fd int spec = pack_spec(command, err);
+	scoped_fd int ours = -1;
 	scoped_fd int report = -1;
 
-	if (spec < 0 || socket_pair(&sandbox->report, &report, err) < 0)
+	if (spec < 0 || socket_pair(&ours, &report, err) < 0)
 		return -1;
 
 	int fds[WIRE_MAX_FDS] = {
@@ -124,7 +129,13 @@ int sandbox_spawn(struct sandbox *sandbox, const struct sandbox_command *command
 	if (message_send(sandbox->socket, spawn, fds, count, err) < 0 && err->code != EPIPE &&
 	    err->code != ECONNRESET)
 		return -1;
-	return 0;
+	return fd_take(&ours);
+}
+
+int sandbox_spawn(struct sandbox *sandbox, const struct sandbox_command *command, struct error *err)
+{
+	sandbox->report = sandbox_send_spawn(sandbox, command, err);
+	return sandbox->report < 0 ? -1 : 0;
 }
 
 int sandbox_await(struct sandbox *sandbox, struct error *err)

@@ -106,7 +106,7 @@ static int add_boxes(const struct builder *builder, struct error *err)
 	    (plan->mode == MODE_SCRATCH &&
 	     add_private(builder, "work", INSIDE_SCRATCH, REASON_KEPT, err) < 0))
 		return -1;
-	if (plan->origin) {
+	if (plan->origin && plan->inputs.count == 0) {
 		scoped_free char *earlier = path_join(builder->kept_path, "inbox");
 
 		if (unlinkat(builder->dir, "inbox", AT_REMOVEDIR) == 0 &&

@@ -237,7 +237,7 @@ static void draw_host_command(const struct tui *tui, struct pen *pen, const stru
 	scoped_free char *branch = xasprintf("%s %s", tui->canvas.is_unicode ? "└" : "`",
 					     request_kind_names[request->kind]);
 
-	pen_column(pen, ROLE_WAITING, ID, branch);
+	pen_column(pen, request_is_outside(request) ? ROLE_WAITING : ROLE_TEXT, ID, branch);
 
 	struct pen cell = *pen;
 	cell.right = MIN(pen->x + columns->name + 1 + STATE, pen->right);
@@ -253,7 +253,7 @@ static void draw_host_command(const struct tui *tui, struct pen *pen, const stru
 		draw_usage(pen, columns, board_gauge(row.entry, request->id), &request->usage, 0);
 	if (columns->has_asks)
 		draw_count(pen, PIDS, request->usage.pids, ROLE_TEXT);
-	if (columns->has_counts)
+	if (columns->has_counts && request_is_outside(request))
 		pen_right(pen, ROLE_WAITING, "UNSANDBOXED");
 }
 

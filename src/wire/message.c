@@ -43,6 +43,8 @@ static const char *const type_names[MSG_UNKNOWN] = {
 	[MSG_HOOK] = "hook",
 	[MSG_GRANT] = "grant",
 	[MSG_PUBLISH] = "publish",
+	[MSG_JOB] = "job",
+	[MSG_JOBS] = "jobs",
 };
 
 union fd_space {

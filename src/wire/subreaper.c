@@ -1,24 +1,29 @@
 #include "paddock/wire/subreaper.h"
 
-#include "paddock/base/fd.h"
-
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-static bool reap(pid_t command, int *status)
+#include "paddock/base/fd.h"
+#include "paddock/base/units.h"
+
+static bool reap(struct subreaper *subreaper)
 {
-	for (pid_t pid; (pid = waitpid(-1, status, WNOHANG | __WALL)) > 0;)
-		if (pid == command)
+	pid_t pid;
+
+	for (int status; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;)
+		if (pid == subreaper->command) {
+			subreaper->status = status;
 			return true;
-	return false;
+		}
+	return pid < 0 && subreaper->command == AWAIT_ALL;
 }
 
-int subreaper_await(int keeper, pid_t command, subreaper_order_fn *on_order, int *status,
-		    struct error *err)
+int subreaper_await(struct subreaper *subreaper, struct error *err)
 {
 	sigset_t children;
 
@@ -26,9 +31,8 @@ int subreaper_await(int keeper, pid_t command, subreaper_order_fn *on_order, int
 	sigaddset(&children, SIGCHLD);
 
 	scoped_fd int ended = signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK);
-	struct pollfd events[] = { { keeper, POLLIN, 0 }, { ended, POLLIN, 0 } };
-
-	while (!reap(command, status)) {
+	struct pollfd events[] = { { subreaper->keeper, POLLIN, 0 }, { ended, POLLIN, 0 } };
+	while (!reap(subreaper)) {
 		scoped_message struct message order = { 0 };
 		struct signalfd_siginfo info;
 
@@ -38,9 +42,23 @@ int subreaper_await(int keeper, pid_t command, subreaper_order_fn *on_order, int
 			;
 		if (!events[0].revents)
 			continue;
-		if (message_expect(keeper, MSG_SIGNAL, &order, err) < 0)
+		if (message_receive(subreaper->keeper, &order, err) < 0)
 			return -1;
-		on_order(command, order.body);
+		subreaper->obey(subreaper, &order);
 	}
 	return 0;
+}
+
+json_object *subreaper_report(const struct subreaper *subreaper)
+{
+	json_object *report = message_new(MSG_EXITED);
+	struct rusage used;
+
+	getrusage(RUSAGE_CHILDREN, &used);
+	json_set_int(report, "status", subreaper->status);
+	json_set_int(report, "cpuUs",
+		     (used.ru_utime.tv_sec + used.ru_stime.tv_sec) * INT64_C(1000000) +
+			     used.ru_utime.tv_usec + used.ru_stime.tv_usec);
+	json_set_int(report, "largest", used.ru_maxrss * KIB);
+	return report;
 }

@@ -20,7 +20,6 @@
 #define PATH_SHOWN_MAX 120 /* so that a whole list, escaped, fits in a message */
 #define ENTRIES_MAX 20000
 #define DEPTH_MAX 200
-#define DRAFT "outbox.draft"
 
 struct listing {
 	int outbox;
@@ -95,15 +94,16 @@ static int copy_in(int run_dir, int root, const char *path, const char *name, st
 	    where.f_type == SYSFS_MAGIC)
 		return error_set(err, "it is not a plain file");
 
+	scoped_free char *draft = xasprintf("outbox.%d.draft", getpid());
 	scoped_fd int from = open(again, O_RDONLY | O_CLOEXEC);
 	scoped_fd int outbox = fs_open_beneath(run_dir, FOLDER_OUTBOX, O_PATH | O_DIRECTORY);
-	scoped_fd int to = openat(run_dir, DRAFT, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+	scoped_fd int to = openat(run_dir, draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
 
 	if (from >= 0 && to >= 0 && fd_copy_file(from, to) == 0 &&
-	    renameat(run_dir, DRAFT, outbox, name) == 0)
+	    renameat(run_dir, draft, outbox, name) == 0)
 		return 0;
 	error_set(err, "%s", strerror(errno));
-	unlinkat(run_dir, DRAFT, 0);
+	unlinkat(run_dir, draft, 0);
 	return -1;
 }
 

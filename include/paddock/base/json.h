@@ -13,6 +13,9 @@ void json_release(json_object **object);
 /* Parses exactly one object. The caller owns the result. */
 json_object *json_parse(const char *text, size_t length, struct error *err);
 
+/* Parses any one value, strictly; null is NULL. The caller owns it. */
+int json_parse_value(const char *text, size_t length, json_object **value, struct error *err);
+
 /* One line with every byte of its strings kept, for Paddock's own processes. Borrowed. */
 const char *json_exact(json_object *object, size_t *length);
 
@@ -25,6 +28,7 @@ void json_append(struct buf *out, json_object *object);
 /* Setters take over `value`. A NULL string sets nothing. */
 void json_set(json_object *object, const char *key, json_object *value);
 void json_set_string(json_object *object, const char *key, const char *value);
+void json_set_buf(json_object *object, const char *key, const struct buf *value);
 void json_set_int(json_object *object, const char *key, int64_t value);
 void json_set_bool(json_object *object, const char *key, bool value);
 void json_set_time(json_object *object, const char *key, int64_t wall_ms);

@@ -1,5 +1,5 @@
 /*
- * Measures and limits one tree of processes: by cgroup v2, by v1, or, for each job that the site
+ * Measures and limits one tree of processes: by cgroup v2, by v1, or, for each duty that the site
  * has no cgroup for, by polling /proc.
  */
 #pragma once
@@ -18,7 +18,7 @@ struct cgroup_hits {
 
 /* What another process needs to start a child in the cgroup. Borrowed from it. */
 struct cgroup_door {
-	int fds[JOB_COUNT + 1];
+	int fds[DUTY_COUNT + 1];
 	size_t count;
 	bool first_is_v2; /* a folder, then its "cgroup.procs"; all others are v1 "tasks" files */
 };
@@ -31,7 +31,7 @@ struct cgroup *cgroup_create(const struct cgroup_site *site, const char *name,
 char *cgroup_name(const char *run_id) ALLOCATES;
 
 enum limits_by cgroup_limits_by(const struct cgroup *cgroup);
-bool cgroup_does(const struct cgroup *cgroup, enum cgroup_job job);
+bool cgroup_does(const struct cgroup *cgroup, enum cgroup_duty duty);
 struct cgroup_door cgroup_door(const struct cgroup *cgroup);
 
 /* Like fork(), with the child in the cgroup. A child that could not enter has `*failure` set. */

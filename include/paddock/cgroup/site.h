@@ -8,19 +8,19 @@
 
 #include <sys/types.h>
 
-/* The jobs that a cgroup does. On a hybrid machine they are spread over several hierarchies. */
-enum cgroup_job {
-	JOB_TREE, /* freeze and kill as one; only v2 is trusted with it */
-	JOB_MEMORY,
-	JOB_PIDS,
-	JOB_CPU_LIMIT,
-	JOB_CPU_TIME,
-	JOB_COUNT
+/* The duties that a cgroup does. On a hybrid machine they are spread over several hierarchies. */
+enum cgroup_duty {
+	DUTY_TREE, /* freeze and kill as one; only v2 is trusted with it */
+	DUTY_MEMORY,
+	DUTY_PIDS,
+	DUTY_CPU_LIMIT,
+	DUTY_CPU_TIME,
+	DUTY_COUNT
 };
 
 struct cgroup_site {
-	char *folder[JOB_COUNT]; /* NULL where no hierarchy will do the job for us */
-	int version[JOB_COUNT];
+	char *folder[DUTY_COUNT]; /* NULL where no hierarchy will do the duty for us */
+	int version[DUTY_COUNT];
 };
 
 #define scoped_site SCOPED(cgroup_site_close)

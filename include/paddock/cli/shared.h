@@ -2,6 +2,7 @@
 #pragma once
 
 #include "paddock/cli/command.h"
+#include "paddock/client/box.h"
 #include "paddock/client/review.h"
 #include "paddock/client/snapshot.h"
 #include "paddock/logview/entry.h"
@@ -77,3 +78,18 @@ void print_help(const struct command *command);
 
 /* requests.c: adds the nearest open requests to the error about one that was not found. */
 int suggest_requests(const struct client *client, const char *typed, struct error *err);
+
+/* open.c: names the sandbox of a key, with the call's options. */
+#define OPTIONS_OF_BOX                                                                             \
+	{ "name", 0, "NAME", "what to call it (default: its key)" },                               \
+	{                                                                                          \
+		"rm", 0, NULL, "remove its folder when it ends"                                    \
+	}
+int box_from_call(struct box *box, struct call *call, const char *key, struct error *err);
+
+/* exec.c: adds to an order the call's --timeout, --idle, --max-output and --trace-id. */
+#define OPTION_TRACE_ID                                                                            \
+	{                                                                                          \
+		"trace-id", 0, "ID", "carry this into the journal"                                 \
+	}
+int job_take_options(json_object *order, const struct call *call, struct error *err);

@@ -1,7 +1,7 @@
 /* A run in the foreground that behaves like any child: on this process's stdio, and its signals. */
 #pragma once
 
-#include "paddock/client/capture.h"
+#include "paddock/base/capture.h"
 #include "paddock/client/feed.h"
 
 struct piped_options {

@@ -12,6 +12,7 @@
 struct held_call {
 	uint64_t id;
 	pid_t pid;
+	int ear;
 };
 
 /* Those that return a bool say whether they will answer; if not, the kernel goes on. */
@@ -36,18 +37,24 @@ struct listener_handlers {
 				const char *other);
 };
 
+/* The command has a filter of its own, and so has each steward. There is an ear for each. */
 struct listener {
-	struct watch watch;
+	struct loop *loop;
 	int root; /* the run's; borrowed */
 	const struct listener_handlers *handlers;
 	void *context;
+	struct ear *ears; /* newest first */
+	int ear_count;	  /* ever */
+	bool is_held;
 };
 
-/* Takes over `fd`, a seccomp notification descriptor. */
-void listener_open(struct listener *listener, struct loop *loop, int fd, int root,
-		   const struct listener_handlers *handlers, void *context);
+/*
+ * Takes over `fd`, a seccomp notification descriptor. If it `passes_exec`, its first call is
+ * Paddock's own exec, and is let through unseen. Whoever opens a listener sets its first four.
+ */
+void listener_add(struct listener *listener, int fd, bool passes_exec);
 
-/* Deals with one call, if one waits. The loop does this by itself. */
+/* Deals with one call on the newest, if one waits. The loop does this by itself. */
 void listener_serve(struct listener *listener);
 
 /* While it is held, a process that makes such a call waits for its answer. */

@@ -30,7 +30,7 @@ struct ticket_handlers {
 	/* The ticket has left the inbox, and may be freed. */
 	void (*denied)(void *owner, const char *reason);
 
-	/* A person wants what was allowed to end: in order, or at once. May be NULL. */
+	/* A person wants it to end: in order, or at once. Only tickets without this are merged. */
 	void (*stop)(void *owner, bool force);
 };
 

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "paddock/agents/outfit.h"
+#include "paddock/base/countdown.h"
 #include "paddock/base/signals.h"
 #include "paddock/gate/listener.h"
 #include "paddock/inbox/inbox.h"
 #include "paddock/keeper/prompt.h"
 #include "paddock/keeper/streams.h"
 #include "paddock/model/credential.h"
+#include "paddock/model/job.h"
 #include "paddock/net/door.h"
 #include "paddock/sandbox/guards.h"
 #include "paddock/sandbox/sandbox.h"
@@ -88,6 +90,21 @@ struct survey {
 	bool wants_changes, is_last;
 };
 
+/* What clients have the run do. */
+struct service {
+	int steward;	    /* its socket; or -1 */
+	struct peer report; /* of one that is starting */
+	char *cwd, *home;   /* as the run sees them */
+	struct job *jobs;   /* oldest first */
+	struct timer advancing;
+	json_object *ended; /* those that have printed, or ran in the background */
+	int64_t ended_bytes;
+	struct cell *cells[LANGUAGE_COUNT];
+	bool is_mid_line, is_over;
+	int64_t active_ms; /* when the run last had something to do */
+	int64_t progress;  /* what it had printed and journalled at the last look */
+};
+
 /* The run that a rerun goes on from, during the launch. */
 struct heritage {
 	int dir, lock;
@@ -104,9 +121,9 @@ struct meter {
 
 struct life {
 	struct watch init;
-	struct timer timeout, grace;
+	struct countdown timeout;
+	struct timer grace;
 	int64_t started_ms;	     /* awake */
-	int64_t timeout_left_ms;     /* while paused */
 	bool frozen;		     /* paused by its cgroup, and not by SIGSTOP */
 	enum end_reason ordered_end; /* END_EXIT while nobody has asked it to end */
 	bool command_ended, died_of_sigkill;
@@ -134,6 +151,7 @@ struct keeper {
 	struct network network;
 	struct routes routes;
 	struct agent agent;
+	struct service service;
 	struct survey survey;
 	struct lift *lifts;
 	struct heritage heritage;
@@ -146,6 +164,7 @@ struct keeper {
 
 /* launch.c: from a plan to a running command. What it leaves on failure, keeper.c removes. */
 int launch_run(struct keeper *keeper, int launcher, struct message *launch, struct error *err);
+int launch_compile_filter(const struct keeper *keeper, struct error *err);
 
 /* life.c: pausing, stopping and ending. */
 void life_begin(struct keeper *keeper);
@@ -196,6 +215,7 @@ void connection_admit(struct keeper *keeper, struct request *request, int client
 void connection_relay(struct keeper *keeper, const struct route *route, int client);
 struct request connection_request(const char *host, int port);
 int64_t connections_most_sent(const struct keeper *keeper);
+bool connections_have_visitor(const struct keeper *keeper, int host_port); /* 0 for any */
 json_object *connections_to_json(const struct keeper *keeper);
 void connections_end(struct keeper *keeper);
 
@@ -214,6 +234,9 @@ char *route_read_complaint(int complaints);
 void survey_begin(struct keeper *keeper);
 void survey_look_soon(struct keeper *keeper);
 void survey_end(struct keeper *keeper);
+
+/* For a chore: copies files to the outbox, and returns an event for each. */
+json_object *survey_copy(const struct keeper *keeper, const struct strv *paths, size_t first);
 
 /* lifts.c: a listener's handler. */
 bool lifts_take(void *context, struct held_call call, const char *one, const char *other);
@@ -247,9 +270,35 @@ void calls_end(struct keeper *keeper);
 /* The call, if any, with which a person has allowed this command already. */
 const struct ticket *calls_find_approval(const struct keeper *keeper, const struct strv *argv);
 
+/* stewards.c: the first makes what one is started with, for the caller to own. */
+int stewards_prepare(struct keeper *keeper, struct strv *argv, int stdio[3], struct error *err);
+int stewards_order(struct keeper *keeper, const int *fds, size_t count, struct error *err);
+void stewards_dismiss(struct keeper *keeper);
+
+/* jobs.c and roster.c: the first two take over a client's socket, as the third may. */
+void jobs_take(struct keeper *keeper, int socket, json_object *order);
+void jobs_list(struct keeper *keeper, int socket, json_object *order);
+bool jobs_stop_process(struct keeper *keeper, int *socket, const char *id);
+void jobs_begin(struct keeper *keeper);
+void jobs_pace(struct keeper *keeper);
+void jobs_measure(struct keeper *keeper);
+bool jobs_keep_awake(const struct keeper *keeper);
+void jobs_end(struct keeper *keeper);
+
+/* Passes the borrowed news of a pending request to the clients whom it may hold up. */
+void jobs_tell(struct keeper *keeper, const struct request *request, json_object *message);
+const struct ticket *jobs_find_by_shepherd(const struct keeper *keeper, pid_t pid);
+
+/* idle.c */
+void idle_touch(struct keeper *keeper);
+void idle_look(struct keeper *keeper);
+
 /* ports.c: the way in. `text` is [HOSTPORT:]PORT. */
 int ports_publish(struct keeper *keeper, const char *text, struct publication *made,
 		  struct error *err);
+void ports_withdraw(struct keeper *keeper, struct publication publication);
+void ports_touch(struct keeper *keeper, struct publication publication);
+int64_t ports_idle_ms(struct keeper *keeper, struct publication publication);
 void ports_close(struct keeper *keeper);
 
 /* control.c: the control socket. A bound launcher takes the run with it when it goes. */
@@ -267,11 +316,22 @@ void asks_begin(struct keeper *keeper, int gate);
 void asks_hold(struct keeper *keeper, bool held);
 void asks_measure(struct keeper *keeper);
 
+/* Each takes over a socket from outside the run, on which it answers as wire/remote.h says. */
+void asks_take(struct keeper *keeper, int socket, json_object *order);
+void asks_call(struct keeper *keeper, int socket, json_object *function, json_object *arguments,
+	       const char *trace_id);
+void asks_tell(struct keeper *keeper, const struct request *request, json_object *message);
+
 /* The private terminal of a running host command. */
 struct prompt *asks_find_prompt(struct keeper *keeper, const char *id, struct error *err);
 
-/* The names of a process's ancestors in the run, eldest first. A process chooses its own. */
-char *asks_describe(const struct keeper *keeper, pid_t pid, bool with_itself);
-
 /* Withdraws what waits, and stops what runs. */
 void asks_end(struct keeper *keeper);
+
+/* askers.c: the names of a process's ancestors in the run, eldest first. It chooses its own. */
+char *askers_describe(const struct keeper *keeper, pid_t pid, bool with_itself);
+
+/* Each fills in a request for a host command. */
+int askers_read_command(struct request *request, const struct run *run, json_object *body,
+			struct error *err);
+void askers_read_call(struct request *request, json_object *function, json_object *arguments);

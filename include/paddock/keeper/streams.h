@@ -47,6 +47,9 @@ void streams_use_terminal(struct streams *streams, int master, struct message *l
 int streams_attach(struct streams *streams, struct message *attach, struct error *err);
 void streams_resize(struct streams *streams, struct window window);
 
+/* Records bytes that come from elsewhere, and have been masked. */
+void streams_keep(struct streams *streams, enum stream stream, const char *bytes, size_t length);
+
 /* For when no process is left: records the rest, and passes it on. */
 void streams_drain(struct streams *streams);
 bool streams_are_flushed(const struct streams *streams);

@@ -26,6 +26,7 @@ json_object *event_decision(const struct request *request, bool allow, enum deci
 			    const char *reason);
 json_object *event_exec_end(const struct request *request, int exit_code, int64_t duration_ms);
 json_object *event_tool_end(const struct request *request, enum end_reason reason);
+json_object *event_job_end(const struct request *request, enum end_reason reason, int exit_code);
 
 /* A file that the run named, as it is called in the outbox; or why it is not there. */
 json_object *event_artifact(const char *path, const char *name, const char *failure);
@@ -45,7 +46,7 @@ json_object *event_grant(const struct request *request, json_object *grant);
 json_object *event_folded(enum request_kind kind, const char *tool_name, int64_t count,
 			  struct traffic traffic);
 
-/* `limit` is "memory", "pids", "timeout", "disk" or "journal". */
+/* `limit` is "memory", "pids", "timeout", "idle", "disk" or "journal". */
 json_object *event_limit(const char *limit, int64_t value, const char *reason);
 json_object *event_pause(bool paused);
 

@@ -48,6 +48,9 @@ struct limits {
 	int64_t timeout_ms;
 	int64_t disk;
 	int64_t journal; /* past this size, what is allowed unasked is only counted */
+	int64_t idle_ms;
+	int64_t commands, queue, background; /* jobs: at once, waiting for their turn, and apart */
+	int64_t calls;			     /* of functions, by one piece of code */
 };
 
 struct plan {
@@ -60,6 +63,7 @@ struct plan {
 	bool pty;
 	bool remove;  /* the run's folder goes when the run ends */
 	char *origin; /* the id of the run that it goes on from; or NULL */
+	char *key;    /* of a sandbox that has no command, and stays for jobs; or NULL */
 	char *rootfs; /* or NULL */
 	struct strv read, write, hide, inputs, devices;
 	struct strv env; /* NAME to pass, or NAME=VALUE to set */
@@ -68,6 +72,7 @@ struct plan {
 	enum net_mode net;
 	struct strv hosts;   /* NAME:ADDRESS */
 	struct strv publish; /* [HOSTPORT:]PORT */
+	struct strv imports; /* all that code may import, if it is not empty */
 	struct limits limits;
 	int64_t ask_timeout_ms;
 	bool no_ask;
@@ -109,6 +114,9 @@ bool plan_takes_name(const char *name);
 
 /* The limits asked for, with the defaults filled in. */
 struct limits limits_in_force(const struct limits *asked);
+
+/* The same for the limits on jobs, which most runs never meet. */
+struct limits limits_for_jobs(const struct limits *asked);
 
 json_object *limits_to_json(const struct limits *limits);
 struct limits limits_from_json(json_object *object);

@@ -46,7 +46,8 @@ struct request {
 	struct strv flags; /* reasons to look twice */
 	char *rule;	   /* the one that asks or decides, and where it stands */
 	char *rule_reason;
-	char *pattern; /* offered for a grant; NULL if none could answer it */
+	char *pattern;	/* offered for a grant; NULL if none could answer it */
+	char *trace_id; /* its caller's own name for the work; or NULL */
 	int64_t asked_ms;
 	bool is_unwalled; /* a tool call of a run that has no sandbox */
 
@@ -60,6 +61,11 @@ struct request {
 };
 
 #define scoped_request SCOPED(request_free)
+
+static inline bool request_is_outside(const struct request *request)
+{
+	return request->kind == KIND_HOST || request->is_unwalled;
+}
 
 /* Splits "3f2a91-4" off from other words that name things. */
 bool request_id_is_valid(const char *text);

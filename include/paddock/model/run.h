@@ -20,6 +20,7 @@ enum end_reason {
 	END_TIMEOUT,
 	END_OOM,
 	END_DISK,
+	END_IDLE,
 	END_STOPPED,
 	END_KILLED,
 	END_LOST,

@@ -11,6 +11,7 @@ struct document {
 	char *name;
 	json_object *root;
 	json_object *lines; /* of each value, by its path, such as "rules[0].action" */
+	char *folder;	    /* in which its file lies; NULL if it has none */
 };
 
 #define scoped_document SCOPED(document_free)

@@ -25,6 +25,7 @@ struct rule {
 
 	/* As written; each may be NULL. They are borrowed from `written`. */
 	const char *match, *command_text, *regex_text, *reason, *source;
+	const char *function; /* of a rule that stands for one, as functions.h has it */
 	json_object *written;
 };
 

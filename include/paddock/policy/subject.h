@@ -11,7 +11,7 @@ struct subject {
 	struct strv argv;
 	char *resolved;
 
-	char *name; /* of a host or a tool */
+	char *name; /* of a host, a tool or a function */
 	int port;
 	char *text;	   /* a tool's shell text, or else what it works on */
 	struct strv paths; /* where a file tool's paths lead */

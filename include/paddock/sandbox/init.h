@@ -5,7 +5,7 @@
  *
  *   keeper  MSG_MOUNT...  MSG_SEAL
  *   init    MSG_OK        [the handles below; with no walls, none] [the pty's master, if any]
- *   keeper  MSG_SPAWN  MSG_SIGNAL...
+ *   keeper  MSG_SPAWN, and then MSG_SIGNAL, or MSG_SPAWN for a steward
  *   init    MSG_EXITED  MSG_FINDINGS
  */
 #pragma once

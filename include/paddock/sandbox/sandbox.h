@@ -37,6 +37,7 @@ struct sandbox_command {
 	struct cgroup_door door;
 	int64_t process_limit; /* for where no cgroup counts them; or 0 */
 	int64_t file_limit;    /* on the size of one; or 0 */
+	bool is_steward;       /* so the run does not end with it */
 };
 
 int sandbox_begin(struct sandbox *sandbox, const struct plan *plan, struct error *err);
@@ -54,6 +55,13 @@ int sandbox_await(struct sandbox *sandbox, struct error *err);
 
 /* Then waits for how that went, which `report` becomes readable to tell. */
 int sandbox_await_exec(struct sandbox *sandbox, struct error *err);
+
+/*
+ * Like sandbox_spawn(), but returns the socket on which MSG_LISTENER will come, for the caller to
+ * own. In a live run it starts a steward: with no `environment`, in the first command's setting.
+ */
+int sandbox_send_spawn(const struct sandbox *sandbox, const struct sandbox_command *command,
+		       struct error *err);
 
 /* Signals the command's process group, or every process of the run. */
 void sandbox_signal(const struct sandbox *sandbox, int number, bool all);

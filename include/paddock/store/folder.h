@@ -16,6 +16,8 @@
 #define FOLDER_HOME "home"
 #define FOLDER_CHANGES "changes"
 #define FOLDER_HEIR "heir" /* the id of the rerun that has taken those three */
+#define FOLDER_JOBS "jobs" /* a folder for each that has printed, with a recording of its own */
+#define FOLDER_INTERPRETERS "interpreters" /* an empty file for each that has been started */
 #define FOLDER_TRANSCRIPT "transcript.jsonl"
 #define FOLDER_AGENT "agent"	 /* what its agent is given to read */
 #define FOLDER_SIGNING "signing" /* what is being signed; out of the run's sight */

@@ -7,6 +7,7 @@
  *   trees      an empty file, in which each live run locks a byte for its workspace
  *   logins/    a folder for each agent that has been logged in
  *   trusted/   the copies of workspaces' policies that the user has trusted, by the same keys
+ *   keys/      see keys.h
  *   grants/    see grants.h
  */
 #pragma once

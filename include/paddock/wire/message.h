@@ -30,6 +30,8 @@ enum message_type {
 	MSG_DENY,    /* request, reason */
 	MSG_GRANT,   /* request, scope, pattern, everywhere: approves, and makes a grant */
 	MSG_PUBLISH, /* ports; answered with hostPort */
+	MSG_JOB,     /* as model/job.h has it; the socket then serves only this, see remote.h */
+	MSG_JOBS,    /* the same: to list the background processes, or `stop` one */
 
 	/* A keeper to its clients. */
 	MSG_NOTICE,  /* text */
@@ -37,7 +39,7 @@ enum message_type {
 	MSG_STATUS,  /* the run's status, and the progress of its open requests */
 
 	/* A run to its keeper, on the gate socket. */
-	MSG_ASK_HOST, /* argv, cwd, words, forwarded */
+	MSG_ASK_HOST, /* argv, cwd, words, forwarded; a client may send this too */
 	MSG_ASK_SIGN, /* format, key, payload */
 	MSG_HOOK,     /* moment, toolName, callId, input, paths, transcript, problem */
 

@@ -1,16 +1,24 @@
-/* The waiting that init and wardens both do: for a command to end, and for a keeper's orders. */
+/* The waiting that init, wardens and shepherds do: for a command's end, and a keeper's orders. */
 #pragma once
-
-#include "paddock/wire/message.h"
 
 #include <sys/types.h>
 
-/* Gets the body of each MSG_SIGNAL. */
-typedef void subreaper_order_fn(pid_t command, json_object *order);
+#include "paddock/wire/message.h"
 
-/*
- * Reaps children until `command` is among them, and sets its wait() status. SIGCHLD must be
- * blocked. Fails if the keeper goes first.
- */
-int subreaper_await(int keeper, pid_t command, subreaper_order_fn *on_order, int *status,
-		    struct error *err);
+/* In place of a command: it waits for nothing in particular, or until no child is left. */
+enum { AWAIT_NOTHING = 0, AWAIT_ALL = -1 };
+
+struct subreaper {
+	int keeper;
+	pid_t command;
+	int status; /* the command's, as wait() gives it */
+	/* Gets each message. It may change the two above. */
+	void (*obey)(struct subreaper *subreaper, struct message *order);
+	void *context;
+};
+
+/* Reaps children until its command has ended. SIGCHLD must be blocked. Fails if the keeper goes. */
+int subreaper_await(struct subreaper *subreaper, struct error *err);
+
+/* A MSG_EXITED with its status, and what all its children have used. The caller owns it. */
+json_object *subreaper_report(const struct subreaper *subreaper);

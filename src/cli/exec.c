@@ -1,0 +1,191 @@
+#include <stdio.h>
+#include <unistd.h>
+
+#include "paddock/base/proc.h"
+#include "paddock/cli/print.h"
+#include "paddock/cli/shared.h"
+#include "paddock/client/attend.h"
+#include "paddock/model/address.h"
+
+int job_take_options(json_object *order, const struct call *call, struct error *err)
+{
+	static const struct {
+		const char *option, *key;
+		int (*parse)(const char *text, int64_t *value, struct error *err);
+		int64_t most;
+	} amounts[] = { { "timeout", "timeoutMs", duration_parse, 3650 * DAY_MS },
+			{ "idle", "idleMs", duration_parse, 3650 * DAY_MS },
+			{ "max-output", "maxOutput", size_parse, 4 * MIB } };
+	const char *trace = call_option(call, "trace-id");
+
+	for (size_t i = 0; i < ARRAY_LEN(amounts); i++) {
+		const char *text = call_option(call, amounts[i].option);
+		int64_t amount;
+
+		if (!text)
+			continue;
+		if (amounts[i].parse(text, &amount, err) < 0)
+			return error_context(err, "--%s", amounts[i].option);
+		if (amount < 1 || amount > amounts[i].most)
+			return error_set(
+				err, "--%s: %s is out of range; it must be above 0, and at most %s",
+				amounts[i].option, text,
+				amounts[i].parse == size_parse ? "4M" : "ten years");
+		json_set_int(order, amounts[i].key, amount);
+	}
+	if (trace && strlen(trace) > JOB_TRACE_MAX_BYTES)
+		return error_set(err, "--trace-id has at most %d bytes", JOB_TRACE_MAX_BYTES);
+	json_set_string(order, "traceId", trace);
+	return 0;
+}
+
+static int take_command(json_object *order, const struct call *call, struct error *err)
+{
+	const struct strv words = { call->operands.items + 1, call->operands.count - 1 };
+	const char *exposed = call_option(call, "expose");
+	scoped_free char *text = call_option(call, "shell") ? strv_join(&words, " ") : NULL;
+	int port = 0;
+
+	if (text)
+		json_set_string(order, "command", text);
+	else
+		json_set_strv(order, "argv", &words);
+	json_set_string(order, "cwd", call_option(call, "cwd"));
+	for (size_t i = 0; i < call->option_names.count; i++)
+		if (str_eq(call->option_names.items[i], "env") &&
+		    job_add_variable(order, call->option_values.items[i], err) < 0)
+			return error_context(err, "--env");
+	if (exposed && port_parse(exposed, &port, err) < 0)
+		return error_context(err, "--expose");
+	if (exposed)
+		json_set_int(order, "expose", port);
+	else if (call_option(call, "idle"))
+		return error_set(err,
+				 "--idle counts the time without a visitor, so it needs --expose");
+	return job_take_options(order, call, err);
+}
+
+static int report_start(const struct call *call, struct box *box, json_object *outcome,
+			struct error *err)
+{
+	bool is_running = str_eq(json_get_string(outcome, "state", ""), "running");
+	const char *url = json_get_string(outcome, "url", NULL);
+	const char *output = json_get_string(outcome, "output", "");
+	scoped_strv struct strv lines = { 0 };
+
+	if (call_option(call, "json")) {
+		json_object_object_del(outcome, "v");
+		json_object_object_del(outcome, "type");
+		box_add_news(box, outcome);
+		print_json(json_object_get(outcome));
+		return is_running ? 0 : STATUS_PADDOCK_FAILED;
+	}
+	if (is_running) {
+		print_line("%s", url ? url : json_get_string(outcome, "id", ""));
+		return 0;
+	}
+	strv_split(&lines, output, "\n");
+	for (size_t i = 0; i < lines.count; i++)
+		say("| %s", lines.items[i]);
+	return error_set(err, "%s",
+			 json_get_string(outcome, "problem", "it was stopped before it started"));
+}
+
+static void print_captured(const struct remote *remote)
+{
+	scoped_json json_object *result = command_result(remote);
+
+	for (int i = 0; i < 2; i++) {
+		json_object *text = json_object_object_get(result, i ? "stderr" : "stdout");
+
+		fwrite(json_object_get_string(text), 1, (size_t)json_object_get_string_len(text),
+		       i ? stderr : stdout);
+	}
+	fflush(stdout);
+	if (json_get_bool(result, "truncated"))
+		say("the output was cut; \"paddock logs %s\" has it all",
+		    json_get_string(result, "id", ""));
+}
+
+/* A denial is the command's failure and not Paddock's, so it has a result. */
+static void take_denial(struct remote *remote, const struct error *err)
+{
+	scoped_free char *line = xasprintf("paddock: %s\n", err->text);
+
+	capture_add(&remote->captures[1], line, strlen(line));
+	remote->outcome = json_object_new_object();
+	json_set(remote->outcome, "id", NULL);
+	json_set_int(remote->outcome, "exitCode", err->status);
+	json_set_string(remote->outcome, "endReason", end_reason_names[END_EXIT]);
+	json_set_int(remote->outcome, "durationMs", 0);
+	json_set_int(remote->outcome, "cpuMs", 0);
+	json_set_int(remote->outcome, "memoryPeak", 0);
+}
+
+static int run(struct call *call, struct error *err)
+{
+	bool is_apart = call_option(call, "background") || call_option(call, "expose");
+	bool as_json = call_option(call, "json") != NULL;
+	bool is_captured = as_json || call_option(call, "max-output");
+	scoped_json json_object *order = job_order(is_apart		      ? JOB_PROCESS :
+						   call_option(call, "shell") ? JOB_SHELL :
+										JOB_EXEC);
+	scoped_box struct box box = { &call->client, .notice = say_notice };
+
+	if (take_command(order, call, err) < 0 || box_find(&box, call->operands.items[0], err) < 0)
+		return -1;
+	json_set_bool(order, "merged", !is_captured && stdio_outputs_meet());
+
+	scoped_attendance struct attendance attendance = {
+		STDIN_FILENO,
+		{ is_captured ? -1 : STDOUT_FILENO, is_captured ? -1 : STDERR_FILENO },
+		(size_t)json_get_int(order, "maxOutput", 0),
+		.asked = say_asked
+	};
+	struct remote *remote = &attendance.remote;
+	if (attend(&attendance, &box, json_object_get(order), err) < 0) {
+		if (!as_json || is_apart || err->status != STATUS_DENIED)
+			return -1;
+		take_denial(remote, err);
+	}
+	if (is_apart)
+		return report_start(call, &box, remote->outcome, err);
+	if (as_json) {
+		json_object *result = command_result(remote);
+
+		box_add_news(&box, result);
+		print_json(result);
+	} else if (is_captured) {
+		print_captured(remote);
+	}
+	if (!as_json && job_explain(remote->outcome, order, &box.run, err))
+		say("%s", err->text);
+	return (int)json_get_int(remote->outcome, "exitCode", STATUS_PADDOCK_FAILED);
+}
+
+const struct command command_exec = {
+	.name = "exec",
+	.operands = "[OPTIONS] RUN [--] COMMAND...",
+	.summary = "run a command in a live run, or in the sandbox of a key",
+	.details =
+		"Whatever the command has started ends with it, or at its timeout. Exits as run "
+		"does.\n"
+		"In the background, \"paddock ps\" lists it, and logs, stop and kill take its id.",
+	.options = OPTIONS(
+		{ "shell", 0, NULL, "give the words, joined, to a shell" },
+		{ "cwd", 0, "DIR", "start there (default: the workspace)" },
+		{ "env", 0, "NAME[=VALUE]", "pass or set a variable" },
+		{ "timeout", 0, "TIME", "end it after so long (2m; 24h in the background)" },
+		{ "background", 'd', NULL, "leave it running, and print its id" },
+		{ "expose", 0, "PORT", "the same, and print a URL once it listens on PORT" },
+		{ "idle", 0, "TIME", "end that after so long without a visitor (10m)" },
+		{ "max-output", 0, "SIZE",
+		  "keep the head, or on failure the tail (1M with --json)" },
+		OPTION_TRACE_ID,
+		{ "json", 0, NULL, "print one result object in place of the output" }),
+	.least = 2,
+	.most = ANY_NUMBER,
+	.words_before_command = 1,
+	.passes_status = true,
+	.run = run,
+};

@@ -1,0 +1,271 @@
+#include "paddock/client/copy.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "paddock/base/fd.h"
+#include "paddock/base/fs.h"
+#include "paddock/base/path.h"
+#include "paddock/base/text.h"
+#include "paddock/base/user.h"
+#include "paddock/client/attend.h"
+
+#define LISTING_MAX_BYTES (64 * MIB)
+#define DEPTH_MAX 200
+#define NOT_FOLLOWED "it is a link or a special file, and was left out"
+
+static json_object *order_on(enum job_kind kind, const char *path)
+{
+	json_object *order = job_order(kind);
+
+	json_set_string(order, "path", *path ? path : ".");
+	return order;
+}
+
+/* Takes over `order`. `file` is what is sent, or where what is read goes; or -1. */
+static json_object *carry_out(struct copier *copier, json_object *order, int file,
+			      struct error *err)
+{
+	bool is_read = job_kind_of(order) == JOB_READ;
+	scoped_attendance struct attendance attendance = { is_read ? -1 : file,
+							   { is_read ? file : -1, -1 },
+							   LISTING_MAX_BYTES,
+							   .asked = copier->asked };
+	int result = attend(&attendance, copier->box, order, err);
+
+	copier->is_interrupted |= attendance.signal || !run_is_live(&copier->box->run);
+	return result < 0 ? NULL : files_result(&attendance.remote, err);
+}
+
+static void report(const struct copier *copier, const char *source, const char *destination,
+		   int64_t size, const struct error *err)
+{
+	copier->copied(copier->context,
+		       &(struct copied){ source, destination, size, size < 0 ? err->text : NULL });
+}
+
+/* A run that can write a folder of the host's can put a link there to any other. */
+static int refuse_planted(const struct copier *copier, const char *path, struct error *err)
+{
+	scoped_free char *here = getcwd(NULL, 0);
+	scoped_free char *whole = *path == '/' ? xstrdup(path) : path_join(here ? here : "/", path);
+	scoped_free char *real = fs_resolve(whole);
+	scoped_free char *target = text_inert(real);
+	const struct strv *writable = &copier->box->run.writable;
+	scoped_strv struct strv links = { 0 };
+
+	fs_trace_links(whole, &links);
+	for (size_t i = 0; i < links.count && !path_within_any(target, writable); i++) {
+		scoped_free char *link = text_inert(links.items[i]);
+
+		if (path_within_any(link, writable))
+			return error_set(err,
+					 "%s is a link that the run could have made; if you mean "
+					 "%s, name that",
+					 link, real);
+	}
+	return 0;
+}
+
+static char *place_within(const char *folder, const char *source)
+{
+	scoped_free char *clean = path_absolute("/", source);
+	bool is_contents = str_eq(path_base(source), ".") || str_eq(path_base(source), "..") ||
+			   !*path_base(clean);
+
+	return is_contents ? xstrdup(folder) : path_join(*folder ? folder : ".", path_base(clean));
+}
+
+static void send_entry(struct copier *copier, int file, const char *source, const char *destination,
+		       int depth);
+
+static void send_folder(struct copier *copier, int folder, const char *source,
+			const char *destination, int depth)
+{
+	scoped_strv struct strv names = { 0 };
+	struct error err;
+	scoped_json json_object *made = carry_out(copier, order_on(JOB_MAKE_DIR, destination), -1,
+						  &err);
+
+	if (!made || (fs_list(folder, ".", &names) < 0 && error_errno(&err, "cannot list it")))
+		report(copier, source, destination, -1, &err);
+	strv_sort(&names);
+	for (size_t i = 0; i < names.count && !copier->is_interrupted; i++) {
+		scoped_free char *from = path_join(source, names.items[i]);
+		scoped_free char *to = path_join(*destination ? destination : ".", names.items[i]);
+		scoped_fd int file = openat(folder, names.items[i],
+					    O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY |
+						    O_CLOEXEC);
+
+		send_entry(copier, file, from, to, depth + 1);
+	}
+}
+
+/* `file` is -1, with errno set, if it could not be opened. */
+static void send_entry(struct copier *copier, int file, const char *source, const char *destination,
+		       int depth)
+{
+	scoped_json json_object *written = NULL;
+	struct error err;
+	struct stat info;
+
+	if (file < 0 || fstat(file, &info) < 0) {
+		error_set(&err, "%s", errno == ELOOP ? NOT_FOLLOWED : strerror(errno));
+	} else if (S_ISDIR(info.st_mode) && depth < DEPTH_MAX) {
+		send_folder(copier, file, source, destination, depth);
+		return;
+	} else if (!S_ISREG(info.st_mode)) {
+		error_set(&err, S_ISDIR(info.st_mode) ? "it lies too deep" : NOT_FOLLOWED);
+	} else {
+		json_object *order = order_on(JOB_WRITE, destination);
+
+		json_set_int(order, "size", info.st_size);
+		json_set_int(order, "mode", (info.st_mode & 0777) | S_IWUSR);
+		written = carry_out(copier, order, file, &err);
+	}
+	report(copier, source, json_get_string(written, "path", destination),
+	       json_get_int(written, "size", -1), &err);
+}
+
+void copy_in(struct copier *copier, const char *source, const char *destination, bool is_into)
+{
+	struct error err;
+	bool is_safe = refuse_planted(copier, source, &err) == 0;
+	scoped_json json_object *there =
+		is_safe ? carry_out(copier, order_on(JOB_EXISTS, destination), -1, &err) : NULL;
+
+	if (!is_safe || copier->is_interrupted) {
+		report(copier, source, destination, -1, &err);
+		return;
+	}
+	is_into |= str_ends_in(destination, "/") ||
+		   str_eq(json_get_string(there, "type", ""), "directory");
+
+	scoped_free char *place = is_into ? place_within(destination, source) :
+					    xstrdup(destination);
+	scoped_fd int file = open(source, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	send_entry(copier, file, source, place, 0);
+}
+
+/* Returns its size. What is there stays until all has come. */
+static int64_t fetch_file(struct copier *copier, const char *source, int dir, const char *name,
+			  int mode, struct error *err)
+{
+	scoped_free char *draft = xasprintf(".paddock-draft-%d", getpid());
+	scoped_fd int file = openat(dir, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+				    (mode & 0777) | S_IRUSR | S_IWUSR);
+	struct stat info;
+
+	if (file < 0)
+		return error_errno(err, "cannot write on the host");
+
+	scoped_json json_object *found = NULL;
+	if (fstatat(dir, name, &info, AT_SYMLINK_NOFOLLOW) == 0 && !S_ISREG(info.st_mode) &&
+	    !S_ISLNK(info.st_mode))
+		error_set(err, "something that is no plain file is in its place");
+	else
+		found = carry_out(copier, order_on(JOB_READ, source), file, err);
+	if (found && fstat(file, &info) == 0 && renameat(dir, draft, dir, name) == 0)
+		return info.st_size;
+	if (found)
+		error_errno(err, "cannot write on the host");
+	unlinkat(dir, draft, 0);
+	return -1;
+}
+
+/* Where something that is fetched goes: `name` in `dir`, which the user knows as `path`. */
+struct target {
+	int dir;
+	const char *name, *path;
+	int depth;
+};
+
+static void fetch_entry(struct copier *copier, json_object *entry, const char *source,
+			struct target target);
+
+static int fetch_folder(struct copier *copier, const char *source, struct target target,
+			struct error *err)
+{
+	scoped_json json_object *listing = carry_out(copier, order_on(JOB_LIST, source), -1, err);
+	json_object *entry;
+
+	if (!listing)
+		return -1;
+	mkdirat(target.dir, target.name, 0777);
+
+	scoped_fd int dir = openat(target.dir, target.name,
+				   O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	if (dir < 0)
+		return error_errno(err, "cannot make the folder %s", target.path);
+	json_each(entry, json_get(listing, "entries", json_type_array))
+	{
+		const char *name = json_get_string(entry, "name", "");
+
+		if (!*name || strchr(name, '/') || str_eq(name, ".") || str_eq(name, ".."))
+			return error_set(err, "the sandbox lists a name that no file can have");
+
+		scoped_free char *from = path_join(*source ? source : ".", name);
+		scoped_free char *to = path_join(target.path, name);
+		if (!copier->is_interrupted)
+			fetch_entry(copier, entry, from,
+				    (struct target){ dir, name, to, target.depth + 1 });
+	}
+	return 0;
+}
+
+static void fetch_entry(struct copier *copier, json_object *entry, const char *source,
+			struct target target)
+{
+	const char *type = json_get_string(entry, "type", "");
+	int64_t size = -1;
+	struct error err;
+
+	if (str_eq(type, "file"))
+		size = fetch_file(copier, source, target.dir, target.name,
+				  (int)json_get_int(entry, "mode", 0666), &err);
+	else if (!str_eq(type, "directory") || target.depth == DEPTH_MAX)
+		error_set(&err, !*type			  ? "there is no such file in the sandbox" :
+				target.depth == DEPTH_MAX ? "it lies too deep" :
+							    NOT_FOLLOWED);
+	else if (fetch_folder(copier, source, target, &err) == 0)
+		return;
+	report(copier, source, target.path, size, &err);
+}
+
+static int open_parent(const char *path, bool makes_it, struct error *err)
+{
+	scoped_free char *folder = path_parent(path);
+	int dir = makes_it && !fs_is_folder(folder) && mkdir(folder, 0777) < 0 ?
+			  -1 :
+			  open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	return dir < 0 ? error_errno(err, "cannot use the folder %s", folder) : dir;
+}
+
+void copy_out(struct copier *copier, const char *source, const char *destination, bool is_into)
+{
+	struct error err;
+
+	is_into |= str_ends_in(destination, "/") || fs_is_folder(destination);
+
+	scoped_free char *place = is_into ? place_within(destination, source) :
+					    xstrdup(destination);
+	scoped_free char *here = getcwd(NULL, 0);
+	scoped_free char *whole = *place == '/' ? xstrdup(place) :
+						  path_join(here ? here : "/", place);
+	scoped_free char *real = fs_resolve(whole);
+	scoped_json json_object *there = refuse_planted(copier, place, &err) < 0 ?
+						 NULL :
+						 carry_out(copier, order_on(JOB_EXISTS, source), -1,
+							   &err);
+	scoped_fd int dir =
+		there ? open_parent(real, is_into && json_get_bool(there, "exists"), &err) : -1;
+	if (dir >= 0 || (there && !json_get_bool(there, "exists")))
+		fetch_entry(copier, there, source,
+			    (struct target){ dir, path_base(real), place, 0 });
+	else
+		report(copier, source, place, -1, &err);
+}

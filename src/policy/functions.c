@@ -1,0 +1,156 @@
+#include "paddock/policy/functions.h"
+
+#include <ctype.h>
+
+#include "paddock/base/text.h"
+#include "paddock/base/user.h"
+#include "paddock/policy/shell.h"
+
+#define NAME_MAX_BYTES 64
+
+static int check_name(const char *name, struct error *err)
+{
+	bool is_fit = *name && !isdigit((unsigned char)*name) && strlen(name) <= NAME_MAX_BYTES;
+
+	for (const char *at = name; *at; at++)
+		is_fit &= *at == '_' || (isascii(*at) && isalnum((unsigned char)*at));
+	return is_fit ?
+		       0 :
+		       error_set(err,
+				 "\"%.80s\" cannot be a function's name; use letters, digits and _",
+				 name);
+}
+
+static int read_command(json_object *written, struct strv *argv, struct error *err)
+{
+	const char *text = json_get_string(written, "command", NULL);
+	scoped_shell_parts struct shell_parts parts = { 0 };
+
+	if (text && (!shell_split(text, &parts) || parts.count != 1))
+		return error_set(err, "no shell reads this; write plain words, or a list such as "
+				      "[\"sh\", \"-c\", \"...\"]");
+	if (text)
+		strv_extend(argv, &parts.items[0]);
+	if ((!text && !json_get_strv(written, "command", argv)) || argv->count == 0 ||
+	    !*argv->items[0])
+		return error_set(err, "a function needs a command: a list of words, or plain text");
+	for (size_t i = 0; i < argv->count; i++) {
+		scoped_free char *whole = str_after(argv->items[i], "~/") ?
+						  user_expand("/", argv->items[i]) :
+						  NULL;
+
+		if (whole)
+			str_replace(&argv->items[i], whole);
+	}
+	return 0;
+}
+
+static int check_keys(const struct document *document, const char *path, json_object *written,
+		      struct error *err)
+{
+	scoped_strv struct strv known = { 0 };
+	json_object_iter member;
+
+	if (document_expect(document, path, written, json_type_object, err) < 0)
+		return -1;
+	strv_split(&known, "name description command action", " ");
+	json_object_object_foreachC(written, member) {
+		scoped_free char *inner = xasprintf("%s.%.100s", path, member.key);
+
+		if (!strv_contains(&known, member.key))
+			return document_refuse_key(document, inner, member.key, &known, err);
+		if (!str_eq(member.key, "command") &&
+		    document_expect(document, inner, member.val, json_type_string, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+/* On failure `*field` is the key at fault. */
+static int make_rule(json_object *rule, json_object *written, const char **field, struct error *err)
+{
+	scoped_strv struct strv argv = { 0 };
+
+	*field = "name";
+	if (check_name(json_get_string(written, "name", ""), err) < 0)
+		return -1;
+	*field = "command";
+	if (read_command(written, &argv, err) < 0)
+		return -1;
+	*field = "action";
+
+	scoped_free char *action = word_choose("allow ask deny",
+					       json_get_string(written, "action", "allow"), err);
+	json_set_string(rule, "on", request_kind_names[KIND_HOST]);
+	json_set_string(rule, "function", json_get_string(written, "name", ""));
+	json_set_string(rule, "description", json_get_string(written, "description", ""));
+	json_set_strv(rule, "argv", &argv);
+	json_set_string(rule, "action", action);
+	return action ? 0 : -1;
+}
+
+int functions_read(struct policy *policy, const struct document *document, json_object *list,
+		   bool is_trusted, struct error *err)
+{
+	json_object *written;
+	const char *field;
+
+	if (document_expect(document, "functions", list, json_type_array, err) < 0)
+		return -1;
+	json_each(written, list)
+	{
+		scoped_free char *path = xasprintf("functions[%zu]", written_at);
+		scoped_json json_object *rule = json_object_new_object();
+
+		if (check_keys(document, path, written, err) < 0)
+			return -1;
+		if (make_rule(rule, written, &field, err) < 0) {
+			scoped_free char *inner = xasprintf("%s.%s", path, field);
+
+			return document_blame(document,
+					      json_object_object_get(written, field) ? inner : path,
+					      err);
+		}
+		json_set_string(rule, "cwd", document->folder ? document->folder : "/");
+		json_set_string(rule, "source", document->name);
+		if (!is_trusted)
+			strv_adopt(&policy->withheld,
+				   xasprintf("the function %s, which runs %s on the host",
+					     json_get_string(rule, "function", ""),
+					     json_exact(json_object_object_get(rule, "argv"),
+							NULL)));
+		else if (rulebook_add(&policy->book, rule, &field, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+json_object *functions_find(json_object *rules, const char *name)
+{
+	json_object *rule, *last = NULL;
+
+	json_each(rule, json_get(rules, "rules",
+				 json_type_array)) if (*name &&
+						       str_eq(json_get_string(rule, "function", ""),
+							      name)) last = rule;
+	return last;
+}
+
+json_object *functions_list(json_object *rules)
+{
+	json_object *list = json_object_new_array(), *rule;
+
+	json_each(rule, json_get(rules, "rules", json_type_array))
+	{
+		const char *name = json_get_string(rule, "function", "");
+
+		if (!*name || functions_find(rules, name) != rule)
+			continue;
+
+		json_object *entry = json_object_new_object();
+		json_set_string(entry, "name", name);
+		json_set_string(entry, "description", json_get_string(rule, "description", ""));
+		json_object_array_add(list, entry);
+	}
+	return list;
+}

@@ -1,0 +1,167 @@
+/* Starts one job, passes on signals, and ends all that the job has started when it ends. */
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/pidfd.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "paddock/base/embed.h"
+#include "paddock/base/fd.h"
+#include "paddock/base/fs.h"
+#include "paddock/base/proc.h"
+#include "paddock/base/signals.h"
+#include "paddock/base/user.h"
+#include "paddock/steward/parts.h"
+#include "paddock/steward/steward.h"
+#include "paddock/wire/subreaper.h"
+
+#define CHANNEL_FD 3
+
+EMBED(python_driver, "src/steward/driver.py");
+EMBED(javascript_driver, "src/steward/driver.js");
+
+int become_program(char *const *argv, struct error *err)
+{
+	prctl(PR_SET_DUMPABLE, 1);
+	/* When memory runs out, it goes before the steward does. */
+	fs_write(AT_FDCWD, "/proc/self/oom_score_adj", "500");
+	execvp(argv[0], argv);
+	return proc_exec_error(argv[0], err);
+}
+
+static int become_interpreter(json_object *order, int channel, struct error *err)
+{
+	static char *const commands[LANGUAGE_COUNT][4] = { { "python3", "-u", "-" },
+							   { "node", "-" } };
+	int language = language_find(json_get_string(order, "language", ""), err);
+	const char *driver = language == LANGUAGE_PYTHON ? python_driver : javascript_driver;
+	scoped_fd int source = memfd_create("driver", MFD_CLOEXEC);
+
+	if (language < 0)
+		return -1;
+	if (source < 0 || fd_write_all(source, driver, strlen(driver)) < 0 ||
+	    lseek(source, 0, SEEK_SET) < 0 || dup2(source, STDIN_FILENO) < 0)
+		return error_errno(err, "cannot start the interpreter");
+	fd_close(&source);
+	if (dup2(channel, CHANNEL_FD) < 0 || fcntl(CHANNEL_FD, F_SETFD, 0) < 0)
+		return error_errno(err, "cannot start the interpreter");
+	return become_program(commands[language], err);
+}
+
+static int become_command(json_object *order, struct error *err)
+{
+	const char *text = json_get_string(order, "command", NULL);
+	const char *cwd = json_get_string(order, "cwd", NULL);
+	scoped_strv struct strv environment = { 0 };
+	scoped_strv struct strv argv = { 0 };
+
+	json_get_strv(order, "environment", &environment);
+	if (cwd) {
+		scoped_free char *path = *cwd == '~' ? user_expand("/", cwd) : xstrdup(cwd);
+		scoped_free char *here = chdir(path) < 0 ? NULL : getcwd(NULL, 0);
+
+		if (!here)
+			return error_errno(err, "cannot enter %s in the sandbox", cwd);
+		setenv("PWD", here, 1);
+	}
+	for (size_t i = 0; i < environment.count; i++)
+		putenv(environment.items[i]);
+	if (text) {
+		strv_push(&argv, access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh");
+		strv_push(&argv, "-c");
+		strv_push(&argv, text);
+	} else if (!json_get_strv(order, "argv", &argv) || argv.count == 0) {
+		return error_set(err, "the order names no command");
+	}
+	return become_program(argv.items, err);
+}
+
+static int work_on_files(enum job_kind kind, json_object *order)
+{
+	scoped_json json_object *found = json_object_new_object();
+	struct error err;
+	size_t length;
+
+	/* Rather than leave a draft behind, it sees its input end, or its write fail. */
+	signal(SIGTERM, kind == JOB_WRITE ? SIG_IGN : SIG_DFL);
+	signal(SIGXFSZ, SIG_IGN);
+
+	bool has_failed = files_do(kind, order, found, &err) < 0;
+	if (has_failed)
+		json_set_string(found, "error", err.text);
+
+	const char *text = json_exact(found, &length);
+	fd_write_all(STDERR_FILENO, text, length);
+	return has_failed;
+}
+
+static _Noreturn void do_job(const struct message *spawn, json_object *order)
+{
+	int kind = job_kind_of(order);
+	int channel = spawn->fd_count > STEWARD_CHANNEL ? spawn->fds[STEWARD_CHANNEL] : -1;
+	struct error err;
+
+	signals_reset();
+	if (setsid() < 0 || fd_install_stdio(spawn->fds + STEWARD_STDIO) < 0)
+		_exit(STATUS_PADDOCK_FAILED);
+	fd_close_others(&channel, 1);
+	if (kind >= 0 && job_is_on_files((enum job_kind)kind))
+		_exit(work_on_files((enum job_kind)kind, order));
+	if (kind == JOB_CODE)
+		become_interpreter(order, channel, &err);
+	else
+		become_command(order, &err);
+	/* A denial has been explained. */
+	if (err.code != EPERM)
+		dprintf(STDERR_FILENO, "paddock: %s\n", err.text);
+	_exit(err.status ? err.status : STATUS_PADDOCK_FAILED);
+}
+
+static void obey(struct subreaper *subreaper, struct message *order)
+{
+	int number = (int)json_get_int(order->body, "number", SIGKILL);
+
+	if (json_get_bool(order->body, "all")) {
+		proc_signal_descendants(number);
+		proc_signal_descendants(SIGCONT);
+	} else if (kill(-subreaper->command, number) < 0) {
+		kill(subreaper->command, number);
+	}
+}
+
+static int serve(const struct message *spawn, struct subreaper *subreaper, struct error *err)
+{
+	scoped_json json_object *order = message_unpack(spawn->fds[STEWARD_ORDER], err);
+	scoped_fd int self = pidfd_open(getpid(), 0);
+
+	/* If the keeper has given up on it meanwhile, this fails, and nothing is started. */
+	if (!order || message_send(subreaper->keeper, message_new(MSG_STARTED), &self, 1, err) < 0)
+		return -1;
+	fd_close(&self);
+	subreaper->command = fork();
+	if (subreaper->command == 0)
+		do_job(spawn, order);
+	if (subreaper->command < 0)
+		return error_errno(err, "cannot start a process in the sandbox");
+	fd_close_others(&subreaper->keeper, 1);
+	return subreaper_await(subreaper, err);
+}
+
+void shepherd_main(const struct message *spawn)
+{
+	struct subreaper subreaper = { spawn->fds[STEWARD_LINK], .obey = obey };
+	struct error err;
+
+	fd_close_others(spawn->fds, spawn->fd_count);
+	prctl(PR_SET_NAME, JOB_PARENT_NAME);
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+
+	bool served = serve(spawn, &subreaper, &err) == 0;
+	proc_kill_descendants();
+	message_post(subreaper.keeper, served ? subreaper_report(&subreaper) : message_error(&err));
+	_exit(0);
+}
