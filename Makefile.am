@@ -130,7 +130,10 @@ paddock.apparmor: src/sandbox/apparmor.in Makefile
 
 dist_man_MANS = doc/paddock.1 doc/paddock-policy.5 doc/paddock-agents.7
 dist_doc_DATA = README.md doc/architecture.md doc/daily.md doc/machines.md doc/performance.md \
-	doc/promises.md doc/workspaces.md
+	doc/promises.md doc/service.md doc/workspaces.md
+exampledir = $(docdir)/examples/refund
+dist_example_DATA = doc/examples/refund/billing.py doc/examples/refund/policy.json \
+	doc/examples/refund/refund.js
 agentsdocdir = $(docdir)/agents
 dist_agentsdoc_DATA = doc/agents/claude.md doc/agents/codex.md doc/agents/gemini.md doc/agents/pi.md
 
@@ -149,8 +152,8 @@ tests_bench_bench_LDADD = libpaddock.a $(DEPS_LIBS)
 tests_bench_bench_SOURCES = \
 	tests/bench/bench.h tests/bench/dashboard.c tests/bench/execs.c tests/bench/hook.c \
 	tests/bench/launch.c tests/bench/logs.c tests/bench/main.c tests/bench/race.c \
-	tests/bench/relay.c tests/bench/review.c tests/bench/rules.c tests/bench/session.c \
-	tests/bench/session.h
+	tests/bench/relay.c tests/bench/review.c tests/bench/rules.c tests/bench/service.c \
+	tests/bench/session.c tests/bench/session.h
 
 run_tests = $(PYTHON) -B $(srcdir)/tests/run.py
 npm_install = npm install --no-save --no-package-lock --no-audit --no-fund --ignore-scripts \
@@ -169,7 +172,7 @@ check-vm: paddock$(EXEEXT)
 
 # The real clients, against a scripted model.
 AGENTS = @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 \
-	@mariozechner/pi-coding-agent@0.73.1
+	@mariozechner/pi-coding-agent@0.73.1 @modelcontextprotocol/sdk@1.32.3
 check-agents: paddock$(EXEEXT) paddock-gateway$(EXEEXT) agents/installed
 	@PADDOCK_TEST_AGENTS=$(abs_builddir)/agents/node_modules \
 		$(run_tests) --suite agents --paddock paddock $(TESTS_MATCHING)

@@ -241,7 +241,7 @@ void document_part(const struct document *document, const char *key, struct docu
 
 	*part = (struct document){ xstrdup(document->name),
 				   json_object_get(json_get(document->root, key, json_type_object)),
-				   json_object_new_object() };
+				   .lines = json_object_new_object() };
 	json_object_object_foreachC(document->lines, line)
 		if (str_after(line.key, prefix))
 			json_set(part->lines, str_after(line.key, prefix),

@@ -39,6 +39,9 @@ void race_heading(const char *title, const char *peer);
 /* The two take turns, in an order that alternates, so each meets the other's aftermath as often. */
 bool race(struct race race);
 
+/* The command as bubblewrap would run it in the workspace. The caller owns it. */
+char *bwrap_command(const struct bench *bench, const char *command);
+
 /* Each says whether all went well. */
 bool bench_launch(const struct bench *bench);
 bool bench_execs(const struct bench *bench);
@@ -48,6 +51,7 @@ bool bench_rules(const struct bench *bench);
 bool bench_logs(const struct bench *bench);
 bool bench_dashboard(const struct bench *bench);
 bool bench_review(const struct bench *bench);
+bool bench_service(const struct bench *bench);
 
 /* Work that this program does in a sandbox. Each returns an exit status. */
 int load_renames(const char *unused);

@@ -16,13 +16,17 @@ int load_renames(const char *unused)
 	return 0;
 }
 
+char *bwrap_command(const struct bench *bench, const char *command)
+{
+	return xasprintf("bwrap\t--unshare-all\t--die-with-parent\t--new-session\t--ro-bind\t/\t/\t"
+			 "--proc\t/proc\t--dev\t/dev\t--tmpfs\t/tmp\t--bind\t%s\t%s\t%s",
+			 bench->workspace, bench->workspace, command);
+}
+
 static bool race_bwrap(const struct bench *bench, struct race plan, const char *command)
 {
 	scoped_free char *ours = xasprintf("%s\trun\t-T\t%s", bench->paddock, command);
-	scoped_free char *theirs = xasprintf(
-		"bwrap\t--unshare-all\t--die-with-parent\t--new-session\t--ro-bind\t/\t/\t"
-		"--proc\t/proc\t--dev\t/dev\t--tmpfs\t/tmp\t--bind\t%s\t%s\t%s",
-		bench->workspace, bench->workspace, command);
+	scoped_free char *theirs = bwrap_command(bench, command);
 
 	plan.ours = ours;
 	plan.theirs = theirs;

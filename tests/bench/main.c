@@ -15,7 +15,7 @@ static const struct {
 } benchmarks[] = {
 	{ "launch", bench_launch },	  { "execs", bench_execs },   { "hook", bench_hook },
 	{ "relay", bench_relay },	  { "rules", bench_rules },   { "logs", bench_logs },
-	{ "dashboard", bench_dashboard }, { "review", bench_review },
+	{ "dashboard", bench_dashboard }, { "review", bench_review }, { "service", bench_service },
 };
 
 static const struct {

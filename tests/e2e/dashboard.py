@@ -18,7 +18,7 @@ class DashboardCase(Case):
             nonlocal pressed
             screen = terminal.screen("-e")
             # The last press may have opened a request that was just then settled.
-            if "WAITING" in screen and "deny" not in screen and time.monotonic() > pressed + 2:
+            if "WAITING" in screen and "Wants to" not in screen and time.monotonic() > pressed + 2:
                 terminal.press("a")
                 pressed = time.monotonic()
             return re.search(r"\x1b\[1m(\x1b\[[\d;]*m)*n(\x1b\[[\d;]*m)* (\x1b\[[\d;]*m)*deny", screen)
