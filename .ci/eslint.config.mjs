@@ -10,4 +10,6 @@ export default [
     // `node -` runs it as a script, which cannot import.
     rules: { "@typescript-eslint/no-require-imports": "off" },
   },
+  // In code mode the last expression is the result.
+  { files: ["refund.js"], rules: { "@typescript-eslint/no-unused-expressions": "off" } },
 ];

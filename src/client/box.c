@@ -34,6 +34,9 @@ int box_name(struct box *box, const char *key, const struct plan *options, struc
 		return error_set(err,
 				 "\"%s\" could be taken for a run or a request; choose another key",
 				 key);
+	if (options->agent && !str_eq(options->agent, AGENT_NONE))
+		return error_set(err, "--agent is for an agent that runs inside; this sandbox only "
+				      "takes its commands");
 	box->key = xstrdup(key);
 	box->wish = wish_from_options(options);
 	return 0;

@@ -52,9 +52,6 @@ static int take_options(json_object *wish, const struct plan *earlier, struct pl
 	for (size_t i = 0; i + 1 < choices.count; i += 2)
 		if (plan_set(plan, choices.items[i], choices.items[i + 1], err) < 0)
 			return -1;
-	if (plan->agent && !str_eq(plan->agent, AGENT_NONE))
-		return error_set(err, "--agent is for an agent that runs inside; this sandbox only "
-				      "takes its commands");
 	str_replace(&plan->workspace,
 		    json_get_string(wish, "workspace",
 				    earlier && !plan_starts_empty(plan) ? earlier->workspace :

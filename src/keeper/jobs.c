@@ -73,6 +73,11 @@ void job_end(struct job *job, const struct ending *ending)
 	tape_finish(job);
 	event = event_job_end(request, ending->reason, ending->exit_code);
 	json_set_string(event, "reason", job->problem);
+	/* What its interpreter has used is not that of one piece of code. */
+	if (job->kind == JOB_CODE) {
+		json_object_object_del(event, "cpuMs");
+		json_object_object_del(event, "memoryPeak");
+	}
 	tally_failure(&keeper->inbox.tally, event);
 	inbox_remove(&keeper->inbox, &job->ticket);
 	roster_add_ended(job);

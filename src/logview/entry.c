@@ -83,10 +83,11 @@ static char *describe_end(json_object *event, const char *reason)
 	json_get_strv(event, "riskyChanges", &risky);
 
 	scoped_free char *list = strv_join(&risky, ", ");
-	return xasprintf("%s%sexit %d after %s, peak %s%s%s", plain ? "" : reason,
-			 plain ? "" : ", ", (int)json_get_int(event, "exitCode", 0),
+	int64_t bytes = json_get_int(event, "memoryPeak", -1);
+	return xasprintf("%s%sexit %d after %s%s%s%s%s", plain ? "" : reason, plain ? "" : ", ",
+			 (int)json_get_int(event, "exitCode", 0),
 			 duration_format(json_get_int(event, "durationMs", 0), duration),
-			 size_format(json_get_int(event, "memoryPeak", 0), peak),
+			 bytes < 0 ? "" : ", peak ", bytes < 0 ? "" : size_format(bytes, peak),
 			 *list ? "; risky changes: " : "", list);
 }
 

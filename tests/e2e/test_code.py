@@ -74,7 +74,7 @@ class Code(ServiceCase, NetworkCase):
             wheel.writestr("pony-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: pony\nVersion: 1\n")
             wheel.writestr("pony-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
             wheel.writestr("pony-1.dist-info/RECORD", "")
-        port = self.web()
+        port = self.web().port
         self.open("--env", "PIP_RETRIES=0", "--env", "PIP_NO_INDEX=1")
         for verb in "deny", "approve":
             caller = self.spawn("paddock", "code", "box", "--lang", "python", "--require",

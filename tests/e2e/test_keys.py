@@ -81,7 +81,7 @@ class Keys(ServiceCase):
     def test_bad_keys_and_options_are_refused_and_make_nothing(self):
         for words, status, part in [(("",), 2, "plain text"), (("a\nb",), 2, "plain text"),
                                     (("last",), 2, "another key"), (("box", "--idle", "0"), 2, "range"),
-                                    (("box", "--agent", "claude"), 1, "runs inside"), ((), 2, "a key"),
+                                    (("box", "--agent", "claude"), 2, "runs inside"), ((), 2, "a key"),
                                     (("box", "--read", "/nowhere"), 1, "/nowhere")]:
             self.assert_one_line(self.paddock("open", *words, status=status), part)
         self.assertEqual(self.objects("ls", "--all"), [])
@@ -95,7 +95,7 @@ class Keys(ServiceCase):
 
     def test_the_dashboard_shows_its_commands_and_can_kill_one(self):
         self.open()
-        terminal = self.dashboard(120, 30)
+        terminal = self.dashboard(160, 30)
         terminal.expect("open, and idle")
         waiting = self.spawn("paddock", "exec", "--shell", "box", f"echo begun; {IDLE}")
         screen = terminal.expect("└ tool", "$ echo begun", "│ begun")

@@ -3,4 +3,4 @@ const [charges, [article]] = await Promise.all([getCharges("cus_42"), searchKnow
 const firstLike = (charge) => charges.find((other) => other.date === charge.date && other.plan === charge.plan);
 const twice = charges.find((charge) => firstLike(charge) !== charge);
 
-return { refund: twice.amount * article.refunds, charge: twice.id, duplicateOf: firstLike(twice).id, policy: article.title };
+({ refund: twice.amount * article.refunds, charge: twice.id, duplicateOf: firstLike(twice).id, policy: article.title });
