@@ -170,6 +170,11 @@ check-unit: tests/unit/unit$(EXEEXT)
 check-vm: paddock$(EXEEXT)
 	@$(srcdir)/tests/vm/run paddock vm $(TESTS_MATCHING)
 
+# TESTS_MATCHING names targets here. It needs clang.
+FUZZ_SECONDS = 3
+check-fuzz:
+	@$(srcdir)/tests/fuzz/run fuzz $(FUZZ_SECONDS) $(TESTS_MATCHING)
+
 # The real clients, against a scripted model.
 AGENTS = @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 \
 	@mariozechner/pi-coding-agent@0.73.1 @modelcontextprotocol/sdk@1.32.3
@@ -186,13 +191,13 @@ tools/node_modules/.bin/pnpm:
 	$(AM_V_GEN)$(npm_install) --prefix tools pnpm@$(PNPM_VERSION) > /dev/null
 
 clean-local:
-	rm -rf agents tools vm
+	rm -rf agents fuzz tools vm
 
 # BENCH="launch relay" picks some.
 bench: paddock$(EXEEXT) tests/bench/bench$(EXEEXT) dist
 	@tests/bench/bench $(abs_builddir)/paddock $(abs_builddir)/$(distdir).tar.gz $(BENCH)
 
-.PHONY: bench check-agents check-unit check-vm
+.PHONY: bench check-agents check-fuzz check-unit check-vm
 
-EXTRA_DIST = bootstrap include src/sandbox/apparmor.in tests/agents tests/e2e tests/run.py tests/vm \
+EXTRA_DIST = bootstrap include src/sandbox/apparmor.in tests/agents tests/e2e tests/fuzz tests/run.py tests/vm \
 	$(themes) $(presets) $(profiles) $(drivers) src/mcp/tools.json

@@ -191,7 +191,7 @@ void request_abridge(struct request *request)
 	size_t count = argv ? json_object_array_length(argv) : 0;
 	size_t room = ARGV_KEPT_BYTES;
 
-	if (request->kind == KIND_TOOL)
+	if (request->kind == KIND_TOOL && request->input)
 		abridge_tool(request->input);
 	for (size_t i = 0; request->kind == KIND_EXEC && i < count; i++) {
 		json_object *word = json_object_array_get_idx(argv, i);

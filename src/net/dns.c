@@ -44,7 +44,8 @@ static bool read_question(const uint8_t *query, size_t length, struct question *
 		buf_putc(&question->name, '.');
 	}
 	question->end = at + 1 + NS_QFIXEDSZ;
-	if (read_number(query + 4) != 1 || question->end > length)
+	if (read_number(query + 4) != 1 || question->end > length ||
+	    at - NS_HFIXEDSZ >= NS_MAXCDNAME)
 		return false;
 	question->type = read_number(query + at + 1);
 	question->class = read_number(query + at + 3);

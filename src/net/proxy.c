@@ -253,13 +253,21 @@ static int reach(const struct proxy *proxy, struct error *err)
 	return count >= 0 && socket < 0 ? error_errno(err, "cannot connect to it") : socket;
 }
 
+int proxy_speak(int socket, const char *url, const char *host, int port, struct error *err)
+{
+	SCOPED(proxy_free) struct proxy proxy = { 0 };
+
+	if (parse_url(url, &proxy, err) < 0)
+		return -1;
+	return (proxy.is_socks ? speak_socks : speak_http)(socket, &proxy, host, port, err);
+}
+
 int proxy_connect(const char *url, const char *host, int port, struct error *err)
 {
 	SCOPED(proxy_free) struct proxy proxy = { 0 };
 	scoped_fd int socket = parse_url(url, &proxy, err) < 0 ? -1 : reach(&proxy, err);
 
-	if (socket < 0 ||
-	    (proxy.is_socks ? speak_socks : speak_http)(socket, &proxy, host, port, err) < 0)
+	if (socket < 0 || proxy_speak(socket, url, host, port, err) < 0)
 		return error_context(err, "cannot reach %s through your proxy", host);
 	return fd_take(&socket);
 }

@@ -17,3 +17,6 @@ bool proxy_may_resolve(const char *host);
 
 /* Blocks. Returns a socket that leads to the host. No error shows the proxy's password. */
 int proxy_connect(const char *url, const char *host, int port, struct error *err);
+
+/* The second half of that, on a borrowed socket that has reached the proxy. */
+int proxy_speak(int socket, const char *url, const char *host, int port, struct error *err);

@@ -1,0 +1,22 @@
+# Builds the fuzzer with clang, from the modules that hold parsers. SOURCE is the top folder.
+CC = clang
+PACKAGES = json-c nettle libpcre2-8 zlib
+CPPFLAGS = -D_GNU_SOURCE -DSOURCE_FOLDER='"$(SOURCE)"' -I$(SOURCE)/include -MMD $(shell pkg-config --cflags $(PACKAGES))
+CFLAGS = -std=gnu11 -O1 -gline-tables-only -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
+VPATH = $(SOURCE)
+
+objects = $(patsubst $(SOURCE)/%.c,%.o,$(wildcard $(1:%=$(SOURCE)/%/*.c)))
+library = $(call objects,$(addprefix src/,agents base git logview model net policy store wire))
+targets = $(call objects,tests/fuzz)
+
+fuzzer: $(targets) library.a
+	$(CC) $(CFLAGS) -o $@ $^ $(shell pkg-config --libs $(PACKAGES))
+
+library.a: $(library)
+	$(AR) crs $@ $^
+
+%.o: %.c
+	mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+
+-include $(library:.o=.d) $(targets:.o=.d)
