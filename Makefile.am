@@ -27,14 +27,14 @@ libpaddock_a_SOURCES = \
 	src/base/units.c src/base/user.c \
 	src/cgroup/cgroup.c src/cgroup/polling.c src/cgroup/site.c \
 	src/cli/apply.c src/cli/attach.c src/cli/audit.c src/cli/browse.c src/cli/code.c \
-	src/cli/command.c src/cli/cp.c src/cli/dashboard.c src/cli/decide.c src/cli/demo.c \
-	src/cli/diff.c src/cli/doctor.c src/cli/exec.c src/cli/explain.c src/cli/export.c \
-	src/cli/grants.c src/cli/help.c src/cli/hook.c src/cli/host.c src/cli/keeper.c \
-	src/cli/login.c src/cli/logs.c src/cli/ls.c src/cli/mcp.c src/cli/open.c src/cli/options.c \
-	src/cli/policy.c src/cli/print.c src/cli/prune.c src/cli/ps.c src/cli/publish.c \
-	src/cli/requests.c src/cli/rm.c src/cli/run.c src/cli/screen.c src/cli/shim.c \
-	src/cli/show.c src/cli/signer.c src/cli/steward.c src/cli/stop.c src/cli/verify.c \
-	src/cli/wait.c src/cli/why.c \
+	src/cli/command.c src/cli/complete.c src/cli/cp.c src/cli/dashboard.c src/cli/decide.c \
+	src/cli/demo.c src/cli/diff.c src/cli/doctor.c src/cli/exec.c src/cli/explain.c \
+	src/cli/export.c src/cli/grants.c src/cli/help.c src/cli/hook.c src/cli/host.c \
+	src/cli/keeper.c src/cli/login.c src/cli/logs.c src/cli/ls.c src/cli/mcp.c src/cli/open.c \
+	src/cli/options.c src/cli/policy.c src/cli/print.c src/cli/prune.c src/cli/ps.c \
+	src/cli/publish.c src/cli/requests.c src/cli/rm.c src/cli/run.c src/cli/screen.c \
+	src/cli/shim.c src/cli/show.c src/cli/signer.c src/cli/steward.c src/cli/stop.c \
+	src/cli/verify.c src/cli/wait.c src/cli/why.c \
 	src/client/ask.c src/client/attend.c src/client/box.c src/client/cast.c \
 	src/client/client.c src/client/copy.c src/client/dossier.c src/client/feed.c \
 	src/client/find.c src/client/forward.c src/client/history.c src/client/jobs.c \
@@ -128,6 +128,13 @@ paddock.apparmor: src/sandbox/apparmor.in Makefile
 	$(AM_V_GEN)sed -e 's,@''program@,$(bindir)/paddock,' -e 's,@''name@,paddock,' \
 		$(srcdir)/src/sandbox/apparmor.in > $@
 
+bashdir = $(datadir)/bash-completion/completions
+zshdir = $(datadir)/zsh/site-functions
+fishdir = $(datadir)/fish/vendor_completions.d
+dist_bash_DATA = src/packaging/paddock.bash
+dist_zsh_DATA = src/packaging/_paddock
+dist_fish_DATA = src/packaging/paddock.fish
+
 dist_man_MANS = doc/paddock.1 doc/paddock-policy.5 doc/paddock-agents.7
 dist_doc_DATA = README.md doc/architecture.md doc/daily.md doc/machines.md doc/performance.md \
 	doc/promises.md doc/service.md doc/workspaces.md
@@ -150,10 +157,11 @@ tests_unit_unit_SOURCES = \
 
 tests_bench_bench_LDADD = libpaddock.a $(DEPS_LIBS)
 tests_bench_bench_SOURCES = \
-	tests/bench/bench.h tests/bench/dashboard.c tests/bench/execs.c tests/bench/hook.c \
-	tests/bench/launch.c tests/bench/logs.c tests/bench/main.c tests/bench/race.c \
-	tests/bench/relay.c tests/bench/review.c tests/bench/rules.c tests/bench/service.c \
-	tests/bench/session.c tests/bench/session.h
+	tests/bench/asking.c tests/bench/bench.h tests/bench/crowd.c tests/bench/dashboard.c \
+	tests/bench/execs.c tests/bench/hook.c tests/bench/launch.c tests/bench/logs.c \
+	tests/bench/main.c tests/bench/output.c tests/bench/race.c tests/bench/relay.c \
+	tests/bench/review.c tests/bench/rules.c tests/bench/service.c tests/bench/session.c \
+	tests/bench/session.h
 
 run_tests = $(PYTHON) -B $(srcdir)/tests/run.py
 npm_install = npm install --no-save --no-package-lock --no-audit --no-fund --ignore-scripts \
@@ -191,13 +199,23 @@ tools/node_modules/.bin/pnpm:
 	$(AM_V_GEN)$(npm_install) --prefix tools pnpm@$(PNPM_VERSION) > /dev/null
 
 clean-local:
-	rm -rf agents fuzz tools vm
+	rm -rf agents deb fuzz tools vm paddock_*.deb
 
 # BENCH="launch relay" picks some.
 bench: paddock$(EXEEXT) tests/bench/bench$(EXEEXT) dist
 	@tests/bench/bench $(abs_builddir)/paddock $(abs_builddir)/$(distdir).tar.gz $(BENCH)
 
-.PHONY: bench check-agents check-fuzz check-unit check-vm
+deb: all
+	@rm -rf deb && $(MAKE) -s install DESTDIR="$(abs_builddir)/deb/root" prefix=/usr \
+		zshdir=/usr/share/zsh/vendor-completions > /dev/null
+	@$(srcdir)/src/packaging/deb deb $(VERSION)
 
-EXTRA_DIST = bootstrap include src/sandbox/apparmor.in tests/agents tests/e2e tests/fuzz tests/run.py tests/vm \
+check-deb: deb
+	@$(srcdir)/tests/package paddock_$(VERSION)_*.deb
+
+.PHONY: bench check-agents check-deb check-fuzz check-unit check-vm deb
+
+EXTRA_DIST = bootstrap include src/packaging/deb src/packaging/postinst src/packaging/postrm \
+	src/sandbox/apparmor.in tests/agents tests/e2e tests/fixtures tests/fuzz tests/package \
+	tests/run.py tests/vm \
 	$(themes) $(presets) $(profiles) $(drivers) src/mcp/tools.json

@@ -17,7 +17,8 @@ from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parent.parent
 TEST_TIMEOUT = 600
-PASSED_ON = ("PADDOCK_TEST_PATIENCE", "PADDOCK_TEST_RUNTIME", "PADDOCK_TEST_LIMITS_BY", "PADDOCK_TEST_AGENTS")
+PASSED_ON = ("PADDOCK_TEST_PATIENCE", "PADDOCK_TEST_RUNTIME", "PADDOCK_TEST_LIMITS_BY", "PADDOCK_TEST_AGENTS",
+             "PADDOCK_TEST_SEEDS")
 
 
 def run_unit_tests(program):
@@ -51,6 +52,9 @@ def make_stage(stage, paddock, suite):
     shutil.copytree(SOURCE / "tests/e2e", stage / "e2e")
     shutil.copytree(SOURCE / "tests" / suite, stage / "e2e", dirs_exist_ok=True)
     compileall.compile_dir(stage / "e2e", quiet=1)
+    for folder in "tests/fixtures", "src/packaging":
+        if (SOURCE / folder).is_dir():
+            shutil.copytree(SOURCE / folder, stage / Path(folder).name, symlinks=True)
     (stage / "bin").mkdir()
     if Path("tools").is_dir():
         shutil.copytree("tools", stage / "tools", symlinks=True)

@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <sys/sendfile.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -43,6 +44,22 @@ int fd_pipe(int *read_end, int *write_end, struct error *err)
 	*read_end = ends[0];
 	*write_end = ends[1];
 	return 0;
+}
+
+/* Lends stdin's number, which in a server is /dev/null. */
+int fd_accept(int listener, int flags)
+{
+	// cppcheck-suppress nullPointer ; the peer's address is optional
+	int client = accept4(listener, NULL, NULL, flags | SOCK_CLOEXEC);
+
+	if (client >= 0 || errno != EMFILE)
+		return client;
+	close(STDIN_FILENO);
+	// cppcheck-suppress nullPointer
+	client = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+	fd_close(&client);
+	dup2(STDOUT_FILENO, STDIN_FILENO);
+	return -1;
 }
 
 void fd_set_nonblocking(int fd)

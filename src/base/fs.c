@@ -157,27 +157,31 @@ static char *pass_first_link(const char *path, struct strv *links)
 	return NULL;
 }
 
-void fs_trace_links(const char *path, struct strv *links)
+char *fs_resolve_tracing(const char *path, struct strv *links)
 {
 	scoped_free char *at = xstrdup(path);
 
-	for (int i = 0; at && i < LINKS_MAX; i++) {
-		scoped_free char *before = at;
+	for (int i = 0; i < LINKS_MAX; i++) {
+		char *next = pass_first_link(at, links);
 
-		at = pass_first_link(before, links);
+		if (!next)
+			break;
+		free(at);
+		at = next;
 	}
+	return path_absolute("/", at);
+}
+
+void fs_trace_links(const char *path, struct strv *links)
+{
+	free(fs_resolve_tracing(path, links));
 }
 
 char *fs_resolve(const char *path)
 {
 	scoped_strv struct strv links = { 0 };
-	char *at = xstrdup(path);
 
-	for (char *next; links.count < LINKS_MAX && (next = pass_first_link(at, &links)); at = next)
-		free(at);
-
-	scoped_free char *last = at;
-	return path_absolute("/", last);
+	return fs_resolve_tracing(path, &links);
 }
 
 int fs_write(int dir, const char *path, const char *text)

@@ -60,6 +60,10 @@ void redactor_add(struct redactor *redactor, const char *secret)
 	add_form(redactor, secret, strlen(secret));
 	add_form(redactor, quoted + 1, length - 2);
 
+	/* As part of a command that is spelled out for a shell. */
+	scoped_free char *spelled = str_substitute(secret, "'", "'\\''");
+	add_form(redactor, spelled, strlen(spelled));
+
 	/* As part of a host's name. */
 	scoped_free char *lower = xstrdup(secret);
 	for (char *at = lower; *at; at++)

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "paddock/base/fd.h"
+#include "paddock/base/proc.h"
 #include "paddock/base/text.h"
 #include "paddock/cli/print.h"
 #include "paddock/cli/shared.h"
@@ -54,9 +55,14 @@ static int run(struct call *call, struct error *err)
 
 	if (take_options(order, call, err) < 0)
 		return call_misused(call, err);
-	if (box_find(&box, call->operands.items[0], err) < 0 || read_code(order, err) < 0 ||
-	    attend(&attendance, &box, TAKE(order), err) < 0)
-		return error_with_status(err, STATUS_FAILED);
+	if (box_find(&box, call->operands.items[0], err) < 0 || read_code(order, err) < 0)
+		return -1;
+	if (attend(&attendance, &box, TAKE(order), err) < 0) {
+		if (err->status != STATUS_DENIED)
+			return error_with_status(err, STATUS_FAILED);
+		attendance.remote.outcome = json_object_new_object();
+		json_set_string(attendance.remote.outcome, "problem", err->text);
+	}
 
 	json_object *result = code_result(&attendance.remote);
 	bool is_ok = json_get_bool(result, "ok");
@@ -76,7 +82,8 @@ const struct command command_code = {
 			   { "require", 0, "PACKAGE", "install it first, with pip or npm" },
 			   { "timeout", 0, "TIME", "interrupt it after so long (default: 30s)" },
 			   { "max-output", 0, "SIZE", "keep so much of its logs (default: 1M)" },
-			   OPTION_TRACE_ID, { "json", 0, NULL, "print JSON, as it always does" }),
+			   OPTION_TRACE_ID,
+			   { "json", 0, NULL, "print the result as JSON, as it does anyway" }),
 	.least = 1,
 	.most = 1,
 	.run = run,

@@ -5,15 +5,29 @@
 #include "paddock/cli/print.h"
 
 const struct command *const commands[] = {
-	&command_dashboard, &command_run,     &command_ls,	 &command_show,	   &command_logs,
-	&command_attach,    &command_wait,    &command_stop,	 &command_kill,	   &command_pause,
-	&command_resume,    &command_publish, &command_diff,	 &command_apply,   &command_discard,
-	&command_rerun,	    &command_rm,      &command_prune,	 &command_open,	   &command_exec,
-	&command_ps,	    &command_cp,      &command_code,	 &command_mcp,	   &command_login,
-	&command_host,	    &command_hook,    &command_requests, &command_approve, &command_deny,
-	&command_grants,    &command_policy,  &command_audit,	 &command_browse,  &command_replay,
-	&command_export,    &command_verify,  &command_why,	 &command_doctor,  &command_demo,
-	&command_help,	    &command_keeper,  &command_screen,	 &command_steward, NULL,
+	&command_dashboard, &command_run,
+	&command_ls,	    &command_show,
+	&command_logs,	    &command_attach,
+	&command_wait,	    &command_stop,
+	&command_kill,	    &command_pause,
+	&command_resume,    &command_publish,
+	&command_diff,	    &command_apply,
+	&command_discard,   &command_rerun,
+	&command_rm,	    &command_prune,
+	&command_open,	    &command_exec,
+	&command_ps,	    &command_cp,
+	&command_code,	    &command_mcp,
+	&command_login,	    &command_host,
+	&command_hook,	    &command_requests,
+	&command_approve,   &command_deny,
+	&command_grants,    &command_policy,
+	&command_audit,	    &command_browse,
+	&command_replay,    &command_export,
+	&command_verify,    &command_why,
+	&command_doctor,    &command_demo,
+	&command_help,	    &command_keeper,
+	&command_screen,    &command_steward,
+	&command_complete,  NULL,
 };
 
 static const struct option_spec option_help = { "help", 'h', NULL, NULL };

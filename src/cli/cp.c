@@ -40,15 +40,24 @@ static bool may_name_run(const char *operand)
 /* Returns the path, borrowed. A run's name may hold colons too, so each is tried. */
 static const char *find_inside(struct box *box, const char *operand, struct error *err)
 {
+	const char *first = strchr(operand, ':'), *path = NULL;
 	struct error later;
 
-	for (const char *colon = strchr(operand, ':'); colon; colon = strchr(colon + 1, ':')) {
+	for (const char *colon = first; colon; colon = strchr(colon + 1, ':')) {
 		scoped_free char *word = xstrndup(operand, (size_t)(colon - operand));
+		scoped_box struct box other = { box->client, .notice = box->notice };
 
-		if (box_find(box, word, colon == strchr(operand, ':') ? err : &later) == 0)
-			return colon + 1;
+		if (box_find(path ? &other : box, word, colon == first ? err : &later) < 0)
+			continue;
+		if (path) {
+			error_set(err, "%s could mean %s or %s; name the run by its id: %s or %s",
+				  operand, box->run.plan.name, word, run_short_id(box->run.id),
+				  run_short_id(other.run.id));
+			return NULL;
+		}
+		path = colon + 1;
 	}
-	return NULL;
+	return path;
 }
 
 static int run(struct call *call, struct error *err)
@@ -62,6 +71,12 @@ static int run(struct call *call, struct error *err)
 	bool goes_in = may_name_run(last);
 	const char *inside = NULL;
 
+	if (strv_contains(&call->operands, "-")) {
+		error_set(
+			err,
+			"cp takes no \"-\"; for a stream, use cat or tee through \"paddock exec\"");
+		return call_misused(call, err);
+	}
 	for (size_t i = 0; i < count; i++) {
 		if (goes_in ? !may_name_run(sources[i]) || fs_exists(AT_FDCWD, sources[i]) :
 			      may_name_run(sources[i]))

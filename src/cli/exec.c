@@ -68,9 +68,12 @@ static int take_command(json_object *order, const struct call *call, struct erro
 static int report_start(const struct call *call, struct box *box, json_object *outcome,
 			struct error *err)
 {
-	bool is_running = str_eq(json_get_string(outcome, "state", ""), "running");
+	bool is_running = process_has_started(outcome);
 	const char *url = json_get_string(outcome, "url", NULL);
 	const char *output = json_get_string(outcome, "output", "");
+	int64_t code = json_get_int(outcome, "exitCode", 0);
+	int status = code == STATUS_DENIED || code == STATUS_NOT_FOUND ? (int)code :
+									 STATUS_PADDOCK_FAILED;
 	scoped_strv struct strv lines = { 0 };
 
 	if (call_option(call, "json")) {
@@ -78,7 +81,7 @@ static int report_start(const struct call *call, struct box *box, json_object *o
 		json_object_object_del(outcome, "type");
 		box_add_news(box, outcome);
 		print_json(json_object_get(outcome));
-		return is_running ? 0 : STATUS_PADDOCK_FAILED;
+		return is_running ? 0 : status;
 	}
 	if (is_running) {
 		print_line("%s", url ? url : json_get_string(outcome, "id", ""));
@@ -87,8 +90,9 @@ static int report_start(const struct call *call, struct box *box, json_object *o
 	strv_split(&lines, output, "\n");
 	for (size_t i = 0; i < lines.count; i++)
 		say("| %s", lines.items[i]);
-	return error_set(err, "%s",
-			 json_get_string(outcome, "problem", "it was stopped before it started"));
+	error_set(err, "%s",
+		  json_get_string(outcome, "problem", "it was stopped before it started"));
+	return error_with_status(err, status);
 }
 
 static void print_captured(const struct remote *remote)
@@ -167,10 +171,10 @@ const struct command command_exec = {
 	.name = "exec",
 	.operands = "[OPTIONS] RUN [--] COMMAND...",
 	.summary = "run a command in a live run, or in the sandbox of a key",
-	.details =
-		"Whatever the command has started ends with it, or at its timeout. Exits as run "
-		"does.\n"
-		"In the background, \"paddock ps\" lists it, and logs, stop and kill take its id.",
+	.details = "Whatever the command has started ends with it, or at its timeout. Exits as run "
+		   "does.\n"
+		   "In the background, \"paddock ps\" lists it, and logs, wait, stop and kill take "
+		   "its id.",
 	.options = OPTIONS(
 		{ "shell", 0, NULL, "give the words, joined, to a shell" },
 		{ "cwd", 0, "DIR", "start there (default: the workspace)" },

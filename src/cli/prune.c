@@ -63,6 +63,12 @@ static int prune_one(struct call *call, const char *id, struct error *err)
 		say("kept: %s", err->text);
 		return 0;
 	}
+	if (!call_option(call, "force") && box_keeps_files(&call->client, &run)) {
+		say("kept: %s has the files of its key, and is rebuilt on them at its next use; "
+		    "\"paddock rm\" removes it",
+		    run.plan.name);
+		return 0;
+	}
 	if (!is_dry && client_remove(&call->client, &run, err) < 0)
 		return -1;
 	if (call_option(call, "json"))

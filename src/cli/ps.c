@@ -29,6 +29,11 @@ static int run(struct call *call, struct error *err)
 	    (run_is_live(&box.run) && attend(&attendance, &box, message_new(MSG_JOBS), err) < 0))
 		return -1;
 
+	if (!run_is_live(&box.run))
+		say("%s has ended (%s), and its processes with it; \"paddock audit\" says how each "
+		    "did",
+		    box.run.plan.name, run_state_word(&box.run));
+
 	json_object *processes = json_get(attendance.remote.outcome, "processes", json_type_array);
 	if (call_option(call, "json")) {
 		json_each(process, processes) print_json(json_object_get(process));

@@ -78,7 +78,7 @@ static int run(struct call *call, struct error *err)
 
 const struct command command_requests = {
 	.name = "requests",
-	.summary = "list what waits for you, and host commands that are running",
+	.summary = "list what waits for you, and the host commands and jobs that are running",
 	.options = OPTIONS(OPTION_JSON),
 	.run = run,
 };

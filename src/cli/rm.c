@@ -3,6 +3,18 @@
 #include "paddock/client/find.h"
 #include "paddock/client/review.h"
 
+/* To its user a key is one sandbox, however often it has been rebuilt. */
+static void remove_earlier(const struct client *client, const struct run *run)
+{
+	scoped_free char *id = run->plan.key && run->plan.origin ? xstrdup(run->plan.origin) : NULL;
+	scoped_run struct run earlier = { 0 };
+	struct error gone;
+
+	while (id && client_load(client, id, &earlier, &gone) == 0 && earlier.plan.key &&
+	       client_remove(client, &earlier, &gone) == 0)
+		str_replace(&id, earlier.plan.origin);
+}
+
 static int remove_one(struct call *call, const char *word, struct error *err)
 {
 	scoped_run struct run run = { 0 };
@@ -14,6 +26,8 @@ static int remove_one(struct call *call, const char *word, struct error *err)
 	if ((!call_option(call, "force") && review_check_removal(&call->client, &run, err) < 0) ||
 	    client_remove(&call->client, &run, err) < 0)
 		return -1;
+	if (run.plan.key && str_eq(word, run.plan.key))
+		remove_earlier(&call->client, &run);
 	if (call_option(call, "json"))
 		print_json(run_to_json(&run));
 	return 0;

@@ -1,6 +1,8 @@
+#include "paddock/base/proc.h"
 #include "paddock/base/units.h"
 #include "paddock/cli/print.h"
 #include "paddock/cli/shared.h"
+#include "paddock/client/attend.h"
 #include "paddock/client/feed.h"
 #include "paddock/client/find.h"
 
@@ -84,10 +86,33 @@ int report_end(const struct run *run)
 	return status->exit_code;
 }
 
+static int wait_for_process(struct call *call, const char *id, struct error *err)
+{
+	scoped_box struct box box = { &call->client, .notice = say_notice };
+	scoped_attendance struct attendance attendance = { ATTENDANCE_CAPTURED };
+	json_object *process;
+
+	if (client_find_requester(&call->client, id, &box.run, err) < 0 ||
+	    await_end(&call->client, &box.run, id, err) < 0 ||
+	    attend(&attendance, &box, message_new(MSG_JOBS), err) < 0)
+		return -1;
+	json_each(process, json_get(attendance.remote.outcome, "processes", json_type_array))
+	{
+		if (!str_eq(json_get_string(process, "id", ""), id))
+			continue;
+		if (call_option(call, "json"))
+			print_json(json_object_get(process));
+		return (int)json_get_int(process, "exitCode", STATUS_PADDOCK_FAILED);
+	}
+	return error_set(err, "%s is no background process; \"paddock ps\" lists those", id);
+}
+
 static int run(struct call *call, struct error *err)
 {
 	scoped_run struct run run = { 0 };
 
+	if (request_id_is_valid(call->operands.items[0]))
+		return wait_for_process(call, call->operands.items[0], err);
 	if (client_find(&call->client, call->operands.items[0], &run, err) < 0 ||
 	    await_end(&call->client, &run, NULL, err) < 0)
 		return -1;
@@ -99,8 +124,8 @@ static int run(struct call *call, struct error *err)
 
 const struct command command_wait = {
 	.name = "wait",
-	.operands = "RUN",
-	.summary = "wait for a run to end, and exit as it did",
+	.operands = "RUN|JOB",
+	.summary = "wait for a run or a background process to end, and exit as it did",
 	.options = OPTIONS({ "json", 0, NULL, "then print the run as JSON" }),
 	.least = 1,
 	.most = 1,

@@ -213,15 +213,21 @@ static int open_key(struct box *box, bool is_explicit, struct error *err)
 	if (!is_explicit && *box->run.id &&
 	    (reason == END_STOPPED || reason == END_KILLED || reason == END_DISK))
 		return refuse_ended(box, err);
-	if (!choose_wish(box, record))
+	if (!is_explicit && !*box->run.id)
 		return error_set(err, "%s has ended, and is gone; \"paddock open\" makes a new one",
 				 box->key);
-	return build(box, choose_wish(box, record), err);
-}
 
-int box_open(struct box *box, struct error *err)
-{
-	return open_key(box, true, err);
+	json_object *kept = json_get(json_get(record, "wish", json_type_object), "choices",
+				     json_type_array);
+	bool drops_options = *box->run.id && wish_has_options(box->wish) && json_count(kept) > 0 &&
+			     !json_object_equal(kept,
+						json_get(box->wish, "choices", json_type_array));
+	if (build(box, choose_wish(box, record), err) < 0)
+		return -1;
+	if (drops_options)
+		box->notice(NULL,
+			    "these options take the place of all that it was opened with before");
+	return 0;
 }
 
 int box_preview(struct box *box, struct plan *plan, struct error *err)
@@ -251,7 +257,11 @@ int box_find(struct box *box, const char *word, struct error *err)
 			compare_policy(box, record);
 		return 0;
 	}
-	return client_find(box->client, word, &box->run, err);
+	if (client_find(box->client, word, &box->run, err) == 0)
+		return 0;
+	return str_after(err->text, "there is no run") && !strchr(err->text, '?') ?
+		       error_advise(err, "\"paddock open\" makes one for a key") :
+		       -1;
 }
 
 /* Fails with ESRCH if nothing was done because the run has ended, or is ending. */
@@ -282,7 +292,7 @@ static void await_its_end(struct box *box)
 int box_submit(struct box *box, json_object *order, struct error *err)
 {
 	scoped_json json_object *owned = order;
-	bool is_first_use = !*box->run.id;
+	bool is_first_use = !*box->run.id && !box->was_used;
 	size_t length;
 	const char *packet = json_exact(owned, &length);
 
@@ -296,6 +306,7 @@ int box_submit(struct box *box, json_object *order, struct error *err)
 			return -1;
 
 		int socket = offer(box, packet, length, err);
+		box->was_used = true;
 		if (socket >= 0 || err->code != ESRCH || attempt == ATTEMPTS_MAX)
 			return socket;
 		await_its_end(box);
@@ -310,6 +321,17 @@ void box_add_news(struct box *box, json_object *result)
 	if (box->has_old_policy)
 		json_set_bool(result, "policyChanged", true);
 	box->is_rebuilt = false;
+}
+
+bool box_keeps_files(const struct client *client, const struct run *run)
+{
+	scoped_free char *work = xasprintf("%s/" FOLDER_WORK, run->id);
+	scoped_strv struct strv names = { 0 };
+
+	if (run->plan.key && run->status.end_reason != END_STOPPED &&
+	    run->status.end_reason != END_KILLED)
+		fs_list_some(client->state.runs, work, 1, &names, NULL);
+	return names.count > 0;
 }
 
 void box_free(struct box *box)

@@ -47,27 +47,29 @@ static void report(const struct copier *copier, const char *source, const char *
 		       &(struct copied){ source, destination, size, size < 0 ? err->text : NULL });
 }
 
-/* A run that can write a folder of the host's can put a link there to any other. */
-static int refuse_planted(const struct copier *copier, const char *path, struct error *err)
+/*
+ * A run that can write a folder of the host's can put a link there to any other place. The result
+ * has no link in it, and is to be opened so that none can be slipped in.
+ */
+static char *resolve_on_host(const struct copier *copier, const char *path, struct error *err)
 {
 	scoped_free char *here = getcwd(NULL, 0);
 	scoped_free char *whole = *path == '/' ? xstrdup(path) : path_join(here ? here : "/", path);
-	scoped_free char *real = fs_resolve(whole);
-	scoped_free char *target = text_inert(real);
-	const struct strv *writable = &copier->box->run.writable;
 	scoped_strv struct strv links = { 0 };
+	scoped_free char *real = fs_resolve_tracing(whole, &links);
 
-	fs_trace_links(whole, &links);
-	for (size_t i = 0; i < links.count && !path_within_any(target, writable); i++) {
+	for (size_t i = 0; i < links.count; i++) {
 		scoped_free char *link = text_inert(links.items[i]);
 
-		if (path_within_any(link, writable))
-			return error_set(err,
-					 "%s is a link that the run could have made; if you mean "
-					 "%s, name that",
-					 link, real);
+		if (path_within_any(link, &copier->box->run.writable)) {
+			error_set(err,
+				  "%s is a link that the run could have made; if you mean %s, name "
+				  "that",
+				  link, real);
+			return NULL;
+		}
 	}
-	return 0;
+	return TAKE(real);
 }
 
 static char *place_within(const char *folder, const char *source)
@@ -133,11 +135,11 @@ static void send_entry(struct copier *copier, int file, const char *source, cons
 void copy_in(struct copier *copier, const char *source, const char *destination, bool is_into)
 {
 	struct error err;
-	bool is_safe = refuse_planted(copier, source, &err) == 0;
+	scoped_free char *real = resolve_on_host(copier, source, &err);
 	scoped_json json_object *there =
-		is_safe ? carry_out(copier, order_on(JOB_EXISTS, destination), -1, &err) : NULL;
+		real ? carry_out(copier, order_on(JOB_EXISTS, destination), -1, &err) : NULL;
 
-	if (!is_safe || copier->is_interrupted) {
+	if (!real || copier->is_interrupted) {
 		report(copier, source, destination, -1, &err);
 		return;
 	}
@@ -146,7 +148,7 @@ void copy_in(struct copier *copier, const char *source, const char *destination,
 
 	scoped_free char *place = is_into ? place_within(destination, source) :
 					    xstrdup(destination);
-	scoped_fd int file = open(source, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	scoped_fd int file = fs_open_exact(real, O_RDONLY | O_NONBLOCK | O_NOCTTY);
 	send_entry(copier, file, source, place, 0);
 }
 
@@ -223,7 +225,10 @@ static void fetch_entry(struct copier *copier, json_object *entry, const char *s
 	int64_t size = -1;
 	struct error err;
 
-	if (str_eq(type, "file"))
+	/* Else a run could have its hooks and settings put where it cannot write them itself. */
+	if (target.depth > 0 && str_eq(target.name, ".git") && fs_exists(target.dir, target.name))
+		error_set(&err, "git's own files are there already, and are never copied over");
+	else if (str_eq(type, "file"))
 		size = fetch_file(copier, source, target.dir, target.name,
 				  (int)json_get_int(entry, "mode", 0666), &err);
 	else if (!str_eq(type, "directory") || target.depth == DEPTH_MAX)
@@ -238,10 +243,13 @@ static void fetch_entry(struct copier *copier, json_object *entry, const char *s
 static int open_parent(const char *path, bool makes_it, struct error *err)
 {
 	scoped_free char *folder = path_parent(path);
-	int dir = makes_it && !fs_is_folder(folder) && mkdir(folder, 0777) < 0 ?
-			  -1 :
-			  open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	scoped_free char *above = path_parent(folder);
+	scoped_fd int outer = makes_it ? fs_open_exact(above, O_PATH | O_DIRECTORY) : -1;
 
+	if (outer >= 0)
+		mkdirat(outer, path_base(folder), 0777);
+
+	int dir = fs_open_exact(folder, O_PATH | O_DIRECTORY);
 	return dir < 0 ? error_errno(err, "cannot use the folder %s", folder) : dir;
 }
 
@@ -253,14 +261,9 @@ void copy_out(struct copier *copier, const char *source, const char *destination
 
 	scoped_free char *place = is_into ? place_within(destination, source) :
 					    xstrdup(destination);
-	scoped_free char *here = getcwd(NULL, 0);
-	scoped_free char *whole = *place == '/' ? xstrdup(place) :
-						  path_join(here ? here : "/", place);
-	scoped_free char *real = fs_resolve(whole);
-	scoped_json json_object *there = refuse_planted(copier, place, &err) < 0 ?
-						 NULL :
-						 carry_out(copier, order_on(JOB_EXISTS, source), -1,
-							   &err);
+	scoped_free char *real = resolve_on_host(copier, place, &err);
+	scoped_json json_object *there =
+		real ? carry_out(copier, order_on(JOB_EXISTS, source), -1, &err) : NULL;
 	scoped_fd int dir =
 		there ? open_parent(real, is_into && json_get_bool(there, "exists"), &err) : -1;
 	if (dir >= 0 || (there && !json_get_bool(there, "exists")))

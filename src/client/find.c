@@ -61,7 +61,8 @@ static void match_names(const struct client *client, const struct strv *ids, con
 			strv_push(matches, run.id);
 		if (live_only)
 			continue;
-		strv_push_unique(known, run.plan.name);
+		if (!str_eq(run.plan.name, word))
+			strv_push_unique(known, run.plan.name);
 		strv_push(known, str_after(word, "run-") ? run.id : run_short_id(run.id));
 	}
 }

@@ -87,6 +87,11 @@ json_object *code_result(const struct remote *remote)
 	return result;
 }
 
+bool process_has_started(json_object *outcome)
+{
+	return !json_get_string(outcome, "problem", NULL);
+}
+
 json_object *files_result(const struct remote *remote, struct error *err)
 {
 	const struct buf *said = &remote->captures[1].head;

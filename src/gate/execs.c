@@ -37,14 +37,14 @@ static int examine(int root, const char *path, json_object *input)
 	struct stat info;
 
 	if (file < 0 || fstat(file, &info) < 0)
-		return errno == ENOENT || errno == ENOTDIR ? errno : 0;
+		return errno == ENOENT || errno == ENOTDIR || errno == EMFILE ? errno : 0;
 	if (!S_ISLNK(info.st_mode))
 		return S_ISREG(info.st_mode) && (info.st_mode & 0111) ? 0 : EACCES;
 
 	scoped_fd int target = open_inside(root, path, 0);
 	scoped_free char *resolved = target < 0 ? NULL : name_of(target);
 	json_set_string(input, "resolved", resolved);
-	return 0;
+	return target < 0 && errno == EMFILE ? errno : 0;
 }
 
 /* These names mean another file to each process that looks. */

@@ -265,7 +265,7 @@ static struct ask *open_ask(struct keeper *keeper, int socket)
 static void on_connection(void *context)
 {
 	struct keeper *keeper = context;
-	int socket = socket_accept(keeper->asks.gate.fd);
+	int socket = fd_accept(keeper->asks.gate.fd, 0);
 
 	if (socket >= 0)
 		open_ask(keeper, socket);

@@ -160,9 +160,17 @@ static void take_line(struct cell *cell, const char *line, size_t length)
 	struct error err;
 
 	if (json_parse_value(line, length, &message, &err) < 0) {
-		worker_stop(&cell->worker, END_KILLED);
+		bool is_result = err.code == EFBIG && cell->job &&
+				 memmem(line, MIN(length, 20U), "done", 4);
+
+		error_context(&err, "the result cannot be returned");
+		if (is_result)
+			conclude(cell, (struct ending){ END_EXIT, .exit_code = 1 }, NULL, err.text);
+		else
+			worker_stop(&cell->worker, END_KILLED);
 		return;
 	}
+	cell->keeper->service.should_trim |= length > MIB / 8;
 
 	const char *type = cell->job ? json_get_string(message, "type", "") : "";
 	if (str_eq(type, "done")) {

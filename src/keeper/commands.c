@@ -3,6 +3,7 @@
 #include "paddock/base/fd.h"
 #include "paddock/keeper/jobs.h"
 #include "paddock/keeper/pipes.h"
+#include <unistd.h>
 
 static size_t take_out(void *context, const char *bytes, size_t length)
 {
@@ -41,6 +42,38 @@ static void on_ended(void *context, const struct ending *ending)
 	job_end(context, ending);
 }
 
+/* The pipe has why the exec has failed, if it has. */
+void command_job_read_start(struct job *job)
+{
+	char text[512] = "";
+
+	if (watch_is_open(&job->start) && read(job->start.fd, text, sizeof(text) - 1) > 0)
+		str_replace(&job->problem, text);
+	watch_close(&job->start);
+}
+
+static void on_start(void *context)
+{
+	struct job *job = context;
+
+	command_job_read_start(job);
+	if (!job->problem && !job->exposure.publication.port && job->worker.ordered_end == END_EXIT)
+		job_answer(job);
+}
+
+/* Returns the end that the process gets. */
+static int watch_start(struct job *job, struct error *err)
+{
+	int ours, theirs;
+
+	if (fd_pipe(&ours, &theirs, err) < 0)
+		return -1;
+	fd_set_nonblocking(ours);
+	watch_open(&job->start, &job->keeper->loop, ours, on_start, job);
+	watch_want(&job->start, EPOLLIN);
+	return theirs;
+}
+
 int command_job_start(struct job *job, struct error *err)
 {
 	scoped_pipes struct pipes pipes = PIPES_INIT;
@@ -50,10 +83,13 @@ int command_job_start(struct job *job, struct error *err)
 	    open_output(job, &pipes, 1, err) < 0 || open_output(job, &pipes, 2, err) < 0)
 		return -1;
 
-	const int stdio[] = { pipes.commands[0], pipes.commands[1],
-			      pipes.commands[is_merged ? 1 : 2] };
-	if (worker_start(&job->worker, job->keeper,
-			 (struct worker_task){ job->order, stdio, ARRAY_LEN(stdio), on_ended, job },
+	scoped_fd int start = job->kind == JOB_PROCESS ? watch_start(job, err) : -1;
+	const int fds[] = { pipes.commands[0], pipes.commands[1], pipes.commands[is_merged ? 1 : 2],
+			    start };
+	if ((job->kind == JOB_PROCESS && start < 0) ||
+	    worker_start(&job->worker, job->keeper,
+			 (struct worker_task){ job->order, fds, ARRAY_LEN(fds) - (start < 0),
+					       on_ended, job },
 			 err) < 0)
 		return -1;
 	if (job->kind != JOB_PROCESS)

@@ -3,6 +3,7 @@
 #include "paddock/keeper/visitor.h"
 #include "paddock/wire/socket.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 #define VISITORS_MAX 256
@@ -212,20 +213,24 @@ static struct visitor *add_visitor(struct keeper *keeper, int socket)
 static bool is_sandboxed(int socket)
 {
 	pid_t pid = socket_peer_pid(socket);
+	int depth = pid > 0 ? proc_namespace_depth(pid) : 0;
 
-	return pid <= 0 || proc_namespace_depth(pid) != proc_namespace_depth(getpid());
+	return depth == 0 || depth != proc_namespace_depth(getpid());
 }
 
 static void on_connection(void *context)
 {
 	struct keeper *keeper = context;
-	scoped_fd int socket = socket_accept(keeper->control.socket.fd);
+	scoped_fd int socket = fd_accept(keeper->control.socket.fd, 0);
 	struct error err;
 
 	if (socket < 0)
 		return;
+	errno = 0;
 	if (is_sandboxed(socket))
-		error_set(&err, "a keeper takes no orders from inside a sandbox");
+		error_set(&err, errno == EMFILE ?
+					"the run's keeper has no descriptor to spare; try again" :
+					"a keeper takes no orders from inside a sandbox");
 	else if (keeper->control.visitor_count >= VISITORS_MAX)
 		error_set(&err, "the run has too many clients");
 	else

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 
-#include "paddock/base/clock.h"
 #include "paddock/base/fs.h"
 #include "paddock/keeper/jobs.h"
 
@@ -35,17 +34,18 @@ static bool is_listening(const struct keeper *keeper, int port)
 static void await_answer(struct job *job)
 {
 	struct exposure *exposure = &job->exposure;
-	int64_t waited_ms = clock_awake_ms() - job->started_ms;
+	int64_t rest_ms = CLAMP(exposure->waited_ms / 10, FIRST_LOOK_MS, SECOND_MS);
 
 	if (is_listening(job->keeper, exposure->publication.port)) {
 		exposure->has_answered = true;
 		ports_touch(job->keeper, exposure->publication);
 		job_answer(job);
-	} else if (waited_ms > ANSWER_PATIENCE_MS) {
+	} else if (exposure->waited_ms > ANSWER_PATIENCE_MS) {
 		job_stop(job, END_TIMEOUT);
 		return;
 	}
-	timer_start(&exposure->look, CLAMP(waited_ms / 10, FIRST_LOOK_MS, SECOND_MS));
+	exposure->waited_ms += job->keeper->run.status.state == RUN_PAUSED ? 0 : rest_ms;
+	timer_start(&exposure->look, rest_ms);
 }
 
 static void look(void *context)

@@ -16,7 +16,7 @@
 struct function_call {
 	struct functions *functions;
 	struct remote remote;
-	json_object *call;
+	json_object *call; /* only its id */
 	bool awaits_person;
 	struct function_call *next;
 };
@@ -33,9 +33,8 @@ static json_object *answer_to(json_object *call)
 void functions_refuse(json_object *call, const char *why, function_answer_fn *answer, void *context)
 {
 	json_object *refusal = answer_to(call);
-	scoped_free char *text = xasprintf("%.80s: %s", json_get_string(call, "name", ""), why);
 
-	json_set_string(refusal, "error", text);
+	json_set_string(refusal, "error", why);
 	answer(context, refusal);
 }
 
@@ -160,7 +159,7 @@ void functions_call(struct functions *functions, json_object *message)
 	}
 
 	struct function_call *call = xcalloc(1, sizeof(*call));
-	*call = (struct function_call){ functions, .call = json_object_get(message),
+	*call = (struct function_call){ functions, .call = answer_to(message),
 					.next = functions->open };
 	functions->open = call;
 	remote_open(&call->remote, &functions->job->keeper->loop, socket, &handlers, call);

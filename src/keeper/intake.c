@@ -86,6 +86,21 @@ static int check_room(const struct job *job, struct error *err)
 	return 0;
 }
 
+/* Its words may take several times their room once they are quoted. */
+static int check_size(json_object *input, struct error *err)
+{
+	size_t size;
+
+	json_exact(input, &size);
+	if (size > JOB_ORDER_MAX_BYTES)
+		json_object_object_del(input, "argv");
+	json_exact(input, &size);
+	if (size <= JOB_ORDER_MAX_BYTES + 8 * KIB)
+		return 0;
+	json_abridge(input, KIB);
+	return error_set(err, "it is too long to show to anybody; put it in a file instead");
+}
+
 int job_admit(struct job *job, struct error *err)
 {
 	struct request *request = &job->ticket.request;
@@ -104,5 +119,5 @@ int job_admit(struct job *job, struct error *err)
 		return -1;
 	if (job_is_on_files(job->kind) && settle_path(job, err) < 0)
 		return -1;
-	return check_room(job, err);
+	return check_size(request->input, err) < 0 ? -1 : check_room(job, err);
 }

@@ -5,6 +5,7 @@
 #include "paddock/base/clock.h"
 #include "paddock/base/fd.h"
 #include "paddock/base/proc.h"
+#include <malloc.h>
 
 #define ROW_AFTER_MS 250
 
@@ -15,7 +16,8 @@ int64_t job_timeout_ms(const struct job *job)
 
 static void free_job(struct job *job)
 {
-	struct job **link = &job->keeper->service.jobs;
+	struct service *service = &job->keeper->service;
+	struct job **link = &service->jobs;
 
 	while (*link != job)
 		link = &(*link)->next;
@@ -32,6 +34,9 @@ static void free_job(struct job *job)
 	json_object_put(job->result);
 	free(job->problem);
 	free(job);
+	if (service->should_trim)
+		malloc_trim(0);
+	service->should_trim = false;
 }
 
 static void settle(void *context)
@@ -56,6 +61,7 @@ void job_end(struct job *job, const struct ending *ending)
 	struct request *request = &job->ticket.request;
 	json_object *event;
 
+	command_job_read_start(job);
 	job->ending = *ending;
 	if (!job->problem)
 		str_replace(&job->problem, ending->problem);
@@ -126,8 +132,6 @@ static void start(struct job *job)
 		list_as_row(job);
 	else
 		timer_start(&job->row, ROW_AFTER_MS);
-	if (job->kind == JOB_PROCESS && !job->exposure.publication.port)
-		job_answer(job);
 	roster_show_activity(job->keeper);
 }
 
@@ -274,6 +278,12 @@ void jobs_end(struct keeper *keeper)
 		}
 		if (job->stage != JOB_CLOSING)
 			job_end(job, &cut_short);
+		if (outlet_is_behind(&job->pumps[0].to) || outlet_is_behind(&job->pumps[1].to)) {
+			str_replace(&job->problem,
+				    "the run ended before all of the output had been read");
+			job->ending.exit_code = job->ending.exit_code ? job->ending.exit_code :
+									STATUS_PADDOCK_FAILED;
+		}
 		job_answer(job);
 		free_job(job);
 	}

@@ -18,8 +18,7 @@ struct port {
 static void on_connection(void *context)
 {
 	struct port *port = context;
-	// cppcheck-suppress nullPointer ; the peer's address is optional
-	scoped_fd int client = accept4(port->listener.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	scoped_fd int client = fd_accept(port->listener.fd, SOCK_NONBLOCK);
 
 	if (client < 0 || port->keeper->network.count >= CONNECTIONS_MAX)
 		return;

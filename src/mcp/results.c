@@ -20,10 +20,20 @@ json_object *result_of_command(const struct tool_use *use, struct error *err)
 	return NULL;
 }
 
+/* All of it goes to a model, so the value is held to the same bound as the logs. */
 json_object *result_of_code(const struct tool_use *use, struct error *err)
 {
+	json_object *result = code_result(&use->remote);
+	size_t most = (size_t)json_get_int(use->arguments, "maxOutput", OUTPUT_DEFAULT_BYTES), size;
+	const char *text = json_exact(json_object_object_get(result, "result"), &size);
+
 	(void)err;
-	return code_result(&use->remote);
+	if (size <= MAX(most, (size_t)OUTPUT_DEFAULT_BYTES))
+		return result;
+	json_set_string(result, "result", text);
+	json_abridge(json_object_object_get(result, "result"), most);
+	json_set_bool(result, "truncated", true);
+	return result;
 }
 
 json_object *result_of_files(const struct tool_use *use, struct error *err)
@@ -86,7 +96,7 @@ json_object *result_of_start(const struct tool_use *use, struct error *err)
 	json_object *outcome = use->remote.outcome;
 	const char *output = json_get_string(outcome, "output", "");
 
-	if (str_eq(json_get_string(outcome, "state", ""), "running"))
+	if (process_has_started(outcome))
 		return copy_process(outcome);
 	error_set(err, "%s%s%s",
 		  json_get_string(outcome, "problem", "it was stopped before it started"),

@@ -84,7 +84,10 @@ char *request_summary(const char *tool_name, json_object *input)
 		const char *value = json_get_string(input, telling_keys[i], NULL);
 
 		if (value)
-			return xasprintf("%s %s", tool_name, value);
+			return xasprintf("%s %.*s", tool_name,
+					 (int)(strlen(value) - (str_eq(telling_keys[i], "code") &&
+								str_ends_in(value, "\n"))),
+					 value);
 	}
 	return input ? xasprintf("%s %s", tool_name, json_exact(input, NULL)) : xstrdup(tool_name);
 }

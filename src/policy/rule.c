@@ -192,7 +192,10 @@ int rulebook_allow(struct rulebook *book, enum request_kind on, const char *matc
 	const char *field;
 
 	json_set_string(written, "on", request_kind_names[on]);
-	json_set_string(written, "match", name);
+	/* A grant for one function is written "NAME()". */
+	bool is_function = on == KIND_HOST && str_ends_in(name, "()") && !strchr(name, ' ');
+	name[strlen(name) - (is_function ? strlen("()") : 0)] = '\0';
+	json_set_string(written, is_function ? "function" : "match", name);
 	json_set_string(written, "command", command ? command + strlen(": ") : NULL);
 	json_set_string(written, "action", action_names[ACTION_ALLOW]);
 	json_set_string(written, "source", source);

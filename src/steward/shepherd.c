@@ -115,6 +115,8 @@ static _Noreturn void do_job(const struct message *spawn, json_object *order)
 		become_interpreter(order, channel, &err);
 	else
 		become_command(order, &err);
+	if (kind == JOB_PROCESS)
+		fd_write_all(channel, err.text, strlen(err.text));
 	/* A denial has been explained. */
 	if (err.code != EPERM)
 		dprintf(STDERR_FILENO, "paddock: %s\n", err.text);

@@ -73,10 +73,8 @@ static int run_check(char *const *argv, const struct buf *text, struct error *er
 /* Returns which of its checks took the text; or -1, with each one's complaint. */
 static int check(const struct syntax *syntax, const struct buf *text, struct error complaints[2])
 {
-	scoped_json json_object *value = NULL;
-
 	if (!syntax->checks[0])
-		return json_parse_value(buf_text(text), text->length, &value, complaints);
+		return json_check(buf_text(text), text->length, complaints);
 	for (int i = 0; i < (int)ARRAY_LEN(syntax->checks) && syntax->checks[i]; i++)
 		if (run_check(syntax->checks[i], text, &complaints[i]) == 0)
 			return i;

@@ -66,12 +66,6 @@ int socket_pair(int *one, int *other, struct error *err)
 	return 0;
 }
 
-int socket_accept(int listener)
-{
-	// cppcheck-suppress nullPointer ; the peer's address is optional
-	return accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-}
-
 pid_t socket_peer_pid(int socket)
 {
 	struct ucred peer;

@@ -52,6 +52,9 @@ bool bench_logs(const struct bench *bench);
 bool bench_dashboard(const struct bench *bench);
 bool bench_review(const struct bench *bench);
 bool bench_service(const struct bench *bench);
+bool bench_output(const struct bench *bench);
+bool bench_crowd(const struct bench *bench);
+bool bench_asking(const struct bench *bench);
 
 /* Work that this program does in a sandbox. Each returns an exit status. */
 int load_renames(const char *unused);

@@ -16,6 +16,7 @@ static const struct {
 	{ "launch", bench_launch },	  { "execs", bench_execs },   { "hook", bench_hook },
 	{ "relay", bench_relay },	  { "rules", bench_rules },   { "logs", bench_logs },
 	{ "dashboard", bench_dashboard }, { "review", bench_review }, { "service", bench_service },
+	{ "output", bench_output },	  { "asking", bench_asking }, { "crowd", bench_crowd },
 };
 
 static const struct {

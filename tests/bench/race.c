@@ -27,7 +27,7 @@ static int by_value(const void *a, const void *b)
 double percentile(double *values, int count, int percent)
 {
 	qsort(values, (size_t)count, sizeof(double), by_value);
-	return values[count * percent / 100];
+	return values[MAX(MIN(count * percent / 100, count - 1), 0)];
 }
 
 size_t bench_random(size_t bound)

@@ -113,3 +113,12 @@ double time_to_screen(const char *contender)
 
 	return session_start(&session, command) ? session_await(&session, text, true) : -1;
 }
+
+double time_a_key(struct session *session)
+{
+	session_type(session, "?");
+
+	double taken = session_await(session, "start a run", true);
+	session_type(session, "q");
+	return session_await(session, "start a run", false) < 0 ? -1 : taken;
+}

@@ -32,3 +32,6 @@ void session_end(struct session *session);
 
 /* For a race. A contender is the text to wait for, a tab, and a command. */
 turn_fn time_to_screen;
+
+/* How long a dashboard takes to show its help, which is then closed again. */
+double time_a_key(struct session *session);

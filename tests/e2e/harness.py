@@ -200,6 +200,25 @@ class Case(unittest.TestCase):
             return pids if len(pids) >= count else None
         return until(found, f"{count} of {name}")
 
+    def use_small_disk(self):
+        """From here on, commands run in a mount namespace where the state folder has 1 MiB."""
+        self.state.mkdir()
+        holder = self.spawn("unshare", "-Urm", "sh", "-ec",
+                            f"mount -t tmpfs -o size=1m none {self.state}; echo up; exec {IDLE}")
+        holder.stdout.readline()
+        enter = "nsenter", "-U", "-m", "-t", holder.pid, "--preserve-credentials", "env", "-C", self.work
+        self.paddock = lambda *argv, **options: self.command(*enter, "paddock", *argv, **options)
+        self.addCleanup(delattr, self, "paddock")
+        self.addCleanup(self.paddock, "kill", "last")
+        return Path(f"/proc/{holder.pid}/root{self.state}")
+
+    def fill(self, disk):
+        self.command("sh", "-c", f"head -c 2000000 /dev/zero > {disk}/filler", status=1)
+
+    def cgroups_of(self, run):
+        record = json.loads((self.state / "runs" / run / "run.json").read_text())
+        return [path for folder in record["cgroupFolders"] for path in Path(folder).glob(f"*{run}*")]
+
     def assert_one_line(self, done, *parts):
         self.assertRegex(done.stderr, r"\Apaddock: [^\n]+\n\Z")
         for part in parts:

@@ -28,6 +28,8 @@ class Code(ServiceCase, NetworkCase):
         self.assertEqual((failed["logs"], failed["stateLost"]), ("so far\n", False))
         self.assertIn("ZeroDivisionError", failed["error"])
         self.assertEqual(len(self.value("python", "'x' * 3_000_000")), 3_000_000)
+        crowded = self.code("python", "[{}] * 400_000")
+        self.assertEqual(("too many values" in crowded["error"], crowded["stateLost"]), (True, False))
         self.assertTrue(self.code("python", "print('x' * 99)", "--max-output", "10")["truncated"])
 
     def test_a_huge_power_a_hog_and_an_endless_loop_each_end_and_the_sandbox_goes_on(self):
@@ -132,6 +134,14 @@ class Functions(ServiceCase):
         self.answer("approve")
         self.assertEqual(json.load(caller.stdout)["result"], ["ch_1", 49])
 
+    def test_a_grant_covers_one_function_and_not_its_command(self):
+        self.offer(one={"command": "cat", "action": "ask"}, other={"command": "cat", "action": "ask"})
+        caller = self.spawn("paddock", "code", "box", "--lang", "python")
+        caller.stdin.write("one(); one(); other()")
+        caller.stdin.close()
+        self.assertEqual(self.answer("approve", "--scope", "run")["pattern"], "one()")
+        self.assertEqual(self.answer("deny")["toolName"], "other")
+
     def test_a_script_that_the_run_can_change_is_put_to_a_person(self):
         (self.work / "script.py").write_text("print(1)")
         self.offer(mine=["python3", str(self.work / "script.py")])
@@ -149,13 +159,16 @@ class Functions(ServiceCase):
         until(lambda: self.objects("requests") == [], "the host command's end")
 
     def test_a_workspace_gets_none_until_it_is_trusted_and_mistakes_are_named(self):
-        (self.work / ".paddock.json").write_text(json.dumps({"functions": [{"name": "f", "command": "echo 1"}]}))
+        (self.work / ".paddock.json").write_text(json.dumps({"functions": [{"name": "f",
+                                                                            "command": "echo 1"}]}))
         self.assertIn("the function f", self.paddock("open", "box").stderr)
         self.assertIn("not defined", self.code("python", "f()")["error"])
-        for entry, part in [({"name": "a-b", "command": "x"}, "functions[0].name"), ({"name": "f"}, "command"),
+        for entry, part in [({"name": "a-b", "command": "x"}, "functions[0].name"),
+                            ({"name": "f"}, "command"),
                             ({"name": "f", "command": "a | b"}, "no shell"), ({"nmae": "f"}, '"name"'),
                             ({"name": "f", "command": "x", "action": "maybe"}, "choose")]:
-            self.assert_one_line(self.paddock("open", "other", *self.policy(functions=[entry]), status=1), part)
+            self.assert_one_line(self.paddock("open", "other", *self.policy(functions=[entry]), status=1),
+                                 part)
 
 
 class Example(ServiceCase):
@@ -163,7 +176,8 @@ class Example(ServiceCase):
 
     def test_the_worked_example_does_what_the_manual_shows(self):
         shutil.copytree(SOURCE / "doc/examples/refund", self.outside / "refund")
-        shown = re.search(r"(?s)```console\n(.*?)```", (SOURCE / "doc/service.md").read_text())[1].splitlines()
+        shown = re.search(r"(?s)```console\n(.*?)```",
+                          (SOURCE / "doc/service.md").read_text())[1].splitlines()
         script = "\n".join(line[2:] for line in shown if line.startswith("$ "))
         said = self.command("sh", "-ec", script, cwd=self.outside / "refund").stdout
         self.assertEqual(said.splitlines(), [line for line in shown if not line.startswith("$ ")])

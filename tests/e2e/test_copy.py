@@ -31,7 +31,8 @@ class Copies(ServiceCase):
         self.assertEqual([(each["source"][:8], each["ok"]) for each in results],
                          [("tool", True), ("none", False), ("tree/a b", True), ("tree/lin", False)])
         self.paddock("cp", "a:b:in/tool", "a:b:in/tree", "back")
-        self.assertEqual(sorted(str(path.relative_to(self.work / "back")) for path in self.work.glob("back/**/*")),
+        self.assertEqual(sorted(str(path.relative_to(self.work / "back"))
+                                for path in self.work.glob("back/**/*")),
                          ["tool", "tree", f"tree/{odd}", "tree/empty"])
         self.assertEqual((self.work / "back/tree" / odd).read_bytes(), b"\0\xff")
         self.assertTrue(os.access(self.work / "back/tool", os.X_OK))
@@ -51,6 +52,30 @@ class Copies(ServiceCase):
             self.assert_one_line(self.paddock("cp", *words, status=1), "a link that the run could have made")
         self.assertEqual(os.listdir(self.outside), ["secret"])
 
+    def test_pins_and_masks_cannot_be_got_round_by_it(self):
+        self.make_repository()
+        (self.work / ".env").write_text("hunter2")
+        self.open("--hide", ".env")
+        self.shell("ln -s .env data; ln -s .git/hooks/pre-commit result; mkdir -p /tmp/out/.git/hooks; "
+                   "touch /tmp/out/.git/hooks/pre-commit /tmp/out/fine")
+        self.paddock("cp", "data", "box:/tmp/got", status=1)
+        self.paddock("cp", "box:/tmp/out/fine", "result", status=1)
+        self.assert_one_line(self.paddock("cp", "box:/tmp/out/.", ".", status=1), "git's own")
+        self.assertEqual([(self.work / name).exists() for name in ("fine", ".git/hooks/pre-commit")],
+                         [True, False])
+
+    def test_a_file_that_becomes_a_link_meanwhile_is_not_followed(self):
+        (self.outside / "secret").write_text("hunter2")
+        (self.work / "file").touch()
+        self.open()
+        self.paddock("pause", "box")
+        copier = self.spawn("paddock", "cp", "file", "box:/tmp/got")
+        self.assertIn("paused", copier.stderr.readline())
+        (self.work / "file").unlink()
+        (self.work / "file").symlink_to(self.outside / "secret")
+        self.paddock("resume", "box")
+        self.assertEqual((copier.wait(), self.shell("cat /tmp/got || true")), (1, ""))
+
     def test_a_file_that_does_not_fit_leaves_the_old_one(self):
         self.open("--mode", "virtual", "--disk", "1M")
         (self.work / "big").write_bytes(bytes(2 << 20))
@@ -67,7 +92,9 @@ class Copies(ServiceCase):
 
     def test_misuse_gets_one_line(self):
         self.open()
-        for words, status, part in [(("a", "b"), 2, "one side"), (("box:a", "box:b"), 2, "one side"),
+        self.open("--mode", "scratch", key="box:1")
+        for words, status, part in [(("a", "box:1:b"), 1, "could mean"), (("box:a", "-"), 2, "stream"),
+                                    (("a", "b"), 2, "one side"), (("box:a", "box:b"), 2, "one side"),
                                     (("a",), 2, "a destination"), (("a", "bix:b"), 1, '"box"'),
                                     (("box:none", "b"), 1, "no such file")]:
             self.assert_one_line(self.paddock("cp", *words, status=status), part)

@@ -31,6 +31,8 @@ class Commands(ServiceCase):
                                     (("--timeout", "0", "box", "true"), 125, "above 0"),
                                     (("--env", "=1", "box", "true"), 125, "name"),
                                     (("--idle", "1s", "box", "true"), 125, "--expose"),
+                                    (("-d", "box", "nope"), 127, "not found"),
+                                    (("box", "echo", "'" * 45_000), 126, "too long"),
                                     (("box", "echo", *["x" * 70_000] * 2), 125, "too long")]:
             self.assert_one_line(self.paddock("exec", *words, status=status), part)
 
@@ -91,6 +93,14 @@ class Commands(ServiceCase):
         self.assertEqual(self.logs("box"), f"$ seq 400000\n{whole}$ sh -c 'seq 400000; false'\n{whole}")
         self.assertEqual(self.shell("seq 400000"), whole)
 
+    def test_output_that_the_end_of_the_run_cuts_off_is_no_success(self):
+        self.open()
+        caller = self.spawn("paddock", "exec", "box", "head", "-c", "230000", "/dev/zero")
+        until(lambda: self.events("box", "tool.end"), "its end")
+        self.paddock("stop", "box")
+        out, errors = caller.communicate()
+        self.assertEqual(caller.returncode == 0, len(out) == 230000, errors)
+
     def test_commands_queue_up_to_a_bound_and_are_then_refused(self):
         self.open(*self.policy(limits={"commands": 2, "queue": 1}))
         callers = [self.spawn("paddock", "exec", "box", "cat") for _ in range(3)]
@@ -115,13 +125,15 @@ class Commands(ServiceCase):
         self.assertEqual((caller.communicate("x")[0], later.communicate()[0]), ("x", "later\n"))
 
     def test_the_journal_has_its_trace_and_no_secret(self):
-        self.open("--secret", "TOKEN", env={"TOKEN": "hunter2-hunter2"})
+        self.open("--secret", "TOKEN", "--secret", "ODD",
+                  env={"TOKEN": "hunter2-hunter2", "ODD": "hunter2'hunter2"})
         self.assertEqual(self.shell("echo $TOKEN hunter2-hunter2; (id >/dev/null; true); exit 2",
                                     "--trace-id", "t-1", status=2), "hunter2-hunter2 hunter2-hunter2\n")
         traced = [(event["event"], event["toolName"]) for event in self.objects("audit", "box")
                   if event.get("traceId") == "t-1"]
         self.assertEqual(traced, [("decision", "exec_shell"), ("decision", "bash"), ("decision", "id"),
                                   ("tool.end", "exec_shell")])
+        self.paddock("exec", "box", "true", "hunter2'hunter2")
         self.paddock("stop", "box")
         self.paddock("verify", "box")
         self.command("grep", "-r", "hunter2", self.state, status=1)
@@ -173,7 +185,8 @@ class Background(ServiceCase):
         self.paddock("kill", one)
         self.assertEqual(follower.wait(), 0)
         brief = self.background(IDLE, "--timeout", "200ms")
-        until(lambda: self.states() == {one: "killed", other: "running", brief: "timeout"}, self.states)
+        self.paddock("wait", brief, status=124)
+        self.assertEqual(self.states(), {one: "killed", other: "running", brief: "timeout"})
         self.assertRegex(self.paddock("ps", "box").stdout, rf"{other} +running .* sleep 300")
 
     def test_an_exposed_port_has_a_url_once_it_answers_and_until_it_is_idle(self):

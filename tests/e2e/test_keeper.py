@@ -82,10 +82,6 @@ class Keeper(Case):
             self.assertEqual([event["event"] for event in self.events(run)][1:4],
                              ["pause", "resume", "pause"])
 
-    def cgroups_of(self, run):
-        record = json.loads((self.state / "runs" / run / "run.json").read_text())
-        return [path for folder in record["cgroupFolders"] for path in Path(folder).glob(f"*{run}*")]
-
     @in_vm
     def test_nothing_outlives_a_killed_keeper(self):
         run = self.start(f"setsid {IDLE} & paddock host sh -c 'setsid {IDLE} & {IDLE}'")

@@ -28,6 +28,7 @@ class Keys(ServiceCase):
         ended = self.wait(first)
         self.assertEqual((ended["endReason"], ended["exitCode"]), ("idle", 0))
         self.assertFalse(is_alive(sleeper))
+        self.assert_one_line(self.paddock("prune"), "kept")
         self.assert_one_line(self.paddock("exec", first, "true", status=125), "has ended", "open box")
         result = self.execute("sh", "-c", "cat a ~/b /paddock/outbox/c; echo $KEPT", cwd="/")
         self.assertEqual((result["stdout"], result["rebuilt"]), ("a\nb\nc\nyes\n", True))
@@ -61,6 +62,7 @@ class Keys(ServiceCase):
         self.assertEqual(self.shell("ls"), "a\n")
         self.paddock("kill", "nice")
         self.paddock("rm", "box")
+        self.assertEqual(self.objects("ls", "--all"), [])
         self.assertEqual([path.name for path in (self.state / "keys").iterdir()], ["lock"])
         self.assertTrue(self.objects("open", "box")[0]["created"])
 

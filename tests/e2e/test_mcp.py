@@ -12,7 +12,8 @@ class Protocol(ServiceCase):
         client = Client(self)
         self.assertEqual(client.ask("server/discover")["error"]["code"], -32601)
         for asked, given in ("2025-06-18", "2025-06-18"), ("2099-01-01", "2025-11-25"):
-            self.assertEqual(client.ask("initialize", {"protocolVersion": asked})["result"]["protocolVersion"],
+            self.assertEqual(client.ask("initialize",
+                                        {"protocolVersion": asked})["result"]["protocolVersion"],
                              given)
         tools = client.ask("tools/list")["result"]["tools"]
         self.assertNotIn('"@', json.dumps(tools))
@@ -30,8 +31,10 @@ class Protocol(ServiceCase):
         client = Client(self)
         ping = '{"jsonrpc": "2.0", "method": "ping", "id": '
         for line, code, number in [
-                ("{", -32700, None), ("{'a': 1}", -32700, None), ("[" * 9999, -32700, None), ("\0", -32700, None),
-                ("[]", -32600, None), ("7", -32600, None), ("null", -32600, None), (ping + "{}}", -32600, None),
+                ("{", -32700, None), ("{'a': 1}", -32700, None), ("[" * 9999, -32700, None),
+                                   ("\0", -32700, None),
+                ("[]", -32600, None), ("7", -32600, None), ("null", -32600, None),
+                                   (ping + "{}}", -32600, None),
                 (ping + "null}", -32600, None), ('{"id": 5, "method": "ping"}', -32600, 5),
                 (ping + '"' + "x" * (17 << 20) + '"}', -32600, None), (ping + '0, "params": 3}', -32602, 0),
                 ('{"jsonrpc": "2.0", "id": "a", "method": "nope"}', -32601, "a"),
@@ -42,10 +45,12 @@ class Protocol(ServiceCase):
         client.write('\r\n{"jsonrpc": "2.0", "id": 9, "result": {}}')
         client.send("notifications/nope")
         client.send("notifications/cancelled", {"requestId": None})
-        for arguments, words in [({}, "argv is missing"), ({"argv": []}, "empty"), ({"argv": "ls"}, "an array"),
+        for arguments, words in [({}, "argv is missing"), ({"argv": []}, "empty"),
+                                 ({"argv": "ls"}, "an array"),
                                  ({"argv": [1]}, "a string"), ({"argv": ["a\0"]}, "NUL"),
                                  ({"argv": ["ls"], "timeoutMs": 0}, "from 1"),
-                                 ({"argv": ["ls"], "env": {"A=": "b"}}, "name"), ({"args": []}, "takes argv")]:
+                                 ({"argv": ["ls"], "env": {"A=": "b"}}, "name"),
+                                 ({"args": []}, "takes argv")]:
             self.assertIn(words, client.failure("exec", **arguments))
         self.assertEqual(client.call("exec", argv=["cat"], stdin="on", cwd=None)["stdout"], "on")
 
@@ -86,6 +91,17 @@ class Protocol(ServiceCase):
         self.open()
         client.call("exec", argv=["true"])
 
+    def test_nor_if_it_leaves_no_record(self):
+        client = Client(self, "--rm")
+        self.paddock("kill", client.call("exec", argv=["true"])["run"])
+        for _ in range(2):
+            self.assertIn("has ended", client.failure("exec", argv=["true"]))
+
+    def test_a_large_value_is_cut(self):
+        result = Client(self).call("run_code", language="python", code="list(range(99999))")
+        self.assertTrue(result["truncated"])
+        self.assertRegex(result["result"], r"\A\[0,1,2.{32700,32800}more bytes\]\Z")
+
     def test_a_bad_option_is_told_at_once(self):
         self.assert_one_line(self.paddock("mcp", "--policy", "carefull", status=1), "careful")
 
@@ -101,13 +117,16 @@ class Files(ServiceCase):
         client.call("write_file", path="a/bytes", content=every, encoding="base64")
         self.assertEqual((self.work / "a/bytes").read_bytes(), bytes(range(256)))
         self.assertEqual(client.call("read_file", path="a/bytes")["content"], every)
-        self.assertEqual([(each["name"], each["type"]) for each in client.call("list_dir", path="a")["entries"]],
+        self.assertEqual([(each["name"], each["type"])
+                          for each in client.call("list_dir", path="a")["entries"]],
                          [("b", "directory"), ("bytes", "file")])
         self.assertFalse(client.call("exists", path=str(self.outside))["exists"])
         for tool, arguments, words in [("read_file", {"path": "a"}, "a folder"),
                                        ("write_file", {"path": "/usr/x", "content": ""}, "Read-only"),
-                                       ("write_file", {"path": "a/bytes/x", "content": ""}, "Not a directory"),
-                                       ("write_file", {"path": "x", "content": "!", "encoding": "base64"}, "base64"),
+                                       ("write_file", {"path": "a/bytes/x", "content": ""},
+                                        "Not a directory"),
+                                       ("write_file", {"path": "x", "content": "!", "encoding": "base64"},
+                                        "base64"),
                                        ("list_dir", {"path": "none"}, "No such")]:
             self.assertIn(words, client.failure(tool, **arguments))
 

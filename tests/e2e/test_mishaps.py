@@ -9,21 +9,6 @@ DENIALS = "import ctypes; c = ctypes.CDLL(None); [c.mount(0, 0, 0, 0, 0) for _ i
 
 
 class Mishaps(Case):
-    def use_small_disk(self):
-        """From here on, commands run in a mount namespace where the state folder has 1 MiB."""
-        self.state.mkdir()
-        holder = self.spawn("unshare", "-Urm", "sh", "-ec",
-                            f"mount -t tmpfs -o size=1m none {self.state}; echo up; exec {IDLE}")
-        holder.stdout.readline()
-        enter = "nsenter", "-U", "-m", "-t", holder.pid, "--preserve-credentials", "env", "-C", self.work
-        self.paddock = lambda *argv, **options: self.command(*enter, "paddock", *argv, **options)
-        self.addCleanup(delattr, self, "paddock")
-        self.addCleanup(self.paddock, "kill", "last")
-        return Path(f"/proc/{holder.pid}/root{self.state}")
-
-    def fill(self, disk):
-        self.command("sh", "-c", f"head -c 2000000 /dev/zero > {disk}/filler", status=1)
-
     @in_vm
     def test_on_a_full_disk_output_is_dropped_the_gap_marked_and_the_outcome_kept(self):
         disk = self.use_small_disk()

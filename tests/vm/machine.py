@@ -1,4 +1,4 @@
-"""What only root in a machine of its own can bring about: sleep, and the end of a user's session."""
+"""What only root in a machine of its own can bring about: sleep, a step of the clock, a logout."""
 
 import json
 import subprocess
@@ -42,6 +42,23 @@ def test_the_end_of_the_session_ends_a_run_in_order():
     # systemd signals the command too, which may be over before the keeper's turn comes.
     assert ended in ("stopped", "exit") and show(run)["exitCode"] == 7, show(run)
     assert "clean" in paddock("logs", run)
+
+
+def test_a_step_of_the_clock_neither_ends_nor_answers_anything():
+    run = start("paddock host true && sleep 300", "--ask-timeout", "10m", "--timeout", "10m", "--idle", "10m",
+                runtime="")
+    request = json.loads(until(lambda: paddock("requests", "--json"), "the request"))
+    for step in 86400, -2 * 86400, 86400:
+        time.clock_settime(time.CLOCK_REALTIME, time.time() + step)
+        time.sleep(1.2)
+        assert (show(run)["state"], show(run)["pending"]) == ("running", 1), show(run)
+    time.clock_settime(time.CLOCK_REALTIME, time.time() - 3600)
+    paddock("approve", request["id"])
+    until(lambda: "host.end" in paddock("audit", run), "the host command")
+    paddock("kill", run)
+    assert 3600 < show(run)["durationMs"] < 600_000, show(run)
+    assert json.loads(paddock("verify", "--json", run))["status"] == "intact"
+    time.clock_settime(time.CLOCK_REALTIME, time.time() + 3600)
 
 
 def test_a_request_expires_during_sleep_and_the_timeout_stands_still():

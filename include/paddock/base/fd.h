@@ -24,6 +24,9 @@ static inline int fd_take(int *fd)
 
 int fd_dup(int fd);
 int fd_pipe(int *read_end, int *write_end, struct error *err);
+/* With no descriptor to spare it turns the caller away, who else would wake the loop for ever. */
+int fd_accept(int listener, int flags);
+
 void fd_set_nonblocking(int fd);
 
 /* A descriptor of the same terminal, or pipe to write, with flags of its own: it never waits. */

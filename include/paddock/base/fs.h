@@ -44,6 +44,9 @@ char *fs_resolve(const char *path) ALLOCATES;
 /* Appends where each symlink lies that resolving an absolute path passes through. */
 void fs_trace_links(const char *path, struct strv *links);
 
+/* Both in one pass, so that they agree whatever changes meanwhile. */
+char *fs_resolve_tracing(const char *path, struct strv *links) ALLOCATES;
+
 /* Writes to a file that exists, such as one of the kernel's. Sets errno. */
 int fs_write(int dir, const char *path, const char *text);
 

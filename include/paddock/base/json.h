@@ -13,8 +13,10 @@ void json_release(json_object **object);
 /* Parses exactly one object. The caller owns the result. */
 json_object *json_parse(const char *text, size_t length, struct error *err);
 
-/* Parses any one value, strictly; null is NULL. The caller owns it. */
+/* Parses any one value, strictly; null is NULL. The caller owns it. EFBIG if it has too many parts.
+ */
 int json_parse_value(const char *text, size_t length, json_object **value, struct error *err);
+int json_check(const char *text, size_t length, struct error *err);
 
 /* One line with every byte of its strings kept, for Paddock's own processes. Borrowed. */
 const char *json_exact(json_object *object, size_t *length);

@@ -15,6 +15,9 @@ int job_add_variable(json_object *order, const char *written, struct error *err)
 json_object *command_result(const struct remote *remote) ALLOCATES;
 json_object *code_result(const struct remote *remote) ALLOCATES;
 
+/* Whether a background process did start, even if it has ended since. */
+bool process_has_started(json_object *outcome);
+
 /* What a job on files has found; or NULL, with why it has failed. */
 json_object *files_result(const struct remote *remote, struct error *err);
 

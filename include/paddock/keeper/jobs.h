@@ -19,6 +19,7 @@ struct exposure {
 	struct publication publication; /* all zeros if there is none */
 	struct timer look;
 	bool has_answered;
+	int64_t waited_ms;   /* for that, while the run was not paused */
 	struct capture said; /* until then */
 };
 
@@ -42,6 +43,7 @@ struct job {
 
 	struct worker worker; /* not of code, which borrows its interpreter's */
 	struct pump pumps[2];
+	struct watch start; /* of a background process: a pipe that its exec closes */
 	struct exposure exposure;
 
 	struct ending ending;
@@ -69,6 +71,7 @@ int job_admit(struct job *job, struct error *err);
 
 /* commands.c: all jobs but code. */
 int command_job_start(struct job *job, struct error *err);
+void command_job_read_start(struct job *job);
 
 /* tape.c: the third has the files that it named copied to the outbox. */
 void tape_begin(struct job *job);

@@ -101,6 +101,7 @@ struct service {
 	int64_t ended_bytes;
 	struct cell *cells[LANGUAGE_COUNT];
 	bool is_mid_line, is_over;
+	bool should_trim;  /* its heap, which a large result has grown */
 	int64_t active_ms; /* when the run last had something to do */
 	int64_t progress;  /* what it had printed and journalled at the last look */
 };

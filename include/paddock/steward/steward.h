@@ -14,7 +14,7 @@
 
 #define STEWARD_COMMAND "steward"
 
-/* Only an interpreter has a channel. */
+/* An interpreter has a channel. So has a background process, for why it could not start. */
 enum { STEWARD_LINK, STEWARD_ORDER, STEWARD_STDIO, STEWARD_CHANNEL = STEWARD_STDIO + 3 };
 
 /* Takes over `keeper`, and serves until that closes. */

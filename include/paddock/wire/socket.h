@@ -14,8 +14,5 @@ void socket_set_patience(int socket, int patience_ms);
 
 int socket_pair(int *one, int *other, struct error *err);
 
-/* Returns -1 if nobody is there after all. */
-int socket_accept(int listener);
-
 /* The process that connected, or 0 if it is in a pid namespace that we cannot see. */
 pid_t socket_peer_pid(int socket);

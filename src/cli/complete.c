@@ -1,0 +1,222 @@
+/*
+ * What the shells' completions ask: given the words so far, of which the last is unfinished, prints
+ * "candidate<TAB>description" lines. Its status says whether files or commands would do too.
+ */
+
+#include <ctype.h>
+#include <stdio.h>
+
+#include "paddock/base/text.h"
+#include "paddock/cli/shared.h"
+#include "paddock/policy/keys.h"
+#include "paddock/policy/policy.h"
+
+#define RUNS_MAX 100
+
+enum { WITH_NOTHING, WITH_FILES = 10, WITH_COMMANDS };
+
+struct line {
+	const struct command *command;
+	const char *typed;
+	const struct option_spec *wanting; /* the option whose value is being typed */
+	size_t operands;
+	bool is_past_options;
+};
+
+/* A run chooses its own name, so only one that no shell would read anything into is offered. */
+static void offer(const struct line *line, const char *candidate, const char *description)
+{
+	scoped_free char *inert = text_inert(description);
+
+	for (const char *at = candidate; *at; at++)
+		if (!isalnum((unsigned char)*at) && !strchr("-_.", *at))
+			return;
+	if (str_after(candidate, line->typed))
+		printf("%s\t%.*s\n", candidate,
+		       (int)utf8_whole_length(inert, MIN(strlen(inert), 80U)), inert);
+}
+
+static void offer_words(const struct line *line, const char *words)
+{
+	scoped_strv struct strv list = { 0 };
+
+	strv_split(&list, words, " ");
+	for (size_t i = 0; i < list.count; i++)
+		offer(line, list.items[i], "");
+}
+
+static void offer_commands(const struct line *line)
+{
+	for (const struct command *const *command = commands; *command; command++)
+		if ((*command)->summary)
+			offer(line, (*command)->name, (*command)->summary);
+}
+
+static void offer_runs(const struct line *line, const struct client *client, bool only_live)
+{
+	scoped_strv struct strv ids = { 0 };
+	scoped_strv struct strv names = { 0 };
+
+	client_list(client, !only_live, &ids);
+	for (size_t i = ids.count; i-- > 0 && ids.count - i <= RUNS_MAX;) {
+		scoped_run struct run run = { 0 };
+
+		if (client_load(client, ids.items[i], &run, &(struct error){ 0 }) < 0 ||
+		    (only_live && !run_is_live(&run) && !run.plan.key))
+			continue;
+
+		scoped_free char *description = xasprintf("%s, %s", run.plan.name,
+							  run_state_word(&run));
+		offer(line, str_after(line->typed, "run-") ? run.id : run_short_id(run.id),
+		      description);
+		if (!strv_contains(&names, run.plan.name))
+			offer(line, run.plan.name, run_state_word(&run));
+		strv_push(&names, run.plan.name);
+	}
+	if (ids.count > 0)
+		offer(line, "last", "the latest run");
+}
+
+static void offer_requests(const struct line *line, const struct client *client,
+			   enum request_state state)
+{
+	SCOPED(snapshots_free) struct snapshots runs = { 0 };
+
+	snapshots_take(&runs, client, false);
+	for (size_t i = 0; i < runs.count; i++) {
+		for (size_t j = 0; j < runs.items[i].request_count; j++) {
+			const struct request *request = &runs.items[i].requests[j];
+			scoped_free char *summary = request_summary(request->tool_name,
+								    request->input);
+
+			if (request->state == state)
+				offer(line, request->id, summary);
+		}
+	}
+}
+
+static int offer_values(const struct line *line)
+{
+	static const char *const choices[][2] = {
+		{ "agent", "claude codex gemini pi none" },
+		{ "format", "cast markdown tar" },
+		{ "home", "run repo" },
+		{ "lang", "python javascript" },
+		{ "policy", "careful offline strict" },
+		{ "scope", "once run always" },
+		{ "theme", "dark light high-contrast mono" },
+	};
+	const struct policy_key *key = key_by_option(line->wanting->name, "");
+	const char *value = line->wanting->value;
+
+	if (key && key->words)
+		offer_words(line, key->words);
+	for (size_t i = 0; i < ARRAY_LEN(choices); i++)
+		if (str_eq(line->wanting->name, choices[i][0]))
+			offer_words(line, choices[i][1]);
+	return strstr(value, "FILE") || str_eq(value, "DIR") || str_eq(value, "PATH") ?
+		       WITH_FILES :
+		       WITH_NOTHING;
+}
+
+/* By what the command's usage calls them. */
+static int offer_operands(const struct line *line, const struct client *client)
+{
+	static const char *const for_live[] = { "attach", "code",    "exec",   "kill", "pause",
+						"ps",	  "publish", "resume", "stop" };
+	const struct command *command = line->command;
+	const char *usage = command->operands ? command->operands : "";
+	bool is_first = line->operands == 0 || str_ends_in(usage, "RUN...") ||
+			strstr(usage, "REQUEST...") || strstr(usage, "|-]...");
+
+	if (command == &command_help && is_first)
+		offer_commands(line);
+	else if (command == &command_policy && is_first)
+		offer_words(line, "show check explain trust");
+	else if (command == &command_grants && is_first)
+		offer_words(line, "revoke");
+	else if (strstr(usage, "AGENT") && is_first)
+		offer_words(line, "claude codex gemini pi");
+	if (strstr(usage, "RUN") && is_first)
+		offer_runs(line, client, STR_INDEX(for_live, command->name) >= 0);
+	if ((strstr(usage, "REQUEST") || strstr(usage, "JOB")) && is_first)
+		offer_requests(line, client,
+			       strstr(usage, "RUN") ? REQUEST_RUNNING : REQUEST_PENDING);
+	if (command->takes_command || command->words_before_command)
+		return line->operands == command->words_before_command ? WITH_COMMANDS :
+		       line->operands > command->words_before_command  ? WITH_FILES :
+									 WITH_NOTHING;
+	return strstr(usage, "|FILE") || strstr(usage, "SOURCE") ||
+			       (!is_first && (strstr(usage, "PATH") || strstr(usage, "FILE"))) ?
+		       WITH_FILES :
+		       WITH_NOTHING;
+}
+
+/* Offers the options that fit; or, given a `word`, only finds the one that it names. */
+static const struct option_spec *go_through_options(const struct line *line, const char *word)
+{
+	const struct option_spec *tables[] = { line->command->options,
+					       line->command->shared_options };
+
+	for (size_t i = 0; i < ARRAY_LEN(tables); i++) {
+		for (const struct option_spec *option = tables[i]; option && option->name;
+		     option++) {
+			scoped_free char *written = xasprintf("--%s", option->name);
+
+			if (!word)
+				offer(line, written, option->help);
+			else if (str_eq(word, written) ||
+				 (word[1] != '-' && word[strlen(word) - 1] == option->letter))
+				return option;
+		}
+	}
+	return NULL;
+}
+
+static void pass_word(struct line *line, const char *word)
+{
+	const struct command *command = line->command;
+
+	if (line->wanting) {
+		line->wanting = NULL;
+	} else if (line->is_past_options || word[0] != '-' || !word[1]) {
+		line->operands++;
+		line->is_past_options |= (command->takes_command ||
+					  command->words_before_command) &&
+					 line->operands > command->words_before_command;
+	} else if (str_eq(word, "--")) {
+		line->is_past_options = true;
+	} else {
+		const struct option_spec *option = go_through_options(line, word);
+
+		line->wanting = option && option->value ? option : NULL;
+	}
+}
+
+static int run(struct call *call, struct error *err)
+{
+	const struct strv *words = &call->operands;
+	bool is_named = words->count > 1 && words->items[0][0] != '-';
+	struct line line = { is_named ? command_find(words->items[0], err) : &command_dashboard,
+			     .typed = words->count ? words->items[words->count - 1] : "" };
+
+	for (size_t i = is_named; line.command && i + 1 < words->count; i++)
+		pass_word(&line, words->items[i]);
+	if (!line.command)
+		return WITH_NOTHING;
+	if (line.wanting)
+		return offer_values(&line);
+	if (line.typed[0] == '-' && !line.is_past_options)
+		go_through_options(&line, NULL);
+	else if (words->count <= 1)
+		offer_commands(&line);
+	else
+		return offer_operands(&line, &call->client);
+	return WITH_NOTHING;
+}
+
+const struct command command_complete = {
+	.name = "complete",
+	.most = ANY_NUMBER,
+	.run = run,
+};
