@@ -39,6 +39,22 @@ PADDOCK_CFLAGS="-std=gnu11 -Wall -Wextra -Wconversion -Wshadow -Wformat-security
 PADDOCK_TRY([PADDOCK_CFLAGS], [-fPIE -fstack-protector-strong -fstack-clash-protection -fcf-protection=full])
 PADDOCK_TRY([PADDOCK_LDFLAGS], [-Wl,-z,relro -Wl,-z,now -Wl,-z,noexecstack -Wl,--as-needed])
 
+dnl Each shared library costs a launch about 0.25 ms. These four read nothing that a run wrote, or
+dnl only in a confined process; the others stay shared, so that the system's updates reach them.
+AC_ARG_ENABLE([static-libs], [AS_HELP_STRING([--disable-static-libs],
+	[link ncurses, libseccomp, libtsm and nettle as shared libraries too])])
+AS_IF([test "$enable_static_libs" != no], [
+	AC_MSG_CHECKING([whether some libraries can be linked statically])
+	saved_LIBS=$LIBS saved_LDFLAGS=$LDFLAGS
+	mixed_libs="-Wl,-Bstatic `$PKG_CONFIG --libs ncursesw libseccomp libtsm nettle` -Wl,-Bdynamic `$PKG_CONFIG --libs json-c libpcre2-8 zlib`"
+	LIBS=$mixed_libs LDFLAGS="$LDFLAGS -fPIE -pie"
+	AC_LINK_IFELSE([AC_LANG_PROGRAM(
+		[[int initscr(void), seccomp_init(void), tsm_vte_new(void), nettle_sha256_init(void);]],
+		[[return initscr() + seccomp_init() + tsm_vte_new() + nettle_sha256_init();]])],
+		[AC_MSG_RESULT([yes]); DEPS_LIBS=$mixed_libs], [AC_MSG_RESULT([no])])
+	LIBS=$saved_LIBS LDFLAGS=$saved_LDFLAGS
+])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [PADDOCK_CFLAGS="$PADDOCK_CFLAGS -Werror"])
 

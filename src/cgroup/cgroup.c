@@ -65,6 +65,8 @@ struct cgroup {
 	const struct node *doing[DUTY_COUNT];
 	struct polling polling;
 	int64_t memory_peak;
+	int cpu_file;	   /* opened when first needed; or -1 */
+	char cpu_text[48]; /* how that began at the last look */
 };
 
 char *cgroup_name(const char *run_id)
@@ -146,6 +148,7 @@ struct cgroup *cgroup_create(const struct cgroup_site *site, const char *name,
 	struct cgroup *cgroup = xcalloc(1, sizeof(*cgroup));
 	bool made = true;
 
+	cgroup->cpu_file = -1;
 	for (int duty = 0; made && duty < DUTY_COUNT; duty++) {
 		if (!site->folder[duty] || (duty == DUTY_CPU_LIMIT && !limits->cpu_milli))
 			continue;
@@ -248,6 +251,22 @@ void cgroup_read(struct cgroup *cgroup, struct usage *usage)
 	usage->memory_peak = read_figure(cgroup, MEMORY_PEAK, cgroup->memory_peak);
 }
 
+bool cgroup_has_rested(struct cgroup *cgroup)
+{
+	const struct node *node = cgroup->doing[DUTY_CPU_TIME];
+	char text[sizeof(cgroup->cpu_text)] = "";
+
+	if (node && cgroup->cpu_file < 0)
+		cgroup->cpu_file = openat(node->dir, figures[CPU_TIME].in[node->version - 1].file,
+					  O_RDONLY | O_CLOEXEC);
+	if (!node || pread(cgroup->cpu_file, text, sizeof(text) - 1, 0) <= 0)
+		return false;
+
+	bool is_same = str_eq(text, cgroup->cpu_text);
+	str_copy(cgroup->cpu_text, sizeof(cgroup->cpu_text), text);
+	return is_same;
+}
+
 struct cgroup_hits cgroup_hits(const struct cgroup *cgroup)
 {
 	return (struct cgroup_hits){
@@ -309,6 +328,8 @@ static void remove_folder(const char *path)
 
 void cgroup_destroy(struct cgroup *cgroup)
 {
+	if (cgroup)
+		fd_close(&cgroup->cpu_file);
 	for (size_t i = 0; cgroup && i < cgroup->node_count; i++) {
 		struct node *node = &cgroup->nodes[i];
 

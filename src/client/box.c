@@ -253,8 +253,7 @@ int box_find(struct box *box, const char *word, struct error *err)
 
 	if (record && load_latest(box, record)) {
 		box->key = xstrdup(word);
-		if (is_live(box))
-			compare_policy(box, record);
+		box->unchecked = is_live(box) ? TAKE(record) : NULL;
 		return 0;
 	}
 	if (client_find(box->client, word, &box->run, err) == 0)
@@ -265,7 +264,7 @@ int box_find(struct box *box, const char *word, struct error *err)
 }
 
 /* Fails with ESRCH if nothing was done because the run has ended, or is ending. */
-static int offer(const struct box *box, const char *packet, size_t length, struct error *err)
+static int offer(struct box *box, const char *packet, size_t length, struct error *err)
 {
 	scoped_message struct message answer = { 0 };
 	scoped_fd int socket = order_connect(box->client, &box->run, err);
@@ -273,6 +272,10 @@ static int offer(const struct box *box, const char *packet, size_t length, struc
 	if (socket < 0)
 		return -1;
 	message_send_packet(socket, packet, length, NULL, 0);
+	/* While the keeper is busy with it. */
+	if (box->unchecked)
+		compare_policy(box, box->unchecked);
+	json_release(&box->unchecked);
 	if (message_expect(socket, MSG_OK, &answer, err) < 0)
 		return order_explain(&box->run, err);
 	return fd_take(&socket);
@@ -338,5 +341,6 @@ void box_free(struct box *box)
 {
 	free(TAKE(box->key));
 	json_release(&box->wish);
+	json_release(&box->unchecked);
 	run_free(&box->run);
 }

@@ -77,7 +77,7 @@ static void report_routine(void *context)
 
 void control_report_soon(struct keeper *keeper)
 {
-	if (!keeper->control.routine.armed)
+	if (!keeper->control.routine.armed && keeper->control.visitors)
 		timer_start(&keeper->control.routine, ROUTINE_MS);
 }
 

@@ -1,3 +1,4 @@
+#include "paddock/base/clock.h"
 #include "paddock/base/fd.h"
 #include "paddock/keeper/parts.h"
 #include "paddock/store/metrics.h"
@@ -7,6 +8,7 @@
 #define SAMPLE_MS SECOND_MS
 #define FIRST_SAMPLE_MS 250
 #define POLL_MS 100
+#define RESTS_MAX 30 /* the kernel may take memory back meanwhile */
 
 static void note_limit(struct keeper *keeper, const char *limit, int64_t value, char *reason)
 {
@@ -51,11 +53,14 @@ void meter_read(struct keeper *keeper)
 static void take_sample(struct keeper *keeper)
 {
 	struct usage *usage = &keeper->run.status.usage;
+	struct meter *meter = &keeper->meter;
 
-	note_hits(keeper);
-	usage_set_rate(usage, &keeper->meter.sample);
-	keeper->meter.sample = *usage;
-	metrics_append(keeper->meter.metrics, usage);
+	usage_set_rate(usage, &meter->sample);
+	meter->sample = meter->unwritten[meter->unwritten_count++] = *usage;
+	if (meter->rests > 0 && meter->unwritten_count < ARRAY_LEN(meter->unwritten))
+		return;
+	metrics_append(meter->metrics, meter->unwritten, meter->unwritten_count);
+	meter->unwritten_count = 0;
 }
 
 static bool polls_limits(const struct keeper *keeper)
@@ -66,21 +71,51 @@ static bool polls_limits(const struct keeper *keeper)
 	       (asked->pids && !cgroup_does(keeper->cgroup, DUTY_PIDS));
 }
 
+static void look_round(struct keeper *keeper)
+{
+	take_sample(keeper);
+	asks_measure(keeper);
+	agent_look(keeper);
+	idle_look(keeper);
+	upkeep_pace(keeper);
+	upkeep_look(keeper);
+	control_report_soon(keeper);
+}
+
+/*
+ * What has used no CPU has changed none of its figures. All resting keepers wake at the same
+ * moment, when each finds the caches warm from the last.
+ */
+static bool rest(struct keeper *keeper)
+{
+	struct meter *meter = &keeper->meter;
+
+	if (polls_limits(keeper) || meter->sample.at_ms == 0 ||
+	    !cgroup_has_rested(keeper->cgroup)) {
+		meter->rests = 0;
+		return false;
+	}
+	keeper->run.status.usage.at_ms = life_elapsed_ms(keeper);
+	if (++meter->rests % RESTS_MAX == 0)
+		meter_read(keeper);
+	look_round(keeper);
+	timer_start(&meter->tick, SAMPLE_MS - clock_awake_ms() % SAMPLE_MS);
+	return true;
+}
+
 static void on_tick(void *context)
 {
 	struct keeper *keeper = context;
 	struct meter *meter = &keeper->meter;
 	int64_t due_ms = meter->sample.at_ms ? meter->sample.at_ms + SAMPLE_MS : FIRST_SAMPLE_MS;
 
+	if (rest(keeper))
+		return;
 	meter_read(keeper);
-	if (keeper->run.status.usage.at_ms >= due_ms) {
-		take_sample(keeper);
-		asks_measure(keeper);
-		agent_look(keeper);
-		idle_look(keeper);
-		upkeep_pace(keeper);
-		upkeep_look_soon(keeper);
-		control_report_soon(keeper);
+	if (keeper->run.status.usage.at_ms >= due_ms ||
+	    (meter->sample.at_ms && !polls_limits(keeper))) {
+		note_hits(keeper);
+		look_round(keeper);
 		due_ms = meter->sample.at_ms + SAMPLE_MS;
 	}
 	timer_start(&meter->tick,
@@ -96,7 +131,9 @@ void meter_begin(struct keeper *keeper)
 void meter_end(struct keeper *keeper)
 {
 	timer_stop(&keeper->meter.tick);
+	keeper->meter.rests = 0;
 	meter_read(keeper);
+	note_hits(keeper);
 	take_sample(keeper);
 	fd_close(&keeper->meter.metrics);
 }

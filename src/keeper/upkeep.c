@@ -53,6 +53,12 @@ void upkeep_begin(struct keeper *keeper, const struct layout *layout)
 	timer_start(&keeper->guards_look, FIRST_LOOK_MS);
 }
 
+void upkeep_look(struct keeper *keeper)
+{
+	if (watch_is_open(&keeper->guards.mount_list))
+		check_guards(keeper);
+}
+
 void upkeep_look_soon(struct keeper *keeper)
 {
 	if (watch_is_open(&keeper->guards.mount_list))

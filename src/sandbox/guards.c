@@ -51,9 +51,15 @@ void guards_watch_folders(struct guards *guards)
 
 static bool is_lost(int root, const struct mount_op *op)
 {
-	scoped_fd int target = fs_open_beneath(root, op->path + 1, O_PATH | O_NOFOLLOW);
 	struct statx info;
 
+	/* Nearly always all is well, which one call can tell. */
+	if (statx(root, op->path + 1, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC, 0,
+		  &info) == 0 &&
+	    (info.stx_attributes & STATX_ATTR_MOUNT_ROOT))
+		return false;
+
+	scoped_fd int target = fs_open_beneath(root, op->path + 1, O_PATH | O_NOFOLLOW);
 	return target >= 0 &&
 	       statx(target, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, &info) == 0 &&
 	       !(info.stx_attributes & STATX_ATTR_MOUNT_ROOT);

@@ -153,16 +153,19 @@ static int serve(const struct message *spawn, struct subreaper *subreaper, struc
 	return subreaper_await(subreaper, err);
 }
 
-void shepherd_main(const struct message *spawn)
+void shepherd_main(int steward)
 {
-	struct subreaper subreaper = { spawn->fds[STEWARD_LINK], .obey = obey };
+	struct message spawn = { 0 };
 	struct error err;
 
-	fd_close_others(spawn->fds, spawn->fd_count);
+	fd_close_others(&steward, 1);
 	prctl(PR_SET_NAME, JOB_PARENT_NAME);
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	if (message_expect(steward, MSG_SPAWN, &spawn, &err) < 0)
+		_exit(0);
 
-	bool served = serve(spawn, &subreaper, &err) == 0;
+	struct subreaper subreaper = { spawn.fds[STEWARD_LINK], .obey = obey };
+	bool served = serve(&spawn, &subreaper, &err) == 0;
 	proc_kill_descendants();
 	message_post(subreaper.keeper, served ? subreaper_report(&subreaper) : message_error(&err));
 	_exit(0);

@@ -11,6 +11,10 @@
 #include "paddock/base/fd.h"
 #include "paddock/base/proc.h"
 #include "paddock/steward/parts.h"
+#include "paddock/wire/socket.h"
+
+/* How long it has to have had nothing to do, before it spends time on a spare shepherd. */
+#define SPARE_AFTER_MS 20
 
 struct pids {
 	pid_t *items;
@@ -61,24 +65,43 @@ static void reap(struct pids *shepherds)
 	free(spared.items);
 }
 
-static int take_order(int keeper, struct pids *shepherds)
+/* Returns the socket on which it waits for its order. */
+static int start_shepherd(struct pids *shepherds, struct error *err)
+{
+	scoped_fd int ours = -1;
+	scoped_fd int theirs = -1;
+
+	if (socket_pair(&ours, &theirs, err) < 0)
+		return -1;
+
+	pid_t pid = fork();
+	if (pid == 0)
+		shepherd_main(theirs);
+	if (pid < 0) {
+		error_errno(err, "cannot start a process in the sandbox");
+		return err->code == EAGAIN ? error_advise(err, "it has as many as --pids lets it") :
+					     -1;
+	}
+	pids_add(shepherds, pid);
+	return fd_take(&ours);
+}
+
+static int take_order(int keeper, int *spare, struct pids *shepherds)
 {
 	scoped_message struct message spawn = { 0 };
 	struct error err;
 
 	if (message_expect(keeper, MSG_SPAWN, &spawn, &err) < 0 || spawn.fd_count < STEWARD_CHANNEL)
 		return -1;
+	/* The run may have killed the spare. */
+	for (int attempt = 0; attempt < 2; attempt++) {
+		scoped_fd int shepherd = *spare >= 0 ? fd_take(spare) :
+						       start_shepherd(shepherds, &err);
 
-	pid_t pid = fork();
-	if (pid == 0)
-		shepherd_main(&spawn);
-	if (pid > 0) {
-		pids_add(shepherds, pid);
-		return 0;
+		if (shepherd >= 0 && message_send(shepherd, message_new(MSG_SPAWN), spawn.fds,
+						  spawn.fd_count, &err) == 0)
+			return 0;
 	}
-	error_errno(&err, "cannot start a process in the sandbox");
-	if (err.code == EAGAIN)
-		error_advise(&err, "it has as many as --pids lets it");
 	message_post(spawn.fds[STEWARD_LINK], message_error(&err));
 	return 0;
 }
@@ -101,17 +124,26 @@ void steward_main(int keeper)
 	struct pollfd events[] = { { keeper, POLLIN, 0 },
 				   { signalfd(-1, &heard, SFD_CLOEXEC | SFD_NONBLOCK), POLLIN,
 				     0 } };
-	bool is_ending = false;
+	bool is_ending = false, wants_spare = false;
+	int spare = -1;
 	/* Told to end, it stays for as long as it has shepherds to look after. */
-	while (!(is_ending && shepherds.count == 0) &&
-	       (poll(events, ARRAY_LEN(events), -1) >= 0 || errno == EINTR)) {
+	while (!is_ending || shepherds.count > 0) {
+		int patience_ms = !wants_spare ? -1 : shepherds.count > 0 ? SPARE_AFTER_MS : 0;
+
+		if (poll(events, ARRAY_LEN(events), patience_ms) == 0) {
+			spare = start_shepherd(&shepherds, &(struct error){ 0 });
+			wants_spare = false;
+		}
 		while (read(events[1].fd, &info, sizeof(info)) > 0)
 			is_ending |= info.ssi_signo == SIGTERM;
 		reap(&shepherds);
-		if (events[0].revents && take_order(keeper, &shepherds) < 0) {
+		if (events[0].revents && take_order(keeper, &spare, &shepherds) < 0) {
 			is_ending = true;
 			fd_close(&events[0].fd);
 		}
+		wants_spare = (wants_spare || events[0].revents) && !is_ending;
+		if (is_ending)
+			fd_close(&spare);
 	}
 	_exit(0);
 }

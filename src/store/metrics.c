@@ -1,5 +1,6 @@
 #include "paddock/store/metrics.h"
 
+#include "paddock/base/buf.h"
 #include "paddock/base/fs.h"
 
 #include <endian.h>
@@ -16,18 +17,24 @@ int metrics_create(int dir, struct error *err)
 	return fd < 0 ? error_errno(err, "cannot create " METRICS_NAME) : fd;
 }
 
-void metrics_append(int fd, const struct usage *usage)
+void metrics_append(int fd, const struct usage *readings, size_t count)
 {
-	uint64_t reading[] = {
-		htole64((uint64_t)usage->at_ms),
-		htole64((uint64_t)usage->cpu_us),
-		htole64((uint64_t)usage->memory),
-		htole64((uint64_t)usage->pids),
-	};
-	ssize_t written = write(fd, reading, sizeof(reading));
+	scoped_buf struct buf bytes = { 0 };
 
-	if (written > 0 && written < READING_SIZE)
-		lseek(fd, -written, SEEK_CUR);
+	for (const struct usage *usage = readings; usage < readings + count; usage++) {
+		uint64_t reading[] = {
+			htole64((uint64_t)usage->at_ms),
+			htole64((uint64_t)usage->cpu_us),
+			htole64((uint64_t)usage->memory),
+			htole64((uint64_t)usage->pids),
+		};
+
+		buf_append(&bytes, reading, sizeof(reading));
+	}
+
+	ssize_t written = write(fd, bytes.data, bytes.length);
+	if (written > 0 && written % READING_SIZE)
+		lseek(fd, -(written % READING_SIZE), SEEK_CUR);
 }
 
 static int64_t decode(uint64_t stored)

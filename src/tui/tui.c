@@ -124,6 +124,7 @@ static void draw(void *context)
 	struct tui *tui = context;
 
 	read_clocks(tui);
+	tui->drawn_ms = tui->awake_ms;
 	timer_start(&tui->redraw, SECOND_MS - tui->wall_ms % SECOND_MS);
 	runs_settle_selection(tui);
 	if (!tui->view)
@@ -140,7 +141,7 @@ static void on_change(void *context, const struct run *routine)
 
 	if (!routine || (str_eq(routine->id, tui->run) &&
 			 (tui->view || routine->status.output_bytes != tui->output.position)))
-		tui_redraw_in(tui, FRAME_MS);
+		tui_redraw_in(tui, MAX(tui->drawn_ms + FRAME_MS - clock_awake_ms(), 1));
 }
 
 static void on_alert(void *context, const char *text)

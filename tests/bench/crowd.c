@@ -39,8 +39,9 @@ static void add_cost(void *context, const struct proc_info *info)
 /* As a subreaper, this process has below it all that it has started. */
 static bool start_many(const char *command, int count)
 {
-	scoped_free char *loop = xasprintf(
-		"sh\t-c\tfor n in $(seq %d); do \"$@\" || exit; done\tsh\t%s", count, command);
+	scoped_free char *loop = xasprintf("sh\t-c\tfor n in $(seq %d); do \"$@\" 2>../said || { "
+					   "cat ../said >&2; exit 1; }; done\tsh\t%s",
+					   count, command);
 
 	return prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 && time_command(loop) >= 0;
 }

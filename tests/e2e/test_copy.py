@@ -43,7 +43,7 @@ class Copies(ServiceCase):
         (self.work / "new").write_text("new")
         self.open()
         self.shell(f"ln -s {secret} file; ln -s {self.outside} folder; mkfifo pipe")
-        for path in "file", "folder/secret", "../../outside/secret", secret, "/proc/1/root/etc/passwd", "pipe":
+        for path in "file", "folder/secret", "../../outside/secret", secret, f"/proc/1/root{secret}", "pipe":
             self.paddock("cp", f"box:{path}", self.root / "got", status=1)
             self.paddock("cp", "new", f"box:{path}", status=None)
             self.paddock("exec", "box", "rm", "-f", secret)

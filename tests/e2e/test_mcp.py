@@ -32,9 +32,9 @@ class Protocol(ServiceCase):
         ping = '{"jsonrpc": "2.0", "method": "ping", "id": '
         for line, code, number in [
                 ("{", -32700, None), ("{'a': 1}", -32700, None), ("[" * 9999, -32700, None),
-                                   ("\0", -32700, None),
+                ("\0", -32700, None),
                 ("[]", -32600, None), ("7", -32600, None), ("null", -32600, None),
-                                   (ping + "{}}", -32600, None),
+                (ping + "{}}", -32600, None),
                 (ping + "null}", -32600, None), ('{"id": 5, "method": "ping"}', -32600, 5),
                 (ping + '"' + "x" * (17 << 20) + '"}', -32600, None), (ping + '0, "params": 3}', -32602, 0),
                 ('{"jsonrpc": "2.0", "id": "a", "method": "nope"}', -32601, "a"),

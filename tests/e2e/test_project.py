@@ -19,7 +19,7 @@ class Project(DashboardCase):
         for name in "configure.ac", "Makefile.am", "README.md":
             shutil.copy(SOURCE / name, self.work)
         terminal = self.dashboard(120, 40)
-        run = self.start("autoreconf -i && ./configure CFLAGS='-O1' && make -j2 && make install "
+        run = self.start("autoreconf -i && ./configure CFLAGS='-O0' && make -j2 && make install "
                          "DESTDIR=/tmp/root && /tmp/root/usr/local/bin/paddock --version && "
                          "make -j2 check-unit", "--name", "self")
         until(lambda: re.search(r"self +running .*[▂-█] +[1-9]\d*% .*[▁-█] +\d+M/(?s:.*) CC +src/",

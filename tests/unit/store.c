@@ -67,7 +67,7 @@ TEST(the_last_readings_come_back_with_their_rates)
 	scoped_fd int file = metrics_create(dir, &err);
 
 	for (int64_t i = 1; i <= 5; i++)
-		metrics_append(file, &(struct usage){ i * 1000, i * i * 100000, .memory = i });
+		metrics_append(file, &(struct usage){ i * 1000, i * i * 100000, .memory = i }, 1);
 	assert_int_equal(metrics_read_last(dir, readings, 2), 2);
 	assert_int_equal(readings[0].memory, 4);
 	assert_int_equal((int)readings[0].cpu_percent, 70);

@@ -11,6 +11,7 @@ struct box {
 	char *key;	   /* NULL if it was reached otherwise, and so is never rebuilt */
 	json_object *wish; /* of its opener, if that gave options */
 	struct run run;
+	json_object *unchecked; /* its key's record, until the policy has been compared with that */
 	bool was_used, is_new, is_rebuilt, has_old_policy;
 };
 

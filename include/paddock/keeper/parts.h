@@ -115,6 +115,9 @@ struct meter {
 	struct timer tick;
 	struct usage sample; /* the last that was stored */
 	struct cgroup_hits hits;
+	int rests;		    /* samples in a row that have only repeated the one before */
+	struct usage unwritten[10]; /* such samples, since writing one costs more than all else */
+	size_t unwritten_count;
 	int64_t oom_ms;	   /* when the last OOM kill was seen */
 	bool was_refusing; /* new processes, at the last sample */
 	int metrics;
@@ -183,6 +186,7 @@ void meter_end(struct keeper *keeper);
 
 /* upkeep.c: keeps pins and masks in place, and holds a run whose journal floods or has no room. */
 void upkeep_begin(struct keeper *keeper, const struct layout *layout);
+void upkeep_look(struct keeper *keeper);
 void upkeep_look_soon(struct keeper *keeper);
 void upkeep_pace(struct keeper *keeper);
 int upkeep_before_resume(struct keeper *keeper, struct error *err);

@@ -4,8 +4,8 @@
 #include "paddock/model/job.h"
 #include "paddock/wire/message.h"
 
-/* shepherd.c: all signals must be blocked. */
-_Noreturn void shepherd_main(const struct message *spawn);
+/* shepherd.c: waits for one MSG_SPAWN from its steward. All signals must be blocked. */
+_Noreturn void shepherd_main(int steward);
 
 /* Execs a program in such a way that the keeper can judge that. Returns only on failure. */
 int become_program(char *const *argv, struct error *err);

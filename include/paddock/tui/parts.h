@@ -84,6 +84,7 @@ struct tui {
 	struct loop loop;
 	struct signals signals;
 	struct watch keyboard;
+	int64_t drawn_ms; /* awake */
 	struct timer redraw, work;
 	struct settings settings;
 	char *theme;

@@ -1,0 +1,41 @@
+"""What users have stored must open in every later version. A fixture is never edited: add another."""
+
+import shutil
+from pathlib import Path
+
+from dashboard import DashboardCase
+from harness import BIN
+
+FIXTURES = Path(BIN).parent / "fixtures"
+
+
+class FormatOne(DashboardCase):
+    def setUp(self):
+        super().setUp()
+        shutil.copytree(FIXTURES / "format-1/state", self.state)
+        shutil.copytree(FIXTURES / "format-1/config", self.home / ".config/paddock")
+        self.command("chmod", "-R", "u+w,go=", self.state)
+
+    def test_its_runs_open_whole(self):
+        talk, box = self.objects("ls", "--all")
+        self.assertEqual([talk[key] for key in ("name", "endReason", "exitCode", "durationMs", "blocked")],
+                         ["talk", "exit", 3, 1795, 1])
+        self.assertEqual((talk["outbox"][0]["path"], box["key"]), ("report", "box"))
+        self.assertRegex(self.logs("talk"), r"(?s)\x1b\[1mhello.*nosy.*outside")
+        self.assertEqual(self.logs("8e43a9-1"), "printed\n")
+        self.assertEqual([(event["event"], event.get("by")) for event in self.events("talk")],
+                         [("run.start", None), ("decision", "rule"), ("request", None), ("grant", None),
+                          ("decision", "human"), ("host.start", None), ("host.end", None), ("run.end", None)])
+        for run in "talk", "box":
+            self.assertEqual(self.objects("verify", run)[0]["status"], "intact")
+        self.assertIn("outside", self.paddock("export", "talk", "--format", "cast").stdout)
+        self.assertIn("read-only", self.paddock("why", "talk", "/usr/bin").stdout)
+        terminal = self.terminal("paddock browse --theme amber talk")
+        terminal.expect("failed: exit 3", "nosy", "peak")
+
+    def test_its_policy_grant_and_key_still_work(self):
+        self.assertEqual(self.inside("id 2>&1 | grep -o nosy; paddock host echo outside; echo $CI"),
+                         "nosy\noutside\n1\n")
+        self.assertTrue(self.objects("open", "box")[0]["rebuilt"])
+        self.assertEqual(self.paddock("exec", "box", "cat", "file").stdout, "kept\n")
+        self.assertEqual(self.objects("code", "box", "--lang", "python", input="echo(1)")[0]["result"], [1])
