@@ -56,12 +56,12 @@ libpaddock_a_SOURCES = \
 	src/keeper/calls.c src/keeper/cells.c src/keeper/commands.c src/keeper/connections.c \
 	src/keeper/control.c src/keeper/edits.c src/keeper/execs.c src/keeper/exits.c \
 	src/keeper/exposure.c src/keeper/functions.c src/keeper/heritage.c src/keeper/idle.c \
-	src/keeper/intake.c src/keeper/jobs.c src/keeper/keeper.c src/keeper/launch.c \
-	src/keeper/life.c src/keeper/lifts.c src/keeper/meter.c src/keeper/monitor.c \
-	src/keeper/network.c src/keeper/orders.c src/keeper/pipes.c src/keeper/ports.c \
-	src/keeper/prompt.c src/keeper/relay.c src/keeper/roster.c src/keeper/routes.c \
-	src/keeper/stewards.c src/keeper/streams.c src/keeper/survey.c src/keeper/tape.c \
-	src/keeper/tools.c src/keeper/upkeep.c src/keeper/worker.c \
+	src/keeper/intake.c src/keeper/interpreter.c src/keeper/jobs.c src/keeper/keeper.c \
+	src/keeper/launch.c src/keeper/life.c src/keeper/lifts.c src/keeper/meter.c \
+	src/keeper/monitor.c src/keeper/network.c src/keeper/orders.c src/keeper/pipes.c \
+	src/keeper/ports.c src/keeper/prompt.c src/keeper/relay.c src/keeper/roster.c \
+	src/keeper/routes.c src/keeper/stewards.c src/keeper/streams.c src/keeper/survey.c \
+	src/keeper/tape.c src/keeper/tools.c src/keeper/upkeep.c src/keeper/worker.c \
 	src/logview/chain.c src/logview/changefacts.c src/logview/counts.c src/logview/decoder.c \
 	src/logview/entry.c src/logview/facts.c src/logview/family.c src/logview/merge.c \
 	src/logview/needle.c src/logview/query.c src/logview/reader.c src/logview/runfacts.c \
@@ -82,7 +82,7 @@ libpaddock_a_SOURCES = \
 	src/sandbox/image.c src/sandbox/init.c src/sandbox/layout.c src/sandbox/masks.c \
 	src/sandbox/mounts.c src/sandbox/namespaces.c src/sandbox/pnpm.c src/sandbox/risks.c \
 	src/sandbox/sandbox.c src/sandbox/shares.c src/sandbox/standins.c src/sandbox/toolchains.c \
-	src/sandbox/view.c \
+	src/sandbox/trees.c src/sandbox/view.c \
 	src/screen/follow.c src/screen/project.c src/screen/reel.c \
 	src/steward/draft.c src/steward/files.c src/steward/shepherd.c src/steward/steward.c \
 	src/steward/syntax.c \

@@ -1,35 +1,22 @@
-/*
- * The interpreters of code mode. Each runs a driver, src/steward/driver.*, which speaks JSON lines
- * on its channel. Like all else in the run it may lie, or never answer.
- */
+/* Runs pieces of code, one at a time for each language, and makes a result of how each goes. */
 
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include "paddock/base/fd.h"
-#include "paddock/base/fs.h"
-#include "paddock/base/lines.h"
 #include "paddock/base/path.h"
 #include "paddock/base/proc.h"
+#include "paddock/keeper/interpreter.h"
 #include "paddock/keeper/jobs.h"
 #include "paddock/policy/functions.h"
 #include "paddock/store/folder.h"
 
 #define INTERRUPT_GRACE_MS SECOND_MS
 #define INSTALL_PATIENCE_MS (10 * MINUTE_MS)
-#define BACKLOG_MAX_BYTES (64 * MIB)
-#define LOG_READS_MAX 32
 
 struct cell {
 	struct keeper *keeper;
 	enum language language;
-	struct worker worker;
-	struct watch channel, output;
-	struct outlet orders;
-	struct lines lines;
+	struct interpreter interpreter;
 	struct capture logs; /* since the last result */
 
 	struct job *job;
@@ -49,38 +36,16 @@ static struct cell **slot_of(const struct job *job)
 
 static void tell(void *context, json_object *message)
 {
+	interpreter_tell(&((struct cell *)context)->interpreter, message);
+}
+
+static void on_printed(void *context, const char *bytes, size_t length)
+{
 	struct cell *cell = context;
-	scoped_json json_object *owned = message;
-	scoped_buf struct buf line = { 0 };
 
-	json_append(&line, owned);
-	buf_putc(&line, '\n');
-	if (cell->orders.backlog.length > BACKLOG_MAX_BYTES)
-		worker_stop(&cell->worker, END_KILLED);
-	else
-		outlet_write(&cell->orders, line.data, line.length);
-}
-
-/* Says whether there may be more. */
-static bool read_logs(struct cell *cell)
-{
-	char chunk[65536];
-	ssize_t got = watch_is_open(&cell->output) ? read(cell->output.fd, chunk, sizeof(chunk)) :
-						     -1;
-
-	if (got == 0)
-		watch_close(&cell->output);
-	if (got <= 0)
-		return false;
-	capture_add(&cell->logs, chunk, (size_t)got);
+	capture_add(&cell->logs, bytes, length);
 	if (cell->job)
-		tape_write(cell->job, STREAM_OUT, chunk, (size_t)got);
-	return true;
-}
-
-static void on_output(void *context)
-{
-	read_logs(context);
+		tape_write(cell->job, STREAM_OUT, bytes, length);
 }
 
 /* Takes over `value`. `error` is NULL if all went well. */
@@ -89,8 +54,7 @@ static void conclude(struct cell *cell, struct ending ending, json_object *value
 	struct job *job = cell->job;
 	scoped_buf struct buf logs = { 0 };
 
-	for (int i = 0; i < LOG_READS_MAX && read_logs(cell); i++)
-		;
+	interpreter_drain(&cell->interpreter);
 	json_set_bool(job->result, "truncated",
 		      capture_text(&cell->logs, error ? CAPTURE_TAIL : CAPTURE_HEAD, &logs));
 	json_set_bool(job->result, "ok", !error);
@@ -98,7 +62,7 @@ static void conclude(struct cell *cell, struct ending ending, json_object *value
 	json_set(job->result, "error", error ? json_object_new_string(error) : NULL);
 	json_set_buf(job->result, "logs", &logs);
 	json_set_bool(job->result, "stateLost",
-		      cell->is_reborn || !worker_is_running(&cell->worker));
+		      cell->is_reborn || !worker_is_running(&cell->interpreter.worker));
 	if (error) {
 		tape_write(job, STREAM_ERR, error, strlen(error));
 		tape_write(job, STREAM_ERR, "\n", !str_ends_in(error, "\n"));
@@ -154,8 +118,9 @@ static void take_result(struct cell *cell, json_object *done)
 	}
 }
 
-static void take_line(struct cell *cell, const char *line, size_t length)
+static void on_line(void *context, const char *line, size_t length)
 {
+	struct cell *cell = context;
 	scoped_json json_object *message = NULL;
 	struct error err;
 
@@ -167,7 +132,7 @@ static void take_line(struct cell *cell, const char *line, size_t length)
 		if (is_result)
 			conclude(cell, (struct ending){ END_EXIT, .exit_code = 1 }, NULL, err.text);
 		else
-			worker_stop(&cell->worker, END_KILLED);
+			worker_stop(&cell->interpreter.worker, END_KILLED);
 		return;
 	}
 	cell->keeper->service.should_trim |= length > MIB / 8;
@@ -187,32 +152,12 @@ static void take_line(struct cell *cell, const char *line, size_t length)
 	}
 }
 
-static void on_channel(void *context)
-{
-	struct cell *cell = context;
-	const char *line;
-	size_t length;
-
-	if (!lines_read(&cell->lines, cell->channel.fd))
-		watch_close(&cell->channel);
-	for (enum line_result found; (found = lines_next(&cell->lines, CODE_VALUE_MAX_BYTES + KIB,
-							 &line, &length)) != LINE_NONE;)
-		if (found == LINE_WHOLE)
-			take_line(cell, line, length);
-		else
-			worker_stop(&cell->worker, END_KILLED);
-}
-
 static void free_cell(struct cell *cell)
 {
 	cell->keeper->service.cells[cell->language] = NULL;
 	functions_close(&cell->functions);
-	worker_close(&cell->worker);
+	interpreter_close(&cell->interpreter);
 	timer_stop(&cell->grace);
-	watch_close(&cell->channel);
-	watch_close(&cell->output);
-	outlet_close(&cell->orders);
-	lines_free(&cell->lines);
 	capture_free(&cell->logs);
 	free(cell);
 }
@@ -243,8 +188,7 @@ static void on_death(void *context, const struct ending *given)
 	struct cell *cell = context;
 	struct ending ending = cell->ordered_end == END_EXIT ? *given : ending_by_order(cell);
 
-	for (int i = 0; i < LOG_READS_MAX && read_logs(cell); i++)
-		;
+	interpreter_drain(&cell->interpreter);
 	if (ending.reason == END_SIGNAL && says_heap_is_full(cell))
 		ending.reason = END_OOM;
 	ending.usage.cpu_us = 0; /* it is that of all its calls */
@@ -268,12 +212,7 @@ static void on_death(void *context, const struct ending *given)
 
 static void on_grace_over(void *context)
 {
-	worker_stop(&((struct cell *)context)->worker, END_KILLED);
-}
-
-static void on_order_progress(void *context)
-{
-	(void)context;
+	worker_stop(&((struct cell *)context)->interpreter.worker, END_KILLED);
 }
 
 /* Says whether one had been started before: in this run, or in one that it goes on from. */
@@ -299,32 +238,11 @@ static void send_setup(struct cell *cell)
 
 static int open_cell(struct cell *cell, struct error *err)
 {
-	struct loop *loop = &cell->keeper->loop;
-	scoped_json json_object *order = json_object_new_object();
-	scoped_fd int printed = -1;
-	scoped_fd int logs = -1;
-	int ends[2];
+	static const struct interpreter_handlers handlers = { on_line, on_printed, on_death };
 
-	if (fd_pipe(&logs, &printed, err) < 0)
-		return -1;
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-		return error_errno(err, "cannot create a socket pair");
-
-	scoped_fd int theirs = ends[1];
-	const int fds[] = { printed, printed, printed, theirs };
-	fd_set_nonblocking(ends[0]);
-	fd_set_nonblocking(logs);
-	watch_open(&cell->channel, loop, ends[0], on_channel, cell);
-	watch_want(&cell->channel, EPOLLIN);
-	outlet_open(&cell->orders, loop, fd_dup(ends[0]), on_order_progress, cell);
-	watch_open(&cell->output, loop, fd_take(&logs), on_output, cell);
-	watch_want(&cell->output, EPOLLIN);
-	timer_init(&cell->grace, loop, on_grace_over, cell);
-	json_set_string(order, "tool", job_kind_names[JOB_CODE]);
-	json_set_string(order, "language", language_names[cell->language]);
-	if (worker_start(&cell->worker, cell->keeper,
-			 (struct worker_task){ order, fds, ARRAY_LEN(fds), on_death, cell },
-			 err) < 0)
+	timer_init(&cell->grace, &cell->keeper->loop, on_grace_over, cell);
+	if (interpreter_open(&cell->interpreter, cell->keeper, cell->language, &handlers, cell,
+			     err) < 0)
 		return -1;
 	cell->is_reborn = leave_mark(cell);
 	send_setup(cell);
@@ -336,7 +254,7 @@ bool cells_can_start(const struct job *job)
 {
 	const struct cell *cell = *slot_of(job);
 
-	return !cell || (!cell->job && cell->worker.ordered_end == END_EXIT);
+	return !cell || (!cell->job && cell->interpreter.worker.ordered_end == END_EXIT);
 }
 
 int cells_start(struct job *job, struct error *err)
@@ -383,18 +301,18 @@ void cells_interrupt(struct job *job, enum end_reason reason)
 
 	if (cell->ordered_end == END_EXIT) {
 		cell->ordered_end = reason;
-		worker_signal(&cell->worker, SIGINT);
+		worker_signal(&cell->interpreter.worker, SIGINT);
 		timer_start(&cell->grace, INTERRUPT_GRACE_MS);
 	}
 	if (reason == END_KILLED)
-		worker_stop(&cell->worker, END_KILLED);
+		worker_stop(&cell->interpreter.worker, END_KILLED);
 }
 
 const struct worker *cells_worker(const struct job *job)
 {
 	const struct cell *cell = *slot_of(job);
 
-	return cell && cell->job == job ? &cell->worker : NULL;
+	return cell && cell->job == job ? &cell->interpreter.worker : NULL;
 }
 
 void cells_end(struct keeper *keeper)

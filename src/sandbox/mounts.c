@@ -5,6 +5,7 @@
 #include "paddock/base/tree.h"
 #include "paddock/model/plan.h"
 #include "paddock/sandbox/namespaces.h"
+#include "paddock/sandbox/trees.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -20,45 +21,7 @@
 #define REPLACED_TRIES 100
 #define EMPTY_FILE "paddock/empty" /* what masks a file */
 
-/* Functions here return -1 with errno set. A "tree" is a mount that is not attached yet. */
-
-/* `options` holds names and values in turn, and ends in NULL. */
-static int new_tree(const char *type, const char *const *options, unsigned attributes)
-{
-	scoped_fd int context = fsopen(type, FSOPEN_CLOEXEC);
-
-	if (context < 0 || fsconfig(context, FSCONFIG_SET_STRING, "source", type, 0) < 0)
-		return -1;
-	for (; options && *options; options += 2)
-		if (fsconfig(context, FSCONFIG_SET_STRING, options[0], options[1], 0) < 0)
-			return -1;
-	if (fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
-		return -1;
-	return fsmount(context, FSMOUNT_CLOEXEC, attributes);
-}
-
-static int add_attributes(int tree, unsigned attributes, unsigned flags)
-{
-	struct mount_attr change = { .attr_set = attributes };
-
-	return mount_setattr(tree, "", AT_EMPTY_PATH | flags, &change, sizeof(change));
-}
-
-static int copy_tree(int dir, const char *name, unsigned attributes)
-{
-	scoped_fd int tree = open_tree(dir, name,
-				       OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE |
-					       AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW);
-
-	return tree < 0 || add_attributes(tree, attributes, AT_RECURSIVE) < 0 ? -1 : fd_take(&tree);
-}
-
-static int attach(int tree, int dir, const char *name)
-{
-	if (tree < 0 || dir < 0)
-		return -1;
-	return move_mount(tree, "", dir, name, MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
-}
+/* Functions here return -1 with errno set. */
 
 static mode_t type_of(int fd)
 {
@@ -125,7 +88,7 @@ static int place(const struct mounts *mounts, const struct mount_op *op, int tre
 	scoped_fd int point = op->creates ? make_entry(parent, path_base(op->path),
 						       type_of(tree) == S_IFDIR) :
 					    open_existing(mounts, op->path);
-	return attach(tree, point, "");
+	return tree_attach(tree, point, "");
 }
 
 static void seal_later(struct mounts *mounts, int *tree)
@@ -142,7 +105,7 @@ static unsigned access_of(const struct mount_op *op)
 static int apply_bind(struct mounts *mounts, const struct mount_op *op)
 {
 	scoped_fd int source = fs_open_exact(op->source, O_PATH);
-	scoped_fd int tree = source < 0 ? -1 : copy_tree(source, "", access_of(op));
+	scoped_fd int tree = source < 0 ? -1 : tree_clone(source, "", access_of(op));
 
 	return place(mounts, op, tree);
 }
@@ -154,7 +117,7 @@ static int apply_tmpfs(struct mounts *mounts, const struct mount_op *op)
 	snprintf(size, sizeof(size), "%" PRId64, op->size);
 
 	scoped_fd int tree =
-		new_tree("tmpfs", (const char *[]){ "size", size, "mode", "1777", NULL }, PLAIN);
+		tree_new("tmpfs", (const char *[]){ "size", size, "mode", "1777", NULL }, PLAIN);
 	return place(mounts, op, tree);
 }
 
@@ -167,7 +130,7 @@ static int apply_memory(struct mounts *mounts, const struct mount_op *op)
 			  make_node(memory, name, true) < 0)
 		return -1;
 
-	scoped_fd int tree = copy_tree(memory, name, PLAIN);
+	scoped_fd int tree = tree_clone(memory, name, PLAIN);
 	return place(mounts, op, tree);
 }
 
@@ -205,7 +168,7 @@ static int apply_overlay(struct mounts *mounts, const struct mount_op *op)
 static int apply_device(struct mounts *mounts, const struct mount_op *op)
 {
 	scoped_fd int source = fs_open_exact(op->source, O_PATH);
-	scoped_fd int tree = source < 0 ? -1 : copy_tree(source, "", DEVICES | MOUNT_ATTR_RDONLY);
+	scoped_fd int tree = source < 0 ? -1 : tree_clone(source, "", DEVICES | MOUNT_ATTR_RDONLY);
 
 	return place(mounts, op, tree);
 }
@@ -223,10 +186,10 @@ static int apply_dev(struct mounts *mounts, const struct mount_op *op)
 	scoped_fd int dev = open_folder(mounts, op->path);
 
 	for (size_t i = 0; i < ARRAY_LEN(nodes); i++) {
-		scoped_fd int node = copy_tree(host, nodes[i], DEVICES | MOUNT_ATTR_RDONLY);
+		scoped_fd int node = tree_clone(host, nodes[i], DEVICES | MOUNT_ATTR_RDONLY);
 
 		if (node < 0 || make_node(dev, nodes[i], false) < 0 ||
-		    attach(node, dev, nodes[i]) < 0)
+		    tree_attach(node, dev, nodes[i]) < 0)
 			return -1;
 	}
 	for (size_t i = 0; i < ARRAY_LEN(links); i++)
@@ -234,10 +197,10 @@ static int apply_dev(struct mounts *mounts, const struct mount_op *op)
 			return -1;
 
 	scoped_fd int pts =
-		new_tree("devpts",
+		tree_new("devpts",
 			 (const char *[]){ "ptmxmode", "0666", "mode", "0620", "max", "256", NULL },
 			 DEVICES);
-	return pts < 0 || make_node(dev, "pts", true) < 0 ? -1 : attach(pts, dev, "pts");
+	return pts < 0 || make_node(dev, "pts", true) < 0 ? -1 : tree_attach(pts, dev, "pts");
 }
 
 static int apply_proc(struct mounts *mounts, const struct mount_op *op)
@@ -245,14 +208,14 @@ static int apply_proc(struct mounts *mounts, const struct mount_op *op)
 	/* These ask only for uid 0, which a run that root started still has. */
 	static const char *const roots_own[] = { "sys", "sysrq-trigger", "irq", "bus",
 						 "fs",	"acpi",		 "scsi" };
-	scoped_fd int proc = new_tree("proc", NULL, KERNELS);
+	scoped_fd int proc = tree_new("proc", NULL, KERNELS);
 
 	if (place(mounts, op, proc) < 0)
 		return -1;
 	for (size_t i = 0; geteuid() == 0 && i < ARRAY_LEN(roots_own); i++) {
-		scoped_fd int part = copy_tree(proc, roots_own[i], KERNELS | MOUNT_ATTR_RDONLY);
+		scoped_fd int part = tree_clone(proc, roots_own[i], KERNELS | MOUNT_ATTR_RDONLY);
 
-		if ((part >= 0 || errno != ENOENT) && attach(part, proc, roots_own[i]) < 0)
+		if ((part >= 0 || errno != ENOENT) && tree_attach(part, proc, roots_own[i]) < 0)
 			return -1;
 	}
 	return 0;
@@ -261,10 +224,10 @@ static int apply_proc(struct mounts *mounts, const struct mount_op *op)
 /* The kernel refuses a fresh sysfs where parts of the host's are covered, as in a container. */
 static int apply_sys(struct mounts *mounts, const struct mount_op *op)
 {
-	scoped_fd int sys = new_tree("sysfs", NULL, KERNELS | MOUNT_ATTR_RDONLY);
+	scoped_fd int sys = tree_new("sysfs", NULL, KERNELS | MOUNT_ATTR_RDONLY);
 
 	if (sys < 0)
-		sys = copy_tree(AT_FDCWD, "/sys", KERNELS | MOUNT_ATTR_RDONLY);
+		sys = tree_clone(AT_FDCWD, "/sys", KERNELS | MOUNT_ATTR_RDONLY);
 	return place(mounts, op, sys);
 }
 
@@ -301,8 +264,8 @@ static int apply_pin(struct mounts *mounts, const struct mount_op *op)
 	if (target < 0)
 		return fail_unless_absent();
 
-	scoped_fd int tree = copy_tree(target, "", access_of(op));
-	return attach(tree, target, "");
+	scoped_fd int tree = tree_clone(target, "", access_of(op));
+	return tree_attach(tree, target, "");
 }
 
 static int apply_mask(struct mounts *mounts, const struct mount_op *op)
@@ -313,10 +276,10 @@ static int apply_mask(struct mounts *mounts, const struct mount_op *op)
 	if (target < 0)
 		return fail_unless_absent();
 	if (type_of(target) == S_IFDIR)
-		tree = new_tree("tmpfs", (const char *[]){ "mode", "0755", NULL }, PLAIN);
+		tree = tree_new("tmpfs", (const char *[]){ "mode", "0755", NULL }, PLAIN);
 	else
-		tree = copy_tree(mounts->root, EMPTY_FILE, PLAIN | MOUNT_ATTR_RDONLY);
-	if (attach(tree, target, "") < 0)
+		tree = tree_clone(mounts->root, EMPTY_FILE, PLAIN | MOUNT_ATTR_RDONLY);
+	if (tree_attach(tree, target, "") < 0)
 		return -1;
 	seal_later(mounts, &tree);
 	return 0;
@@ -333,8 +296,8 @@ static int apply_cover(struct mounts *mounts, const struct mount_op *op)
 	    apply_text(mounts, &(struct mount_op){ .path = own, .source = op->source }) < 0)
 		return -1;
 
-	scoped_fd int tree = copy_tree(mounts->root, own + 1, access_of(op));
-	return attach(tree, target, "");
+	scoped_fd int tree = tree_clone(mounts->root, own + 1, access_of(op));
+	return tree_attach(tree, target, "");
 }
 
 static int (*const appliers[MOUNT_KIND_COUNT])(struct mounts *, const struct mount_op *) = {
@@ -354,7 +317,7 @@ int mounts_begin(struct mounts *mounts, struct error *err)
 		return error_errno(err, "cannot make the run's mounts private");
 
 	/* A mount on "/" hides nothing from us: our paths start at the root that lies under it. */
-	mounts->root = new_tree("tmpfs", (const char *[]){ "mode", "0755", NULL }, PLAIN);
+	mounts->root = tree_new("tmpfs", (const char *[]){ "mode", "0755", NULL }, PLAIN);
 	if (mounts->root < 0 ||
 	    move_mount(mounts->root, "", AT_FDCWD, "/", MOVE_MOUNT_F_EMPTY_PATH) < 0 ||
 	    make_node(mounts->root, "paddock", true) < 0 ||
@@ -393,7 +356,7 @@ int mounts_seal(struct mounts *mounts, struct error *err)
 		scoped_fd int tree = to_seal[i];
 
 		/* One that the host has knocked off again in the meantime will be made anew. */
-		if (add_attributes(tree, MOUNT_ATTR_RDONLY, 0) < 0 && errno != EINVAL)
+		if (tree_restrict(tree, MOUNT_ATTR_RDONLY, 0) < 0 && errno != EINVAL)
 			return error_errno(err, "cannot make a mask read-only");
 	}
 	return 0;
@@ -406,7 +369,7 @@ int mounts_enter(struct mounts *mounts, struct error *err)
 	if (mounts_seal(mounts, err) < 0)
 		return -1;
 	/* Pivoting onto "." leaves the old root on top of the new, from where it is detached. */
-	if (add_attributes(root, MOUNT_ATTR_RDONLY, 0) < 0 || fchdir(root) < 0 ||
+	if (tree_restrict(root, MOUNT_ATTR_RDONLY, 0) < 0 || fchdir(root) < 0 ||
 	    syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
 		return error_errno(err, "cannot enter the run's root");
 	return 0;

@@ -109,7 +109,7 @@ static int add_boxes(const struct builder *builder, struct error *err)
 	if (plan->origin && plan->inputs.count == 0) {
 		scoped_free char *earlier = path_join(builder->kept_path, "inbox");
 
-		if (unlinkat(builder->dir, "inbox", AT_REMOVEDIR) == 0 &&
+		if (fs_is_folder(earlier) && unlinkat(builder->dir, "inbox", AT_REMOVEDIR) == 0 &&
 		    tree_copy(earlier, builder->dir, "inbox", err) < 0)
 			return -1;
 	}
