@@ -136,7 +136,7 @@ dist_zsh_DATA = src/packaging/_paddock
 dist_fish_DATA = src/packaging/paddock.fish
 
 dist_man_MANS = doc/paddock.1 doc/paddock-policy.5 doc/paddock-agents.7
-dist_doc_DATA = README.md doc/architecture.md doc/daily.md doc/machines.md doc/performance.md \
+dist_doc_DATA = doc/architecture.md doc/daily.md doc/machines.md doc/performance.md \
 	doc/promises.md doc/service.md doc/workspaces.md
 exampledir = $(docdir)/examples/refund
 dist_example_DATA = doc/examples/refund/billing.py doc/examples/refund/policy.json \

@@ -122,8 +122,8 @@ static int offer_values(const struct line *line)
 /* By what the command's usage calls them. */
 static int offer_operands(const struct line *line, const struct client *client)
 {
-	static const char *const for_live[] = { "attach", "code",    "exec",   "kill", "pause",
-						"ps",	  "publish", "resume", "stop" };
+	static const char *const for_live[] = { "attach", "code", "cp",	     "exec",   "kill",
+						"pause",  "ps",	  "publish", "resume", "stop" };
 	const struct command *command = line->command;
 	const char *usage = command->operands ? command->operands : "";
 	bool is_first = line->operands == 0 || str_ends_in(usage, "RUN...") ||
@@ -137,7 +137,7 @@ static int offer_operands(const struct line *line, const struct client *client)
 		offer_words(line, "revoke");
 	else if (strstr(usage, "AGENT") && is_first)
 		offer_words(line, "claude codex gemini pi");
-	if (strstr(usage, "RUN") && is_first)
+	if ((strstr(usage, "RUN") && is_first) || command == &command_cp)
 		offer_runs(line, client, STR_INDEX(for_live, command->name) >= 0);
 	if ((strstr(usage, "REQUEST") || strstr(usage, "JOB")) && is_first)
 		offer_requests(line, client,

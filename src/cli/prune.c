@@ -3,6 +3,7 @@
 #include "paddock/base/units.h"
 #include "paddock/cli/command.h"
 #include "paddock/cli/print.h"
+#include "paddock/client/box.h"
 #include "paddock/client/review.h"
 
 #include <errno.h>

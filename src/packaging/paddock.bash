@@ -2,26 +2,17 @@
 # Completion for bash. The program works out the candidates; its status asks for files or commands too.
 
 _paddock() {
-	local typed=${COMP_WORDS[COMP_CWORD]} found status word words=()
+	local typed=${COMP_WORDS[COMP_CWORD]} found status words
 
-	# Bash splits words at these, and Paddock does not.
-	for word in "${COMP_WORDS[@]:1:COMP_CWORD}"; do
-		if [[ $word == [:=] || (${#words[@]} -gt 0 && ${words[-1]} == *[:=]) ]]; then
-			words[-1]+=$word
-		else
-			words+=("$word")
-		fi
-	done
-	found=$("${COMP_WORDS[0]}" complete -- "${words[@]}" 2>/dev/null)
+	# Bash splits words at colons and equals signs too, and Paddock does not.
+	read -ra words <<<"${COMP_LINE:0:COMP_POINT}"
+	[[ ${COMP_LINE:COMP_POINT-1:1} != [[:space:]] ]] || words+=("")
+	found=$("${words[0]/#\~/$HOME}" complete -- "${words[@]:1}" 2>/dev/null)
 	status=$?
 	mapfile -t COMPREPLY < <(printf %s "$found" | cut -f1)
-	case $status in
-	10)
-		compopt -o filenames
-		mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen -f -- "$typed")
-		;;
-	11) mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen -c -- "$typed") ;;
-	esac
+	((status == 10 || status == 11)) || return 0
+	compopt -o filenames
+	mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen "$( ((status == 10)) && echo -f || echo -c)" -- "$typed")
 }
 
 complete -F _paddock paddock
