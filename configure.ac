@@ -39,8 +39,8 @@ PADDOCK_CFLAGS="-std=gnu11 -Wall -Wextra -Wconversion -Wshadow -Wformat-security
 PADDOCK_TRY([PADDOCK_CFLAGS], [-fPIE -fstack-protector-strong -fstack-clash-protection -fcf-protection=full])
 PADDOCK_TRY([PADDOCK_LDFLAGS], [-Wl,-z,relro -Wl,-z,now -Wl,-z,noexecstack -Wl,--as-needed])
 
-dnl Each shared library costs a launch about 0.25 ms. These four read nothing that a run wrote, or
-dnl only in a confined process; the others stay shared, so that the system's updates reach them.
+dnl Each shared library costs a launch about 0.25 ms. These four parse what a run wrote only in a
+dnl confined process, if at all; the others stay shared, so that the system's updates reach them.
 AC_ARG_ENABLE([static-libs], [AS_HELP_STRING([--disable-static-libs],
 	[link ncurses, libseccomp, libtsm and nettle as shared libraries too])])
 AS_IF([test "$enable_static_libs" != no], [

@@ -45,7 +45,7 @@ static char *users_path(const char *name)
 	return xasprintf("%s/agents/%s%s", config, name, *name ? ".json" : "");
 }
 
-void profile_list(struct strv *names)
+static void profile_list(struct strv *names)
 {
 	scoped_free char *folder = users_path("");
 	scoped_strv struct strv files = { 0 };

@@ -2,6 +2,7 @@
  */
 
 #include "paddock/base/json.h"
+
 #include <errno.h>
 
 #define DEPTH_MAX 60

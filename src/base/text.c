@@ -175,7 +175,7 @@ char *text_command(const struct strv *argv)
 	return buf_take(&out);
 }
 
-int text_character_width(uint32_t character)
+static int text_character_width(uint32_t character)
 {
 	int columns = character & UTF8_STRAY ? 1 : wcwidth((wchar_t)character);
 

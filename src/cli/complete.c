@@ -12,6 +12,7 @@
 #include "paddock/policy/policy.h"
 
 #define RUNS_MAX 100
+#define AGENTS "claude codex gemini pi"
 
 enum { WITH_NOTHING, WITH_FILES = 10, WITH_COMMANDS };
 
@@ -69,7 +70,7 @@ static void offer_runs(const struct line *line, const struct client *client, boo
 							  run_state_word(&run));
 		offer(line, str_after(line->typed, "run-") ? run.id : run_short_id(run.id),
 		      description);
-		if (!strv_contains(&names, run.plan.name))
+		if (run.plan.name[0] != '-' && !strv_contains(&names, run.plan.name))
 			offer(line, run.plan.name, run_state_word(&run));
 		strv_push(&names, run.plan.name);
 	}
@@ -98,17 +99,22 @@ static void offer_requests(const struct line *line, const struct client *client,
 static int offer_values(const struct line *line)
 {
 	static const char *const choices[][2] = {
-		{ "agent", "claude codex gemini pi none" },
+		{ "agent", AGENTS " " AGENT_NONE },
 		{ "format", "cast markdown tar" },
 		{ "home", "run repo" },
 		{ "lang", "python javascript" },
-		{ "policy", "careful offline strict" },
+
 		{ "scope", "once run always" },
 		{ "theme", "dark light high-contrast mono" },
 	};
+	scoped_strv struct strv presets = { 0 };
 	const struct policy_key *key = key_by_option(line->wanting->name, "");
 	const char *value = line->wanting->value;
 
+	if (str_eq(line->wanting->name, "policy"))
+		policy_list_presets(&presets);
+	for (size_t i = 0; i < presets.count; i++)
+		offer(line, presets.items[i], "a preset");
 	if (key && key->words)
 		offer_words(line, key->words);
 	for (size_t i = 0; i < ARRAY_LEN(choices); i++)
@@ -136,7 +142,7 @@ static int offer_operands(const struct line *line, const struct client *client)
 	else if (command == &command_grants && is_first)
 		offer_words(line, "revoke");
 	else if (strstr(usage, "AGENT") && is_first)
-		offer_words(line, "claude codex gemini pi");
+		offer_words(line, AGENTS);
 	if ((strstr(usage, "RUN") && is_first) || command == &command_cp)
 		offer_runs(line, client, STR_INDEX(for_live, command->name) >= 0);
 	if ((strstr(usage, "REQUEST") || strstr(usage, "JOB")) && is_first)

@@ -165,8 +165,8 @@ static int64_t fetch_file(struct copier *copier, const char *source, int dir, co
 		return error_errno(err, "cannot write on the host");
 
 	scoped_json json_object *found = NULL;
-	if (fstatat(dir, name, &info, AT_SYMLINK_NOFOLLOW) == 0 && !S_ISREG(info.st_mode) &&
-	    !S_ISLNK(info.st_mode))
+	bool exists = fstatat(dir, name, &info, AT_SYMLINK_NOFOLLOW) == 0 && !S_ISLNK(info.st_mode);
+	if (exists && (!S_ISREG(info.st_mode) || fchmod(file, info.st_mode & 0777) < 0))
 		error_set(err, "something that is no plain file is in its place");
 	else
 		found = carry_out(copier, order_on(JOB_READ, source), file, err);

@@ -3,6 +3,7 @@
 #include "paddock/base/fd.h"
 #include "paddock/keeper/jobs.h"
 #include "paddock/keeper/pipes.h"
+
 #include <unistd.h>
 
 static size_t take_out(void *context, const char *bytes, size_t length)

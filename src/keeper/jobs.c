@@ -5,6 +5,7 @@
 #include "paddock/base/clock.h"
 #include "paddock/base/fd.h"
 #include "paddock/base/proc.h"
+
 #include <malloc.h>
 
 #define ROW_AFTER_MS 250

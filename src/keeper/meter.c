@@ -95,6 +95,7 @@ static bool rest(struct keeper *keeper)
 		meter->rests = 0;
 		return false;
 	}
+	meter->was_refusing = false;
 	keeper->run.status.usage.at_ms = life_elapsed_ms(keeper);
 	if (++meter->rests % RESTS_MAX == 0)
 		meter_read(keeper);

@@ -13,7 +13,7 @@
 #define COMMAND_SHOWN_BYTES 1000
 #define INLINE_MAX_BYTES (32 * KIB)
 
-json_object *job_to_json(const struct job *job)
+static json_object *job_to_json(const struct job *job)
 {
 	const struct request *request = &job->ticket.request;
 	json_object *object = json_object_new_object();

@@ -38,10 +38,8 @@ static int hold_gateway(struct keeper *keeper, const struct layout *layout, stru
 	scoped_free char *folder = path_parent(program);
 	scoped_free char *beside = path_join(folder, GATEWAY_NAME);
 	scoped_free char *moved = path_join(folder, "../libexec/paddock/" GATEWAY_NAME);
-	scoped_free char *path = fs_resolve(access(beside, X_OK) == 0 ? beside :
-					    access(moved, X_OK) == 0  ? moved :
-									GATEWAY_FOLDER
-						    "/" GATEWAY_NAME);
+	const char *installed = access(moved, X_OK) == 0 ? moved : GATEWAY_FOLDER "/" GATEWAY_NAME;
+	scoped_free char *path = fs_resolve(access(beside, X_OK) == 0 ? beside : installed);
 	scoped_fd int file = open(path, O_RDONLY | O_CLOEXEC);
 	bool needs_copy = file >= 0 && layout_can_write(layout, path);
 

@@ -76,8 +76,9 @@ static bool matches_paths(const struct rule *rule, const struct strv *paths, boo
 
 static bool matches(const struct rule *rule, struct probe *probe, bool loose)
 {
-	if (rule->function)
-		return probe->subject->name && str_eq(probe->subject->name, rule->function);
+	if (rule->function &&
+	    !(probe->subject->name && str_eq(probe->subject->name, rule->function)))
+		return false;
 	if (!matches_pattern(rule, probe, loose))
 		return false;
 	if (!rule->regex)

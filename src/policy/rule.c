@@ -187,15 +187,16 @@ int rulebook_allow(struct rulebook *book, enum request_kind on, const char *matc
 {
 	scoped_json json_object *written = json_object_new_object();
 	const char *command = on == KIND_TOOL ? strstr(match, ": ") : NULL;
-	scoped_free char *name = xstrndup(match,
-					  command ? (size_t)(command - match) : strlen(match));
+	const char *call = on == KIND_HOST ? match + strcspn(match, "( ") : "";
+	const char *called = str_after(call, "(): ");
+	scoped_free char *name = xstrndup(match, command ? (size_t)(command - match) :
+						 called	 ? (size_t)(call - match) :
+							   strlen(match));
 	const char *field;
 
 	json_set_string(written, "on", request_kind_names[on]);
-	/* A grant for one function is written "NAME()". */
-	bool is_function = on == KIND_HOST && str_ends_in(name, "()") && !strchr(name, ' ');
-	name[strlen(name) - (is_function ? strlen("()") : 0)] = '\0';
-	json_set_string(written, is_function ? "function" : "match", name);
+	json_set_string(written, "function", called ? name : NULL);
+	json_set_string(written, "match", called ? called : name);
 	json_set_string(written, "command", command ? command + strlen(": ") : NULL);
 	json_set_string(written, "action", action_names[ACTION_ALLOW]);
 	json_set_string(written, "source", source);
@@ -257,7 +258,8 @@ char *rule_describe(const struct rule *rule)
 	struct buf text = { 0 };
 
 	if (rule->function)
-		return xasprintf("the function %s", rule->function);
+		return rule->match ? xasprintf("%s(): %s", rule->function, rule->match) :
+				     xasprintf("the function %s", rule->function);
 	buf_puts(&text, rule->match ? rule->match : "");
 	if (rule->command_text)
 		buf_printf(&text, "%s%s", text.length ? ": " : "", rule->command_text);

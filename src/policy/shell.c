@@ -2,6 +2,7 @@
 
 #include "paddock/base/buf.h"
 #include "paddock/base/path.h"
+
 #include <ctype.h>
 
 #define BLANKS " \t"

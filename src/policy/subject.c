@@ -182,8 +182,11 @@ char *subject_suggest(const struct subject *subject, const struct rule *rule)
 
 	if (subject->is_flagged || subject->kind >= RULED_KINDS)
 		return NULL;
-	if (subject->kind == KIND_HOST && subject->name)
-		return xasprintf("%s()", subject->name);
+	if (subject->kind == KIND_HOST && subject->name) {
+		scoped_free char *command = suggest_command(&subject->argv, NULL);
+
+		return command ? xasprintf("%s(): %s", subject->name, command) : NULL;
+	}
 	if (subject->kind == KIND_NET)
 		return endpoint_format(subject->name, subject->port);
 	if (subject->kind == KIND_TOOL)

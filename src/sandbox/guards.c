@@ -5,6 +5,7 @@
 #include "paddock/sandbox/mounts.h"
 #include "paddock/wire/chore.h"
 
+#include <errno.h>
 #include <sched.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -55,11 +56,13 @@ static bool is_lost(int root, const struct mount_op *op)
 
 	/* Nearly always all is well, which one call can tell. */
 	if (statx(root, op->path + 1, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC, 0,
-		  &info) == 0 &&
+		  &info) < 0 ||
 	    (info.stx_attributes & STATX_ATTR_MOUNT_ROOT))
 		return false;
 
 	scoped_fd int target = fs_open_beneath(root, op->path + 1, O_PATH | O_NOFOLLOW);
+	if (target < 0 && (errno == EMFILE || errno == ENFILE || errno == ENOMEM))
+		return true;
 	return target >= 0 &&
 	       statx(target, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, &info) == 0 &&
 	       !(info.stx_attributes & STATX_ATTR_MOUNT_ROOT);

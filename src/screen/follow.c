@@ -2,6 +2,7 @@
 #include "paddock/screen/screen.h"
 #include "paddock/store/stills.h"
 #include "paddock/wire/message.h"
+
 #include <time.h>
 
 /* In a flood only the last few screenfuls before each still are drawn, which lets it keep up. */

@@ -166,6 +166,8 @@ void shepherd_main(int steward)
 
 	struct subreaper subreaper = { spawn.fds[STEWARD_LINK], .obey = obey };
 	bool served = serve(&spawn, &subreaper, &err) == 0;
+	if (!served && subreaper.command <= 0 && spawn.fd_count > STEWARD_CHANNEL)
+		fd_write_all(spawn.fds[STEWARD_CHANNEL], err.text, strlen(err.text));
 	proc_kill_descendants();
 	message_post(subreaper.keeper, served ? subreaper_report(&subreaper) : message_error(&err));
 	_exit(0);

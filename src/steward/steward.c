@@ -13,9 +13,6 @@
 #include "paddock/steward/parts.h"
 #include "paddock/wire/socket.h"
 
-/* How long it has to have had nothing to do, before it spends time on a spare shepherd. */
-#define SPARE_AFTER_MS 20
-
 struct pids {
 	pid_t *items;
 	size_t count;
@@ -102,6 +99,8 @@ static int take_order(int keeper, int *spare, struct pids *shepherds)
 						  spawn.fd_count, &err) == 0)
 			return 0;
 	}
+	if (spawn.fd_count > STEWARD_CHANNEL)
+		fd_write_all(spawn.fds[STEWARD_CHANNEL], err.text, strlen(err.text));
 	message_post(spawn.fds[STEWARD_LINK], message_error(&err));
 	return 0;
 }
@@ -128,7 +127,8 @@ void steward_main(int keeper)
 	int spare = -1;
 	/* Told to end, it stays for as long as it has shepherds to look after. */
 	while (!is_ending || shepherds.count > 0) {
-		int patience_ms = !wants_spare ? -1 : shepherds.count > 0 ? SPARE_AFTER_MS : 0;
+		/* With nothing else to do, it readies a shepherd for the next job. */
+		int patience_ms = wants_spare && shepherds.count == 0 ? 0 : -1;
 
 		if (poll(events, ARRAY_LEN(events), patience_ms) == 0) {
 			spare = start_shepherd(&shepherds, &(struct error){ 0 });

@@ -5,6 +5,7 @@
 #include "paddock/base/path.h"
 #include "paddock/logview/spool.h"
 #include "paddock/store/folder.h"
+
 #include <fcntl.h>
 
 #define EXHIBITS_MAX 64

@@ -95,7 +95,7 @@ static bool measure_crowd(const struct bench *bench, const char *command)
 		       "core, and a key takes %.1f ms (at most %.1f)\n",
 		       launched_ms / 1000, opened_ms,
 		       100 * (session_cpu_ms(&session) - cpu_ms) / (now_ms() - started_ms),
-		       percentile(times, KEYS, 50), percentile(times, KEYS, 99));
+		       percentile(times, KEYS, 50), percentile(times, KEYS, 100));
 	return is_done && opened_ms >= 0;
 }
 

@@ -139,7 +139,7 @@ class Functions(ServiceCase):
         caller = self.spawn("paddock", "code", "box", "--lang", "python")
         caller.stdin.write("one(); one(); other()")
         caller.stdin.close()
-        self.assertEqual(self.answer("approve", "--scope", "run")["pattern"], "one()")
+        self.assertEqual(self.answer("approve", "--scope", "run")["pattern"], "one(): cat")
         self.assertEqual(self.answer("deny")["toolName"], "other")
 
     def test_a_script_that_the_run_can_change_is_put_to_a_person(self):

@@ -36,6 +36,9 @@ class Copies(ServiceCase):
                          ["tool", "tree", f"tree/{odd}", "tree/empty"])
         self.assertEqual((self.work / "back/tree" / odd).read_bytes(), b"\0\xff")
         self.assertTrue(os.access(self.work / "back/tool", os.X_OK))
+        (self.work / "back/tool").chmod(0o600)
+        self.paddock("cp", "a:b:in/tool", "back")
+        self.assertEqual((self.work / "back/tool").stat().st_mode & 0o777, 0o600)
 
     def test_dots_and_links_cannot_leave_the_sandbox(self):
         secret = self.outside / "secret"

@@ -90,13 +90,12 @@ class FaultCase(DashboardCase):
         return run, keeper
 
     def strays(self):
-        """Paddock's processes that have come of this test, by its key in their environment."""
+        """Paddock's own processes are copies of the client, so they name the load as its shells do."""
         found = []
         for entry in Path("/proc").glob("[0-9]*"):
             try:
-                if (entry / "comm").read_text().startswith("paddock") and is_alive(entry.name) and \
-                        self.env["KEY"].encode() in (entry / "environ").read_bytes():
-                    found.append((entry / "cmdline").read_text())
+                if str(self.marks) in (words := (entry / "cmdline").read_text(errors="replace")):
+                    found.append(words[:80])
             except OSError:
                 continue
         return found
@@ -226,6 +225,18 @@ class Starving(FaultCase):
         self.paddock("kill", run)
         self.assert_promises_hold()
 
+    def test_one_that_cannot_restore_a_mask_kills_its_run(self):
+        (self.work / "secret").write_text("old")
+        run = self.start(f"sleep 300 # {self.marks}", "--hide", "secret")
+        [sleeper] = self.await_processes(run, "sleep")
+        keeper = self.show(run)["keeperPid"]
+        resource.prlimit(keeper, resource.RLIMIT_NOFILE, (3, 3))
+        (self.work / "new").write_text("hunter2")
+        (self.work / "new").rename(self.work / "secret")
+        until(lambda: not is_alive(sleeper) and not is_alive(keeper), "its end")
+        self.assertIn("cannot be guarded", self.events(run, "repin")[0]["reason"])
+        self.assert_promises_hold()
+
     def test_a_launch_with_too_few_descriptors_has_its_walls_or_does_not_run(self):
         self.stop_deciding()
         self.make_repository()
@@ -234,7 +245,7 @@ class Starving(FaultCase):
         for limit in range(6, 50):
             done = self.command("prlimit", f"--nofile={limit}", "paddock", "run", "--hide", "secret", "sh",
                                 "-c",
-                                "cat secret; echo > .git/hooks/planted; exit 7", status=None)
+                                f"cat secret; echo > .git/hooks/planted; exit 7 # {self.marks}", status=None)
             statuses.add(done.returncode)
             self.assertEqual(done.stdout, "", limit)
             self.assertFalse((self.work / ".git/hooks/planted").exists(), limit)

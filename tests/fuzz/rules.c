@@ -43,7 +43,7 @@ void fuzz_policy(const struct buf *input)
 		policy_begin(&policy, false);
 		policy_begin(&plain, false);
 		if (policy_add(&policy, &document, is_trusted, &err) < 0)
-			return;
+			continue;
 		for (enum request_kind kind = 0; kind < RULED_KINDS; kind++)
 			assert(judge_text(&policy.book, kind, asked) >=
 				       judge_text(&plain.book, kind, asked) ||

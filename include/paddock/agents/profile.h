@@ -16,6 +16,3 @@ json_object *profile_load(const char *name, struct policy *policy, struct strv *
 
 /* Blends in the parts that depend on the run, and drops the others. */
 void profile_settle(json_object *profile, bool has_key, bool has_walls);
-
-/* Appends the names of the built-in profiles and of the user's. */
-void profile_list(struct strv *names);

@@ -14,8 +14,6 @@ struct capture {
 	int64_t total;
 };
 
-#define scoped_capture SCOPED(capture_free)
-
 enum capture_part { CAPTURE_ENDS, CAPTURE_HEAD, CAPTURE_TAIL };
 
 void capture_add(struct capture *capture, const char *bytes, size_t length);

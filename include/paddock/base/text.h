@@ -34,7 +34,6 @@ char *text_command(const struct strv *argv) ALLOCATES;
 
 /* The columns that UTF-8 text takes in the current locale. */
 int text_width(const char *text);
-int text_character_width(uint32_t character);
 
 /* How many of its bytes fit in so many columns. */
 size_t text_fit(const char *text, int columns);

@@ -23,8 +23,6 @@ struct cgroup_site {
 	int version[DUTY_COUNT];
 };
 
-#define scoped_site SCOPED(cgroup_site_close)
-
 /*
  * v2 cannot control children of a cgroup that holds processes. If all of those are among `ours`,
  * they are moved to a leaf. Fails only if $PADDOCK_CGROUP names something unusable.

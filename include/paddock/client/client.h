@@ -20,7 +20,6 @@ struct client {
 	{                                                                                          \
 		.state = STATE_INIT                                                                \
 	}
-#define scoped_client SCOPED(client_close)
 
 int client_open(struct client *client, struct error *err);
 void client_close(struct client *client);

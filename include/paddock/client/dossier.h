@@ -2,6 +2,7 @@
 #pragma once
 
 #include "paddock/client/client.h"
+
 #include <sys/types.h>
 
 struct dossier {

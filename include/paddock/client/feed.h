@@ -23,8 +23,6 @@ struct feed {
 	int64_t retry_ms;
 };
 
-#define scoped_feed SCOPED(feed_close)
-
 /*
  * The snapshot's run must be loaded. `socket` is one on which the keeper already reports, to be
  * taken over; or -1, to connect. No handler is called for a run that has already ended.

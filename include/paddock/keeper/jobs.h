@@ -60,8 +60,7 @@ void job_settle_soon(void *job);
 int64_t job_timeout_ms(const struct job *job);
 void job_stop(struct job *job, enum end_reason reason);
 
-/* roster.c: jobs as clients are told of them. The first is for the caller to own. */
-json_object *job_to_json(const struct job *job);
+/* roster.c: jobs as clients are told of them. */
 void job_answer(struct job *job);
 void roster_add_ended(const struct job *job);
 void roster_show_activity(struct keeper *keeper);

@@ -44,7 +44,7 @@ struct rulebook {
 int rulebook_add(struct rulebook *book, json_object *written, const char **field,
 		 struct error *err);
 
-/* Adds a rule that allows `match`, which for a tool may be "NAME: COMMAND". */
+/* Adds a rule that allows `match`, which may be "TOOL: COMMAND" or "FUNCTION(): COMMAND". */
 int rulebook_allow(struct rulebook *book, enum request_kind on, const char *match,
 		   const char *source, struct error *err);
 
