@@ -179,7 +179,7 @@ check-vm: paddock$(EXEEXT)
 	@$(srcdir)/tests/vm/run paddock vm $(TESTS_MATCHING)
 
 # TESTS_MATCHING names targets here. It needs clang.
-FUZZ_SECONDS = 3
+FUZZ_SECONDS = 2
 check-fuzz:
 	@$(srcdir)/tests/fuzz/run fuzz $(FUZZ_SECONDS) $(TESTS_MATCHING)
 

@@ -5,10 +5,11 @@ Started by root, it runs the end-to-end tests twice: as root and as an ordinary 
 
 import argparse
 import compileall
-import concurrent.futures
+import ctypes
 import os
 import pwd
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -17,6 +18,7 @@ from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parent.parent
 TEST_TIMEOUT = 600
+PR_SET_DUMPABLE = 4
 PASSED_ON = ("PADDOCK_TEST_PATIENCE", "PADDOCK_TEST_RUNTIME", "PADDOCK_TEST_LIMITS_BY", "PADDOCK_TEST_AGENTS",
              "PADDOCK_TEST_SEEDS")
 
@@ -42,9 +44,9 @@ def flatten(suite):
             yield item
 
 
-def wants_the_vm(test):
-    method = getattr(test, test.id().rsplit(".", 1)[1])
-    return getattr(test, "in_vm", getattr(method, "in_vm", False))
+def has_mark(test, mark):
+    method = getattr(test, test.id().rsplit(".", 1)[1], None)
+    return getattr(test, mark, getattr(method, mark, False))
 
 
 def make_stage(stage, paddock, suite):
@@ -66,48 +68,89 @@ def make_stage(stage, paddock, suite):
     (stage / "reports").chmod(0o1777)
 
 
-def run_end_to_end_test(stage, name, user):
+def become_test(stage, test, user, output):
+    """A copy of this process, since starting Python afresh would take a quarter of all the time."""
+    os.setsid()
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    for stream in 1, 2:
+        os.dup2(output.fileno(), stream)
+    if user.pw_uid != os.geteuid():
+        os.setgroups([])
+        os.setgid(user.pw_gid)
+        os.setuid(user.pw_uid)
+        ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 1, 0, 0, 0)
     # A keeper has no stderr, so the sanitizers write their reports to files.
-    log = f"log_path={stage}/reports/{user.pw_name}.{name}"
+    log = f"log_path={stage}/reports/{user.pw_name}.{test.id()}"
+    os.environ.update(ASAN_OPTIONS=log, UBSAN_OPTIONS=log)
+    signal.alarm(TEST_TIMEOUT)
+    return unittest.TextTestRunner().run(test).wasSuccessful()
+
+
+def start_test(stage, test, user):
+    output = tempfile.TemporaryFile("w+", errors="replace")
+    if pid := os.fork():
+        return pid, output
+    status = 1
+    try:
+        status = not become_test(stage, test, user, output)
+    finally:
+        sys.stdout.flush()
+        os._exit(status)
+
+
+def run_side_by_side(stage, jobs):
+    running = {}
+    while jobs or running:
+        while jobs and len(running) < min(2 * os.cpu_count(), 8):
+            test, user = jobs.pop(0)
+            pid, output = start_test(stage, test, user)
+            running[pid] = f"{test.id()} [{user.pw_name}]", output
+        pid, status = os.wait()
+        name, output = running.pop(pid)
+        with output:
+            output.seek(0)
+            late = f"no end after {TEST_TIMEOUT} seconds" if status == signal.SIGALRM else ""
+            yield name, output.read() + late if status else None
+
+
+def enter(stage):
+    """The tests see only this environment, and their own copies."""
     environment = {"PADDOCK_TEST_BIN": str(stage / "bin"), "PADDOCK_TEST_SOURCE": str(SOURCE),
                    "PADDOCK_TEST_CGROUP": os.environ.get("PADDOCK_CGROUP", ""),
                    **{name: value for name, value in os.environ.items() if name in PASSED_ON},
-                   "PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8",
-                   "ASAN_OPTIONS": log, "UBSAN_OPTIONS": log}
-    switch = {} if user.pw_uid == os.geteuid() else {
-        "user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
-    try:
-        done = subprocess.run([sys.executable, "-B", "-m", "unittest", name], cwd=stage / "e2e",
-                              env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
-                              stderr=subprocess.STDOUT, text=True, errors="replace",
-                              timeout=TEST_TIMEOUT, start_new_session=True, **switch)
-        failure = done.stdout if done.returncode != 0 else None
-    except subprocess.TimeoutExpired:
-        failure = f"no end after {TEST_TIMEOUT} seconds"
-    return f"{name} [{user.pw_name}]", failure
+                   "PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8"}
+    os.environ.clear()
+    os.environ.update(environment)
+    tempfile.tempdir = None
+    os.chdir(stage / "e2e")
+
+
+def choose_users(test, number, turn):
+    users = [pwd.getpwuid(os.geteuid())] + [pwd.getpwnam("nobody")] * (os.geteuid() == 0)
+    if turn == 1 and has_mark(test, "once_is_enough"):
+        return []
+    if has_mark(test, "one_user_is_enough"):
+        return users[:1]
+    return users if turn is None else [users[(number + turn) % len(users)]]
 
 
 def run_end_to_end_tests(paddock, words, in_vm, suite, turn):
-    users = [pwd.getpwuid(os.geteuid())]
-    if os.geteuid() == 0:
-        users.append(pwd.getpwnam("nobody"))
-    sys.path.append(str(SOURCE / "tests/e2e"))
     sys.dont_write_bytecode = True
-    tests = [test for test in flatten(unittest.defaultTestLoader.discover(SOURCE / "tests" / suite))
-             if (not words or any(word in test.id() for word in words))
-             and (not in_vm or wants_the_vm(test))]
-    if not tests:
-        yield "end-to-end", "no test matches"
     with tempfile.TemporaryDirectory(prefix="paddock-tests-") as folder:
         stage = Path(folder)
         make_stage(stage, paddock, suite)
-        with concurrent.futures.ThreadPoolExecutor(min(2 * os.cpu_count(), 8)) as pool:
-            jobs = [pool.submit(run_end_to_end_test, stage, test.id(), user)
-                    for number, test in enumerate(tests)
-                    for user in (users[:1] if getattr(test, "one_user_is_enough", False) else
-                                 users if turn is None else [users[(number + turn) % len(users)]])]
-            for job in jobs:
-                yield job.result()
+        enter(stage)
+        found = [test for path in sorted((SOURCE / "tests" / suite).glob("test_*.py"))
+                 for test in flatten(unittest.defaultTestLoader.discover(stage / "e2e", path.name))]
+        tests = [test for test in found if (not words or any(word in test.id() for word in words))
+                 and (not in_vm or has_mark(test, "in_vm"))]
+        if not tests:
+            yield "end-to-end", "no test matches"
+        jobs = [(test, user) for number, test in enumerate(tests)
+                for user in choose_users(test, number, turn)]
+        # The longest goes first.
+        yield from run_side_by_side(stage,
+                                    sorted(jobs, key=lambda job: not has_mark(job[0], "once_is_enough")))
         for report in (stage / "reports").iterdir():
             yield f"sanitizer report {report.name}", report.read_text(errors="replace")
 

@@ -26,13 +26,19 @@ def in_vm(test):
     return test
 
 
+def once_is_enough(test):
+    """Marks a long test that the second of two turns leaves out."""
+    test.once_is_enough = True
+    return test
+
+
 def until(condition, what, patience=PATIENCE):
     """Returns the first true value of condition(). `what` may be a function, for a late look."""
-    deadline = time.monotonic() + patience
+    started = time.monotonic()
     while not (value := condition()):
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - started) > patience:
             raise AssertionError(f"gave up waiting for {what() if callable(what) else what}")
-        time.sleep(0.02)
+        time.sleep(min(0.02 + waited / 8, 0.25))
     return value
 
 

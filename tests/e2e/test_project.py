@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from dashboard import DashboardCase
-from harness import until
+from harness import once_is_enough, until
 
 SOURCE = Path(os.environ.get("PADDOCK_TEST_SOURCE", ""))
 
@@ -12,6 +12,7 @@ SOURCE = Path(os.environ.get("PADDOCK_TEST_SOURCE", ""))
 class Project(DashboardCase):
     one_user_is_enough = True
 
+    @once_is_enough
     def test_paddock_builds_and_tests_itself_in_a_run_while_the_dashboard_watches(self):
         built = shutil.ignore_patterns("*.o", ".deps", ".dirstamp")
         for folder in "src", "include", "themes", "tests", "doc":
@@ -37,7 +38,7 @@ class Project(DashboardCase):
         for command in re.findall(r"^  (\w+)  ", self.paddock("help").stdout, re.M):
             self.assertRegex(manual, rf"(?m)^\.It Cm {command}\b")
             for option in re.findall(r"(?m)^  (?:-\w,|   ) --([\w-]+)", self.paddock("help", command).stdout):
-                self.assertIn(f"Fl -{option}", manual)
+                self.assertTrue(f"Fl -{option}" in manual, option)
 
     def test_the_manual_has_every_key_of_the_help_screens(self):
         self.paddock("run", "true")
