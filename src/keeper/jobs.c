@@ -123,7 +123,7 @@ static void start(struct job *job)
 	job->started_ms = clock_awake_ms();
 	if (job_timeout_ms(job) > 0)
 		countdown_start(&job->deadline, job_timeout_ms(job));
-	if ((job->kind == JOB_CODE ? cells_start : command_job_start)(job, &err) < 0) {
+	if (job->kind == JOB_CODE ? cells_start(job, &err) < 0 : command_job_start(job, &err) < 0) {
 		job_end(job,
 			&(struct ending){ END_EXIT, STATUS_PADDOCK_FAILED, .problem = err.text });
 		return;

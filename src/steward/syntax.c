@@ -10,13 +10,13 @@
 
 #define COMPLAINT_MAX_BYTES 500
 
-#define PYTHON_CHECK                                                                               \
-	"import sys\n"                                                                             \
-	"try: compile(sys.stdin.buffer.read(), 'the file', 'exec', dont_inherit=True)\n"           \
-	"except (SyntaxError, ValueError) as problem: sys.exit(str(problem))"
+static char python_check[] =
+	"import sys\n"
+	"try: compile(sys.stdin.buffer.read(), 'the file', 'exec', dont_inherit=True)\n"
+	"except (SyntaxError, ValueError) as problem: sys.exit(str(problem))";
 
 static char *const as_python[] = {
-	"python3", "-I", "-S", "-W", "ignore", "-c", PYTHON_CHECK, NULL
+	"python3", "-I", "-S", "-W", "ignore", "-c", python_check, NULL
 };
 static char *const as_script[] = { "node", "--input-type=commonjs", "--check", NULL };
 static char *const as_module[] = { "node", "--input-type=module", "--check", NULL };

@@ -19,6 +19,7 @@ class Project(DashboardCase):
             shutil.copytree(SOURCE / folder, self.work / folder, ignore=built)
         for name in "configure.ac", "Makefile.am", "README.md":
             shutil.copy(SOURCE / name, self.work)
+        self.command("chmod", "-R", "u+w", self.work)
         terminal = self.dashboard(120, 40)
         run = self.start("autoreconf -i && ./configure CFLAGS='-O0' && make -j2 && make install "
                          "DESTDIR=/tmp/root && /tmp/root/usr/local/bin/paddock --version && "

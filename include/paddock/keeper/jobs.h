@@ -100,7 +100,7 @@ struct functions {
 	void *context;
 };
 
-void functions_call(struct functions *functions, json_object *call);
+void functions_call(struct functions *functions, json_object *message);
 void functions_refuse(json_object *call, const char *why, function_answer_fn *answer,
 		      void *context);
 void functions_close(struct functions *functions);

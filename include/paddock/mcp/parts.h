@@ -42,7 +42,7 @@ struct tool_use {
 void server_send(struct server *server, json_object *message);
 void server_answer(struct server *server, json_object *id, json_object *result);
 void server_refuse(struct server *server, json_object *id, int code, const char *text);
-void server_pace(void *server);
+void server_pace(void *context);
 
 /* uses.c: `id` and `params` are borrowed. */
 void uses_start(struct server *server, json_object *id, json_object *params);
