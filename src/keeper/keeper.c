@@ -74,6 +74,7 @@ static int start(struct keeper *keeper, int launcher, struct error *err)
 static void release(struct keeper *keeper)
 {
 	upkeep_end(keeper);
+	listener_close(&keeper->listener);
 	ports_close(keeper);
 	routes_close(keeper);
 	agent_close(keeper);

@@ -4,7 +4,7 @@ import os
 import random
 import shlex
 
-from harness import IDLE, in_vm
+from harness import IDLE, in_vm, once_is_enough
 from workspaces import AWAIT_GO, LINES, WorkspaceCase, snapshot
 
 NAMES = "a", "b", "c", "with space", "é"
@@ -257,6 +257,7 @@ class Crashes(WorkspaceCase):
     def undo(self):
         self.paddock("apply", self.run_id, "--undo", status=None)
 
+    @once_is_enough
     def test_an_apply_that_is_killed_can_be_finished(self):
         for moment in self.each_crash(self.undo):
             self.paddock("apply", self.run_id)
@@ -267,6 +268,7 @@ class Crashes(WorkspaceCase):
             self.undo()
             self.assertEqual(self.look(), self.before, moment)
 
+    @once_is_enough
     def test_an_undo_that_is_killed_can_be_finished(self):
         for moment in self.each_crash(lambda: self.paddock("apply", self.run_id), "--undo"):
             self.undo()

@@ -3,7 +3,7 @@ import os
 import shutil
 from pathlib import Path
 
-from harness import BIN, IDLE, PYTHON, Case, until
+from harness import BIN, IDLE, PYTHON, Case, once_is_enough, until
 
 
 def write(path, text="", mode=0o755):
@@ -92,6 +92,7 @@ class Toolchains(Case):
         self.assertIn(("toolchain", f"{self.home}/.local/bin"), findings)
         self.assertIn(("dangling", f"{self.home}/.local/bin/broken"), findings)
 
+    @once_is_enough
     def test_pnpm_installs_outside_adds_inside_and_adds_outside(self):
         self.on_path(Path(BIN).parent / "tools/node_modules/.bin")
         for name in "abc":

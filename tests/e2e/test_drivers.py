@@ -32,6 +32,9 @@ class Driven:
     # The source folder may be closed to the other user.
     one_user_is_enough = True
 
+    # No C is run here.
+    once_is_enough = True
+
     def start(self, **setup):
         folder = tempfile.TemporaryDirectory(prefix="paddock-case-")
         self.addCleanup(folder.cleanup)

@@ -3,7 +3,7 @@
 import os
 import signal
 
-from harness import IDLE, PYTHON, Case, in_vm, until
+from harness import IDLE, PYTHON, Case, in_vm, once_is_enough, until
 
 
 class Journal(Case):
@@ -46,6 +46,7 @@ class Journal(Case):
         self.assertTrue(self.decisions("last", "exec")[-1]["input"]["truncated"])
         self.assertLess(os.path.getsize(self.show("last")["dir"] + "/audit.jsonl"), 300_000)
 
+    @once_is_enough
     def test_thousands_of_denials_are_all_listed_while_allowed_execs_fold_at_the_cap(self):
         rules = self.policy(("exec", "touch *", "deny"), limits={"journal": "16K"})
         self.inside("for n in $(seq 1000); do /bin/true; (touch x) || sh -c 'touch y' || true; done 2>&-",

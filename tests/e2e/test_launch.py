@@ -2,7 +2,7 @@ import json
 import os
 import re
 
-from harness import IDLE, PYTHON, Case, until
+from harness import IDLE, PYTHON, Case, once_is_enough, until
 
 
 class Launch(Case):
@@ -43,6 +43,7 @@ class Launch(Case):
         self.inside("test ! -e ../.git")
         self.assertEqual(self.show("last")["workspace"], str(self.work))
 
+    @once_is_enough
     def test_a_hundred_runs_start_at_once(self):
         runs = [self.spawn("paddock", "run", "sh", "-c", f"echo {n} > {n}.txt") for n in range(100)]
         self.assertEqual([(re.sub(".*in this tree too.*\n", "", run.stderr.read()), run.wait())

@@ -5,6 +5,7 @@ import json
 import resource
 
 from dashboard import DashboardCase
+from harness import once_is_enough
 
 EVENTS = [{"ts": f"2026-12-25T12:00:0{n}.250Z", "toolName": "Bash", "toolCallId": f"call_{n}",
            "reason": 'é 😀 "]}, \\', "input": {"command": f"rm {n}", "list": [{}, [1]]}} for n in range(3)]
@@ -86,6 +87,7 @@ class Logs(DashboardCase):
                 self.assert_one_line(done, complaint)
                 self.assertEqual(done.stdout, f"{count}\n")
 
+    @once_is_enough
     def test_a_line_may_be_16_mib_and_64_deep_and_no_more(self):
         def long(size):
             return '{"x":"' + "x" * (size - 8) + '"}\r\n'

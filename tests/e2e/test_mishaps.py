@@ -3,7 +3,7 @@ import os
 import signal
 from pathlib import Path
 
-from harness import IDLE, PYTHON, Case, in_vm, until
+from harness import IDLE, PYTHON, Case, in_vm, once_is_enough, until
 
 DENIALS = "import ctypes; c = ctypes.CDLL(None); [c.mount(0, 0, 0, 0, 0) for _ in range({})]"
 
@@ -50,6 +50,7 @@ class Mishaps(Case):
         self.assert_one_line(self.paddock("run", "touch", "ran", status=125), "No space")
         self.assertFalse((self.work / "ran").exists())
 
+    @once_is_enough
     def test_past_the_journals_allowance_denials_are_slowed_and_never_folded(self):
         run = self.start(f"{PYTHON} -c '{DENIALS.format(200000)}'")
         journal = self.state / "runs" / run / "audit.jsonl"
@@ -76,6 +77,7 @@ class Mishaps(Case):
         self.assertEqual(self.paddock("audit", run).stdout.count("outcome unknown"), 1)
         self.assertIn("outcome unknown", self.paddock("show", run).stdout)
 
+    @once_is_enough
     def test_stock_limits_carry_more_runs_than_they_have_descriptors_or_inotify_instances(self):
         self.make_repository()
         self.command("sh", "-ec", f"for n in $(seq 130); do paddock run -d --hide README {IDLE}; done")

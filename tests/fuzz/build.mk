@@ -2,7 +2,8 @@
 CC = clang
 PACKAGES = json-c nettle libpcre2-8 zlib
 CPPFLAGS = -D_GNU_SOURCE -DSOURCE_FOLDER='"$(SOURCE)"' -I$(SOURCE)/include -MMD $(shell pkg-config --cflags $(PACKAGES))
-CFLAGS = -std=gnu11 -O1 -gline-tables-only -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
+OPTIMISE ?= -O1
+CFLAGS = -std=gnu11 $(OPTIMISE) -gline-tables-only -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
 VPATH = $(SOURCE)
 
 objects = $(patsubst $(SOURCE)/%.c,%.o,$(wildcard $(1:%=$(SOURCE)/%/*.c)))
