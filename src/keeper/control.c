@@ -212,10 +212,12 @@ static struct visitor *add_visitor(struct keeper *keeper, int socket)
  */
 static bool is_sandboxed(int socket)
 {
+	static int own_depth;
 	pid_t pid = socket_peer_pid(socket);
 	int depth = pid > 0 ? proc_namespace_depth(pid) : 0;
 
-	return depth == 0 || depth != proc_namespace_depth(getpid());
+	own_depth = own_depth ? own_depth : proc_namespace_depth(getpid());
+	return depth == 0 || depth != own_depth;
 }
 
 static void on_connection(void *context)

@@ -146,11 +146,11 @@ int worker_start(struct worker *worker, struct keeper *keeper, struct worker_tas
 		return -1;
 
 	int fds[WIRE_MAX_FDS] = { [STEWARD_LINK] = theirs, [STEWARD_ORDER] = order };
-	int64_t oom_kills = cgroup_hits(keeper->cgroup).oom_kills;
 	memcpy(fds + STEWARD_STDIO, task.fds, task.fd_count * sizeof(int));
 	if (stewards_order(keeper, fds, STEWARD_STDIO + task.fd_count, err) < 0)
 		return -1;
-	*worker = (struct worker){ keeper, .process = -1, .oom_kills = oom_kills,
+	*worker = (struct worker){ keeper, .process = -1,
+				   .oom_kills = cgroup_hits(keeper->cgroup).oom_kills,
 				   .ended = task.ended, .context = task.context };
 	timer_init(&worker->grace, &keeper->loop, on_grace_over, worker);
 	peer_open(&worker->link, &keeper->loop, fd_take(&ours), &handlers, worker);
