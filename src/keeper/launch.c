@@ -160,6 +160,19 @@ int launch_compile_filter(const struct keeper *keeper, struct error *err)
 			      err);
 }
 
+/* A sandbox that stays runs a steward, whose words go into "steward", and no command. */
+static const struct strv *prepare_command(struct keeper *keeper, struct message *launch,
+					  struct strv *steward, int stdio[3], struct error *err)
+{
+	const struct plan *plan = &keeper->run.plan;
+
+	if (plan->key)
+		return stewards_prepare(keeper, steward, stdio, err) == 0 ? steward : NULL;
+	if (!plan->pty && streams_use_pipes(&keeper->streams, launch, stdio, err) < 0)
+		return NULL;
+	return plan->agent ? &keeper->agent.outfit.command : &plan->command;
+}
+
 static int spawn(struct keeper *keeper, struct message *launch, const struct view *view,
 		 struct error *err)
 {
@@ -176,9 +189,7 @@ static int spawn(struct keeper *keeper, struct message *launch, const struct vie
 		return -1;
 
 	struct sandbox_command command = {
-		.argv = plan->key   ? &steward :
-			plan->agent ? &keeper->agent.outfit.command :
-				      &plan->command,
+		.argv = prepare_command(keeper, launch, &steward, stdio, err),
 		.environment = &view->environment,
 		.cwd = view->cwd,
 		.workspace = plan->mode == MODE_LIVE ? plan->workspace : NULL,
@@ -191,10 +202,7 @@ static int spawn(struct keeper *keeper, struct message *launch, const struct vie
 					 0 :
 					 keeper->run.limits.pids,
 	};
-	bool sent = (plan->key ? stewards_prepare(keeper, &steward, stdio, err) == 0 :
-				 plan->pty || streams_use_pipes(&keeper->streams, launch, stdio,
-								err) == 0) &&
-		    sandbox_spawn(&keeper->sandbox, &command, err) == 0;
+	bool sent = command.argv && sandbox_spawn(&keeper->sandbox, &command, err) == 0;
 
 	for (size_t i = 0; i < ARRAY_LEN(stdio); i++)
 		fd_close(&stdio[i]);
