@@ -186,7 +186,7 @@ static void draw_name(const struct tui *tui, struct pen *pen, const struct colum
 			   (int)json_get_int(tui->overlaps.counts, run->id, 0));
 	if (json_count(run->outbox))
 		pen_printf(&cell, ROLE_KEY, "  %zu in outbox", json_count(run->outbox));
-	if (cell.right - cell.x >= (*run->status.activity ? 6 : 12))
+	if (cell.right - cell.x >= (run->plan.agent && *run->status.activity ? 6 : 12))
 		pen_printf(&cell, ROLE_DIM, "  %.200s", command);
 	pen->x += columns->name + 1;
 }
