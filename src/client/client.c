@@ -140,8 +140,10 @@ void client_list(const struct client *client, bool all, struct strv *ids)
 	for (size_t i = 0; i < sockets.count; i++)
 		if (check_socket(client, sockets.items[i]) && !all)
 			strv_push(ids, sockets.items[i]);
-	if (all)
+	if (all) {
+		folder_sweep(&client->state);
 		state_list_runs(&client->state, ids);
+	}
 }
 
 static int64_t start_of(const struct client *client, const char *id)

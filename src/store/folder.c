@@ -33,18 +33,40 @@ int folder_create(const struct state *state, int64_t wall_ms, char id[RUN_ID_SIZ
 		run_id_make(id, wall_ms, random);
 		if (fs_exists(state->runs, id))
 			continue;
-		if (mkdirat(state->runs, hidden(id).text, 0700) == 0)
-			break;
-		if (errno != EEXIST)
+		if (mkdirat(state->runs, hidden(id).text, 0700) < 0) {
+			if (errno == EEXIST)
+				continue;
 			return error_errno(err, "cannot create a folder in %s/runs", state->path);
-	}
+		}
 
-	scoped_fd int dir = fs_open_folder(state->runs, hidden(id).text);
-	if (dir >= 0 && flock(dir, LOCK_EX) == 0)
-		return fd_take(&dir);
+		/* Until it is locked, a sweep may take it. */
+		scoped_fd int dir = folder_open_hidden(state, id);
+		if (dir < 0 ? errno != ENOENT : flock(dir, LOCK_EX) < 0)
+			break;
+		if (dir >= 0 && fs_exists(state->runs, hidden(id).text))
+			return fd_take(&dir);
+	}
 	error_errno(err, "cannot lock a folder in %s/runs", state->path);
 	unlinkat(state->runs, hidden(id).text, AT_REMOVEDIR);
 	return -1;
+}
+
+void folder_sweep(const struct state *state)
+{
+	scoped_strv struct strv names = { 0 };
+
+	if (state->runs >= 0)
+		fs_list(state->runs, ".", &names);
+	for (size_t i = 0; i < names.count; i++) {
+		const char *name = names.items[i];
+
+		if (*name != '.' || !run_id_is_valid(name + 1))
+			continue;
+
+		scoped_fd int dir = fs_open_folder(state->runs, name);
+		if (dir >= 0 && !folder_is_kept(dir))
+			unlinkat(state->runs, name, AT_REMOVEDIR);
+	}
 }
 
 int folder_publish(const struct state *state, const char *id, struct error *err)

@@ -167,6 +167,13 @@ class Kills(FaultCase):
             self.assertEqual(self.wait(run)["endReason"], "killed")
         self.assert_promises_hold()
 
+    def test_a_keeper_that_had_a_folder_and_no_socket_yet(self):
+        self.paddock("run", "--rm", "true")
+        dead, starting = (self.state / "runs" / f".run-20260101-000000-00000{n}" for n in (1, 2))
+        self.command("mkdir", dead, starting)
+        self.command("flock", starting, "paddock", "ls", "--all")
+        self.assertEqual(list((self.state / "runs").iterdir()), [starting])
+
     def test_the_client_and_the_keeper_during_the_launch(self):
         for seed in range(15 * len(SEEDS)):
             client = self.spawn("paddock", "run", *self.flags, "sh", "-c", self.load)

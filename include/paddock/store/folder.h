@@ -28,6 +28,9 @@ int folder_create(const struct state *state, int64_t wall_ms, char id[RUN_ID_SIZ
 		  struct error *err);
 int folder_publish(const struct state *state, const char *id, struct error *err);
 
+/* Removes the empty hidden folders of keepers that died before they had a socket to be found by. */
+void folder_sweep(const struct state *state);
+
 /* The folder's path before it is published. The caller owns the result. */
 char *folder_hidden_path(const struct state *state, const char *id) ALLOCATES;
 
