@@ -94,12 +94,13 @@ class Commands(ServiceCase):
         self.assertEqual(self.shell("seq 400000"), whole)
 
     def test_output_that_the_end_of_the_run_cuts_off_is_no_success(self):
+        """Just over the 192 KiB that the caller's side holds. Much more, and the command might never end."""
         self.open()
-        caller = self.spawn("paddock", "exec", "box", "head", "-c", "230000", "/dev/zero")
+        caller = self.spawn("paddock", "exec", "box", "head", "-c", "200000", "/dev/zero")
         until(lambda: self.events("box", "tool.end"), "its end")
         self.paddock("stop", "box")
         out, errors = caller.communicate()
-        self.assertEqual(caller.returncode == 0, len(out) == 230000, errors)
+        self.assertEqual(caller.returncode == 0, len(out) == 200000, errors)
 
     def test_commands_queue_up_to_a_bound_and_are_then_refused(self):
         self.open(*self.policy(limits={"commands": 2, "queue": 1}))
