@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from dashboard import DashboardCase
-from harness import BIN
+from harness import BIN, IDLE, Case
 
 FIXTURES = Path(BIN).parent / "fixtures"
 
@@ -39,3 +39,36 @@ class FormatOne(DashboardCase):
         self.assertTrue(self.objects("open", "box")[0]["rebuilt"])
         self.assertEqual(self.paddock("exec", "box", "cat", "file").stdout, "kept\n")
         self.assertEqual(self.objects("code", "box", "--lang", "python", input="echo(1)")[0]["result"], [1])
+
+
+class KeptWorkOfFormatOne(Case):
+    """A home with unapplied and applied work. It names its own paths, so it is mounted where it was made."""
+
+    def setUp(self):
+        super().setUp()
+        holder = self.spawn("unshare", "-Urm", "sh", "-ec",
+                            f"mount --bind {self.outside} /home; "
+                            f"tar --xattrs -xpzf {FIXTURES}/format-1/kept-work.tar.gz -C /home; "
+                            f"echo up; exec {IDLE}")
+        self.assertEqual(holder.stdout.readline(), "up\n")
+        self.enter = ("nsenter", "-U", "-m", "-t", holder.pid, "--preserve-credentials",
+                      "env", "-C", "/home/dev/shop", "-u", "PADDOCK_HOME", "HOME=/home/dev")
+
+    def there(self, script):
+        return self.command(*self.enter, "sh", "-ec", script).stdout
+
+    def test_a_review_is_applied(self):
+        self.there("paddock verify reviewed; paddock diff reviewed | git apply --check; "
+                   "paddock apply reviewed")
+        self.assertEqual(self.there("head -1 link; cat new/file; ls"), "one\nkept\nlink\nlist\nnew\nnote\n")
+
+    def test_a_worktree_is_run_again_and_applied_with_its_commit(self):
+        self.there("paddock rerun branched sh -c 'echo again >> loose'; paddock apply last")
+        self.assertEqual(self.there("cat more loose; git log -1 --format=%s --branches=paddock"),
+                         "more\nloose\nagain\nAdd more\n")
+
+    def test_an_apply_is_undone(self):
+        self.assertEqual(self.there("cat note; paddock apply applied --undo > /dev/null; cat note"), "b\na\n")
+
+    def test_a_policy_stays_trusted(self):
+        self.assertEqual(self.there("paddock run printenv TRUSTED"), "1\n")
