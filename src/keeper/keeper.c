@@ -88,9 +88,8 @@ static void release(struct keeper *keeper)
 	streams_close(&keeper->streams);
 	cgroup_site_close(&keeper->site);
 	fd_close(&keeper->heritage.lock);
-	/* Freeing blocks is slow, so it waits until the end has been announced. */
 	journal_close(&keeper->journal);
-	fd_close_trimmed(&keeper->outcome_reserve);
+	fd_close(&keeper->outcome_reserve);
 }
 
 int keeper_main(struct plan *plan, int launcher)

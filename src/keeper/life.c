@@ -198,6 +198,8 @@ static void finish(struct keeper *keeper)
 		}
 		if (record_save(run, keeper->dir, &err) < 0)
 			control_notice(keeper, err.text);
+		journal_close(&keeper->journal);
+		fd_close_trimmed(&keeper->outcome_reserve);
 	}
 	control_stop_listening(keeper);
 	fd_close(&keeper->dir);
