@@ -71,6 +71,11 @@ def make_stage(stage, paddock, suite):
 def become_test(stage, test, user, output):
     """A copy of this process, since starting Python afresh would take a quarter of all the time."""
     os.setsid()
+    # Whatever started the tests, nohup for one, must not change what they see.
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGTSTP:
+        signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+    os.umask(0o022)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     for stream in 1, 2:
         os.dup2(output.fileno(), stream)
