@@ -160,8 +160,8 @@ tests_bench_bench_SOURCES = \
 	tests/bench/asking.c tests/bench/bench.h tests/bench/crowd.c tests/bench/dashboard.c \
 	tests/bench/execs.c tests/bench/hook.c tests/bench/launch.c tests/bench/logs.c \
 	tests/bench/main.c tests/bench/output.c tests/bench/race.c tests/bench/relay.c \
-	tests/bench/review.c tests/bench/rules.c tests/bench/service.c tests/bench/session.c \
-	tests/bench/session.h
+	tests/bench/review.c tests/bench/rules.c tests/bench/scope.c tests/bench/service.c \
+	tests/bench/session.c tests/bench/session.h
 
 run_tests = $(PYTHON) -B $(srcdir)/tests/run.py
 npm_install = npm install --no-save --no-package-lock --no-audit --no-fund --ignore-scripts \
@@ -205,6 +205,9 @@ clean-local:
 bench: paddock$(EXEEXT) tests/bench/bench$(EXEEXT) dist
 	@tests/bench/bench $(abs_builddir)/paddock $(abs_builddir)/$(distdir).tar.gz $(BENCH)
 
+bench-vm: paddock$(EXEEXT) tests/bench/bench$(EXEEXT)
+	@VM_BENCH=$(abs_builddir)/tests/bench/bench $(srcdir)/tests/vm/run paddock vm
+
 deb: all
 	@rm -rf deb && $(MAKE) -s install DESTDIR="$(abs_builddir)/deb/root" prefix=/usr \
 		zshdir=/usr/share/zsh/vendor-completions > /dev/null
@@ -213,7 +216,7 @@ deb: all
 check-deb: deb
 	@$(srcdir)/tests/package paddock_$(VERSION)_*.deb
 
-.PHONY: bench check-agents check-deb check-fuzz check-unit check-vm deb
+.PHONY: bench bench-vm check-agents check-deb check-fuzz check-unit check-vm deb
 
 EXTRA_DIST = bootstrap include src/packaging/deb src/packaging/postinst src/packaging/postrm \
 	src/sandbox/apparmor.in tests/agents tests/e2e tests/fixtures tests/fuzz tests/package \

@@ -10,6 +10,7 @@ struct bench {
 	const char *paddock, *archive; /* absolute; the second holds its source */
 	char *self;		       /* a copy of this program, in the workspace */
 	char *home, *workspace;
+	const char *runtime; /* where the user's systemd listens, or NULL */
 };
 
 double now_ms(void);
@@ -44,6 +45,7 @@ char *bwrap_command(const struct bench *bench, const char *command);
 
 /* Each says whether all went well. */
 bool bench_launch(const struct bench *bench);
+bool bench_scope(const struct bench *bench);
 bool bench_execs(const struct bench *bench);
 bool bench_hook(const struct bench *bench);
 bool bench_relay(const struct bench *bench);

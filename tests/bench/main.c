@@ -17,6 +17,7 @@ static const struct {
 	{ "relay", bench_relay },	  { "rules", bench_rules },   { "logs", bench_logs },
 	{ "dashboard", bench_dashboard }, { "review", bench_review }, { "service", bench_service },
 	{ "output", bench_output },	  { "asking", bench_asking }, { "crowd", bench_crowd },
+	{ "scope", bench_scope },
 };
 
 static const struct {
@@ -98,7 +99,7 @@ int main(int argc, char **argv)
 
 	scoped_free char *workspace = path_join(home, "shop");
 	scoped_free char *self = path_join(workspace, "load");
-	const struct bench bench = { argv[1], argv[2], self, home, workspace };
+	const struct bench bench = { argv[1], argv[2], self, home, workspace, getenv("XDG_RUNTIME_DIR") };
 	bool done = make_setting(&bench) && measure(&bench, argv + 3, (size_t)argc - 3);
 
 	return tree_remove(AT_FDCWD, home, &err) < 0 || !done;
