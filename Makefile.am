@@ -46,8 +46,8 @@ libpaddock_a_SOURCES = \
 	src/gate/caller.c src/gate/connects.c src/gate/execs.c src/gate/filter.c \
 	src/gate/listener.c src/gate/renames.c src/gate/rules.c \
 	src/gateway/vetting.c \
-	src/git/change.c src/git/config.c src/git/options.c src/git/refs.c src/git/signing.c \
-	src/git/tree.c src/git/user.c \
+	src/git/change.c src/git/config.c src/git/index.c src/git/options.c src/git/refs.c \
+	src/git/signing.c src/git/tree.c src/git/user.c \
 	src/hostcmd/command.c src/hostcmd/edit.c src/hostcmd/gitflags.c src/hostcmd/hostcmd.c \
 	src/hostcmd/programs.c src/hostcmd/review.c src/hostcmd/signature.c src/hostcmd/warden.c \
 	src/inbox/granted.c src/inbox/granting.c src/inbox/inbox.c src/inbox/queue.c \
@@ -78,11 +78,11 @@ libpaddock_a_SOURCES = \
 	src/policy/layer.c src/policy/match.c src/policy/pattern.c src/policy/place.c \
 	src/policy/policy.c src/policy/rule.c src/policy/shell.c src/policy/subject.c \
 	src/sandbox/apparmor.c src/sandbox/command.c src/sandbox/doors.c src/sandbox/environment.c \
-	src/sandbox/gitpins.c src/sandbox/gituser.c src/sandbox/guards.c src/sandbox/helper.c \
-	src/sandbox/image.c src/sandbox/init.c src/sandbox/layout.c src/sandbox/masks.c \
-	src/sandbox/mounts.c src/sandbox/namespaces.c src/sandbox/pnpm.c src/sandbox/risks.c \
-	src/sandbox/sandbox.c src/sandbox/shares.c src/sandbox/standins.c src/sandbox/toolchains.c \
-	src/sandbox/trees.c src/sandbox/view.c \
+	src/sandbox/etc.c src/sandbox/gitpins.c src/sandbox/gituser.c src/sandbox/guards.c \
+	src/sandbox/helper.c src/sandbox/image.c src/sandbox/init.c src/sandbox/layout.c \
+	src/sandbox/masks.c src/sandbox/mounts.c src/sandbox/namespaces.c src/sandbox/pnpm.c \
+	src/sandbox/risks.c src/sandbox/sandbox.c src/sandbox/shares.c src/sandbox/standins.c \
+	src/sandbox/toolchains.c src/sandbox/trees.c src/sandbox/view.c \
 	src/screen/follow.c src/screen/project.c src/screen/reel.c \
 	src/steward/draft.c src/steward/files.c src/steward/shepherd.c src/steward/steward.c \
 	src/steward/syntax.c \

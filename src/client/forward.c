@@ -3,6 +3,7 @@
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
 #include "paddock/base/user.h"
+#include "paddock/git/tree.h"
 #include "paddock/policy/document.h"
 #include "paddock/policy/judge.h"
 
@@ -31,6 +32,21 @@ static char *working_folder(const struct strv *argv)
 	return folder;
 }
 
+/* The host gets none of our variables, so it would work on the folder's own repository. */
+static bool is_led_elsewhere(const struct strv *argv, const char *folder)
+{
+	const char *named = str_eq(argv->items[0], "git") ? user_getenv("GIT_DIR") : NULL;
+
+	if (!named)
+		return false;
+
+	scoped_free char *whole = path_absolute(folder, named);
+	scoped_free char *real = fs_resolve(whole);
+	scoped_free char *top = git_tree_top(folder);
+	scoped_free char *own = top ? git_tree_folder(top) : NULL;
+	return !own || !str_eq(own, real);
+}
+
 bool forward_applies(const struct strv *argv)
 {
 	scoped_free char *text = fs_read(AT_FDCWD, INSIDE_FORWARDS, 16 * DOCUMENT_MAX_BYTES);
@@ -43,7 +59,7 @@ bool forward_applies(const struct strv *argv)
 
 	json_get_strv(told, "folders", &folders);
 	return here && there && path_within_any(here, &folders) &&
-	       path_within_any(there, &folders) &&
+	       path_within_any(there, &folders) && !is_led_elsewhere(argv, there) &&
 	       rulebook_from_json(&forwards, told, &unreadable) == 0 &&
 	       judge_forward(&forwards, &(struct subject){ .argv = *argv });
 }

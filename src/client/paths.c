@@ -4,6 +4,7 @@
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
 #include "paddock/base/user.h"
+#include "paddock/git/index.h"
 #include "paddock/model/options.h"
 #include "paddock/sandbox/shares.h"
 
@@ -24,21 +25,6 @@ static bool is_system_folder(const char *path)
 	return false;
 }
 
-static int check_device(const char *real, struct error *err)
-{
-	static const char *const refused[] = { "/dev",	       "/dev/ptmx", "/dev/tty",
-					       "/dev/console", "/dev/mem",  "/dev/port" };
-	struct stat info;
-
-	if (!path_within(real, "/dev") || stat(real, &info) < 0 ||
-	    !(S_ISCHR(info.st_mode) || S_ISBLK(info.st_mode) || S_ISDIR(info.st_mode)))
-		return error_set(err, "it is no device in /dev; --read and --write share files");
-	if (S_ISBLK(info.st_mode) || STR_INDEX(refused, real) >= 0 ||
-	    path_within(real, "/dev/pts") || path_within(real, "/dev/shm"))
-		return error_set(err, "through it a run could reach past its walls");
-	return 0;
-}
-
 static int check_image(const char *real, struct error *err)
 {
 	if (!fs_has(real, "bin") && !fs_has(real, "usr"))
@@ -52,7 +38,7 @@ static int check_share(const char *option, const char *real, struct error *err)
 	struct stat info;
 
 	if (str_eq(option, "device") || str_eq(option, "rootfs"))
-		return (str_eq(option, "device") ? check_device : check_image)(real, err);
+		return (str_eq(option, "device") ? device_check : check_image)(real, err);
 	if (str_eq(option, "hide") || (str_eq(option, "read") && is_system_folder(real)))
 		return 0;
 	if (str_eq(option, "in") && stat(real, &info) == 0 && !S_ISDIR(info.st_mode))
@@ -94,6 +80,19 @@ static int check_links(const struct plan *plan, const char *path, const char *re
 	return 0;
 }
 
+static void note_if_tracked(struct plan *plan, const char *hidden)
+{
+	const char *below = plan->workspace ? path_below(hidden, plan->workspace) : NULL;
+
+	if (below && git_index_watches(plan->workspace, below))
+		strv_adopt(
+			&plan->notices,
+			xasprintf("git tracks %s, which the run will see as emptied and may commit "
+				  "so; \"git update-index --skip-worktree\" on each file prevents "
+				  "that",
+				  below));
+}
+
 static int add(struct plan *plan, const struct setting *setting, bool tells, struct error *err)
 {
 	const char *option = setting->key->option;
@@ -102,6 +101,8 @@ static int add(struct plan *plan, const struct setting *setting, bool tells, str
 	scoped_free char *path = make_absolute(plan, setting);
 	scoped_free char *real = realpath(path, NULL);
 
+	if (!real && strpbrk(setting->value, "*?"))
+		return error_set(err, "wildcards are not expanded; name each file, or a folder");
 	if (!real && (is_flag || is_image || (errno != ENOENT && errno != ENOTDIR)))
 		return error_set(err, "%s", strerror(errno));
 	if (!real && tells && !str_after(setting->source, PROFILE_SOURCE))
@@ -132,6 +133,8 @@ static int add(struct plan *plan, const struct setting *setting, bool tells, str
 		if (str_eq(path_base(plan->inputs.items[i]), path_base(path)))
 			return error_set(err, "two files are called %s; rename one",
 					 path_base(path));
+	if (hides)
+		note_if_tracked(plan, real);
 	return option_apply(plan, option, hides || is_image ? real : path, err);
 }
 

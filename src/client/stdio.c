@@ -11,6 +11,8 @@
 #include <unistd.h>
 
 #define RETRY_MS 100
+#define CHUNK_BYTES 65536
+#define LOAN_BYTES 4096
 
 int stdio_reopen(int fd, int access)
 {
@@ -53,16 +55,58 @@ static void pace(void *context)
 
 	if (!outlet_is_open(&input->to))
 		watch_close(&input->from);
+	if (!watch_is_open(&input->from))
+		watch_close(&input->emptied);
 	if (!watch_is_open(&input->from) && !outlet_is_behind(&input->to) && !input->to_pty)
 		outlet_close(&input->to);
-	watch_want(&input->from, outlet_is_behind(&input->to) ? 0 : EPOLLIN);
+	watch_want(&input->from, outlet_is_behind(&input->to) || input->lent ? 0 : EPOLLIN);
+	watch_want(&input->emptied, input->lent ? EPOLLOUT : 0);
+}
+
+/* Takes from stdin what the other side has read of the copy. */
+static void settle_loan(struct input *input, size_t unread)
+{
+	char spent[LOAN_BYTES];
+	ssize_t got = read(input->from.fd, spent, input->lent - MIN(unread, input->lent));
+
+	input->taken += got > 0 ? (size_t)got : 0;
+	input->lent = 0;
+}
+
+static void on_emptied(void *context)
+{
+	struct input *input = context;
+
+	settle_loan(input, 0);
+	/* What has read this much will read to the end, and should not be slowed. */
+	if (input->taken >= CHUNK_BYTES) {
+		fcntl(input->emptied.fd, F_SETPIPE_SZ, CHUNK_BYTES);
+		watch_close(&input->emptied);
+	}
+	pace(input);
+}
+
+/* Nothing can be put back into a pipe, so it is copied from, and left as it is. */
+static void lend(struct input *input)
+{
+	ssize_t copied = tee(input->from.fd, input->emptied.fd, LOAN_BYTES, SPLICE_F_NONBLOCK);
+
+	if (copied > 0)
+		input->lent = (size_t)copied;
+	else if (copied == 0 || (errno != EAGAIN && errno != EINTR))
+		watch_close(&input->from);
+	pace(input);
 }
 
 static void on_readable(void *context)
 {
 	struct input *input = context;
-	char chunk[65536];
+	char chunk[CHUNK_BYTES];
 
+	if (watch_is_open(&input->emptied)) {
+		lend(input);
+		return;
+	}
 	if (!terminal_is_ours(input->from.fd)) {
 		watch_want(&input->from, 0);
 		timer_start(&input->retry, RETRY_MS);
@@ -84,7 +128,13 @@ static void on_readable(void *context)
 void input_open(struct input *input, struct loop *loop, int to, int unread, bool to_pty)
 {
 	*input = (struct input){ .unread = unread < 0 ? -1 : fd_dup(unread), .to_pty = to_pty };
+	struct stat source;
+
 	fd_set_nonblocking(to);
+	/* A pipe of one page is writable just when it is empty. */
+	if (unread >= 0 && !to_pty && fstat(STDIN_FILENO, &source) == 0 &&
+	    S_ISFIFO(source.st_mode) && fcntl(to, F_SETPIPE_SZ, LOAN_BYTES) > 0)
+		watch_open(&input->emptied, loop, fd_dup(to), on_emptied, input);
 	timer_init(&input->retry, loop, pace, input);
 	outlet_open(&input->to, loop, to, pace, input);
 	watch_open(&input->from, loop, stdio_reopen(STDIN_FILENO, O_RDONLY), on_readable, input);
@@ -99,6 +149,9 @@ void input_close(struct input *input)
 		return;
 	if (input->unread >= 0 && ioctl(input->unread, FIONREAD, &in_pipe) == 0)
 		lseek(STDIN_FILENO, -(off_t)input->to.backlog.length - in_pipe, SEEK_CUR);
+	if (input->lent && watch_is_open(&input->from))
+		settle_loan(input, (size_t)in_pipe);
+	watch_close(&input->emptied);
 	fd_close(&input->unread);
 	timer_stop(&input->retry);
 	watch_close(&input->from);

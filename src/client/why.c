@@ -99,6 +99,8 @@ static char *describe_cure(enum cure cure, const char *path, const char *point)
 	if (cure == CURE_HOST && str_after(path_base(path), "config"))
 		return xstrdup("use \"git config\", which asks you unless only branches or remotes "
 			       "change");
+	if (cure == CURE_HOST && device_check(real, &unfit) == 0)
+		return flag_for("--device", path);
 	if (cure == CURE_WRITE)
 		return TAKE(writing);
 	if (cure == CURE_NAME)

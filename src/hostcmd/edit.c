@@ -45,6 +45,10 @@ int review_edit(struct review *review, struct error *err)
 		return error_set(err, "the new text is not one that git could read");
 	if (!is_plain(review->new_text))
 		review_flag(review, "the new text holds control characters");
+	if (strv_contains(&change.lines, "+ core.filemode = false"))
+		review_flag(review,
+			    "\"git init\" switches core.filemode off only because the config "
+			    "is pinned; git would then miss executable bits");
 	review->is_inert = change.is_inert && review->flags.count == 0;
 	if (!review->is_inert)
 		review_git_config(review, path);

@@ -81,6 +81,9 @@ static int order_pause(struct visitor *visitor, struct message *order, struct er
 		return error_set(err, "the run is being stopped");
 	if (order->type == MSG_RESUME && upkeep_before_resume(visitor->keeper, err) < 0)
 		return -1;
+	/* A program that has suspended itself waits for this. */
+	if (order->type == MSG_RESUME && visitor->keeper->run.status.state == RUN_RUNNING)
+		sandbox_signal(&visitor->keeper->sandbox, SIGCONT, false);
 	life_pause(visitor->keeper, order->type == MSG_PAUSE);
 	return DONE;
 }

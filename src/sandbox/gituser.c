@@ -7,6 +7,7 @@
 #include "paddock/git/signing.h"
 #include "paddock/git/user.h"
 #include "paddock/model/plan.h"
+#include "paddock/sandbox/shares.h"
 
 #define INSIDE_GIT INSIDE_ROOT "/git"
 #define COPY_MAX_BYTES (80 * KIB) /* with every byte escaped, it still fits in a message */
@@ -78,6 +79,31 @@ static bool names_a_file_to_copy(const struct git_setting *setting)
 		(str_eq(setting->section, "gpg") && str_eq(setting->name, "allowedsignersfile")));
 }
 
+/* Git passes over hooks that are absent, and these are often what keeps secrets out of a push. */
+static void share_hooks(struct layout *layout, const char *value)
+{
+	scoped_free char *folder = user_expand("/", value);
+	scoped_free char *real = realpath(folder, NULL);
+	enum mount_reason before = layout->reason;
+	scoped_strv struct strv links = { 0 };
+	struct error unfit;
+
+	if (!real || !fs_is_folder(real) || layout_shows(layout, real))
+		return;
+	fs_trace_links(folder, &links);
+
+	bool is_fit = share_check(real, &unfit) == 0;
+	for (size_t i = 0; i < links.count; i++)
+		is_fit &= !layout_can_write(layout, links.items[i]);
+	layout->reason = REASON_TOOLCHAIN;
+	if (is_fit)
+		layout_share_as_named(layout, folder, false);
+	else
+		strv_adopt(&layout->notices,
+			   xasprintf("git in the run goes without your hooks in %s", real));
+	layout->reason = before;
+}
+
 static void copy_config(struct copier *copier, const char *path, int depth, struct buf *out);
 
 /* The condition is kept, for git to judge inside as it would outside. */
@@ -119,6 +145,9 @@ static void copy_config(struct copier *copier, const char *path, int depth, stru
 
 		if (git_setting_is_secret(setting) || !*setting->section)
 			continue;
+		if (git_setting_is(setting, "core", "hookspath") && setting->value &&
+		    (setting->value[0] == '/' || setting->value[0] == '~'))
+			share_hooks(copier->layout, setting->value);
 		if (git_setting_is_include(setting)) {
 			copy_include(copier, setting, folder, depth, out);
 		} else if (names_a_file_to_copy(setting) && strchr("/~", setting->value[0])) {

@@ -133,6 +133,7 @@ static int start_command(struct init *init, struct error *err)
 					     err);
 	if (init->reaper.command < 0)
 		return -1;
+	init->reaper.wakes = init->terminal >= 0;
 	if (json_get_bool(init->spec, "steward"))
 		init->reaper.command = AWAIT_NOTHING;
 	return init->has_walls ? namespaces_drop_privileges(err) : 0;
@@ -158,6 +159,8 @@ static void obey(struct subreaper *reaper, struct message *order)
 	int number = (int)json_get_int(order->body, "number", 0);
 	bool is_for_all = json_get_bool(order->body, "all");
 
+	if (is_for_all && (number == SIGSTOP || number == SIGCONT))
+		reaper->wakes = init->terminal >= 0 && number == SIGCONT;
 	if (order->type == MSG_SPAWN)
 		start_steward(init, order);
 	else if (is_for_all && init->has_walls)

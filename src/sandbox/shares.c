@@ -5,6 +5,8 @@
 #include "paddock/base/user.h"
 #include "paddock/store/state.h"
 
+#include <sys/stat.h>
+
 static const char *const private_folders[] = { "/tmp", "/var/tmp", "/run", "/dev/shm" };
 static const char *const kernel_folders[] = { "/proc", "/sys", "/dev", "/paddock" };
 
@@ -82,4 +84,19 @@ int share_check(const char *path, struct error *err)
 	    check_own(path, config_path(), err) < 0)
 		return -1;
 	return check_engines(path, err);
+}
+
+int device_check(const char *real, struct error *err)
+{
+	static const char *const refused[] = { "/dev",	       "/dev/ptmx", "/dev/tty",
+					       "/dev/console", "/dev/mem",  "/dev/port" };
+	struct stat info;
+
+	if (!path_within(real, "/dev") || stat(real, &info) < 0 ||
+	    !(S_ISCHR(info.st_mode) || S_ISBLK(info.st_mode) || S_ISDIR(info.st_mode)))
+		return error_set(err, "it is no device in /dev; --read and --write share files");
+	if (S_ISBLK(info.st_mode) || STR_INDEX(refused, real) >= 0 ||
+	    path_within(real, "/dev/pts") || path_within(real, "/dev/shm"))
+		return error_set(err, "through it a run could reach past its walls");
+	return 0;
 }

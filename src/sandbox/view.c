@@ -9,6 +9,7 @@
 #include "paddock/git/config.h"
 #include "paddock/sandbox/doors.h"
 #include "paddock/sandbox/environment.h"
+#include "paddock/sandbox/etc.h"
 #include "paddock/sandbox/gitpins.h"
 #include "paddock/sandbox/gituser.h"
 #include "paddock/sandbox/image.h"
@@ -253,6 +254,7 @@ static int prepare_walled(const struct builder *builder, struct error *err)
 	if (add_tools(builder, home, err) < 0)
 		return -1;
 	doors_add(layout, plan);
+	etc_add(layout, plan);
 	masks_add(layout, &plan->hide);
 	standins_add(layout, plan, builder->kept_path);
 	if (plan->rootfs)

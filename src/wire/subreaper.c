@@ -15,11 +15,16 @@ static bool reap(struct subreaper *subreaper)
 {
 	pid_t pid;
 
-	for (int status; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;)
-		if (pid == subreaper->command) {
+	for (int status; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0;) {
+		if (pid != subreaper->command)
+			continue;
+		if (!WIFSTOPPED(status)) {
 			subreaper->status = status;
 			return true;
 		}
+		if (subreaper->wakes)
+			kill(-pid, SIGCONT);
+	}
 	return pid < 0 && subreaper->command == AWAIT_ALL;
 }
 

@@ -94,6 +94,33 @@ class Settings(GitCase):
         self.paddock("kill", run)
         self.assertFalse((self.work / ".git/config.lock").exists())
 
+    def test_what_git_init_would_spoil_is_flagged(self):
+        self.start("git init")
+        self.assertIn("executable bits", self.await_request()["flags"][0])
+
+    def test_hiding_what_git_tracks_is_warned_of_and_the_cure_works(self):
+        self.command("sh", "-ec", "mkdir keys; echo x | tee keys/a READ > ME; git add keys; git commit -qm Keys")
+        for path in "README", "keys":
+            self.assert_one_line(self.paddock("run", "--hide", path, "true"), f"git tracks {path},")
+        self.git("update-index", "--skip-worktree", "README")
+        done = self.paddock("run", "--hide=README", "--hide=READ", "--hide=ME", "git", "status", "-suno")
+        self.assertEqual((done.stdout, done.stderr), ("", ""))
+
+    def test_a_wildcard_is_not_taken_to_hide_anything(self):
+        self.assert_one_line(self.paddock("run", *self.policy(files={"hide": ["*.pem"]}), "true", status=125),
+                             "files.hide *.pem", "wildcards")
+
+    def test_ssh_takes_the_systems_included_settings(self):
+        (self.outside / "ssh_config").write_text("Include more/*.conf\nHost *\n  Port 2200\n")
+        (self.outside / "more").mkdir()
+        (self.outside / "more/a.conf").write_text("Host shop\n  User keeper\n")
+        # As root's files do inside, this one fails ssh's check of owner and mode.
+        (self.outside / "more/a.conf").chmod(0o666)
+        done = self.command("unshare", "-Urm", "sh", "-ec",
+                            f"mount --bind {self.outside} /etc/ssh; unshare -U --map-user=65534 "
+                            "--map-group=65534 paddock run ssh -G shop", env={"PADDOCK_CGROUP": "none"})
+        self.assertLessEqual({"user keeper", "port 2200"}, set(done.stdout.splitlines()))
+
     def test_other_renames_are_untouched(self):
         self.inside("git init -q /tmp/own; git -C /tmp/own config a.b c; touch config.lock; "
                     "python3 -c 'import os; os.rename(\"config.lock\", \"config\")'; test -e config")

@@ -143,6 +143,7 @@ class Why(Case):
             (self.outside / "shared", "read-only", "--read", "--write"),
             ("/usr", "read-only", "system folder", "narrower"),
             ("/var/lib", "absent", "nothing that the run was given", "--read /var/lib"),
+            ("/dev/full", "private", "the run's own", "--device /dev/full"),
             ("/tmp", "private", "goes when it ends", None),
         ]:
             with self.subTest(path=path):

@@ -74,6 +74,34 @@ class Forward(DashboardCase):
         self.inside("git push -q --no-verify origin main", *self.forwarding("git push *", "allow"))
         self.assertEqual(self.arrived(), "Start")
 
+    def test_the_users_global_hooks_run_inside(self):
+        self.hook("pre-push", "echo a secret >&2; exit 1", self.home / "hooks")
+        self.git("config", "--global", "core.hooksPath", "~/hooks")
+        self.assertIn("a secret", self.refused("git push origin main", *self.forwarding("git push *", "allow")))
+        self.assertIn("Read-only", self.refused("touch ~/hooks/pre-commit"))
+        self.assertEqual(self.arrived(), "")
+
+    def test_a_push_of_another_repository_is_not_taken_for_the_workspaces(self):
+        rules = self.forwarding("git push *", "allow")
+        self.refused("git init -q /tmp/other; GIT_DIR=/tmp/other/.git git push origin main", *rules)
+        self.assertEqual(self.arrived(), "")
+        self.inside("GIT_DIR=.git git push -q origin main", *rules)
+        self.assertEqual(self.arrived(), "Start")
+
+    def test_a_login_shell_forwards_too(self):
+        self.inside("bash -lc 'git push -q origin main'", *self.forwarding("git push *", "allow"))
+        self.assertEqual(self.arrived(), "Start")
+
+    def test_it_takes_no_more_of_a_pipe_than_it_reads(self):
+        rules = self.forwarding("git push *", "allow")
+        self.inside("seq 3 | while read n; do git push -q origin main:refs/heads/$n; done", *rules)
+        self.assertEqual(self.arrived().split(), ["Start"] * 3)
+        rules = self.policy(defaults={"host": "allow"})
+        self.assertEqual(self.inside("seq 3 | { paddock host head -c2; echo and; cat; }", *rules),
+                         "1\nand\n2\n3\n")
+        self.assertEqual(self.inside("seq 300000 | paddock host cksum", *rules),
+                         self.command("sh", "-c", "seq 300000 | cksum").stdout)
+
     def test_other_uses_run_inside_and_are_journalled_once(self):
         self.inside("echo x > README; git --no-pager stash push -q; git clone -q . /tmp/copy; cd /tmp/copy; "
                     "git push -q origin HEAD:other", *self.rules, "--no-ask")

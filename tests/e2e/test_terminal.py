@@ -19,6 +19,13 @@ class Terminals(Case):
         terminal.expect("/dev/pts/0\n2\n", "got 3", "[exit 0]")
         self.assertEqual((self.work / "before").read_text(), (self.work / "after").read_text())
 
+    def test_a_command_that_suspends_itself_goes_on(self):
+        self.assertEqual(self.wait(self.start("kill -STOP $$; exit 3", "-t"))["exitCode"], 3)
+        run = self.start(f"trap 'exit 4' CONT; kill -TSTP $$; echo up; {IDLE} & wait", "-t")
+        self.await_output(run, "up")
+        self.paddock("resume", run)
+        self.assertEqual(self.wait(run)["exitCode"], 4)
+
     def test_resizing_detaching_attaching_and_ctrl_c_all_arrive(self):
         first = self.terminal(run_of(REPORTER), 100, 30)
         first.expect("size 30 100")

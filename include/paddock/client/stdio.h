@@ -21,11 +21,13 @@ struct input {
 	struct watch from;
 	struct outlet to;
 	struct timer retry;
+	struct watch emptied; /* open while a pipe's bytes are only lent, a page at a time */
+	size_t lent, taken;
 	int unread;    /* the pipe's other end, or -1 */
 	bool to_pty;   /* so the end of input is typed, not signalled by closing */
 	bool mid_line; /* the last byte was no newline */
 };
 
-/* Takes over `to`. `unread`, borrowed, lets input_close() give back to a file what was not read. */
+/* Takes over `to`. `unread`, borrowed, lets a file or a pipe keep what was not read. */
 void input_open(struct input *input, struct loop *loop, int to, int unread, bool to_pty);
 void input_close(struct input *input);
