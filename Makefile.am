@@ -105,8 +105,8 @@ libpaddock_a_SOURCES = \
 	src/workspace/apply.c src/workspace/base.c src/workspace/changes.c \
 	src/workspace/checkout.c src/workspace/commits.c src/workspace/ledger.c \
 	src/workspace/lift.c src/workspace/node.c src/workspace/outbox.c src/workspace/patch.c \
-	src/workspace/reconcile.c src/workspace/tool.c src/workspace/walk.c \
-	src/workspace/workspace.c
+	src/workspace/reconcile.c src/workspace/stranded.c src/workspace/times.c \
+	src/workspace/tool.c src/workspace/walk.c src/workspace/workspace.c
 
 # The assembler builds these into the program, so no compiler reports the dependency.
 themes = themes/dark.json themes/high-contrast.json themes/light.json themes/mono.json

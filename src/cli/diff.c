@@ -28,12 +28,13 @@ static void on_note(void *context, const char *text)
 static void on_commit(void *context, json_object *commit)
 {
 	const struct listing *listing = context;
+	scoped_free char *remarks = commit_remarks(commit);
 
 	if (listing->as_json)
 		print_json(json_object_get(commit));
 	else
-		print_line("%scommit %.12s %s", listing->as_table ? "" : "# ",
-			   json_get_string(commit, "commit", ""),
+		print_line("%scommit %.12s %s%s", listing->as_table ? "" : "# ",
+			   json_get_string(commit, "commit", ""), remarks,
 			   json_get_string(commit, "subject", ""));
 }
 

@@ -10,6 +10,7 @@
 #include "paddock/client/stdio.h"
 #include "paddock/client/terminal.h"
 #include "paddock/logview/facts.h"
+#include "paddock/model/options.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -160,6 +161,7 @@ static int run(struct call *call, struct error *err)
 
 static int rerun(struct call *call, struct error *err)
 {
+	static const char *const limits[] = { "memory", "cpu", "pids", "disk", "timeout" };
 	const struct strv *words = &call->operands;
 	scoped_run struct run earlier = { 0 };
 	scoped_run struct run run = { 0 };
@@ -167,6 +169,14 @@ static int rerun(struct call *call, struct error *err)
 	if (client_find(&call->client, words->items[0], &earlier, err) < 0 ||
 	    plan_rerun(&run.plan, &call->client, &earlier,
 		       &(struct strv){ words->items + 1, words->count - 1 }, err) < 0)
+		return -1;
+	for (size_t i = 0; i < ARRAY_LEN(limits); i++) {
+		const char *value = call_option(call, limits[i]);
+
+		if (value && option_apply(&run.plan, limits[i], value, err) < 0)
+			return error_context(err, "--%s", limits[i]);
+	}
+	if (plan_check_mode(&run.plan, err) < 0)
 		return -1;
 	if (!call_option(call, "detach"))
 		run.plan.pty = !call_option(call, "json") && on_terminal();
@@ -181,7 +191,11 @@ const struct command command_rerun = {
 		   "folder and home.\n"
 		   "A COMMAND takes the place of the old one. Exits as run does.",
 	.options = OPTIONS({ "detach", 'd', NULL, "run in the background, and print the id" },
-			   { "json", 0, NULL, "print one result object in place of the output" }),
+			   { "json", 0, NULL, "print one result object in place of the output" },
+			   { "memory", 0, "SIZE", "in place of the old limit, as are these:" },
+			   { "cpu", 0, "CORES", "on CPU" }, { "pids", 0, "N", "on processes" },
+			   { "disk", 0, "SIZE", "on what it writes" },
+			   { "timeout", 0, "TIME", "on its time" }),
 	.least = 1,
 	.most = ANY_NUMBER,
 	.words_before_command = 1,

@@ -48,6 +48,8 @@ static int find_last(const struct client *client, const struct strv *ids, struct
 static void match_names(const struct client *client, const struct strv *ids, const char *word,
 			bool live_only, struct strv *matches, struct strv *known)
 {
+	scoped_strv struct strv origins = { 0 };
+
 	for (size_t i = 0; i < ids->count; i++) {
 		scoped_run struct run run = { 0 };
 		struct error unreadable;
@@ -59,12 +61,16 @@ static void match_names(const struct client *client, const struct strv *ids, con
 		if ((str_eq(run.plan.name, word) || (run.plan.key && str_eq(run.plan.key, word))) &&
 		    !fs_exists(client->state.runs, heir))
 			strv_push(matches, run.id);
+		if (run.plan.origin && str_eq(run.plan.name, word))
+			strv_push(&origins, run.plan.origin);
 		if (live_only)
 			continue;
 		if (!str_eq(run.plan.name, word))
 			strv_push_unique(known, run.plan.name);
 		strv_push(known, str_after(word, "run-") ? run.id : run_short_id(run.id));
 	}
+	for (size_t i = 0; i < origins.count; i++)
+		strv_remove(matches, origins.items[i]);
 }
 
 static int find_by_name(const struct client *client, const struct strv *ids, const char *word,

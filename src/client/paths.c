@@ -133,6 +133,11 @@ static int add(struct plan *plan, const struct setting *setting, bool tells, str
 		if (str_eq(path_base(plan->inputs.items[i]), path_base(path)))
 			return error_set(err, "two files are called %s; rename one",
 					 path_base(path));
+	if (str_eq(option, "write") && plan_keeps_changes(plan) && plan->workspace &&
+	    path_within(real, plan->workspace))
+		strv_adopt(&plan->notices,
+			   xasprintf("what the run writes to %s is not kept apart, as %s shares it",
+				     real, setting->source));
 	if (hides)
 		note_if_tracked(plan, real);
 	return option_apply(plan, option, hides || is_image ? real : path, err);

@@ -92,7 +92,7 @@ static int settle_workspace(struct plan *plan, struct error *err)
 		err, "go to a project's folder, name one with -C DIR, or use --mode scratch");
 }
 
-static int check_mode(const struct plan *plan, struct error *err)
+int plan_check_mode(const struct plan *plan, struct error *err)
 {
 	int64_t memory = limits_in_force(&plan->limits).memory;
 	char size[UNIT_TEXT_SIZE];
@@ -168,6 +168,14 @@ static int check_secrets(struct plan *plan, struct error *err)
 		for (size_t j = 0; j < plan->env.count; j++) {
 			const char *rest = str_after(plan->env.items[j], plan->secrets.items[i]);
 
+			if (value && plan->key && strlen(value) >= SECRET_MIN_BYTES &&
+			    strstr(plan->env.items[j], value))
+				return error_set(err,
+						 "a variable is set to a value that holds the "
+						 "secret %s, which "
+						 "would be kept for a rebuild; pass that variable "
+						 "as a secret too",
+						 plan->secrets.items[i]);
 			if (rest && *rest == '=')
 				return error_set(
 					err,
@@ -220,7 +228,7 @@ int plan_adopt(struct plan *plan, const struct layers *layers, bool is_trial, st
 		    option_apply(plan, setting->key->option, setting->value, err) < 0)
 			return -1;
 	}
-	if ((settle_workspace(plan, err) < 0 && !is_trial) || check_mode(plan, err) < 0 ||
+	if ((settle_workspace(plan, err) < 0 && !is_trial) || plan_check_mode(plan, err) < 0 ||
 	    check_network(plan, policy, err) < 0 || check_secrets(plan, err) < 0)
 		return -1;
 	for (size_t i = 0; i < policy->count; i++)
@@ -233,6 +241,9 @@ int plan_adopt(struct plan *plan, const struct layers *layers, bool is_trial, st
 		strv_free(&plan->publish);
 	note_what_cannot_hold(plan, policy);
 	keys_adopt(plan, policy);
+	if (plan->credentials && plan->net == NET_NONE)
+		strv_push(&plan->notices, "with no network the run cannot reach its API either; "
+					  "--policy strict leaves it only that");
 	json_release(&plan->profile);
 	plan->profile = json_object_get(layers->profile);
 	if (plan->profile)

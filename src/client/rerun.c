@@ -81,6 +81,10 @@ int plan_rerun(struct plan *plan, const struct client *client, const struct run 
 	str_replace(&plan->origin, run->id);
 	strv_free(&plan->inputs);
 	free(TAKE(plan->key));
+	for (size_t i = 0; i < plan->secrets.count; i++)
+		if (!user_getenv(plan->secrets.items[i]))
+			strv_adopt(&plan->notices,
+				   xasprintf("the secret %s is not set", plan->secrets.items[i]));
 	if (check_workspace(plan, err) < 0 || check_keys(plan, err) < 0 ||
 	    check_paths(plan, "files.read", &plan->read, err) < 0)
 		return -1;

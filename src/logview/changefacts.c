@@ -45,6 +45,19 @@ void change_words_free(struct change_words *words)
 	free(words->remarks);
 }
 
+char *commit_remarks(json_object *commit)
+{
+	scoped_strv struct strv files = { 0 };
+
+	if (json_get_bool(commit, "checkedOut"))
+		return xstrdup("");
+	json_get_strv(commit, "riskyFiles", &files);
+
+	scoped_free char *risky = strv_join(&files, ", ");
+	return xasprintf("[%s%s%snot in the patch; on %s] ", *risky ? "! " : "", risky,
+			 *risky ? "; " : "", json_get_string(commit, "branch", ""));
+}
+
 enum fact_weight patch_line_weight(const char *line, bool *in_hunks)
 {
 	*in_hunks = *line == '@' || (*in_hunks && *line != 'd');

@@ -8,7 +8,7 @@
 static const struct {
 	const char *what;
 	bool is_unasked;
-	const char *names[24];
+	const char *names[28];
 } risks[] = {
 	{ "run by your shell", true, { ".envrc", "mise.toml", ".mise.toml" } },
 	{ "editor tasks",
@@ -24,14 +24,16 @@ static const struct {
 	{ "package settings", true, { ".npmrc", ".pnpmfile.cjs", ".yarnrc.yml", ".cargo" } },
 	{ "git settings", false, { ".gitattributes", ".gitmodules", "HEAD" } },
 	{ "CI", false, { ".github", ".gitlab-ci.yml", ".circleci", ".ci" } },
-	{ "build script", false, { "[Mm]akefile*",   "GNUmakefile",  "*.mk",
-				   "CMakeLists.txt", "*.cmake",	     "meson.build",
-				   "configure*",     "package.json", "setup.py",
-				   "pyproject.toml", "conftest.py",  "*.pth",
-				   "tox.ini",	     "Cargo.toml",   "build.rs",
-				   "*.gradle*",	     "pom.xml",	     "[RG][ae][km]*file",
-				   "[Jj]ustfile",    "Dockerfile*",  "*compose.y*ml",
-				   "*.nix" } },
+	{ "build script", false, { "[Mm]akefile*",   "GNUmakefile",	  "*.mk",
+				   "CMakeLists.txt", "*.cmake",		  "meson.build",
+				   "configure*",     "package.json",	  "setup.py",
+				   "pyproject.toml", "conftest.py",	  "*.pth",
+				   "tox.ini",	     "Cargo.toml",	  "build.rs",
+				   "*.gradle*",	     "pom.xml",		  "[RG][ae][km]*file",
+				   "[Jj]ustfile",    "Dockerfile*",	  "*compose.y*ml",
+				   "*.nix",	     "Taskfile.y*ml",	  "noxfile.py",
+				   "*.config.[jt]s", "*.config.[cm][jt]s" } },
+	{ "agent instructions", false, { "AGENTS.md", "CLAUDE.md", "GEMINI.md" } },
 };
 
 static int find(const char *name, bool only_unasked)

@@ -127,10 +127,14 @@ static void fill_heading(const struct diffview *diff, struct sheet *sheet)
 	if (older)
 		sheet_add_line(sheet, ROLE_DIM, "%zu earlier commit%s", older,
 			       older == 1 ? "" : "s");
-	json_each(item, commits) if (item_at >= older)
-		sheet_add_line(sheet, ROLE_TEXT, "commit %.7s %s",
-			       json_get_string(item, "commit", ""),
-			       json_get_string(item, "subject", ""));
+	for (size_t i = older; i < json_count(commits); i++) {
+		json_object *commit = json_object_array_get_idx(commits, i);
+		scoped_free char *remarks = commit_remarks(commit);
+
+		sheet_add_line(sheet, *remarks ? ROLE_WAITING : ROLE_TEXT, "commit %.7s %s%s",
+			       json_get_string(commit, "commit", ""), remarks,
+			       json_get_string(commit, "subject", ""));
+	}
 	if (diff->shown && !problem && json_count(diffview_files(diff)) == 0)
 		sheet_add_line(sheet, ROLE_DIM, "No file has changed.");
 }

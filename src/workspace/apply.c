@@ -12,6 +12,7 @@
 #include "paddock/store/folder.h"
 #include "paddock/workspace/commits.h"
 #include "paddock/workspace/reconcile.h"
+#include "paddock/workspace/times.h"
 
 #define CHANGED_SINCE "you have changed it since"
 
@@ -170,10 +171,12 @@ static int carry_out(struct ledger *ledger, int changes_dir, int host, bool undo
 	    move_branches(&passage, false, outcome, err) < 0)
 		return error_advise(err, "it is half done: \"paddock apply\" finishes the apply, "
 					 "and --undo takes it back");
+	if (!undoes)
+		times_restore(json_get(ledger->last, "steps", json_type_array), host);
 	for (size_t i = 0; i < json_count(json_get(ledger->last, "steps", json_type_array)); i++) {
 		struct step step = step_at(&passage, i);
 
-		if (node_has_content(&step.from) || node_has_content(&step.to))
+		if ((node_has_content(&step.from) || node_has_content(&step.to)) && !is_idle(&step))
 			strv_push(&outcome->paths, step.path);
 	}
 	outcome->has_acted = true;
@@ -190,10 +193,18 @@ static int refuse(const struct workspace *workspace, const struct outcome *outco
 	if (outcome->ignored_conflicts == outcome->conflicts.count)
 		return error_advise(
 			err, "git ignores these files, and --no-ignored leaves all such out");
-	return error_advise(err,
-			    "name only the other paths; or merge by hand, with \"paddock diff %s | "
-			    "git apply --3way\" or from the branch that --commits brings",
-			    run_short_id(workspace->run->id));
+	if (!workspace->common)
+		return error_advise(err, "name only the other paths, or move yours aside");
+
+	scoped_json json_object *branches = commits_find(workspace);
+	return error_advise(
+		err,
+		"name only the other paths; or merge by hand, with \"git add -u; paddock "
+		"diff %s | git apply --3way\"%s",
+		run_short_id(workspace->run->id),
+		json_object_object_length(branches) > 0 ?
+			" or from the branch that --commits brings" :
+			"");
 }
 
 /* Returns 1 if there is anything to do. */

@@ -273,13 +273,21 @@ const char *change_risk(const struct change *change)
 										NULL;
 }
 
+/* By another way than an apply, such as a merge of the run's branch. */
+static bool has_arrived(const struct workspace *workspace, const struct change *change)
+{
+	struct node hosts = node_at(workspace->host, change->path);
+
+	return workspace->host >= 0 && !differs(workspace, &hosts, &change->after);
+}
+
 int64_t changes_note_pending(const struct changes *changes)
 {
 	const struct workspace *workspace = changes->workspace;
 	const char *repository = workspace->common ? workspace->common :
 						     workspace->run->plan.workspace;
 	scoped_json json_object *branches = commits_find_pending(changes);
-	int64_t count = json_object_object_length(branches);
+	int64_t count = json_object_object_length(branches) + (int64_t)changes->stranded;
 	scoped_buf struct buf text = { 0 };
 
 	buf_append(&text, repository, strlen(repository) + 1);
@@ -287,9 +295,10 @@ int64_t changes_note_pending(const struct changes *changes)
 	     change++) {
 		bool is_file = node_has_content(&change->after) || node_has_content(&change->last);
 
-		count += change->is_pending && (is_file || !change->has_changes_below);
-		if (change->is_pending && is_file && !change->is_ignored &&
-		    text.length < PENDING_MAX_BYTES)
+		if (!change->is_pending || has_arrived(workspace, change))
+			continue;
+		count += is_file || !change->has_changes_below;
+		if (is_file && !change->is_ignored && text.length < PENDING_MAX_BYTES)
 			buf_append(&text, change->path, strlen(change->path) + 1);
 	}
 	fs_replace(workspace->dir, CHANGES_PENDING, text.data, text.length, &(struct error){ 0 });

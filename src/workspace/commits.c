@@ -12,9 +12,11 @@
 #include "paddock/base/path.h"
 #include "paddock/base/units.h"
 #include "paddock/git/refs.h"
+#include "paddock/model/risk.h"
 
 #define BRANCHES_MAX 32
 #define LISTED_MAX "200"
+#define RISKY_MAX 10
 
 static char *read_head(const struct workspace *workspace, int runs_git)
 {
@@ -57,9 +59,9 @@ static void add_other(json_object *found, const char *id, const char *branch, co
 		json_set_string(found, name, commit);
 }
 
-json_object *commits_find(const struct workspace *workspace)
+/* Says whether the first that it has found is what the run had checked out. */
+static bool find(const struct workspace *workspace, json_object *found)
 {
-	json_object *found = json_object_new_object();
 	scoped_free char *place = workspace->common && !workspace->is_temporary ?
 					  workspace_runs_git(workspace) :
 					  NULL;
@@ -67,7 +69,7 @@ json_object *commits_find(const struct workspace *workspace)
 		place ? fs_open_beneath(workspace->dir, place, O_RDONLY | O_DIRECTORY) : -1;
 
 	if (runs_git < 0)
-		return found;
+		return false;
 
 	scoped_fd int common = fs_open_folder(AT_FDCWD, workspace->common);
 	scoped_fd int packs = fs_open_beneath(runs_git, "objects/pack", O_RDONLY | O_DIRECTORY);
@@ -84,7 +86,8 @@ json_object *commits_find(const struct workspace *workspace)
 	fs_list_some(packs, ".", 1, &packed, NULL);
 
 	const char *tip = branch ? json_get_string(branches, branch, "") : head;
-	if (git_is_object_id(tip) && !str_eq(tip, start))
+	bool has_moved = git_is_object_id(tip) && !str_eq(tip, start);
+	if (has_moved)
 		json_set_string(found, workspace->run->id, tip);
 	json_object_object_foreachC(branches, each)
 		if (!str_eq(json_object_get_string(each.val), start) &&
@@ -97,6 +100,14 @@ json_object *commits_find(const struct workspace *workspace)
 	scoped_free char *users_stash = git_ref_read(common, "refs/stash");
 	if (stash && is_runs_own(runs_git, stash, users_stash ? users_stash : "", packed.count > 0))
 		add_other(found, workspace->run->id, "stash", stash);
+	return has_moved;
+}
+
+json_object *commits_find(const struct workspace *workspace)
+{
+	json_object *found = json_object_new_object();
+
+	find(workspace, found);
 	return found;
 }
 
@@ -141,38 +152,82 @@ static void prepare(const struct workspace *workspace, json_object *branches, co
 	strv_push(&git->readable, workspace->path);
 }
 
-json_object *commits_list(const struct workspace *workspace, struct error *err)
+static json_object *commit_of(char *line)
 {
-	scoped_json json_object *branches = commits_find(workspace);
-	scoped_free char *now = workspace->is_temporary ?
-					git_head_commit(workspace->run->plan.workspace) :
-					NULL;
+	json_object *commit = json_object_new_object();
+
+	json_set_string(commit, "commit", strsep(&line, " "));
+	json_set(commit, "subject",
+		 json_object_new_string_len(line ? line : "", (int)strnlen(line ? line : "", 500)));
+	json_set(commit, "riskyFiles", json_object_new_array());
+	return commit;
+}
+
+/* Adds those that `listed` lacks. Each is a line that starts with a slash, and then its files. */
+static int list_branch(const struct workspace *workspace, const char *name, json_object *tip,
+		       json_object *listed, struct error *err)
+{
+	scoped_json json_object *one = json_object_new_object();
+	scoped_free char *branch = name ? xasprintf(BRANCH_FOLDER "/%s", name) : NULL;
 	scoped_tool struct tool git = { 0 };
 	scoped_buf struct buf range = { 0 };
 	scoped_buf struct buf output = { 0 };
 	scoped_strv struct strv lines = { 0 };
+	json_object *risky = NULL;
+
+	json_set(one, "tip", json_object_get(tip));
+	prepare(workspace, one,
+		"log --stdin --reverse -z --format=/%H%x20%s --name-only --no-renames "
+		"--diff-merges=first-parent --max-count=" LISTED_MAX,
+		&range, &git);
+	if (tool_run(&git, 0, &output, err) < 0)
+		return error_context(err, "cannot read the run's commits");
+	tool_split(&output, &lines);
+	for (size_t i = 0; i < lines.count; i++) {
+		char *line = lines.items[i] + (lines.items[i][0] == '\n');
+
+		if (*line != '/') {
+			if (risky && json_count(risky) < RISKY_MAX && risk_of_path(line))
+				json_object_array_add(risky, json_object_new_string(line));
+			continue;
+		}
+
+		scoped_json json_object *commit = commit_of(line + 1);
+		const char *id = json_get_string(commit, "commit", "");
+
+		risky = NULL;
+		if (json_get(listed, id, json_type_object))
+			continue;
+		json_set_string(commit, "branch", branch);
+		json_set(listed, id, json_object_get(commit));
+		risky = json_get(commit, "riskyFiles", json_type_array);
+	}
+	return 0;
+}
+
+json_object *commits_list(const struct workspace *workspace, struct error *err)
+{
+	scoped_json json_object *branches = json_object_new_object();
+	scoped_json json_object *listed = json_object_new_object();
+	bool has_own = find(workspace, branches) || workspace->is_temporary;
+	scoped_free char *now = workspace->is_temporary ?
+					git_head_commit(workspace->run->plan.workspace) :
+					NULL;
+	int in_patch = 0;
+	json_object_iter each;
 
 	json_set_string(branches, "now", now);
-	if (json_object_object_length(branches) == 0)
-		return json_object_new_array();
-	prepare(workspace, branches,
-		"log --stdin --reverse -z --format=%H%x20%s --max-count=" LISTED_MAX, &range, &git);
-	if (tool_run(&git, 0, &output, err) < 0) {
-		error_context(err, "cannot read the run's commits");
-		return NULL;
+	json_object_object_foreachC(branches, each) {
+		if (list_branch(workspace, now ? NULL : each.key, each.val, listed, err) < 0)
+			return NULL;
+		in_patch = has_own ? json_object_object_length(listed) : in_patch;
+		has_own = false;
 	}
 
 	json_object *list = json_object_new_array();
-	tool_split(&output, &lines);
-	for (size_t i = 0; i < lines.count; i++) {
-		json_object *commit = json_object_new_object();
-		char *subject = lines.items[i];
-
-		json_set_string(commit, "commit", strsep(&subject, " "));
-		json_set(commit, "subject",
-			 json_object_new_string_len(subject ? subject : "",
-						    (int)strnlen(subject ? subject : "", 500)));
-		json_object_array_add(list, commit);
+	json_object_object_foreachC(listed, each) {
+		json_set_bool(each.val, "checkedOut", in_patch-- > 0);
+		json_object_array_add(list, json_object_get(each.val));
 	}
 	return list;
 }

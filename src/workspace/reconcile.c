@@ -6,6 +6,7 @@
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
 #include "paddock/base/units.h"
+#include "paddock/workspace/times.h"
 
 #define MERGED_MAX_BYTES (16 * MIB)
 
@@ -21,6 +22,29 @@ static bool read_text(const struct node *node, struct buf *text)
 {
 	return node->type == NODE_FILE && node_read(node, text, MERGED_MAX_BYTES) == 0 &&
 	       !memchr(buf_text(text), '\0', text->length);
+}
+
+static void respell(struct buf *text, const char *from, const char *to)
+{
+	scoped_free char *changed = str_substitute(buf_text(text), from, to);
+
+	buf_truncate(text, 0);
+	buf_puts(text, changed);
+}
+
+/* Git may store with LF what the user's tree has with CRLF, which is no change of theirs. */
+static bool drop_returns(struct buf *yours, const struct buf *base, struct buf *runs)
+{
+	const char *text = buf_text(yours);
+
+	if (!strchr(text, '\n') || strchr(buf_text(base), '\r'))
+		return false;
+	for (const char *at = text; (at = strchr(at, '\n')); at++)
+		if (at == text || at[-1] != '\r')
+			return false;
+	respell(yours, "\r\n", "\n");
+	respell(runs, "\r\n", "\n");
+	return true;
 }
 
 /* Returns why it cannot be done, or NULL. */
@@ -45,7 +69,10 @@ static const char *merge(const struct change *change, const struct node *hosts, 
 	strv_split(&diff3.argv, "diff3 --merge --show-overlap --text /dev/fd/3 /dev/fd/4 /dev/fd/5",
 		   " ");
 
+	bool has_returns = drop_returns(&yours, &base, &runs);
 	int status = tool_run(&diff3, 1, merged, &(struct error){ 0 });
+	if (has_returns)
+		respell(merged, "\n", "\r\n");
 	return status == 0 ? NULL :
 	       status == 1 ? "you have changed the same lines" :
 			     "you have changed it too, and diff3 has failed or is missing";
@@ -175,8 +202,15 @@ static int take(struct reconciling *state, const struct change *change, struct e
 	}
 	if (is_merged)
 		strv_push(&state->outcome->merged, change->path);
-	return add_step(state, change->path, (struct node[]){ hosts, new, change->after },
-			is_merged ? &merged : NULL, err);
+
+	size_t at = json_count(state->steps);
+	if (add_step(state, change->path, (struct node[]){ hosts, new, change->after },
+		     is_merged ? &merged : NULL, err) < 0)
+		return -1;
+	if (json_count(state->steps) > at && new.type == NODE_FILE && !is_merged &&
+	    !node_is_like(&hosts, &new))
+		times_note(json_object_array_get_idx(state->steps, at), change);
+	return 0;
 }
 
 int reconcile(const struct changes *changes, int draft, json_object *steps, struct outcome *outcome,

@@ -8,6 +8,7 @@
 #include "paddock/base/fd.h"
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
+#include "paddock/workspace/stranded.h"
 
 #define PATH_MAX_BYTES 2000
 #define CHANGES_MAX 2000000
@@ -25,6 +26,9 @@ static bool is_left_out(struct changes *changes, const char *path)
 	const struct plan *plan = &workspace->run->plan;
 	scoped_free char *whole = path_join(plan->workspace, path);
 
+	if (str_eq(path_base(path), ".git") && !workspace->is_temporary &&
+	    !(workspace->common && str_eq(path, ".git")) && stranded_note(changes, path))
+		return true;
 	if (strlen(path) > PATH_MAX_BYTES)
 		skip(changes, path, "its path is too long");
 	else if (str_eq(path_base(path), APPLY_DRAFT))
@@ -227,6 +231,7 @@ static int walk_checkout(struct changes *changes, struct error *err)
 
 int walk_changes(struct changes *changes, struct error *err)
 {
+	stranded_note_submodules(changes);
 	if (changes->workspace->run->plan.mode != MODE_REVIEW)
 		return walk_checkout(changes, err);
 	walk_overlay(changes, "", false);

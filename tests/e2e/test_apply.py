@@ -180,6 +180,42 @@ class Both:
         self.paddock("apply", run)
         self.assertEqual(self.git("show", "--format=", "--name-status", f"paddock/{run}"), "A\tr")
 
+    def test_what_was_out_of_date_stays_so(self):
+        (self.work / "Makefile").write_text("build/out made: notes\n\tmkdir -p build; cp notes $@\n")
+        self.host("git add .; git commit -qm Make")
+        self.paddock("apply", self.change("make build/out made; touch -d 2020-01-01 build/out made; "
+                                          "echo more >> notes"))
+        for target in "build/out", "made":
+            self.command("make", "-q", target, status=1)
+
+    def test_the_advice_after_a_conflict_works(self):
+        run = self.change("sed -i 3s/line/run/ notes")
+        self.host("sed -i 3s/line/mine/ notes")
+        advice = self.paddock("apply", run, status=1).stderr
+        self.assertNotIn("--commits", advice)
+        self.host(advice.split('"')[-2], status=1)
+        self.assertRegex(self.read("notes"), "<<<.*\nmine 3\n=+\nrun 3\n")
+
+    def test_line_ends_that_git_converts_are_no_conflict(self):
+        self.host(r"git config core.autocrlf input; printf 'a\r\nb\r\n' > dos; git add .; git commit -qm Dos")
+        self.paddock("apply", self.change("sed -i s/a/A/ dos"))
+        self.assertEqual((self.work / "dos").read_bytes(), b"A\r\nb\r\n")
+
+    def test_work_that_a_merge_has_brought_is_not_unapplied(self):
+        run = self.change("echo more >> notes; git commit -qam More")
+        self.paddock("apply", "--commits", run)
+        self.paddock("rm", run, status=1)
+        self.git("merge", "-q", f"paddock/{run}")
+        self.paddock("rm", run)
+
+    def test_commits_in_another_repository_are_named_and_kept(self):
+        run = self.change("git init -q own; cd own; echo a > a; git add .; git commit -qm Own")
+        for verb in "diff", "apply":
+            self.assertIn("left out: the commits in own/.git", self.paddock(verb, run).stderr)
+        self.assert_one_line(self.paddock("rm", run, status=1), "unapplied work")
+        self.paddock("rerun", run, "git", "-C", "own", "bundle", "create", "/paddock/outbox/own", "HEAD")
+        self.assertEqual(self.show("last")["outbox"][0]["path"], "own")
+
     def test_a_private_file_stays_private(self):
         (self.work / "notes").chmod(0o600)
         self.paddock("apply", self.change("echo x >> notes; chmod u+x notes; echo x > .paddock-apply"))
@@ -192,6 +228,18 @@ class Both:
 
 
 class Review(Both, WorkspaceCase):
+    def test_commits_in_a_submodule_or_a_new_repository_are_named_and_kept(self):
+        self.make_repository(self.outside / "part")
+        self.host(f"git -c protocol.file.allow=always submodule -q add {self.outside}/part lib/part; "
+                  "git commit -qm Part")
+        (self.home / "plain").mkdir()
+        for folder, script, named in [(self.work, "cd lib/part", "the submodule lib/part"),
+                                      (self.home / "plain", "git init -q", ".git")]:
+            run = self.change(f"{script}; echo a > a; git add .; git commit -qm Own", cwd=folder)
+            self.assertIn(f"left out: the commits in {named}:", self.paddock("apply", run).stderr)
+            self.assert_one_line(self.paddock("rm", run, status=1), "unapplied work")
+        self.paddock("rm", self.change("git -C lib/part status"))
+
     def test_a_file_whose_start_nobody_holds_is_not_merged(self):
         (self.work / "loose").write_text(LINES)
         run = self.start(f"echo up; {AWAIT_GO}; echo run >> loose",

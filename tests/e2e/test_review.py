@@ -91,6 +91,26 @@ class Both:
         self.paddock("apply", run, "--undo")
         self.assertEqual(self.git("branch", "--format=%(refname:short)"), "main")
 
+    def test_commits_that_the_patch_does_not_hold_are_marked_with_their_risks(self):
+        run = self.change("git checkout -qb side; echo x > Makefile; git add .; git commit -qm Tidy; "
+                          "git checkout -q main; git commit -qm Empty --allow-empty")
+        self.assertEqual([(each["subject"], each["checkedOut"], each["branch"], each["riskyFiles"])
+                          for each in self.objects("diff", run)],
+                         [("Empty", True, f"paddock/{run}", []),
+                          ("Tidy", False, f"paddock/{run}-side", ["Makefile"])])
+        self.assertIn(f"[! Makefile; not in the patch; on paddock/{run}-side] Tidy",
+                      self.paddock("diff", "--stat", run).stdout)
+
+    def test_a_rerun_takes_new_limits_and_survives_its_folders_going(self):
+        run = self.change("cd ..; git mv src source", "--timeout", "1h", cwd=self.work / "src")
+        self.assert_one_line(self.paddock("rerun", "--timeout", "soon", run, status=125), "--timeout")
+        self.assertEqual(self.paddock("rerun", "--timeout", "2h", run, "pwd").stdout, f"{self.work}\n")
+        self.assertEqual(self.show("last")["limits"]["timeoutMs"], 7200000)
+
+    def test_sharing_a_part_of_it_for_writing_is_warned_of(self):
+        self.assert_one_line(self.paddock("run", "--mode", self.mode, "--write", "src", "true"),
+                             "not kept apart")
+
     def test_commits_that_were_packed_arrive_too(self):
         run = self.change("git commit -q --allow-empty -m Packed; git gc -q")
         self.paddock("apply", run)
@@ -251,6 +271,12 @@ class Live(WorkspaceCase):
         self.assert_one_line(self.paddock("diff", "last", status=1), "scratch")
         shutil.rmtree(self.work / ".git")
         self.assert_one_line(self.paddock("diff", self.change("true"), status=1), "no git work tree")
+
+    def test_a_rerun_takes_over_the_name_and_misses_a_secret(self):
+        self.paddock("run", "--name", "again", "--secret", "TOKEN", "true", env={"TOKEN": "dummy-token"})
+        for _ in range(2):
+            self.assert_one_line(self.paddock("rerun", "again"), "TOKEN is not set")
+        self.assertEqual(self.show("again")["id"], self.show("last")["id"])
 
     def test_a_second_run_in_one_tree_gets_a_hint(self):
         first = self.start(IDLE)

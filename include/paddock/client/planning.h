@@ -23,3 +23,6 @@ int plan_adopt(struct plan *plan, const struct layers *layers, bool is_trial, st
 
 /* Both, for a plan that has its command. Nothing is created. */
 int plan_resolve(struct plan *plan, struct error *err);
+
+/* Whether its mode goes with its walls and its limits. */
+int plan_check_mode(const struct plan *plan, struct error *err);

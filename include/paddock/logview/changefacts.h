@@ -16,6 +16,9 @@ struct change_words {
 struct change_words change_words_of(json_object *file);
 void change_words_free(struct change_words *words);
 
+/* What the files' patch does not tell of a commit, for the caller to own; often "". */
+char *commit_remarks(json_object *commit) ALLOCATES;
+
 /* Of the line that starts there. `in_hunks` starts as false for each patch. */
 enum fact_weight patch_line_weight(const char *line, bool *in_hunks);
 

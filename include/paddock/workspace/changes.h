@@ -25,6 +25,7 @@ struct changes {
 	struct change *items;		   /* in node_path_order() */
 	size_t count;
 	struct strv skipped; /* what cannot be carried over, and why */
+	size_t stranded;     /* how many of those are repositories with commits of the run's */
 	struct ledger ledger;
 };
 

@@ -12,7 +12,7 @@
 json_object *commits_find(const struct workspace *workspace);
 json_object *commits_find_pending(const struct changes *changes);
 
-/* The latest that the run has made, as {commit, subject}, oldest first; NULL if git fails. */
+/* The latest that the run has made, as `diff --json` prints them; NULL if git fails. */
 json_object *commits_list(const struct workspace *workspace, struct error *err);
 
 /* Checks their objects, and adds them to the user's. */
