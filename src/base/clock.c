@@ -60,9 +60,9 @@ static const char *parse_fraction(const char *text, int *ms)
 	return text;
 }
 
-bool time_parse(const char *text, int64_t *wall_ms)
+static bool parse_time(const char *text, bool is_local, int64_t *wall_ms)
 {
-	struct tm parts = { 0 };
+	struct tm parts = { .tm_isdst = -1 };
 	struct tm zone = { 0 };
 	int ms = 0;
 
@@ -73,11 +73,23 @@ bool time_parse(const char *text, int64_t *wall_ms)
 			text = strptime(text + 1, "%S", &parts);
 		if (text)
 			text = parse_fraction(text, &ms);
-		if (text && *text)
+		if (text && *text) {
 			text = strptime(text, "%z", &zone);
+			is_local = false;
+		}
 	}
 	if (!text || *text)
 		return false;
-	*wall_ms = ((int64_t)timegm(&parts) - zone.tm_gmtoff) * 1000 + ms;
+	*wall_ms = ((int64_t)(is_local ? mktime : timegm)(&parts) - zone.tm_gmtoff) * 1000 + ms;
 	return true;
+}
+
+bool time_parse(const char *text, int64_t *wall_ms)
+{
+	return parse_time(text, false, wall_ms);
+}
+
+bool time_parse_local(const char *text, int64_t *wall_ms)
+{
+	return parse_time(text, true, wall_ms);
 }

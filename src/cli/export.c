@@ -1,8 +1,10 @@
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
+#include "paddock/base/units.h"
 #include "paddock/cli/command.h"
 #include "paddock/client/cast.h"
 #include "paddock/client/report.h"
+#include "paddock/client/review.h"
 #include "paddock/policy/keys.h"
 
 #include <unistd.h>
@@ -69,6 +71,8 @@ static int run(struct call *call, struct error *err)
 	}
 	if (dossier_open_run(&dossier, &call->client, call->operands.items[0], err) < 0)
 		return -1;
+	if (dossier.is_ours && !dossier.run.outbox)
+		dossier.run.outbox = review_outbox(&call->client, &dossier.run, GIB);
 	return is_to_file ? write_file(path, &dossier, format, err) :
 			    write_to(stdout, &dossier, format, err);
 }

@@ -95,7 +95,7 @@ static int read_time(struct query_term *term, int64_t now_ms, struct error *err)
 {
 	int64_t age_ms;
 
-	if (time_parse(term->value, &term->at_ms))
+	if (time_parse_local(term->value, &term->at_ms))
 		return 0;
 	if (duration_parse(term->value, &age_ms, err) < 0)
 		return error_set(err,

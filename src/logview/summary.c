@@ -218,7 +218,7 @@ void summary_list_facts(const struct summary *summary, size_t most, fact_fn *tak
 		if (i != LIST_FAILED || summary->deep_failures == 0)
 			continue;
 		buf_truncate(&text, 0);
-		buf_printf(&text, "%" PRId64 " further down; /event:exec.end lists them",
+		buf_printf(&text, "%" PRId64 " further down; the filter event:exec.end lists them",
 			   summary->deep_failures);
 		take_fact(context, "also failed", FACT_HEARSAY, text.data);
 	}

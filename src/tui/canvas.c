@@ -266,6 +266,32 @@ static void draw_edge(const struct canvas *canvas, struct rect area, int row, en
 	repeat(&pen, parts[1][0] == ' ' ? ROLE_TEXT : role, parts[1]);
 }
 
+static int width_at(int y, int x)
+{
+	wchar_t characters[CCHARW_MAX + 1] = { 0 };
+	attr_t attributes;
+	short pair;
+	cchar_t cell;
+
+	if (mvin_wch(y, x, &cell) == ERR)
+		return 1;
+	getcchar(&cell, characters, &attributes, &pair, NULL);
+	return MAX(wcwidth(characters[0]), 1);
+}
+
+/* Curses would keep the outer half of a wide character that an edge cuts, and shift the row. */
+static void clear_cut(int y, int edge)
+{
+	int x = 0;
+
+	if (edge <= 0 || width_at(y, edge) == 1)
+		return;
+	while (x < edge)
+		x += width_at(y, x);
+	if (x > edge)
+		mvaddstr(y, edge - 1, "  ");
+}
+
 struct rect canvas_box(const struct canvas *canvas, struct rect area, const char *title,
 		       const char *note, enum role role)
 {
@@ -275,6 +301,11 @@ struct rect canvas_box(const struct canvas *canvas, struct rect area, const char
 	static const char *const ascii_end[] = { "+", "-", "+" };
 	struct pen pen = pen_at(canvas, (struct rect){ area.x + 1, area.y, area.width - 2, 1 }, 0);
 
+	use_style(canvas, canvas->theme.styles[ROLE_TEXT]);
+	for (int y = area.y; y < area.y + area.height; y++) {
+		clear_cut(y, area.x);
+		clear_cut(y, area.x + area.width);
+	}
 	draw_edge(canvas, area, 0, role, top, ascii_end);
 	for (int row = 1; row < area.height - 1; row++)
 		draw_edge(canvas, area, row, role, side, ascii_side);

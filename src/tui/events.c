@@ -97,7 +97,10 @@ static char *describe_place(const struct postmortem *post, bool has_selection)
 			   timeline_progress(timeline));
 	if (has_selection && timeline->count > 0)
 		buf_printf(&note, "%" PRId64 " of ", post->row + 1);
-	buf_printf(&note, "%" PRId64 "%s", timeline->count, has_selection ? "" : " rows");
+	buf_printf(&note, "%" PRId64 "%s", timeline->count,
+		   has_selection	? "" :
+		   timeline->count == 1 ? " row" :
+					  " rows");
 	return buf_take(&note);
 }
 

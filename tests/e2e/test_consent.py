@@ -84,6 +84,16 @@ class Consent(DashboardCase):
         self.allow(terminal)
         self.paddock("wait", run)
 
+    def test_wide_characters_behind_it_shift_nothing(self):
+        self.start("for n in $(seq 20); do echo 日本語日本語日本語; echo x日本語日本語日本語; done; paddock host true", "-t")
+        terminal = self.dashboard()
+        terminal.expect("x日本語")
+        self.open_card(terminal)
+
+        def is_aligned(screen):
+            return {len(line) + len(re.findall("[日本語]", line)) for line in screen.splitlines()[1:-1]} == {100}
+        terminal.await_screen(is_aligned, "rows of one width")
+
     def test_the_card_labels_the_runs_words_and_shows_flags(self):
         (self.work / "deploy.sh").touch()
         self.start("paddock host --reason 'quite safe' sh deploy.sh; true")
