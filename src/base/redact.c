@@ -1,10 +1,13 @@
 #include "paddock/base/redact.h"
 
+#include "paddock/base/text.h"
+
 #include <ctype.h>
 #include <nettle/base64.h>
 
 /* So little gives nothing away, and holding it back would make typing lag. */
 #define HARMLESS_BYTES 3
+#define CODE_MAX_BYTES 24 /* of one that sets a colour */
 
 static bool is_line_end(char byte)
 {
@@ -50,6 +53,25 @@ static void add_base64(struct redactor *redactor, const char *secret, int shift)
 	add_form(redactor, form + first, end - first);
 }
 
+static void add_ascii_json(struct redactor *redactor, const char *quoted, size_t length)
+{
+	scoped_buf struct buf form = { 0 };
+
+	for (size_t at = 0; at < length;) {
+		uint32_t character;
+
+		at += utf8_decode(quoted + at, length - at, &character);
+		if (character < 0x80 || (character & UTF8_STRAY))
+			buf_putc(&form, quoted[at - 1]);
+		else if (character <= 0xffff)
+			buf_printf(&form, "\\u%04x", character);
+		else
+			buf_printf(&form, "\\u%04x\\u%04x", 0xd7c0 + (character >> 10),
+				   0xdc00 + (character & 0x3ff));
+	}
+	add_form(redactor, buf_text(&form), form.length);
+}
+
 void redactor_add(struct redactor *redactor, const char *secret)
 {
 	static const char *const kept[] = { NULL, "-._~", "-._~/", "-._~ ", "-._~!*'()" };
@@ -59,6 +81,7 @@ void redactor_add(struct redactor *redactor, const char *secret)
 
 	add_form(redactor, secret, strlen(secret));
 	add_form(redactor, quoted + 1, length - 2);
+	add_ascii_json(redactor, quoted + 1, length - 2);
 
 	/* As part of a command that is spelled out for a shell. */
 	scoped_free char *spelled = str_substitute(secret, "'", "'\\''");
@@ -75,9 +98,24 @@ void redactor_add(struct redactor *redactor, const char *secret)
 		add_base64(redactor, secret, shift);
 }
 
+/* The length of what may stand within a form: encoders wrap their lines, and grep colours a part.
+ */
+static size_t gap_at(const char *at, const char *end)
+{
+	const char *last = at + 2;
+
+	if (*at != '\033' || (at + 1 < end && at[1] != '['))
+		return is_line_end(*at);
+	while (last < end && last - at < CODE_MAX_BYTES && *last >= '0' && *last <= ';')
+		last++;
+	if (last >= end)
+		return (size_t)(end - at);
+	return *last == 'm' || *last == 'K' ? (size_t)(last + 1 - at) : 0;
+}
+
 /*
- * Masks in `copy` what it finds in `text`. Line ends within a form are passed over, as encoders
- * wrap their lines. Returns where a form starts that the end of the text cuts short, or `length`.
+ * Masks in `copy` what it finds in `text`. Returns where a form starts that the end of the text
+ * cuts short, or `length`.
  */
 static size_t mask_form(const char *form, const char *text, size_t length, char *copy)
 {
@@ -88,13 +126,19 @@ static size_t mask_form(const char *form, const char *text, size_t length, char 
 	     start++) {
 		const char *at = start, *wanted = form;
 
-		while (*wanted && at < end && (*at == *wanted || is_line_end(*at)))
-			wanted += *at++ == *wanted;
+		for (size_t step = 1; *wanted && at < end && step > 0; at += step) {
+			step = *at == *wanted ? 1 : gap_at(at, end);
+			wanted += *at == *wanted;
+		}
 		if (at == end && *wanted && wanted - form > HARMLESS_BYTES)
 			unsettled = MIN(unsettled, (size_t)(start - text));
-		for (const char *byte = start; !*wanted && byte < at; byte++)
-			if (!is_line_end(*byte))
-				copy[byte - text] = '*';
+		if (*wanted)
+			continue;
+		for (at = start, wanted = form; *wanted; wanted++) {
+			while (*at != *wanted)
+				at += gap_at(at, end);
+			copy[at++ - text] = '*';
+		}
 	}
 	return unsettled;
 }
@@ -152,13 +196,14 @@ static void pass_on(struct redaction *stream, const struct redactor *redactor, b
 {
 	scoped_buf struct buf copy = { 0 };
 	size_t length = stream->recent.length;
-	size_t spent = length - MIN(length, 2 * redactor->longest);
+	size_t reach = 2 * redactor->longest + (size_t)4 * CODE_MAX_BYTES;
+	size_t spent = length - MIN(length, reach);
 	size_t unsettled = mask(redactor, buf_text(&stream->recent), length, &copy);
 	size_t end = is_last ? length : MAX(unsettled, MAX(stream->passed, spent));
 
 	buf_append(out, buf_text(&copy) + stream->passed, end - stream->passed);
 	/* What is held may be the end of another secret, whose start must stay in sight. */
-	spent = end - MIN(end, 2 * redactor->longest);
+	spent = end - MIN(end, reach);
 	buf_consume(&stream->recent, spent);
 	stream->passed = end - spent;
 }

@@ -57,8 +57,10 @@ static void offer_runs(const struct line *line, const struct client *client, boo
 {
 	scoped_strv struct strv ids = { 0 };
 	scoped_strv struct strv names = { 0 };
+	bool takes_keys = line->command == &command_exec || line->command == &command_code ||
+			  line->command == &command_cp;
 
-	client_list(client, !only_live, &ids);
+	client_list(client, !only_live || takes_keys, &ids);
 	for (size_t i = ids.count; i-- > 0 && ids.count - i <= RUNS_MAX;) {
 		scoped_run struct run run = { 0 };
 
@@ -103,7 +105,6 @@ static int offer_values(const struct line *line)
 		{ "format", "cast markdown tar" },
 		{ "home", "run repo" },
 		{ "lang", "python javascript" },
-
 		{ "scope", "once run always" },
 		{ "theme", "dark light high-contrast mono" },
 	};

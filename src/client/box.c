@@ -111,6 +111,8 @@ static void compare_policy(struct box *box, json_object *record)
 	if (make_plan(box, choose_wish(box, record), &plan, &err) == 0)
 		plan_fingerprint(&plan, now);
 	box->has_old_policy = !str_eq(now, json_get_string(record, "fingerprint", ""));
+	for (size_t i = 0; i < plan.inputs.count; i++)
+		box->has_old_policy |= !strv_contains(&box->run.plan.inputs, plan.inputs.items[i]);
 
 	scoped_free char *text =
 		xasprintf("the policy or options of %s have changed, and it keeps those that it "
@@ -292,10 +294,17 @@ static void await_its_end(struct box *box)
 		poll(NULL, 0, END_LOOK_MS);
 }
 
+/* With --rm nothing is left to say how it ended, so the time must. */
+static bool has_idled_away(const struct box *box)
+{
+	return box->wish && box->used_ms && box->run.plan.remove &&
+	       clock_awake_ms() - box->used_ms >= limits_for_jobs(&box->run.limits).idle_ms;
+}
+
 int box_submit(struct box *box, json_object *order, struct error *err)
 {
 	scoped_json json_object *owned = order;
-	bool is_first_use = !*box->run.id && !box->was_used;
+	bool is_first_use = !*box->run.id && !box->used_ms;
 	size_t length;
 	const char *packet = json_exact(owned, &length);
 
@@ -304,12 +313,16 @@ int box_submit(struct box *box, json_object *order, struct error *err)
 				 "that is too long (the most is %d KiB); put it in a file instead",
 				 (int)(JOB_ORDER_MAX_BYTES / KIB));
 	for (int attempt = 1;; attempt++) {
-		if (!is_live(box) &&
-		    (box->key ? open_key(box, is_first_use, err) : refuse_ended(box, err)) < 0)
+		bool is_renewed = !is_live(box) && has_idled_away(box);
+
+		if (!is_live(box) && (box->key ? open_key(box, is_first_use || is_renewed, err) :
+						 refuse_ended(box, err)) < 0)
 			return -1;
+		box->is_rebuilt |= is_renewed && box->is_new;
 
 		int socket = offer(box, packet, length, err);
-		box->was_used = true;
+		if (socket >= 0 || !box->used_ms)
+			box->used_ms = clock_awake_ms();
 		if (socket >= 0 || err->code != ESRCH || attempt == ATTEMPTS_MAX)
 			return socket;
 		await_its_end(box);

@@ -39,6 +39,16 @@ bool wish_has_options(json_object *wish)
 	       json_get_string(wish, "name", NULL);
 }
 
+/* Often they were temporary. A rebuild then gets the copies in the earlier inbox. */
+static bool lacks_an_input(const struct strv *choices)
+{
+	for (size_t i = 0; i + 1 < choices->count; i += 2)
+		if (str_eq(choices->items[i], "in") && choices->items[i + 1][0] != '~' &&
+		    access(choices->items[i + 1], F_OK) < 0)
+			return true;
+	return false;
+}
+
 static int take_options(json_object *wish, const struct plan *earlier, struct plan *plan,
 			struct error *err)
 {
@@ -49,8 +59,12 @@ static int take_options(json_object *wish, const struct plan *earlier, struct pl
 	json_get_strv(wish, "choices", &choices);
 	if (mode && plan_set(plan, "mode", mode, err) < 0)
 		return -1;
+	/* Only a wish that has been fulfilled before has a mode. */
+	bool keeps_inbox = json_get_string(wish, "mode", NULL) && earlier &&
+			   lacks_an_input(&choices);
 	for (size_t i = 0; i + 1 < choices.count; i += 2)
-		if (plan_set(plan, choices.items[i], choices.items[i + 1], err) < 0)
+		if (!(keeps_inbox && str_eq(choices.items[i], "in")) &&
+		    plan_set(plan, choices.items[i], choices.items[i + 1], err) < 0)
 			return -1;
 	str_replace(&plan->workspace,
 		    json_get_string(wish, "workspace",
@@ -88,7 +102,7 @@ int wish_resolve(json_object *wish, const char *key, const struct plan *earlier,
 
 void plan_fingerprint(const struct plan *plan, char hex[DIGEST_TEXT_SIZE])
 {
-	static const char *const incidental[] = { "name", "origin", "rm", "credentials" };
+	static const char *const incidental[] = { "name", "origin", "rm", "credentials", "in" };
 	scoped_json json_object *object = plan_to_json(plan);
 	size_t length;
 

@@ -100,15 +100,17 @@ static struct ending ending_by_order(const struct cell *cell)
 static void take_result(struct cell *cell, json_object *done)
 {
 	const char *error = json_get_string(done, "error", "it failed");
+	bool is_ok = json_get_bool(done, "ok");
 
-	if (json_get_bool(done, "ok")) {
-		conclude(cell, (struct ending){ 0 },
-			 json_object_get(json_object_object_get(done, "result")), NULL);
-	} else if (cell->ordered_end != END_EXIT) {
+	/* Code may swallow the interrupt, as os.system() does, and seem to have done its work. */
+	if (cell->ordered_end != END_EXIT) {
 		scoped_free char *why = explain_interruption(cell);
 		scoped_free char *text = xasprintf("%s\n%s", why, error);
 
-		conclude(cell, ending_by_order(cell), NULL, text);
+		conclude(cell, ending_by_order(cell), NULL, is_ok ? why : text);
+	} else if (is_ok) {
+		conclude(cell, (struct ending){ 0 },
+			 json_object_get(json_object_object_get(done, "result")), NULL);
 	} else {
 		bool lacks_memory = str_ends_in(error, "MemoryError") ||
 				    str_ends_in(error, "MemoryError\n");

@@ -39,11 +39,11 @@ static const char *read_quoted(const char *at, struct buf *word)
 }
 
 /* Returns what follows the word, or NULL if it is not plain. */
-static const char *read_word(const char *at, struct buf *word)
+static const char *read_word(const char *at, struct buf *word, const char *ends)
 {
 	if (*at == '=')
 		return NULL;
-	while (at && *at && !strchr(WORD_ENDS, *at)) {
+	while (at && *at && !strchr(ends, *at)) {
 		if (*at == '\'' || *at == '"')
 			at = read_quoted(at, word);
 		else if (is_ordinary((unsigned char)*at))
@@ -101,7 +101,7 @@ static const char *read_command(const char *at, struct shell_parts *parts)
 	while (*at && !strchr(WORD_ENDS, *at)) {
 		scoped_buf struct buf word = { 0 };
 
-		at = read_word(at, &word);
+		at = read_word(at, &word, WORD_ENDS);
 		if (!at)
 			return NULL;
 		strv_push(&words, buf_text(&word));
@@ -195,7 +195,9 @@ static const char *sketch_word(const char *at, const char *home, struct buf *glo
 		at++;
 	}
 	for (; *at && (quote || !strchr(WORD_ENDS "\n()<>", *at)); at++) {
-		if (quote ? *at == quote : *at == '\'' || *at == '"') {
+		if (quote != '\'' && at[0] == '\\' && at[1] == '\n') {
+			at++;
+		} else if (quote ? *at == quote : *at == '\'' || *at == '"') {
 			quote = (char)(quote ? 0 : *at);
 		} else if (quote != '\'' &&
 			   (*at == '`' ||
@@ -222,27 +224,59 @@ static const char *sketch_word(const char *at, const char *home, struct buf *glo
 	return says_something || !str_after(buf_text(glob), "*") ? at : NULL;
 }
 
+/* Returns what follows the lines of a here-document, or NULL if they have no end. */
+static const char *skip_document(const char *at, const char *delimiter)
+{
+	for (bool has_tabs = *delimiter == '-'; (at = strchr(at, '\n'));) {
+		at += 1 + (has_tabs ? strspn(at + 1, "\t") : 0);
+
+		const char *rest = str_after(at, delimiter + has_tabs);
+		if (rest && *rest == '\n')
+			return rest;
+	}
+	return NULL;
+}
+
+/* From just after the "<<". Only a plain one is understood, and only one to a line. */
+static const char *sketch_delimiter(const char *at, struct buf *delimiter)
+{
+	if (delimiter->length > 0 || *at == '<')
+		return NULL;
+	if (*at == '-')
+		buf_putc(delimiter, *at++);
+	at = read_word(at + strspn(at, BLANKS), delimiter, WORD_ENDS "\n>");
+	return delimiter->length > 0 ? at : NULL;
+}
+
 void shell_sketch(const char *text, const char *home, struct shell_parts *parts)
 {
 	scoped_strv struct strv globs = { 0 };
+	scoped_buf struct buf delimiter = { 0 };
 
 	for (const char *at = text; at;) {
 		scoped_buf struct buf glob = { 0 };
 
-		at += strspn(at, BLANKS);
+		while (str_after(at += strspn(at, BLANKS), "\\\n"))
+			at += 2;
 
 		const char *sign = at + strspn(at, "0123456789");
 		bool redirects = *sign == '<' || *sign == '>';
 
-		if (strchr(";&|()\n#", *at) || str_after(sign, "<<")) {
+		if (strchr(";&|()\n#", *at)) {
 			if (globs.count > 0)
 				add_part(parts, &globs);
-			at = !*at || redirects ? NULL :
-			     *at == '#'	       ? at + strcspn(at, "\n") :
-						 at + 1;
+			if (*at == '\n' && delimiter.length > 0) {
+				at = skip_document(at, delimiter.data);
+				buf_truncate(&delimiter, 0);
+			} else {
+				at = !*at ? NULL : *at == '#' ? at + strcspn(at, "\n") : at + 1;
+			}
 			continue;
 		}
-		at = sketch_word(redirects ? sign + strspn(sign, "<>&" BLANKS) : at, home, &glob);
+		at = str_after(sign, "<<") ?
+			     sketch_delimiter(sign + 2, &delimiter) :
+			     sketch_word(redirects ? sign + strspn(sign, "<>&" BLANKS) : at, home,
+					 &glob);
 		if (at && !redirects &&
 		    (globs.count > 0 ||
 		     !(strchr(buf_text(&glob), '=') || is_keyword(buf_text(&glob)))))

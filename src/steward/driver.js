@@ -17,12 +17,14 @@
   const TOO_LARGE = "the value is too large to send (over 4 MiB of JSON); send a part, or write it to a file";
 
   /** @typedef {{ line: string, resolve(value: unknown): void, reject(error: string): void }} Call */
-  /** @typedef {{ calls: Map<number, Call>, npm?: { kill(): void }, onIdle?(value?: unknown): void }} Run */
+  /** @typedef {{ calls: Map<number, Call>, npm?: { kill(): void }, onIdle?(value?: unknown): void,
+   *   isEvaluating?: boolean }} Run */
 
   const channel = new (require("net").Socket)({ fd: 3 });
   const localRequire = Module.createRequire(path.join(process.cwd(), "snippet"));
   const exit = process.exit.bind(process);
-  const installed = new Set();
+  /** The latest requirement of each package. @type {Map<string, string>} */
+  const installed = new Map();
   const cleanExits = new WeakSet();
   /** What rewritten snippets reach as `$paddock`. @type {Record<string, any>} */
   const hooks = { import: importModule };
@@ -259,7 +261,8 @@
 
   /** @param {string[]} specs @param {Run} run */
   async function install(specs, run) {
-    const wanted = specs.filter((spec) => !installed.has(spec));
+    const nameOf = (/** @type {string} */ spec) => spec.replace(/(?<=.)@.*/, "");
+    const wanted = specs.filter((spec) => installed.get(nameOf(spec)) !== spec);
     const option = wanted.find((spec) => spec.trimStart().startsWith("-"));
     if (option) throw new Error(`the requirement '${option}' is refused: it starts with '-'`);
     if (wanted.length === 0) return;
@@ -274,7 +277,7 @@
         reject(new Error(`npm could not install ${wanted.join(", ")}:\n${lastLines}`));
       });
     });
-    for (const spec of wanted) installed.add(spec);
+    for (const spec of wanted) installed.set(nameOf(spec), spec);
   }
 
   /** @param {string} name @param {unknown[]} args */
@@ -317,6 +320,9 @@
 
   const interrupt = () => finish(current, { ok: false, error: "Interrupted" });
 
+  // Nothing can cancel an await. Code that waits for anything but the host would go on after its timeout.
+  const onSigint = () => (current?.isEvaluating && current.calls.size === 0 ? exit(130) : interrupt());
+
   /** @param {{ code: string, requirements?: string[] }} order */
   async function runSnippet({ code, requirements }) {
     const run = (current = /** @type {Run} */ ({ calls: new Map() }));
@@ -327,11 +333,13 @@
         if (run !== current) return;
         channel.write(encode({ type: "installed" }));
       }
+      run.isEvaluating = true;
       outcome = { ok: true, result: (await evaluate(code)) ?? null };
     } catch (/** @type {any} */ error) {
       if (error?.code === "ERR_SCRIPT_EXECUTION_INTERRUPTED") return interrupt();
       outcome = cleanExits.has(error) ? { ok: true, result: null } : { ok: false, error: describe(error) };
     }
+    run.isEvaluating = false;
     // A turn of the loop lets an answer lead to another call, and stray rejections reach this run's logs.
     do {
       if (run.calls.size > 0) await new Promise((resolve) => (run.onIdle = resolve));
@@ -380,7 +388,7 @@
     throw error;
   };
   const report = (/** @type {any} */ error) => cleanExits.has(error) || console.error(describe(error));
-  process.on("uncaughtException", report).on("unhandledRejection", report).on("SIGINT", interrupt);
+  process.on("uncaughtException", report).on("unhandledRejection", report).on("SIGINT", onSigint);
 
   /** @type {Record<string, (message: any) => void>} */
   const handlers = { setup: setUp, run: runSnippet, return: settleCall };

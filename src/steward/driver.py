@@ -27,6 +27,7 @@ import math
 import numbers
 import os
 import queue
+import re
 import signal
 import socket
 import subprocess
@@ -197,6 +198,10 @@ def guarded_import(allowed: list[str]) -> Callable[..., types.ModuleType]:
     return guarded
 
 
+def package_of(requirement: str) -> str:
+    return re.sub(r"\s*[<>=!~;@\[].*", "", requirement).lower()
+
+
 class Driver:
     """The main thread runs the snippets. Another reads the channel, so that any thread can call the host."""
 
@@ -213,7 +218,7 @@ class Driver:
         self.snippet_ids = itertools.count(1)
         self.running = self.shielded = False
         self.functions: set[str] = set()
-        self.installed: set[str] = set()
+        self.installed: dict[str, str] = {}
         self.loop: Any = None
         # Pickle and dataclasses look a snippet's definitions up in this module.
         sys.modules["__main__"] = main = types.ModuleType("__main__")
@@ -311,7 +316,7 @@ class Driver:
         return answer.get("value")
 
     def install(self, specs: list[str]) -> None:
-        wanted = [spec for spec in specs if spec not in self.installed]
+        wanted = [spec for spec in specs if self.installed.get(package_of(spec)) != spec]
         if not wanted:
             return
         for spec in wanted:
@@ -325,7 +330,7 @@ class Driver:
         if pip.returncode != 0:
             last_lines = pip.stdout.decode(errors="replace").splitlines()[-20:]
             raise PaddockError("\n".join([f"pip could not install {', '.join(wanted)}:", *last_lines]))
-        self.installed.update(wanted)
+        self.installed.update({package_of(spec): spec for spec in wanted})
         importlib.invalidate_caches()
 
     def complete(self, coroutine: Coroutine[Any, Any, Any]) -> Any:

@@ -38,6 +38,9 @@ class Code(ServiceCase, NetworkCase):
         for language, text, reason, words, lost in [
                 ("python", "9**9**9", "timeout", "timed out after 1s", False),
                 ("python", "while True: pass", "timeout", "timed out after 1s", False),
+                ("python", "import os; os.system('sleep 60'); 'done'", "timeout", "timed out", False),
+                ("js", "for (let n = 0; n < 600; n++) await new Promise((go) => setTimeout(go, 100))",
+                 "timeout", "state is lost", True),
                 ("js", "await 1; for (const end = Date.now() + 60000; Date.now() < end;);", "timeout",
                  "state is lost", True)]:
             self.value(language, "1")
@@ -62,6 +65,18 @@ class Code(ServiceCase, NetworkCase):
         for text in "os._exit(7)", "import os, time; os.write(3, b'nonsense\\n'); time.sleep(9)":
             self.assertIn("state is lost", self.code("python", text)["error"])
         self.assertEqual(self.value("python", "2"), 2)
+
+    def test_an_earlier_version_of_a_requirement_is_installed_again(self):
+        for version in 1, 2:
+            with zipfile.ZipFile(self.work / f"pony-{version}-py3-none-any.whl", "w") as wheel:
+                wheel.writestr("pony.py", f"age = {version}")
+                for name, text in [("METADATA", f"Metadata-Version: 2.1\nName: pony\nVersion: {version}\n"),
+                                   ("WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n"), ("RECORD", "")]:
+                    wheel.writestr(f"pony-{version}.dist-info/{name}", text)
+        self.open("--env", "PIP_NO_INDEX=1", "--env", "PIP_FIND_LINKS=.")
+        for version in 1, 2, 1:
+            self.assertEqual(self.value("python", "import pony; open(pony.__file__).read()",
+                                        "--require", f"pony=={version}"), f"age = {version}")
 
     def test_a_missing_interpreter_and_misuse_are_explained(self):
         self.open("--env", "PATH=/nowhere")

@@ -215,9 +215,7 @@ class JavaScript(Driven, unittest.TestCase):
     FILES = {"local.cjs": "exports.value = 5", "local.mjs": "export default 1; export const a = 2"}
     PRINT = "console.log('é'.repeat(200_000)); console.error('end')"
     TWENTY_CALLS = "await Promise.all(Array.from({ length: 20 }, (_, n) => hang(n)))"
-    ENDLESS = ["for (;;) console.log('started')", "console.log('started'); for (;;); await 1",
-               "setTimeout(console.log, 0, 'started'); await new Promise((go) => setTimeout(go, 300_000))",
-               "await hang()"]
+    ENDLESS = ["for (;;) console.log('started')", "console.log('started'); for (;;); await 1", "await hang()"]
     USE_PACKAGE = "import { sound } from 'pony'; require('pony').sound === sound && sound"
     GUARDED = [("require('os')", NOT_ALLOWED), ("import fs from 'node:fs'", NOT_ALLOWED),
                ("import('fs/promises')", NOT_ALLOWED), ("typeof fs", "undefined"),

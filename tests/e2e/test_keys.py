@@ -107,3 +107,19 @@ class Keys(ServiceCase):
         terminal.press("y")
         self.assertEqual(waiting.wait(), 137)
         self.assertEqual(self.shell("echo on"), "on\n")
+
+
+class Rebuilds(ServiceCase):
+    def test_the_inbox_outlasts_the_file_that_it_was_copied_from(self):
+        (self.outside / "data").write_text("rows\n")
+        run = self.open("--mode", "scratch", "--idle", "1s", "--in", self.outside / "data")
+        (self.outside / "data").unlink()
+        self.assertNotIn("policyChanged", self.execute("true"))
+        self.wait(run)
+        self.assertEqual(self.shell("cat /paddock/inbox/data"), "rows\n")
+
+    def test_no_secret_is_kept_for_one(self):
+        done = self.paddock("open", "box", "--secret", "TOKEN", "--env", "URL=https://x:dummy-token@shop.test",
+                            env={"TOKEN": "dummy-token"}, status=None)
+        self.assert_one_line(done, "holds the secret TOKEN")
+        self.command("grep", "-r", "dummy-token", self.state, status=1)

@@ -27,6 +27,13 @@ class Protocol(ServiceCase):
         self.assertEqual((result["stdout"], client.process.wait()), ("last\n", 0))
         self.assertEqual(self.wait(result["run"])["endReason"], "stopped")
 
+    def test_one_that_is_removed_when_idle_is_made_anew(self):
+        client = Client(self, "--rm", "--idle", "1s")
+        client.call("exec", argv=["true"])
+        until(lambda: not self.objects("ls", "--all"), "it to go")
+        result = client.call("exec", argv=["echo", "again"])
+        self.assertEqual((result["stdout"], result["rebuilt"]), ("again\n", True))
+
     def test_broken_oversized_and_unknown_messages_get_an_error_and_it_goes_on(self):
         client = Client(self)
         ping = '{"jsonrpc": "2.0", "method": "ping", "id": '

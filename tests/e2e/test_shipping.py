@@ -39,6 +39,10 @@ class Completion(Case):
         self.assertEqual(self.candidates("exec", "shop", "ls", "--j", status=10), [])
         self.assertEqual(self.candidates("nope", ""), [])
 
+    def test_it_offers_a_key_that_has_gone_idle(self):
+        self.wait(self.paddock("open", "box", "--idle", "1s").stdout.strip())
+        self.assertEqual((self.candidates("exec", "bo"), self.candidates("stop", "bo")), (["box"], []))
+
     def test_each_shell_completes_commands_runs_and_files(self):
         run = self.start(IDLE)[-6:]
         (self.work / "some-policy.json").touch()

@@ -23,6 +23,11 @@ TEST(an_approved_text_covers_what_it_spells_out_and_no_more)
 	assert_false(covers("rm -r \"$OLD\"", "rm|-r|src"));
 	assert_false(covers("echo \"a; rm -r src\" >notes", "rm|-r|src"));
 	assert_false(covers("cat <<E\nrm -r src\nE", "rm|-r|src"));
+	assert_true(covers("rm -f a \\\n  b", "rm|-f|a|b"));
+	assert_true(covers("cat >z <<'E'\nit's\nE\nrm -f z", "rm|-f|z"));
+	assert_true(covers("tee z <<-E && rm y\n\tx\n\tE", "tee|z"));
+	assert_false(covers("cat <<E\n E\nEE\nrm -r src\nE\nls", "rm|-r|src"));
+	assert_false(covers("cat <<A <<B\nA\nrm -r src\nB", "rm|-r|src"));
 	assert_false(covers("ls", "sh|-c|false"));
 	assert_true(covers("rm 'a'", "bash|-c|source s && eval 'rm '\"'\"'a'\"'\"' </dev/null"));
 	assert_false(covers("rm -r a", "rm|-r|a|b"));

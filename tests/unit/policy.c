@@ -206,3 +206,26 @@ TEST(a_secret_is_masked_wherever_its_stream_is_cut)
 	}
 	redactor_free(&redactor);
 }
+
+TEST(a_secret_is_masked_when_coloured_or_in_ascii_json)
+{
+	static const char text[] =
+		"\033[1;31m\033[Kghp_\033[m\033[Kabc\033[1mdé😀 \"ghp_abcd\\u00e9\\ud83d\\ude00";
+	struct redactor redactor = { 0 };
+
+	redactor_add(&redactor, "ghp_abcdé😀");
+	for (size_t piece = 1; piece < sizeof(text); piece++) {
+		struct redaction stream = { 0 };
+		struct buf out = { 0 };
+
+		for (size_t at = 0; at < strlen(text); at += piece)
+			redaction_feed(&stream, &redactor, text + at, MIN(piece, strlen(text) - at),
+				       &out);
+		redaction_finish(&stream, &redactor, &out);
+		memset(out.data + 10, '*', 3);
+		memset(strchr(out.data, '"') + 1, '*', 3);
+		assert_text(buf_take(&out), "\033[1;31m\033[K****\033[m\033[K***\033[1m******* "
+					    "\"**************************");
+	}
+	redactor_free(&redactor);
+}
