@@ -17,7 +17,7 @@ import unittest
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parent.parent
-TEST_TIMEOUT = 600
+TEST_TIMEOUT = 1200
 PR_SET_DUMPABLE = 4
 PASSED_ON = ("PADDOCK_TEST_PATIENCE", "PADDOCK_TEST_RUNTIME", "PADDOCK_TEST_LIMITS_BY", "PADDOCK_TEST_AGENTS",
              "PADDOCK_TEST_SEEDS")

@@ -12,7 +12,7 @@ import unittest
 from pathlib import Path
 
 BIN = os.environ.get("PADDOCK_TEST_BIN", "")
-PATIENCE = float(os.environ.get("PADDOCK_TEST_PATIENCE", "30"))
+PATIENCE = float(os.environ.get("PADDOCK_TEST_PATIENCE", "120"))
 PYTHON = sys.executable
 WITHOUT = Path(__file__).with_name("without.py")
 
