@@ -8,6 +8,7 @@
 /* So little gives nothing away, and holding it back would make typing lag. */
 #define HARMLESS_BYTES 3
 #define CODE_MAX_BYTES 24 /* of one that sets a colour */
+#define CODES_MAX 4	  /* in a row, or a flood of them would take quadratic time */
 
 static bool is_line_end(char byte)
 {
@@ -126,8 +127,10 @@ static size_t mask_form(const char *form, const char *text, size_t length, char 
 	     start++) {
 		const char *at = start, *wanted = form;
 
-		for (size_t step = 1; *wanted && at < end && step > 0; at += step) {
+		for (size_t step = 1, codes = 0;
+		     *wanted && at < end && step > 0 && codes <= CODES_MAX; at += step) {
 			step = *at == *wanted ? 1 : gap_at(at, end);
+			codes = *at == *wanted ? 0 : codes + (step > 1);
 			wanted += *at == *wanted;
 		}
 		if (at == end && *wanted && wanted - form > HARMLESS_BYTES)
@@ -196,7 +199,7 @@ static void pass_on(struct redaction *stream, const struct redactor *redactor, b
 {
 	scoped_buf struct buf copy = { 0 };
 	size_t length = stream->recent.length;
-	size_t reach = 2 * redactor->longest + (size_t)4 * CODE_MAX_BYTES;
+	size_t reach = 2 * redactor->longest + (size_t)CODES_MAX * CODE_MAX_BYTES;
 	size_t spent = length - MIN(length, reach);
 	size_t unsettled = mask(redactor, buf_text(&stream->recent), length, &copy);
 	size_t end = is_last ? length : MAX(unsettled, MAX(stream->passed, spent));

@@ -159,28 +159,39 @@ static int run(struct call *call, struct error *err)
 	return make_plan(call, &run.plan, err) < 0 ? -1 : launch(call, &run, err);
 }
 
-static int rerun(struct call *call, struct error *err)
+static int amend_plan(const struct call *call, struct plan *plan, struct error *err)
 {
 	static const char *const limits[] = { "memory", "cpu", "pids", "disk", "timeout" };
+
+	for (size_t i = 0; i < ARRAY_LEN(limits); i++) {
+		const char *value = call_option(call, limits[i]);
+
+		if (value && option_apply(plan, limits[i], value, err) < 0)
+			return error_context(err, "--%s", limits[i]);
+	}
+	if (call_option(call, "from-top") && plan->workspace)
+		str_replace(&plan->cwd, plan->workspace);
+	if (!call_option(call, "detach"))
+		plan->pty = !call_option(call, "json") && on_terminal();
+	return plan_check_mode(plan, err);
+}
+
+static int rerun(struct call *call, struct error *err)
+{
 	const struct strv *words = &call->operands;
 	scoped_run struct run earlier = { 0 };
 	scoped_run struct run run = { 0 };
 
 	if (client_find(&call->client, words->items[0], &earlier, err) < 0 ||
 	    plan_rerun(&run.plan, &call->client, &earlier,
-		       &(struct strv){ words->items + 1, words->count - 1 }, err) < 0)
+		       &(struct strv){ words->items + 1, words->count - 1 }, err) < 0 ||
+	    amend_plan(call, &run.plan, err) < 0)
 		return -1;
-	for (size_t i = 0; i < ARRAY_LEN(limits); i++) {
-		const char *value = call_option(call, limits[i]);
 
-		if (value && option_apply(&run.plan, limits[i], value, err) < 0)
-			return error_context(err, "--%s", limits[i]);
-	}
-	if (plan_check_mode(&run.plan, err) < 0)
-		return -1;
-	if (!call_option(call, "detach"))
-		run.plan.pty = !call_option(call, "json") && on_terminal();
-	return launch(call, &run, err);
+	int status = launch(call, &run, err);
+	return status < 0 && str_after(err->text, "cannot enter /") ?
+		       error_advise(err, "--from-top starts at the top of the workspace") :
+		       status;
 }
 
 const struct command command_rerun = {
@@ -192,6 +203,7 @@ const struct command command_rerun = {
 		   "A COMMAND takes the place of the old one. Exits as run does.",
 	.options = OPTIONS({ "detach", 'd', NULL, "run in the background, and print the id" },
 			   { "json", 0, NULL, "print one result object in place of the output" },
+			   { "from-top", 0, NULL, "start at the top of the workspace" },
 			   { "memory", 0, "SIZE", "in place of the old limit, as are these:" },
 			   { "cpu", 0, "CORES", "on CPU" }, { "pids", 0, "N", "on processes" },
 			   { "disk", 0, "SIZE", "on what it writes" },

@@ -90,7 +90,9 @@ static bool is_live(const struct box *box)
 /* Borrowed: the opener's if it has options, else the one that was kept. */
 static json_object *choose_wish(const struct box *box, json_object *record)
 {
-	json_object *kept = *box->run.id ? json_get(record, "wish", json_type_object) : NULL;
+	json_object *kept = *box->run.id || key_has_idled(record) ?
+				    json_get(record, "wish", json_type_object) :
+				    NULL;
 
 	return kept && !wish_has_options(box->wish) ? kept : box->wish;
 }
@@ -215,7 +217,7 @@ static int open_key(struct box *box, bool is_explicit, struct error *err)
 	if (!is_explicit && *box->run.id &&
 	    (reason == END_STOPPED || reason == END_KILLED || reason == END_DISK))
 		return refuse_ended(box, err);
-	if (!is_explicit && !*box->run.id)
+	if (!is_explicit && !*box->run.id && !key_has_idled(record))
 		return error_set(err, "%s has ended, and is gone; \"paddock open\" makes a new one",
 				 box->key);
 
@@ -226,6 +228,7 @@ static int open_key(struct box *box, bool is_explicit, struct error *err)
 						json_get(box->wish, "choices", json_type_array));
 	if (build(box, choose_wish(box, record), err) < 0)
 		return -1;
+	box->is_rebuilt |= !is_explicit;
 	if (drops_options)
 		box->notice(NULL,
 			    "these options take the place of all that it was opened with before");
@@ -253,7 +256,8 @@ int box_find(struct box *box, const char *word, struct error *err)
 {
 	scoped_json json_object *record = key_load(&box->client->state, word);
 
-	if (record && load_latest(box, record)) {
+	if (record && (load_latest(box, record) || key_has_idled(record))) {
+		box->was_used = !*box->run.id;
 		box->key = xstrdup(word);
 		box->unchecked = is_live(box) ? TAKE(record) : NULL;
 		return 0;
@@ -294,17 +298,10 @@ static void await_its_end(struct box *box)
 		poll(NULL, 0, END_LOOK_MS);
 }
 
-/* With --rm nothing is left to say how it ended, so the time must. */
-static bool has_idled_away(const struct box *box)
-{
-	return box->wish && box->used_ms && box->run.plan.remove &&
-	       clock_awake_ms() - box->used_ms >= limits_for_jobs(&box->run.limits).idle_ms;
-}
-
 int box_submit(struct box *box, json_object *order, struct error *err)
 {
 	scoped_json json_object *owned = order;
-	bool is_first_use = !*box->run.id && !box->used_ms;
+	bool is_first_use = !*box->run.id && !box->was_used;
 	size_t length;
 	const char *packet = json_exact(owned, &length);
 
@@ -313,16 +310,12 @@ int box_submit(struct box *box, json_object *order, struct error *err)
 				 "that is too long (the most is %d KiB); put it in a file instead",
 				 (int)(JOB_ORDER_MAX_BYTES / KIB));
 	for (int attempt = 1;; attempt++) {
-		bool is_renewed = !is_live(box) && has_idled_away(box);
-
-		if (!is_live(box) && (box->key ? open_key(box, is_first_use || is_renewed, err) :
-						 refuse_ended(box, err)) < 0)
+		if (!is_live(box) &&
+		    (box->key ? open_key(box, is_first_use, err) : refuse_ended(box, err)) < 0)
 			return -1;
-		box->is_rebuilt |= is_renewed && box->is_new;
 
 		int socket = offer(box, packet, length, err);
-		if (socket >= 0 || !box->used_ms)
-			box->used_ms = clock_awake_ms();
+		box->was_used = true;
 		if (socket >= 0 || err->code != ESRCH || attempt == ATTEMPTS_MAX)
 			return socket;
 		await_its_end(box);

@@ -59,8 +59,8 @@ static void pace(void *context)
 		watch_close(&input->emptied);
 	if (!watch_is_open(&input->from) && !outlet_is_behind(&input->to) && !input->to_pty)
 		outlet_close(&input->to);
-	watch_want(&input->from, outlet_is_behind(&input->to) || input->lent ? 0 : EPOLLIN);
-	watch_want(&input->emptied, input->lent ? EPOLLOUT : 0);
+	watch_want(&input->from, outlet_is_behind(&input->to) || input->awaits_room ? 0 : EPOLLIN);
+	watch_want(&input->emptied, input->awaits_room ? EPOLLOUT : 0);
 }
 
 /* Takes from stdin what the other side has read of the copy. */
@@ -71,6 +71,7 @@ static void settle_loan(struct input *input, size_t unread)
 
 	input->taken += got > 0 ? (size_t)got : 0;
 	input->lent = 0;
+	input->awaits_room = false;
 }
 
 static void on_emptied(void *context)
@@ -91,6 +92,7 @@ static void lend(struct input *input)
 {
 	ssize_t copied = tee(input->from.fd, input->emptied.fd, LOAN_BYTES, SPLICE_F_NONBLOCK);
 
+	input->awaits_room = true;
 	if (copied > 0)
 		input->lent = (size_t)copied;
 	else if (copied == 0 || (errno != EAGAIN && errno != EINTR))

@@ -6,6 +6,7 @@
 #include "paddock/git/tree.h"
 
 #define INDEX_MAX_BYTES (256 * MIB)
+#define NAME_MAX_BYTES 0xfff
 #define FIRST_NAME_AT 74
 
 /*
@@ -15,8 +16,9 @@
 static bool is_watched_name(const char *name)
 {
 	const unsigned char *flags = (const unsigned char *)name - 2;
+	size_t stated = (size_t)flags[0] << 8 | flags[1];
 
-	return ((size_t)flags[0] << 8 | flags[1]) == strlen(name);
+	return stated <= NAME_MAX_BYTES && strnlen(name, stated + 1) == stated;
 }
 
 bool git_index_watches(const char *top, const char *path)

@@ -192,7 +192,6 @@ static int spawn(struct keeper *keeper, struct message *launch, const struct vie
 		.argv = prepare_command(keeper, launch, &steward, stdio, err),
 		.environment = &view->environment,
 		.cwd = view->cwd,
-		.spare_cwd = plan->origin ? plan->workspace : NULL,
 		.workspace = plan->mode == MODE_LIVE ? plan->workspace : NULL,
 		.file_limit = plan->mode == MODE_VIRTUAL ? 0 : plan->limits.disk,
 		.stdio = plan->pty ? NULL : stdio,

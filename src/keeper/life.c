@@ -4,6 +4,7 @@
 #include "paddock/keeper/parts.h"
 #include "paddock/sandbox/view.h"
 #include "paddock/store/folder.h"
+#include "paddock/store/keys.h"
 #include "paddock/store/record.h"
 
 #include <sys/wait.h>
@@ -187,6 +188,8 @@ static void finish(struct keeper *keeper)
 	/* First, since a workspace below /tmp is mounted on what is about to be removed. */
 	sandbox_await_findings(&keeper->sandbox, &run->risky_changes);
 	if (run->plan.remove) {
+		if (run->plan.key && run->status.end_reason == END_IDLE)
+			key_note_idle(&keeper->state, run->plan.key, run->id);
 		if (folder_remove(&keeper->state, run->id, &err) < 0)
 			control_notice(keeper, err.text);
 	} else {

@@ -228,6 +228,8 @@ static const char *sketch_word(const char *at, const char *home, struct buf *glo
 static const char *skip_document(const char *at, const char *delimiter)
 {
 	for (bool has_tabs = *delimiter == '-'; (at = strchr(at, '\n'));) {
+		if (at[-1] == '\\')
+			return NULL;
 		at += 1 + (has_tabs ? strspn(at + 1, "\t") : 0);
 
 		const char *rest = str_after(at, delimiter + has_tabs);
@@ -244,8 +246,12 @@ static const char *sketch_delimiter(const char *at, struct buf *delimiter)
 		return NULL;
 	if (*at == '-')
 		buf_putc(delimiter, *at++);
+
+	size_t start = delimiter->length;
 	at = read_word(at + strspn(at, BLANKS), delimiter, WORD_ENDS "\n>");
-	return delimiter->length > 0 ? at : NULL;
+
+	const char *word = buf_text(delimiter) + start;
+	return *word && *word != '-' && !strpbrk(word, "\t\n") ? at : NULL;
 }
 
 void shell_sketch(const char *text, const char *home, struct shell_parts *parts)
@@ -273,6 +279,10 @@ void shell_sketch(const char *text, const char *home, struct shell_parts *parts)
 			}
 			continue;
 		}
+		/* In arithmetic or a subscript, it is a shift. */
+		if (str_after(sign, "<<") && (memmem(text, (size_t)(at - text), "((", 2) ||
+					      memchr(text, '[', (size_t)(at - text))))
+			return;
 		at = str_after(sign, "<<") ?
 			     sketch_delimiter(sign + 2, &delimiter) :
 			     sketch_word(redirects ? sign + strspn(sign, "<>&" BLANKS) : at, home,

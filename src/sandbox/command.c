@@ -77,7 +77,7 @@ static int become_command(const struct message *spawn, json_object *spec, int te
 	if (take_stdio(spawn, terminal, err) < 0 ||
 	    (has_walls && namespaces_drop_privileges(err) < 0))
 		return -1;
-	if (chdir(cwd) < 0 && chdir(json_get_string(spec, "spareCwd", cwd)) < 0)
+	if (chdir(cwd) < 0)
 		return error_errno(err, "cannot enter %s in the sandbox", cwd);
 	/* A lower limit of the user's own makes this fail, and then holds in its place. */
 	if (processes)

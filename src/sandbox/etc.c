@@ -13,52 +13,71 @@
 #define TEXT_MAX_BYTES (64 * KIB)
 #define COPIES_MAX 32
 
+static const char restore_path[] = "paddock_lost=\n"
+				   "while [ -n \"$paddock_path\" ]; do\n"
+				   "\tpaddock_one=${paddock_path%%:*}\n"
+				   "\tcase :$PATH: in *:\"$paddock_one\":*) ;; *) "
+				   "paddock_lost=$paddock_lost$paddock_one: ;; esac\n"
+				   "\tpaddock_path=${paddock_path#\"$paddock_one\"}\n"
+				   "\tpaddock_path=${paddock_path#:}\n"
+				   "done\n"
+				   "PATH=$paddock_lost$PATH\n"
+				   "unset paddock_lost paddock_one paddock_path\n";
+
+struct copier {
+	struct layout *layout;
+	const struct plan *plan;
+	int copies;
+};
+
+static bool is_hidden(const struct plan *plan, const char *path)
+{
+	scoped_free char *real = plan->hide.count > 0 ? fs_resolve(path) : NULL;
+
+	return real && (path_within_any(real, &plan->hide) || path_within_any(path, &plan->hide));
+}
+
 /* Agents start login shells, in which Debian's would drop the shims and toolchains from PATH. */
 static void add_profile(struct layout *layout, const struct plan *plan)
 {
 	scoped_fd int root = fs_open_folder(AT_FDCWD, plan->rootfs ? plan->rootfs : "/");
 	scoped_free char *text = fs_read_beneath(root, &PROFILE[1], TEXT_MAX_BYTES);
 
-	if (!text || !strstr(text, "PATH="))
+	if (!text || !strstr(text, "PATH=") || is_hidden(plan, PROFILE))
 		return;
 
-	scoped_free char *wrapped =
-		xasprintf("paddock_path=$PATH\n%s\n"
-			  "[ \"$PATH\" = \"$paddock_path\" ] || PATH=$paddock_path:$PATH\n"
-			  "unset paddock_path\n",
-			  text);
+	scoped_free char *wrapped = xasprintf("paddock_path=$PATH\n%s\n%s", text, restore_path);
 	layout_add(layout, (struct mount_op){ MOUNT_COVER, PROFILE, .source = wrapped });
 }
 
-static char *copy_ssh_config(struct layout *layout, const char *path, int *copies);
+static char *copy_ssh_config(struct copier *copier, const char *path);
 
-static void copy_ssh_includes(struct layout *layout, const char *pattern, int *copies,
-			      struct buf *out)
+static void copy_ssh_includes(struct copier *copier, const char *pattern, struct buf *out)
 {
 	scoped_free char *whole = path_absolute(SSH_FOLDER, pattern);
 	glob_t found = { 0 };
 
 	glob(whole, 0, NULL, &found);
-	for (size_t i = 0; i < found.gl_pathc && *copies < COPIES_MAX; i++) {
-		scoped_free char *copy = xasprintf(INSIDE_ROOT "/ssh/%d-config", ++*copies);
-		scoped_free char *text = copy_ssh_config(layout, found.gl_pathv[i], copies);
+	for (size_t i = 0; i < found.gl_pathc && copier->copies < COPIES_MAX; i++) {
+		scoped_free char *copy = xasprintf(INSIDE_ROOT "/ssh/%d-config", ++copier->copies);
+		scoped_free char *text = copy_ssh_config(copier, found.gl_pathv[i]);
 
 		if (!text)
 			continue;
-		layout_add(layout, (struct mount_op){ MOUNT_TEXT, copy, .source = text });
+		layout_add(copier->layout, (struct mount_op){ MOUNT_TEXT, copy, .source = text });
 		buf_printf(out, "Include %s\n", copy);
 	}
 	globfree(&found);
 }
 
 /* The file's text, in which each Include names a copy; or NULL. */
-static char *copy_ssh_config(struct layout *layout, const char *path, int *copies)
+static char *copy_ssh_config(struct copier *copier, const char *path)
 {
 	scoped_free char *text = fs_read(AT_FDCWD, path, TEXT_MAX_BYTES);
 	scoped_strv struct strv lines = { 0 };
 	struct buf out = { 0 };
 
-	if (!text)
+	if (!text || is_hidden(copier->plan, path))
 		return NULL;
 	strv_split(&lines, text, "\n");
 	for (size_t i = 0; i < lines.count; i++) {
@@ -72,19 +91,19 @@ static char *copy_ssh_config(struct layout *layout, const char *path, int *copie
 			continue;
 		}
 		for (size_t j = 1; j < words.count && words.items[j][0] != '#'; j++)
-			copy_ssh_includes(layout, words.items[j], copies, &out);
+			copy_ssh_includes(copier, words.items[j], &out);
 	}
 	return buf_take(&out);
 }
 
 /* Inside, root's files belong to nobody, and ssh refuses to start if it is to include such a one.
  */
-static void add_ssh_config(struct layout *layout)
+static void add_ssh_config(struct layout *layout, const struct plan *plan)
 {
-	int copies = 0;
-	scoped_free char *text = copy_ssh_config(layout, SSH_CONFIG, &copies);
+	struct copier copier = { layout, .plan = plan };
+	scoped_free char *text = copy_ssh_config(&copier, SSH_CONFIG);
 
-	if (copies > 0)
+	if (copier.copies > 0)
 		layout_add(layout, (struct mount_op){ MOUNT_COVER, SSH_CONFIG, .source = text });
 }
 
@@ -93,5 +112,5 @@ void etc_add(struct layout *layout, const struct plan *plan)
 	layout->reason = REASON_PADDOCK;
 	add_profile(layout, plan);
 	if (geteuid() != 0 && !plan->rootfs)
-		add_ssh_config(layout);
+		add_ssh_config(layout, plan);
 }

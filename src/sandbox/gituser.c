@@ -84,6 +84,8 @@ static void share_hooks(struct layout *layout, const char *value)
 {
 	scoped_free char *folder = user_expand("/", value);
 	scoped_free char *real = realpath(folder, NULL);
+	scoped_free char *home = user_home();
+	scoped_free char *real_home = fs_resolve(home);
 	enum mount_reason before = layout->reason;
 	scoped_strv struct strv links = { 0 };
 	struct error unfit;
@@ -93,14 +95,19 @@ static void share_hooks(struct layout *layout, const char *value)
 	fs_trace_links(folder, &links);
 
 	bool is_fit = share_check(real, &unfit) == 0;
-	for (size_t i = 0; i < links.count; i++)
-		is_fit &= !layout_can_write(layout, links.items[i]);
+	for (size_t i = 0; i < links.count; i++) {
+		scoped_free char *parent = path_parent(links.items[i]);
+
+		/* Any further down could be the work of some earlier run. */
+		is_fit &= path_within(home, parent) || path_within(real_home, parent);
+	}
 	layout->reason = REASON_TOOLCHAIN;
 	if (is_fit)
 		layout_share_as_named(layout, folder, false);
 	else
-		strv_adopt(&layout->notices,
-			   xasprintf("git in the run goes without your hooks in %s", real));
+		strv_adopt(&layout->notices, xasprintf("git in the run goes without your hooks in "
+						       "%s, which leads to %s; --read shares them",
+						       folder, real));
 	layout->reason = before;
 }
 

@@ -95,7 +95,6 @@ static int pack_spec(const struct sandbox_command *command, struct error *err)
 		return message_pack(spec, err);
 	json_set_strv(spec, "environment", command->environment);
 	json_set_string(spec, "cwd", command->cwd);
-	json_set_string(spec, "spareCwd", command->spare_cwd);
 	json_set_string(spec, "workspace", command->workspace);
 	json_set_int(spec, "fileSize", command->file_limit);
 	/* The kernel counts init among the user's processes. */

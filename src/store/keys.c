@@ -72,3 +72,18 @@ void key_forget(const struct state *state, const char *key, const char *run_id)
 	if (str_eq(json_get_string(record, "run", ""), run_id))
 		unlink(path);
 }
+
+void key_note_idle(const struct state *state, const char *key, const char *run_id)
+{
+	scoped_json json_object *record = key_load(state, key);
+
+	if (!str_eq(json_get_string(record, "run", ""), run_id))
+		return;
+	json_set_bool(record, "idled", true);
+	key_save(state, key, record, &(struct error){ 0 });
+}
+
+bool key_has_idled(json_object *record)
+{
+	return json_get_bool(record, "idled");
+}

@@ -174,6 +174,7 @@ static int list_branch(const struct workspace *workspace, const char *name, json
 	scoped_buf struct buf output = { 0 };
 	scoped_strv struct strv lines = { 0 };
 	json_object *risky = NULL;
+	bool follows_commit = false;
 
 	json_set(one, "tip", json_object_get(tip));
 	prepare(workspace, one,
@@ -184,8 +185,9 @@ static int list_branch(const struct workspace *workspace, const char *name, json
 		return error_context(err, "cannot read the run's commits");
 	tool_split(&output, &lines);
 	for (size_t i = 0; i < lines.count; i++) {
-		char *line = lines.items[i] + (lines.items[i][0] == '\n');
+		char *line = lines.items[i] + (follows_commit && lines.items[i][0] == '\n');
 
+		follows_commit = *line == '/';
 		if (*line != '/') {
 			if (risky && json_count(risky) < RISKY_MAX && risk_of_path(line))
 				json_object_array_add(risky, json_object_new_string(line));

@@ -207,9 +207,11 @@ static int take(struct reconciling *state, const struct change *change, struct e
 	if (add_step(state, change->path, (struct node[]){ hosts, new, change->after },
 		     is_merged ? &merged : NULL, err) < 0)
 		return -1;
-	if (json_count(state->steps) > at && new.type == NODE_FILE && !is_merged &&
-	    !node_is_like(&hosts, &new))
-		times_note(json_object_array_get_idx(state->steps, at), change);
+	if (json_count(state->steps) > at && new.type == NODE_FILE &&
+	    (is_merged || !node_is_like(&hosts, &new)))
+		times_note(json_object_array_get_idx(state->steps, at),
+			   is_merged ? INT64_MAX : change->after.modified_ns,
+			   change->is_ignored && !is_merged && hosts.type == NODE_ABSENT);
 	return 0;
 }
 

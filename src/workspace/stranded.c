@@ -7,8 +7,19 @@
 #define LOG_MAX_BYTES (16 * MIB)
 #define FOLDERS_MAX 2000
 
+/* A line of git's log of HEAD ends in "> SECONDS ZONE<tab>WHAT". */
+static bool tells_of_new_commit(const char *line, int64_t since_s)
+{
+	const char *what = strchr(line, '\t');
+	const char *time = what ? memrchr(line, '>', (size_t)(what - line)) : NULL;
+
+	return time && strtoll(time + 1, NULL, 10) >= since_s && !str_after(what, "\tclone") &&
+	       !str_after(what, "\tcheckout") && !str_after(what, "\treset") &&
+	       !str_ends_in(what, ": Fast-forward");
+}
+
 /* A clone or a fetch brings objects too, so the log is what tells. */
-static bool holds_commits(int root, const char *folder)
+static bool holds_commits(const struct workspace *workspace, int root, const char *folder)
 {
 	scoped_free char *objects = path_join(folder, "objects");
 	scoped_free char *name = path_join(folder, "logs/HEAD");
@@ -16,7 +27,10 @@ static bool holds_commits(int root, const char *folder)
 					fs_read_beneath(root, name, LOG_MAX_BYTES) :
 					NULL;
 
-	return log && strstr(log, "\tcommit");
+	for (char *rest = log, *line; (line = strsep(&rest, "\n"));)
+		if (tells_of_new_commit(line, workspace->since_ns / 1000000 / SECOND_MS - 1))
+			return true;
+	return false;
 }
 
 static void note(struct changes *changes, const char *what, const char *name)
@@ -30,7 +44,7 @@ static void note(struct changes *changes, const char *what, const char *name)
 
 bool stranded_note(struct changes *changes, const char *path)
 {
-	bool holds = holds_commits(changes->workspace->tree, path);
+	bool holds = holds_commits(changes->workspace, changes->workspace->tree, path);
 
 	if (holds)
 		note(changes, "", path);
@@ -54,7 +68,7 @@ void stranded_note_submodules(struct changes *changes)
 
 		if (folder < 0)
 			continue;
-		if (holds_commits(git, folders.items[i]))
+		if (holds_commits(workspace, git, folders.items[i]))
 			note(changes, "the submodule ", path_below(folders.items[i], "modules"));
 		/* A submodule's name may hold slashes, and it may have submodules itself. */
 		fs_list_some(folder, ".", FOLDERS_MAX, NULL, &names);

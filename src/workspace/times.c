@@ -1,7 +1,9 @@
 #include "paddock/workspace/times.h"
 
 #include "paddock/base/fd.h"
+#include "paddock/base/mem.h"
 #include "paddock/base/path.h"
+#include "paddock/workspace/node.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -14,10 +16,10 @@ struct dated {
 	int64_t ns;
 };
 
-void times_note(json_object *step, const struct change *change)
+void times_note(json_object *step, int64_t modified_ns, bool is_exact)
 {
-	json_set_int(step, "modifiedNs", change->after.modified_ns);
-	json_set_bool(step, "isIgnored", change->is_ignored);
+	json_set_int(step, "modifiedNs", modified_ns);
+	json_set_bool(step, "keepsTime", is_exact);
 }
 
 static void set_time(int host, const char *path, int64_t ns)
@@ -51,7 +53,7 @@ void times_restore(json_object *steps, int host)
 		struct dated file = { json_get_string(step, "path", ""),
 				      json_get_int(step, "modifiedNs", 0) };
 
-		if (file.ns > 0 && json_get_bool(step, "isIgnored"))
+		if (file.ns > 0 && json_get_bool(step, "keepsTime"))
 			set_time(host, file.path, MIN(file.ns, ns));
 		else if (file.ns > 0)
 			files[count++] = file;

@@ -188,6 +188,12 @@ class Both:
         for target in "build/out", "made":
             self.command("make", "-q", target, status=1)
 
+    def test_what_was_built_from_a_file_that_is_merged_is_out_of_date(self):
+        run = self.change("sed -i 1s/line/run/ notes; printf 'made: notes\\n\\tcp notes made' > Makefile; make")
+        self.host("sed -i 20s/line/mine/ notes")
+        self.paddock("apply", run)
+        self.command("make", "-q", status=1)
+
     def test_the_advice_after_a_conflict_works(self):
         run = self.change("sed -i 3s/line/run/ notes")
         self.host("sed -i 3s/line/mine/ notes")

@@ -81,6 +81,13 @@ class Forward(DashboardCase):
         self.assertIn("Read-only", self.refused("touch ~/hooks/pre-commit"))
         self.assertEqual(self.arrived(), "")
 
+    def test_a_link_that_a_run_could_have_made_brings_no_folder_along(self):
+        (self.home / "private").mkdir()
+        (self.home / "dotfiles").mkdir()
+        self.git("config", "--global", "core.hooksPath", "~/dotfiles/hooks")
+        self.inside("ln -s ../private hooks", cwd=self.home / "dotfiles")
+        self.assertIn("without your hooks", self.refused("ls ~/private"))
+
     def test_a_push_of_another_repository_is_not_taken_for_the_workspaces(self):
         rules = self.forwarding("git push *", "allow")
         self.refused("git init -q /tmp/other; GIT_DIR=/tmp/other/.git git push origin main", *rules)
@@ -91,6 +98,7 @@ class Forward(DashboardCase):
     def test_a_login_shell_forwards_too(self):
         self.inside("bash -lc 'git push -q origin main'", *self.forwarding("git push *", "allow"))
         self.assertEqual(self.arrived(), "Start")
+        self.assertEqual(self.inside("cat /etc/profile", "--hide", "/etc/profile"), "")
 
     def test_it_takes_no_more_of_a_pipe_than_it_reads(self):
         rules = self.forwarding("git push *", "allow")

@@ -123,3 +123,10 @@ class Rebuilds(ServiceCase):
                             env={"TOKEN": "dummy-token"}, status=None)
         self.assert_one_line(done, "holds the secret TOKEN")
         self.command("grep", "-r", "dummy-token", self.state, status=1)
+
+    def test_one_that_went_when_idle_comes_back_empty_with_its_options(self):
+        self.open("--mode", "scratch", "--idle", "1s", "--rm", "--env", "KIND=pony")
+        self.shell("touch file")
+        until(lambda: not self.objects("ls", "--all"), "it to go")
+        result = self.execute("sh", "-c", "ls; echo $KIND")
+        self.assertEqual((result["stdout"], result["rebuilt"]), ("pony\n", True))

@@ -92,7 +92,8 @@ class Both:
         self.assertEqual(self.git("branch", "--format=%(refname:short)"), "main")
 
     def test_commits_that_the_patch_does_not_hold_are_marked_with_their_risks(self):
-        run = self.change("git checkout -qb side; echo x > Makefile; git add .; git commit -qm Tidy; "
+        run = self.change("git checkout -qb side; mkdir '\n'; touch '\n'/a '\n'/b Makefile; "
+                          "git add .; git commit -qm Tidy; "
                           "git checkout -q main; git commit -qm Empty --allow-empty")
         self.assertEqual([(each["subject"], each["checkedOut"], each["branch"], each["riskyFiles"])
                           for each in self.objects("diff", run)],
@@ -104,7 +105,10 @@ class Both:
     def test_a_rerun_takes_new_limits_and_survives_its_folders_going(self):
         run = self.change("cd ..; git mv src source", "--timeout", "1h", cwd=self.work / "src")
         self.assert_one_line(self.paddock("rerun", "--timeout", "soon", run, status=125), "--timeout")
-        self.assertEqual(self.paddock("rerun", "--timeout", "2h", run, "pwd").stdout, f"{self.work}\n")
+        if self.mode == "review":
+            self.assert_one_line(self.paddock("rerun", run, status=125), "cannot enter", "--from-top")
+        self.assertEqual(self.paddock("rerun", "--from-top", "--timeout", "2h", run, "pwd").stdout,
+                         f"{self.work}\n")
         self.assertEqual(self.show("last")["limits"]["timeoutMs"], 7200000)
 
     def test_sharing_a_part_of_it_for_writing_is_warned_of(self):

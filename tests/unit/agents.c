@@ -28,6 +28,9 @@ TEST(an_approved_text_covers_what_it_spells_out_and_no_more)
 	assert_true(covers("tee z <<-E && rm y\n\tx\n\tE", "tee|z"));
 	assert_false(covers("cat <<E\n E\nEE\nrm -r src\nE\nls", "rm|-r|src"));
 	assert_false(covers("cat <<A <<B\nA\nrm -r src\nB", "rm|-r|src"));
+	assert_false(covers("cat <<E\na\\\nE\nrm -r src\nE", "rm|-r|src"));
+	assert_false(covers("cat << -E\nE\nrm -r src\n-E", "rm|-r|src"));
+	assert_false(covers("((x<<E ))\necho '\nE\nrm -r src\n'", "rm|-r|src"));
 	assert_false(covers("ls", "sh|-c|false"));
 	assert_true(covers("rm 'a'", "bash|-c|source s && eval 'rm '\"'\"'a'\"'\"' </dev/null"));
 	assert_false(covers("rm -r a", "rm|-r|a|b"));

@@ -12,8 +12,7 @@ struct box {
 	json_object *wish; /* of its opener, if that gave options */
 	struct run run;
 	json_object *unchecked; /* its key's record, until the policy has been compared with that */
-	int64_t used_ms;	/* when it was last given a job; or 0 */
-	bool is_new, is_rebuilt, has_old_policy;
+	bool was_used, is_new, is_rebuilt, has_old_policy;
 };
 
 #define scoped_box SCOPED(box_free)

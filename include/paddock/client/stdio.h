@@ -23,6 +23,7 @@ struct input {
 	struct timer retry;
 	struct watch emptied; /* open while a pipe's bytes are only lent, a page at a time */
 	size_t lent, taken;
+	bool awaits_room;
 	int unread;    /* the pipe's other end, or -1 */
 	bool to_pty;   /* so the end of input is typed, not signalled by closing */
 	bool mid_line; /* the last byte was no newline */

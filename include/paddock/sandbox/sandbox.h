@@ -31,7 +31,6 @@ struct sandbox_command {
 	const struct strv *argv;
 	const struct strv *environment;
 	const char *cwd;
-	const char *spare_cwd; /* in case an earlier run has removed that; or NULL */
 	const char *workspace; /* to look for risky changes in at the end; or NULL */
 	const int *stdio;      /* three, borrowed, with -1 for no input; NULL on a pty */
 	int filter;	       /* borrowed; -1 without walls */

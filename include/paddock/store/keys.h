@@ -17,3 +17,7 @@ int key_save(const struct state *state, const char *key, json_object *record, st
 
 /* Forgets the key, if it leads to that run. */
 void key_forget(const struct state *state, const char *key, const char *run_id);
+
+/* For a sandbox that goes with its folder, which then cannot say why it ended. */
+void key_note_idle(const struct state *state, const char *key, const char *run_id);
+bool key_has_idled(json_object *record);
