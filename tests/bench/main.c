@@ -99,7 +99,8 @@ int main(int argc, char **argv)
 
 	scoped_free char *workspace = path_join(home, "shop");
 	scoped_free char *self = path_join(workspace, "load");
-	const struct bench bench = { argv[1], argv[2], self, home, workspace, getenv("XDG_RUNTIME_DIR") };
+	const struct bench bench = { argv[1], argv[2],	 self,
+				     home,    workspace, getenv("XDG_RUNTIME_DIR") };
 	bool done = make_setting(&bench) && measure(&bench, argv + 3, (size_t)argc - 3);
 
 	return tree_remove(AT_FDCWD, home, &err) < 0 || !done;

@@ -189,7 +189,8 @@ class Both:
             self.command("make", "-q", target, status=1)
 
     def test_what_was_built_from_a_file_that_is_merged_is_out_of_date(self):
-        run = self.change("sed -i 1s/line/run/ notes; printf 'made: notes\\n\\tcp notes made' > Makefile; make")
+        run = self.change("sed -i 1s/line/run/ notes; "
+                          "printf 'made: notes\\n\\tcp notes made' > Makefile; make")
         self.host("sed -i 20s/line/mine/ notes")
         self.paddock("apply", run)
         self.command("make", "-q", status=1)
@@ -203,7 +204,8 @@ class Both:
         self.assertRegex(self.read("notes"), "<<<.*\nmine 3\n=+\nrun 3\n")
 
     def test_line_ends_that_git_converts_are_no_conflict(self):
-        self.host(r"git config core.autocrlf input; printf 'a\r\nb\r\n' > dos; git add .; git commit -qm Dos")
+        self.git("config", "core.autocrlf", "input")
+        self.host(r"printf 'a\r\nb\r\n' > dos; git add .; git commit -qm Dos")
         self.paddock("apply", self.change("sed -i s/a/A/ dos"))
         self.assertEqual((self.work / "dos").read_bytes(), b"A\r\nb\r\n")
 

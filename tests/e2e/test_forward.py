@@ -77,7 +77,8 @@ class Forward(DashboardCase):
     def test_the_users_global_hooks_run_inside(self):
         self.hook("pre-push", "echo a secret >&2; exit 1", self.home / "hooks")
         self.git("config", "--global", "core.hooksPath", "~/hooks")
-        self.assertIn("a secret", self.refused("git push origin main", *self.forwarding("git push *", "allow")))
+        self.assertIn("a secret",
+                      self.refused("git push origin main", *self.forwarding("git push *", "allow")))
         self.assertIn("Read-only", self.refused("touch ~/hooks/pre-commit"))
         self.assertEqual(self.arrived(), "")
 

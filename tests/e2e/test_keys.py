@@ -119,7 +119,7 @@ class Rebuilds(ServiceCase):
         self.assertEqual(self.shell("cat /paddock/inbox/data"), "rows\n")
 
     def test_no_secret_is_kept_for_one(self):
-        done = self.paddock("open", "box", "--secret", "TOKEN", "--env", "URL=https://x:dummy-token@shop.test",
+        done = self.paddock("open", "box", "--secret", "TOKEN", "--env", "URL=https://dummy-token@a.test",
                             env={"TOKEN": "dummy-token"}, status=None)
         self.assert_one_line(done, "holds the secret TOKEN")
         self.command("grep", "-r", "dummy-token", self.state, status=1)

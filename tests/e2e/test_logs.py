@@ -60,8 +60,8 @@ class Logs(DashboardCase):
     def test_a_time_in_a_query_is_local_as_those_shown_are(self):
         self.log.write_bytes(next(iter(FORMS.values())))
         for time in "2026-12-25T21:00:01", "2026-12-25T12:00:01Z":
-            self.assertEqual(self.objects("audit", self.log, "--filter", f"since:{time}", env={"TZ": "JST-9"}),
-                             EVENTS[1:])
+            self.assertEqual(self.objects("audit", self.log, "--filter", f"since:{time}",
+                                          env={"TZ": "JST-9"}), EVENTS[1:])
 
     def test_every_form_is_browsed_from_a_file_and_from_stdin(self):
         for name, command in (("all at once", "paddock browse guard.log"),
