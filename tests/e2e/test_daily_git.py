@@ -99,7 +99,9 @@ class Settings(GitCase):
         self.assertIn("executable bits", self.await_request()["flags"][0])
 
     def test_hiding_what_git_tracks_is_warned_of_and_the_cure_works(self):
-        self.command("sh", "-ec", "mkdir keys; echo x | tee keys/a READ > ME; git add keys")
+        self.command("sh", "-ec", "mkdir keys; echo x | tee keys/a READ > ME")
+        self.git("add", "keys")
+        self.git("commit", "-qm", "Keys")
         for path in "README", "keys":
             self.assert_one_line(self.paddock("run", "--hide", path, "true"), f"git tracks {path},")
         self.git("update-index", "--skip-worktree", "README")
