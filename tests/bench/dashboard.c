@@ -39,9 +39,9 @@ static double cpu_while_idle(const char *command)
 
 static bool race_idle(const struct bench *bench)
 {
-	scoped_free char *start = xasprintf(
-		"sh\t-c\tfor n in $(seq %d); do \"$0\" run -d -T sleep 200 || exit; done\t%s",
-		IDLE_RUNS, bench->paddock);
+	scoped_free char *start = xasprintf("sh\t-c\tfor n in $(seq %d); do \"$0\" run -d -T "
+					    "--mode scratch sleep 200 || exit; done\t%s",
+					    IDLE_RUNS, bench->paddock);
 	scoped_free char *end = xasprintf("sh\t-c\t\"$0\" kill $(\"$0\" ls --json | jq -r .id)\t%s",
 					  bench->paddock);
 	bool done = use_state(bench, "idle") && time_command(start) >= 0 &&
