@@ -1,5 +1,6 @@
 #include "paddock/gate/listener.h"
 
+#include "paddock/base/clock.h"
 #include "paddock/base/proc.h"
 #include "paddock/gate/execs.h"
 #include "paddock/gate/renames.h"
@@ -15,12 +16,16 @@
  */
 #define NOTIF_SET_FLAGS SECCOMP_IOW(4, uint64_t)
 #define NOTIF_SYNC_WAKE_UP 1UL
+#define STREAK_CALLS 32
+#define STREAK_GAP_MS 4
 
 struct ear {
 	struct listener *listener;
 	struct watch watch;
 	int number;
 	bool passes_exec;
+	int streak; /* of calls that have come close together */
+	int64_t last_ms;
 	struct ear *next;
 };
 
@@ -164,6 +169,22 @@ static void close_ear(struct ear *ear)
 	free(ear);
 }
 
+/* Taking turns also draws a parallel build's jobs to one CPU, so it is kept for streaks of calls.
+ */
+static void pace_wakeups(struct ear *ear)
+{
+	int64_t now_ms = clock_awake_ms();
+	bool took_turns = ear->streak == STREAK_CALLS;
+
+	if (ear->last_ms)
+		ear->streak = now_ms - ear->last_ms > STREAK_GAP_MS ?
+				      0 :
+				      MIN(ear->streak + 1, STREAK_CALLS);
+	ear->last_ms = now_ms;
+	if (took_turns != (ear->streak == STREAK_CALLS))
+		ioctl(ear->watch.fd, NOTIF_SET_FLAGS, took_turns ? 0 : NOTIF_SYNC_WAKE_UP);
+}
+
 static void on_ready(void *context)
 {
 	struct ear *ear = context;
@@ -181,6 +202,7 @@ static void on_ready(void *context)
 	if (ioctl(state.fd, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0)
 		return;
 	ear->passes_exec = false;
+	pace_wakeups(ear);
 
 	struct held_call call = { notice.id, (pid_t)notice.pid, ear->number };
 	if ((passes && notice.data.nr == SYS_execve) || !take(listener, &notice, call))
@@ -197,7 +219,7 @@ void listener_add(struct listener *listener, int fd, bool passes_exec)
 	struct ear *ear = xcalloc(1, sizeof(*ear));
 
 	*ear = (struct ear){ listener, .number = ++listener->ear_count, .passes_exec = passes_exec,
-			     .next = listener->ears };
+			     .streak = STREAK_CALLS, .next = listener->ears };
 	listener->ears = ear;
 	ioctl(fd, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
 	watch_open(&ear->watch, listener->loop, fd, on_ready, ear);
