@@ -9,6 +9,7 @@ import socket
 import subprocess
 import tarfile
 import tempfile
+import time
 import unittest
 import zipfile
 from pathlib import Path
@@ -91,6 +92,17 @@ class Driven:
                 self.send(type="return", id=message["id"], error="out of stock")
         return message
 
+    def interrupt(self):
+        """Python misses a signal that comes just as it starts to wait. A keeper would replace it then."""
+        for _ in range(int(PATIENCE / 5)):
+            self.process.send_signal(signal.SIGINT)
+            deadline = time.monotonic() + 5
+            while b'"done"' not in self.unread and (left := deadline - time.monotonic()) > 0:
+                if select.select([self.channel, self.process.stdout], [], [], left)[0]:
+                    self.pump()
+            if b'"done"' in self.unread:
+                return
+
     def check(self, code, expected, **fields):
         self.begin(code, **fields)
         done = self.finish()
@@ -127,7 +139,7 @@ class Driven:
             self.begin(code)
             while b"started" not in self.logs and not self.unread:
                 self.pump()
-            self.process.send_signal(signal.SIGINT)
+            self.interrupt()
             self.assertIn("Interrupt", self.finish()["error"], code)
             for call in self.heard:
                 self.send(type="return", id=call["id"], value="late")
