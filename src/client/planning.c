@@ -160,8 +160,18 @@ static void note_what_cannot_hold(struct plan *plan, const struct policy *policy
 					  "on net do not apply");
 }
 
+void plan_note_unset_secrets(struct plan *plan)
+{
+	for (size_t i = 0; i < plan->secrets.count; i++)
+		if (!user_getenv(plan->secrets.items[i]))
+			strv_adopt(&plan->notices,
+				   xasprintf("the secret %s is not set", plan->secrets.items[i]));
+}
+
 static int check_secrets(struct plan *plan, struct error *err)
 {
+	if (strv_contains(&plan->choices, "secret"))
+		plan_note_unset_secrets(plan);
 	for (size_t i = 0; i < plan->secrets.count; i++) {
 		const char *value = user_getenv(plan->secrets.items[i]);
 
@@ -183,9 +193,6 @@ static int check_secrets(struct plan *plan, struct error *err)
 					"record would keep; set it in your environment instead",
 					plan->secrets.items[i]);
 		}
-		if (!value && strv_contains(&plan->choices, "secret"))
-			strv_adopt(&plan->notices,
-				   xasprintf("the secret %s is not set", plan->secrets.items[i]));
 		if (value && strlen(value) < SECRET_MIN_BYTES)
 			return error_set(err,
 					 "the secret %s has under %d bytes, too few to mask; pass "

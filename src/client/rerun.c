@@ -5,6 +5,7 @@
 #include "paddock/base/path.h"
 #include "paddock/base/user.h"
 #include "paddock/client/paths.h"
+#include "paddock/client/planning.h"
 #include "paddock/client/review.h"
 #include "paddock/model/credential.h"
 #include "paddock/sandbox/shares.h"
@@ -81,10 +82,7 @@ int plan_rerun(struct plan *plan, const struct client *client, const struct run 
 	str_replace(&plan->origin, run->id);
 	strv_free(&plan->inputs);
 	free(TAKE(plan->key));
-	for (size_t i = 0; i < plan->secrets.count; i++)
-		if (!user_getenv(plan->secrets.items[i]))
-			strv_adopt(&plan->notices,
-				   xasprintf("the secret %s is not set", plan->secrets.items[i]));
+	plan_note_unset_secrets(plan);
 	if (check_workspace(plan, err) < 0 || check_keys(plan, err) < 0 ||
 	    check_paths(plan, "files.read", &plan->read, err) < 0)
 		return -1;

@@ -26,3 +26,6 @@ int plan_resolve(struct plan *plan, struct error *err);
 
 /* Whether its mode goes with its walls and its limits. */
 int plan_check_mode(const struct plan *plan, struct error *err);
+
+/* Adds a notice for each secret that this environment lacks. */
+void plan_note_unset_secrets(struct plan *plan);
