@@ -71,7 +71,7 @@ static int run(struct call *call, struct error *err)
 	}
 	if (dossier_open_run(&dossier, &call->client, call->operands.items[0], err) < 0)
 		return -1;
-	if (dossier.is_ours && !dossier.run.outbox)
+	if (dossier.is_ours && !dossier.run.outbox && str_eq(format, "markdown"))
 		dossier.run.outbox = review_outbox(&call->client, &dossier.run, GIB);
 	return is_to_file ? write_file(path, &dossier, format, err) :
 			    write_to(stdout, &dossier, format, err);
