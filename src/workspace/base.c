@@ -1,5 +1,6 @@
 #include "paddock/workspace/base.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -8,13 +9,13 @@
 #include "paddock/base/fd.h"
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
+#include "paddock/base/tree.h"
 #include "paddock/base/units.h"
 
 #define MARK_ABSENT 0600
 #define MARK_NOT_KEPT 0400
 #define KEPT_FILE_MAX_BYTES (4 * MIB)
 #define KEPT_MAX_BYTES (256 * MIB) /* at a time */
-#define DRAFT "base.draft"
 
 struct keeping {
 	const struct workspace *workspace;
@@ -38,7 +39,10 @@ static void keep(struct keeping *keeping, const struct node *hosts)
 	scoped_fd int parent = node_open_parent(workspace->base, hosts->name);
 
 	if (hosts->type == NODE_FOLDER) {
-		node_copy(hosts, parent, path_base(hosts->name));
+		mode_t mask = umask(0);
+
+		mkdirat(parent, path_base(hosts->name), hosts->mode);
+		umask(mask);
 		return;
 	}
 	if (hosts->size > MIN(keeping->room, keeping->most)) {
@@ -46,10 +50,10 @@ static void keep(struct keeping *keeping, const struct node *hosts)
 		return;
 	}
 	keeping->room -= hosts->size;
-	unlinkat(workspace->dir, DRAFT, 0);
-	if (node_copy(hosts, workspace->dir, DRAFT) == 0 &&
+	tree_remove(workspace->dir, BASE_DRAFT, &(struct error){ 0 });
+	if (node_copy(hosts, workspace->dir, BASE_DRAFT) == 0 &&
 	    node_at(hosts->root, hosts->name).changed_ns == hosts->changed_ns)
-		renameat(workspace->dir, DRAFT, parent, path_base(hosts->name));
+		renameat(workspace->dir, BASE_DRAFT, parent, path_base(hosts->name));
 }
 
 /* Moving a folder changes one of its own times, and none of what it holds. */
@@ -118,30 +122,67 @@ static bool look_up(struct keeping *keeping, const char *path, struct node *befo
 	return false;
 }
 
+/* Moves into base/ what it lacks of the draft's folder at `path`. */
+static int adopt_draft(const struct workspace *workspace, int draft, const char *path,
+		       struct error *err)
+{
+	scoped_fd int from = fs_open_beneath(draft, path, O_RDONLY | O_DIRECTORY);
+	scoped_fd int to = fs_open_beneath(workspace->base, path, O_RDONLY | O_DIRECTORY);
+	scoped_strv struct strv names = { 0 };
+	scoped_strv struct strv shared = { 0 };
+
+	if (from < 0 || to < 0 || fs_list(from, ".", &names) < 0)
+		return errno == ENOTDIR || errno == ELOOP ?
+			       0 :
+			       error_errno(err, "cannot open %s/base/%s", workspace->path, path);
+	for (size_t i = 0; i < names.count; i++) {
+		const char *name = names.items[i];
+
+		if (node_at(to, name).type != NODE_ABSENT)
+			strv_adopt(&shared, *path ? path_join(path, name) : xstrdup(name));
+		else if (renameat(from, name, to, name) < 0)
+			return error_errno(err, "cannot add to %s/base", workspace->path);
+	}
+	fd_close(&from);
+	fd_close(&to);
+	for (size_t i = 0; i < shared.count; i++)
+		if (adopt_draft(workspace, draft, shared.items[i], err) < 0)
+			return -1;
+	return 0;
+}
+
 /* It passes over the paths that the index lacks. */
 static int ask_git(const struct workspace *workspace, const struct buf *paths, struct error *err)
 {
-	scoped_free char *base = path_join(workspace->path, "base");
-	scoped_tool struct tool git = { .input = paths };
+	scoped_free char *place = path_join(workspace->path, BASE_DRAFT);
+	scoped_tool struct tool git = { .input = paths, .fatal_words = "unable to write file" };
 
 	if (!workspace->common || paths->length == 0)
 		return 0;
-	workspace_git(workspace, base, "checkout-index --quiet --stdin -z", &git);
-	strv_push(&git.writable, base);
-	return tool_run(&git, 1, NULL, err) < 0 && workspace->run->plan.mode != MODE_REVIEW ? -1 :
-											      0;
+	if (tree_remove(workspace->dir, BASE_DRAFT, err) < 0)
+		return -1;
+
+	scoped_fd int draft = fs_make_way(workspace->dir, BASE_DRAFT "/any");
+	if (draft < 0)
+		return error_errno(err, "cannot create %s", place);
+	workspace_git(workspace, place, "checkout-index --quiet --stdin -z", &git);
+	strv_push(&git.writable, place);
+
+	int result = tool_run(&git, 1, NULL, err) < 0 ? -1 : adopt_draft(workspace, draft, "", err);
+	tree_remove(workspace->dir, BASE_DRAFT, &(struct error){ 0 });
+	return result;
 }
 
 /* Git has no such file. One that the run has never seen, in a folder that it removed, is the user's
  * new one. */
-static void settle_unheld(const struct workspace *workspace, struct change *change)
+static void settle_unheld(const struct workspace *workspace, struct change *change, bool is_certain)
 {
 	bool is_review = workspace->run->plan.mode == MODE_REVIEW;
 
 	if (is_review && !change->is_implied &&
 	    node_at(workspace->host, change->path).type != NODE_ABSENT)
 		change->before.type = NODE_UNKNOWN;
-	else if (is_review && !change->is_implied)
+	else if (is_review && !change->is_implied && is_certain)
 		mark(workspace, change->path, MARK_ABSENT);
 }
 
@@ -160,7 +201,9 @@ int base_resolve(struct changes *changes, bool keeps_all, struct error *err)
 		if (!is_settled[i])
 			buf_append(&wanted, change->path, strlen(change->path) + 1);
 	}
-	if (ask_git(workspace, &wanted, err) < 0)
+
+	bool is_answered = ask_git(workspace, &wanted, err) == 0;
+	if (!is_answered && workspace->run->plan.mode != MODE_REVIEW)
 		return -1;
 	for (size_t i = 0; i < changes->count; i++) {
 		struct change *change = &changes->items[i];
@@ -169,7 +212,7 @@ int base_resolve(struct changes *changes, bool keeps_all, struct error *err)
 			continue;
 		change->before = node_at(workspace->base, change->path);
 		if (change->before.type == NODE_ABSENT)
-			settle_unheld(workspace, change);
+			settle_unheld(workspace, change, is_answered);
 	}
 	return 0;
 }

@@ -27,6 +27,7 @@
 #define PATIENCE_S 600
 #define STUCK_MS 1000
 #define OUTPUT_MAX_BYTES GIB
+#define COMPLAINT_MAX_BYTES 300
 #define STREAMS (3 + TOOL_FILES_MAX)
 
 /* Elsewhere a run could have written it. */
@@ -103,6 +104,11 @@ static int open_stream(const struct buf *bytes)
 	return fd_take(&file);
 }
 
+static int read_back(int stream, struct buf *bytes)
+{
+	return lseek(stream, 0, SEEK_SET) < 0 ? -1 : fd_read_all(stream, bytes, OUTPUT_MAX_BYTES);
+}
+
 static void add_effort(void *total, const struct proc_info *info)
 {
 	*(int64_t *)total += info->is_asleep ? info->cpu_us + info->reaped_cpu_us :
@@ -132,7 +138,7 @@ static bool gets_stuck(pid_t pid)
 static int await(const struct tool *tool, pid_t pid, const int streams[STREAMS], int worst,
 		 struct buf *output, struct error *err)
 {
-	char complaint[300] = "";
+	scoped_buf struct buf said = { 0 };
 	bool is_stuck = gets_stuck(pid);
 	int status = 0;
 
@@ -144,14 +150,19 @@ static int await(const struct tool *tool, pid_t pid, const int streams[STREAMS],
 				 "as .gitignore",
 				 tool->argv.items[0]);
 	status = proc_exit_status(status);
-	if (pread(streams[STDERR_FILENO], complaint, sizeof(complaint) - 1, 0) <= 0)
-		snprintf(complaint, sizeof(complaint), "it ended with status %d", status);
-	if (output && (lseek(streams[STDOUT_FILENO], 0, SEEK_SET) < 0 ||
-		       fd_read_all(streams[STDOUT_FILENO], output, OUTPUT_MAX_BYTES) < 0))
+	if (read_back(streams[STDERR_FILENO], &said) < 0 ||
+	    (output && read_back(streams[STDOUT_FILENO], output) < 0))
 		return error_errno(err, "cannot read what %s printed", tool->argv.items[0]);
-	return status <= worst ? status :
-				 error_set(err, "%s: %.*s", tool->argv.items[0],
-					   (int)strcspn(complaint, "\n"), complaint);
+	if (said.length == 0)
+		buf_printf(&said, "it ended with status %d", status);
+
+	const char *fatal = tool->fatal_words ? strstr(said.data, tool->fatal_words) : NULL;
+	const char *complaint = fatal ? fatal : said.data;
+	if (fatal || status > worst)
+		return error_set(err, "%s: %.*s", tool->argv.items[0],
+				 (int)MIN(strcspn(complaint, "\n"), COMPLAINT_MAX_BYTES),
+				 complaint);
+	return status;
 }
 
 int tool_run(const struct tool *tool, int worst, struct buf *output, struct error *err)

@@ -17,6 +17,7 @@
 #include "paddock/git/tree.h"
 #include "paddock/git/user.h"
 #include "paddock/store/folder.h"
+#include "paddock/workspace/base.h"
 #include "paddock/workspace/checkout.h"
 #include "paddock/workspace/node.h"
 
@@ -244,7 +245,7 @@ void workspace_close(struct workspace *workspace)
 int workspace_discard(int run_dir, struct error *err)
 {
 	static const char *const names[] = { CHANGES_START, CHANGES_PENDING, "upper", "overlay",
-					     "repo",	    "base",	     "git" };
+					     "repo",	    "base",	     "git",   BASE_DRAFT };
 	scoped_fd int dir = fs_open_folder(run_dir, FOLDER_CHANGES);
 
 	for (size_t i = 0; dir >= 0 && i < ARRAY_LEN(names); i++)
@@ -291,8 +292,8 @@ static void furnish_git(const struct workspace *workspace)
 	scoped_git_config struct git_config config = { 0 };
 	scoped_buf struct buf text = { 0 };
 	scoped_buf struct buf ignores = { 0 };
-	struct node shallow = node_at(common, "shallow"),
-		    excludes = node_at(common, "info/exclude");
+	scoped_free char *shallow = fs_read_beneath(common, "shallow", 16 * MIB);
+	struct node excludes = node_at(common, "info/exclude");
 	struct error ignored;
 
 	git_config_load_user(&config);
@@ -312,8 +313,8 @@ static void furnish_git(const struct workspace *workspace)
 				git_setting_format(&text, &config.settings[i]);
 	mkdirat(git, "refs", 0700);
 	mkdirat(git, "info", 0700);
-	if (shallow.type == NODE_FILE)
-		node_copy(&shallow, git, "shallow");
+	if (shallow)
+		fs_replace(git, "shallow", shallow, strlen(shallow), &ignored);
 	fs_replace(git, "info/exclude", ignores.data, ignores.length, &ignored);
 	fs_replace(git, "config", text.data, text.length, &ignored);
 	fs_replace(git, "HEAD", "ref: refs/heads/none\n", strlen("ref: refs/heads/none\n"),

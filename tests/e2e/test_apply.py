@@ -2,6 +2,7 @@
 
 import os
 import random
+import resource
 import shlex
 
 from harness import IDLE, in_vm, once_is_enough
@@ -87,6 +88,17 @@ class Both:
         self.assertEqual(self.read("notes"), f"first\n{LINES}last\n")
         self.paddock("apply", run, "--undo")
         self.assertEqual(self.read("notes"), f"first\n{LINES}")
+
+    def test_a_look_that_is_cut_short_leaves_no_part_of_a_file_as_its_base(self):
+        self.host("seq 100000 > src/long; git add .; git commit -qm Long")
+        run = self.start(f"echo up; {AWAIT_GO}; echo 1 > src/long", "--mode", self.mode)
+        self.await_output(run, "up")
+        # Git, which the keeper asks for the file, dies in the middle of it.
+        resource.prlimit(self.show(run)["keeperPid"], resource.RLIMIT_FSIZE, (100_000, 100_000))
+        (self.work / "src/long").touch()
+        self.let_go(run)
+        self.wait(run)
+        self.assertEqual(self.paddock("diff", run).stdout.count("\n-"), 100_000)
 
     def test_a_conflict_stops_it_before_anything_is_changed(self):
         for runs, users, path, reason in [

@@ -7,6 +7,9 @@
 
 #include "paddock/workspace/changes.h"
 
+/* A look may be killed at any moment, so whatever is for base/ is first made whole here. */
+#define BASE_DRAFT "base.draft"
+
 /* Sets each change's `before`. Large files are copied only if it `keeps_all`. */
 int base_resolve(struct changes *changes, bool keeps_all, struct error *err);
 

@@ -15,6 +15,7 @@ struct tool {
 	const char *cwd;
 	const struct buf *input;
 	const struct buf *files[TOOL_FILES_MAX]; /* as /dev/fd/3 and on */
+	const char *fatal_words;		 /* on its stderr, they make any status a failure */
 };
 
 #define scoped_tool SCOPED(tool_free)
