@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <linux/magic.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <unistd.h>
@@ -20,6 +21,7 @@
 #define PATH_SHOWN_MAX 120 /* so that a whole list, escaped, fits in a message */
 #define ENTRIES_MAX 20000
 #define DEPTH_MAX 200
+#define DRAFT "outbox.draft"
 
 struct listing {
 	int outbox;
@@ -81,7 +83,7 @@ json_object *outbox_list(int run_dir, int64_t hashed_bytes)
 	return listing.files;
 }
 
-static int copy_in(int run_dir, int root, const char *path, const char *name, struct error *err)
+static int make_draft(int run_dir, int root, const char *path, struct error *err)
 {
 	scoped_fd int file = fs_open_in_root(root, path, O_PATH);
 	scoped_free char *again = xasprintf("/proc/self/fd/%d", file);
@@ -94,23 +96,32 @@ static int copy_in(int run_dir, int root, const char *path, const char *name, st
 	    where.f_type == SYSFS_MAGIC)
 		return error_set(err, "it is not a plain file");
 
-	scoped_free char *draft = xasprintf("outbox.%d.draft", getpid());
 	scoped_fd int from = open(again, O_RDONLY | O_CLOEXEC);
-	scoped_fd int outbox = fs_open_beneath(run_dir, FOLDER_OUTBOX, O_PATH | O_DIRECTORY);
-	scoped_fd int to = openat(run_dir, draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+	scoped_fd int to = openat(run_dir, DRAFT, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
 
-	if (from >= 0 && to >= 0 && fd_copy_file(from, to) == 0 &&
-	    renameat(run_dir, draft, outbox, name) == 0)
-		return 0;
-	error_set(err, "%s", strerror(errno));
-	unlinkat(run_dir, draft, 0);
-	return -1;
+	if (from < 0 || to < 0 || fd_copy_file(from, to) < 0)
+		return error_set(err, "%s", strerror(errno));
+	return 0;
 }
 
 /* It tells a copy of `path` from a file that the run has put there itself. */
-static char *note_of(int outbox, const char *name, const char *path)
+static char *stamp_of(int dir, const char *name, const char *path)
 {
-	return xasprintf("%lld %s", (long long)node_at(outbox, name).modified_ns, path);
+	return xasprintf("[%lld %s]", (long long)node_at(dir, name).modified_ns, path);
+}
+
+/* The note comes first and fits the old copy too, since a helper may be killed between the two. */
+static int place_draft(int run_dir, int outbox, int notes, const char *name, const char *path,
+		       struct error *err)
+{
+	scoped_free char *old = stamp_of(outbox, name, path);
+	scoped_free char *new = stamp_of(run_dir, DRAFT, path);
+	scoped_free char *note = xasprintf("%s%s", old, new);
+
+	fs_replace(notes, name, note, strlen(note), err);
+	if (renameat(run_dir, DRAFT, outbox, name) < 0)
+		return error_set(err, "%s", strerror(errno));
+	return 0;
 }
 
 char *outbox_add(int run_dir, int root, const char *path, struct error *err)
@@ -120,21 +131,21 @@ char *outbox_add(int run_dir, int root, const char *path, struct error *err)
 	scoped_free char *name = xstrdup(path_base(path));
 	bool has_copy = false;
 
+	flock(notes, LOCK_EX); /* helpers share the draft */
 	for (int number = 2; fs_exists(outbox, name); number++) {
-		scoped_free char *note = fs_read(notes, name, PATH_MAX * (size_t)2);
-		scoped_free char *ours = note_of(outbox, name, path);
+		scoped_free char *note = fs_read(notes, name, PATH_MAX * (size_t)4);
+		scoped_free char *ours = stamp_of(outbox, name, path);
 
-		if ((has_copy = note && str_eq(note, ours)))
+		if ((has_copy = note && strstr(note, ours)))
 			break;
 		free(name);
 		name = xasprintf("%d-%s", number, path_base(path));
 	}
-	if (copy_in(run_dir, root, path, name, err) < 0)
-		return has_copy ? TAKE(name) : NULL;
-
-	scoped_free char *note = note_of(outbox, name, path);
-	fs_replace(notes, name, note, strlen(note), err);
-	return TAKE(name);
+	if (make_draft(run_dir, root, path, err) == 0 &&
+	    place_draft(run_dir, outbox, notes, name, path, err) == 0)
+		return TAKE(name);
+	unlinkat(run_dir, DRAFT, 0);
+	return has_copy ? TAKE(name) : NULL;
 }
 
 static int64_t count_used(int dir, int64_t since_ms, int depth)
