@@ -67,6 +67,15 @@ void race_heading(const char *title, const char *peer)
 	       "ratio");
 }
 
+bool race_report(const char *title, int rounds, double *ours, double *theirs)
+{
+	printf("  %-32s %6d %9.2f %9.2f %9.2f %9.2f %7.3f\n", title, rounds,
+	       percentile(ours, rounds, 50), percentile(ours, rounds, 90),
+	       percentile(theirs, rounds, 50), percentile(theirs, rounds, 90),
+	       percentile(ours, rounds, 50) / percentile(theirs, rounds, 50));
+	return fflush(stdout) == 0;
+}
+
 bool race(struct race race)
 {
 	scoped_free double *all = xcalloc((size_t)race.rounds * 2, sizeof(double));
@@ -85,11 +94,5 @@ bool race(struct race race)
 		if (turn >= 0)
 			times[who][turn / 2] = taken;
 	}
-	printf("  %-32s %6d", race.title, race.rounds);
-	for (int who = 0; who < 2; who++)
-		printf(" %9.2f %9.2f", percentile(times[who], race.rounds, 50),
-		       percentile(times[who], race.rounds, 90));
-	printf(" %7.3f\n",
-	       percentile(times[0], race.rounds, 50) / percentile(times[1], race.rounds, 50));
-	return fflush(stdout) == 0;
+	return race_report(race.title, race.rounds, times[0], times[1]);
 }
