@@ -4,11 +4,13 @@ import hashlib
 import json
 import os
 import re
+import resource
 import shutil
 import sys
 from pathlib import Path
 
 from harness import IDLE, Case, in_vm
+from workspaces import AWAIT_GO
 
 MIB = 1 << 20
 
@@ -136,6 +138,17 @@ class Outbox(Case):
             self.assertIn("ARTIFACT_PATH:r\n", self.inside(script, *flags))
             self.assertEqual(self.show("last")["outbox"],
                              [listed("2-r", "one"), listed("3-r", "two"), listed("r", "own")])
+
+    def test_a_copy_that_was_cut_short_leaves_nothing_behind(self):
+        (self.work / "long").write_bytes(bytes(MIB))
+        run = self.start(f"echo up; {AWAIT_GO}; echo ARTIFACT_PATH:long")
+        self.await_output(run, "up")
+        shown = self.show(run)
+        folder = Path(shown["dir"])
+        resource.prlimit(shown["keeperPid"], resource.RLIMIT_FSIZE, (100_000, 100_000))
+        (folder / "inbox/go").touch()
+        self.assertEqual((self.wait(run).get("outbox", []), list(folder.glob("*.draft"))), ([], []))
+        self.assertIn("too large", self.events(run, "artifact")[0]["reason"])
 
     def test_such_a_line_reaches_only_plain_files_that_the_run_sees(self):
         (self.outside / "secret").write_text("hunter2")
