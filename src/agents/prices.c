@@ -63,19 +63,14 @@ static int check_prices(const struct document *document, const char *path, json_
 
 static int add_users(json_object *prices, struct error *err)
 {
-	scoped_free char *folder = config_path();
-	scoped_free char *path = path_join(folder, "prices.json");
-	scoped_fd int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	scoped_document struct document document = { 0 };
-	scoped_buf struct buf bytes = { 0 };
 	json_object_iter model;
 
-	if (file < 0 && !fs_exists(AT_FDCWD, path))
+	if (document_load_users(&document, "prices.json", err) < 0)
+		return -1;
+	if (!document.root)
 		return 0;
-	if (fd_read_all(file, &bytes, DOCUMENT_MAX_BYTES) < 0)
-		return error_errno(err, "cannot read %s", path);
-	if (document_parse(&document, path, &bytes, err) < 0 ||
-	    document_check(&document, "", document.root, json_type_object, file_schema, err) < 0)
+	if (document_check(&document, "", document.root, json_type_object, file_schema, err) < 0)
 		return -1;
 
 	json_object *models = json_get(document.root, "models", json_type_object);

@@ -23,7 +23,8 @@ struct edit {
 	char *path;
 	struct ticket ticket;
 	struct hostcmd warden;
-	enum { REVIEWING, INERT, WAITING, INSTALLING } stage;
+	enum { REVIEWING, INERT, WAITING, ALLOWED, INSTALLING, REFUSED } stage;
+	int refusal; /* the errno for its call */
 	bool has_ticket;
 	struct timer look;
 	struct edit *next;
@@ -51,10 +52,32 @@ static bool is_git_init(pid_t pid)
 	return verb < argv.count && str_eq(argv.items[verb], "init");
 }
 
+/* Git's own lock has gone, so this is another's, which git would remove if it were refused now. */
+static bool is_locked(const struct edit *edit)
+{
+	scoped_free char *lock = xasprintf("%s.lock", edit->path);
+
+	return fs_exists(AT_FDCWD, lock) && !edit->with->has_command_ended &&
+	       !listener_is_abandoned(edit->edits->listener, edit->call);
+}
+
+static void await_lock(struct edit *edit)
+{
+	if (edit->stage != ALLOWED && edit->stage != REFUSED)
+		part_notice(edit->with, "git waits until %s.lock is gone", edit->path);
+	timer_start(&edit->look, LISTENER_LOOK_MS);
+}
+
 static void close_edit(struct edit *edit, int code)
 {
 	struct edits *edits = edit->edits;
 
+	if (code && is_locked(edit)) {
+		await_lock(edit);
+		edit->stage = REFUSED;
+		edit->refusal = code;
+		return;
+	}
 	listener_answer(edits->listener, edit->call, code);
 	list_remove(&edits->open, edit);
 	timer_stop(&edit->look);
@@ -115,6 +138,17 @@ static void on_failed(void *context, const struct error *err)
 	fail(context, err->text);
 }
 
+static void install(struct edit *edit)
+{
+	if (is_locked(edit)) {
+		await_lock(edit);
+		edit->stage = ALLOWED;
+		return;
+	}
+	edit->stage = INSTALLING;
+	hostcmd_start(&edit->warden, edit->with->journal->fd, NULL);
+}
+
 static void on_checked(void *context)
 {
 	struct edit *edit = context;
@@ -129,8 +163,7 @@ static void on_checked(void *context)
 		fail(edit, err.text);
 		return;
 	}
-	edit->stage = INSTALLING;
-	hostcmd_start(&edit->warden, edit->with->journal->fd, NULL);
+	install(edit);
 }
 
 static void on_ended(void *context, enum end_reason reason, int exit_code, const char *problem)
@@ -156,6 +189,8 @@ static void withdraw(struct edit *edit)
 {
 	if (edit->stage == WAITING)
 		inbox_withdraw(edit->with->inbox, &edit->ticket);
+	else if (edit->stage == ALLOWED)
+		on_ended(edit, END_STOPPED, 1, NULL);
 	else if (edit->stage != INSTALLING)
 		close_edit(edit, EPERM);
 }
@@ -164,10 +199,14 @@ static void look_at_asker(void *context)
 {
 	struct edit *edit = context;
 
-	if (!listener_is_abandoned(edit->edits->listener, edit->call))
-		timer_start(&edit->look, LISTENER_LOOK_MS);
-	else
+	if (listener_is_abandoned(edit->edits->listener, edit->call))
 		withdraw(edit);
+	else if (edit->stage == ALLOWED)
+		install(edit);
+	else if (edit->stage == REFUSED)
+		close_edit(edit, edit->refusal);
+	else
+		timer_start(&edit->look, LISTENER_LOOK_MS);
 }
 
 bool edits_take(struct edits *edits, struct held_call call, const struct move *move)

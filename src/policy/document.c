@@ -4,8 +4,11 @@
  */
 #include "paddock/policy/document.h"
 
+#include "paddock/base/fs.h"
+#include "paddock/base/path.h"
 #include "paddock/base/suggest.h"
 #include "paddock/base/text.h"
+#include "paddock/store/state.h"
 
 #define DEPTH_MAX 32
 #define NOTE_BYTES 150 /* beside its path */
@@ -187,6 +190,20 @@ int document_parse(struct document *document, const char *name, const struct buf
 	if (json_check_size(text.data, text.length, err) < 0)
 		return error_context(err, "%s", name);
 	return scan_text(document, text.data, err) < 0 ? -1 : decode(document, &text, err);
+}
+
+int document_load_users(struct document *document, const char *name, struct error *err)
+{
+	scoped_free char *folder = config_path();
+	scoped_free char *path = path_join(folder, name);
+	scoped_fd int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	scoped_buf struct buf bytes = { 0 };
+
+	if (file < 0 && !fs_exists(AT_FDCWD, path))
+		return 0;
+	if (fd_read_all(file, &bytes, DOCUMENT_MAX_BYTES) < 0)
+		return error_errno(err, "cannot read %s", path);
+	return document_parse(document, path, &bytes, err);
 }
 
 int document_blame(const struct document *document, const char *path, struct error *err)

@@ -75,20 +75,14 @@ static int read_setting(struct settings *settings, json_object *root, const char
 
 int settings_load(struct settings *settings, struct error *err)
 {
-	scoped_free char *folder = config_path();
-	scoped_free char *path = path_join(folder, "settings.json");
-	scoped_fd int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	scoped_document struct document document = { 0 };
-	scoped_buf struct buf bytes = { 0 };
 	json_object_iter member;
 
 	*settings = (struct settings){ .quiet_after_ms = QUIET_AFTER_MS };
-	if (file < 0 && !fs_exists(AT_FDCWD, path))
-		return 0;
-	if (fd_read_all(file, &bytes, DOCUMENT_MAX_BYTES) < 0)
-		return error_errno(err, "cannot read %s", path);
-	if (document_parse(&document, path, &bytes, err) < 0)
+	if (document_load_users(&document, "settings.json", err) < 0)
 		return -1;
+	if (!document.root)
+		return 0;
 	json_object_object_foreachC(document.root, member)
 		if (read_setting(settings, document.root, member.key, err) < 0)
 			return document_blame(&document, member.key, err);

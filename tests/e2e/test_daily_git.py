@@ -101,6 +101,19 @@ class Settings(GitCase):
         self.paddock("kill", run)
         self.assertFalse((self.work / ".git/config.lock").exists())
 
+    def test_a_lock_that_the_user_takes_meanwhile_is_waited_for_and_left_alone(self):
+        lock = self.work / ".git/config.lock"
+        for verb, status in ("deny", 255), ("approve", 0):
+            run = self.start("git config user.name Other")
+            request = self.await_request()["id"]
+            lock.write_text("mine")
+            self.paddock(verb, request)
+            self.paddock("wait", "--timeout", "500ms", run, status=None)
+            self.assertEqual((lock.read_text(), self.show(run)["state"]), ("mine", "running"))
+            lock.unlink()
+            self.assertEqual(self.wait(run)["exitCode"] != 0, status != 0)
+        self.assertEqual(self.git("config", "user.name"), "Other")
+
     def test_git_init_asks_nothing_and_spoils_nothing(self):
         before = (self.work / ".git/config").read_text()
         self.inside("git init", "--no-ask")

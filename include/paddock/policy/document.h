@@ -20,6 +20,9 @@ struct document {
 int document_parse(struct document *document, const char *name, const struct buf *bytes,
 		   struct error *err);
 
+/* Parses the file of that name among the user's settings. If there is none, it has no root. */
+int document_load_users(struct document *document, const char *name, struct error *err);
+
 /* Puts "FILE:LINE: PATH" in front of an error, and returns -1. */
 int document_blame(const struct document *document, const char *path, struct error *err);
 
