@@ -102,13 +102,14 @@ libpaddock_a_SOURCES = \
 	src/profiles/builtin.c src/profiles/claude.c src/profiles/codex.c src/profiles/gemini.c \
 	src/profiles/lines.h src/profiles/pi.c src/profiles/words.c \
 	src/sandbox/apparmor.c src/sandbox/certificates.c src/sandbox/certificates.h \
-	src/sandbox/environment.c src/sandbox/full.c src/sandbox/gitpins.c src/sandbox/gituser.c \
-	src/sandbox/guards.c src/sandbox/init.c src/sandbox/init.h src/sandbox/interior.c \
-	src/sandbox/layout.c src/sandbox/masks.c src/sandbox/masks.h src/sandbox/mounts.c \
-	src/sandbox/mounts.h src/sandbox/namespaces.c src/sandbox/none.c src/sandbox/packages.c \
-	src/sandbox/packages.h src/sandbox/risks.c src/sandbox/risks.h src/sandbox/sandbox.c \
-	src/sandbox/shares.c src/sandbox/system.c src/sandbox/system.h src/sandbox/toolchains.c \
-	src/sandbox/toolchains.h src/sandbox/variables.c src/sandbox/variables.h \
+	src/sandbox/checkout.c src/sandbox/environment.c src/sandbox/full.c src/sandbox/gitpins.c \
+	src/sandbox/gituser.c src/sandbox/guards.c src/sandbox/init.c src/sandbox/init.h \
+	src/sandbox/interior.c src/sandbox/layout.c src/sandbox/masks.c src/sandbox/masks.h \
+	src/sandbox/mounts.c src/sandbox/mounts.h src/sandbox/namespaces.c src/sandbox/none.c \
+	src/sandbox/packages.c src/sandbox/packages.h src/sandbox/risks.c src/sandbox/risks.h \
+	src/sandbox/sandbox.c src/sandbox/shares.c src/sandbox/system.c src/sandbox/system.h \
+	src/sandbox/toolchains.c src/sandbox/toolchains.h src/sandbox/variables.c \
+	src/sandbox/variables.h \
 	src/screen/player.c src/screen/player.h src/screen/screen.c src/screen/signs.c \
 	src/secrets/clues.c src/secrets/clues.h src/secrets/secrets.c src/secrets/sift.c \
 	src/steward/files.c src/steward/files.h src/steward/steward.c src/steward/syntax.c \
@@ -116,7 +117,7 @@ libpaddock_a_SOURCES = \
 	src/store/folder.c src/store/grants.c src/store/journal.c src/store/keys.c \
 	src/store/lifeline.c src/store/marks.c src/store/metrics.c src/store/queue.c \
 	src/store/record.c src/store/recording.c src/store/state.c src/store/stills.c \
-	src/store/transcript.c src/store/usage.c \
+	src/store/transcript.c src/store/usage.c src/store/worktree.c \
 	src/streams/filter.c src/streams/monitor.c src/streams/relay.c src/streams/streams.c \
 	src/term/grid.c src/term/grid.h src/term/look.c src/term/modes.c src/term/picture.c \
 	src/term/scanner.c src/term/term.c \
@@ -136,12 +137,14 @@ libpaddock_a_SOURCES = \
 	src/wire/chore.c src/wire/message.c src/wire/peer.c src/wire/remote.c src/wire/socket.c \
 	src/wire/subreaper.c \
 	src/workspace/apply.c src/workspace/base.c src/workspace/base.h src/workspace/bring.c \
-	src/workspace/bring.h src/workspace/change.c src/workspace/changes.c src/workspace/claim.c \
-	src/workspace/collector.c src/workspace/commits.c src/workspace/ledger.c \
-	src/workspace/move.c src/workspace/outbox.c src/workspace/patch.c \
-	src/workspace/reconcile.c src/workspace/reconcile.h src/workspace/repositories.c \
-	src/workspace/repositories.h src/workspace/secrecy.c src/workspace/skipworktree.c \
-	src/workspace/workspace.c
+	src/workspace/bring.h src/workspace/change.c src/workspace/changes.c \
+	src/workspace/checkout.c src/workspace/checkout.h src/workspace/claim.c \
+	src/workspace/clone.c src/workspace/clone.h src/workspace/collector.c \
+	src/workspace/commits.c src/workspace/create.c src/workspace/ignored.c \
+	src/workspace/ignored.h src/workspace/ledger.c src/workspace/move.c src/workspace/outbox.c \
+	src/workspace/patch.c src/workspace/reconcile.c src/workspace/reconcile.h \
+	src/workspace/repositories.c src/workspace/repositories.h src/workspace/secrecy.c \
+	src/workspace/shared.c src/workspace/skipworktree.c src/workspace/workspace.c
 
 # For a run's programs, whichever C library they have. The last option is PRELOAD_LIBDL.
 preloaded = src/preload/connects.c src/preload/execs.c src/preload/files.c src/preload/preload.h

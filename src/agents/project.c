@@ -2,6 +2,7 @@
 
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
+#include "paddock/sandbox/checkout.h"
 #include "paddock/store/folder.h"
 #include "userfiles.h"
 
@@ -31,7 +32,10 @@ static bool drop_what_differs(json_object *settings, json_object *needs)
 static char *find_top(const struct plan *plan, const char *work_path, const char *below)
 {
 	bool is_review = plan->mode == MODE_REVIEW;
-	scoped_free char *own = path_join(work_path, is_review ? FOLDER_UPPER : FOLDER_WORK);
+	scoped_free char *own = plan->mode == MODE_WORKTREE ?
+					checkout_find_layer(plan, work_path, below) :
+					path_join(work_path,
+						  is_review ? FOLDER_UPPER : FOLDER_WORK);
 	bool is_real = plan->mode == MODE_LIVE || (is_review && !fs_has(own, below));
 
 	return fs_resolve(is_real ? plan->workspace : own);

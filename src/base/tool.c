@@ -234,3 +234,9 @@ void tool_split(const struct buf *output, struct strv *pieces)
 	for (size_t at = 0; at < output->length; at += strlen(output->data + at) + 1)
 		strv_push(pieces, output->data + at);
 }
+
+void tool_join(const struct strv *pieces, struct buf *input)
+{
+	strv_each(piece, pieces)
+		buf_append(input, piece, strlen(piece) + 1);
+}

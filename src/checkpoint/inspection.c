@@ -12,6 +12,7 @@
 #include "paddock/git/index.h"
 #include "paddock/git/tree.h"
 #include "paddock/secrets/secrets.h"
+#include "paddock/store/worktree.h"
 #include "walk.h"
 
 /* A folder with fewer names than this is looked through every time. */
@@ -134,6 +135,48 @@ static bool inventory_from_disk(struct inventory *inventory, const struct run *r
 	for (enum part part = 0; part < PART_COUNT; part++)
 		fd_close(&options.roots[part]);
 	return walk.has_foreign;
+}
+
+static bool has_changed_since(const struct folder *folder, const struct entry *entry,
+			      int64_t since_ns)
+{
+	return entry->changed_ns >= since_ns ||
+	       (folder && folder->parent &&
+		has_changed_since(folder->parent, folder->entry, since_ns));
+}
+
+/* Of the user's files a worktree has only those that it was brought, and later sees only the views.
+ */
+static void inventory_of_brought(struct inventory *inventory, const struct inspecting *inspecting)
+{
+	const char *workspace = inspecting->run->plan.workspace;
+	scoped_strv struct strv paths = { 0 };
+	SCOPED(walk_free) struct walk walk = { 0 };
+
+	(inspecting->is_launch ? worktree_list_brought : worktree_list_views)(inspecting->run_dir,
+									      &paths);
+	if (paths.count == 0 || !(inspecting->is_launch || inspecting->run->has_way_out))
+		return;
+
+	scoped_fd int root = fs_open_exact(workspace, O_RDONLY | O_DIRECTORY);
+	walk_tree(&walk, NULL, &(struct walk_options){ .roots = { root, -1 }, .only = &paths });
+	for (size_t i = 0; i < walk.count; i++) {
+		const struct folder *folder = walk.folders[i];
+		scoped_free char *whole = path_join(workspace, folder->path);
+
+		if (str_ends_in(whole, "/.next"))
+			note_built_copies(inventory, whole);
+		for (size_t j = 0; folder->entry->keeping == KEPT_COPY && j < folder->listing.count;
+		     j++) {
+			const struct entry *entry = &folder->listing.items[j];
+			scoped_free char *path = node_path_below(folder->path, entry->name);
+
+			if (entry_has_content(entry) &&
+			    has_changed_since(folder, entry, inspecting->since_ns) &&
+			    walk_holds_secrets(root, PART_FILES, path, entry))
+				strv_adopt(&inventory->secrets, path_join(workspace, path));
+		}
+	}
 }
 
 static void inventory_free(struct inventory *inventory)
@@ -450,7 +493,7 @@ static void find_secrets(struct inspection *found, const struct strv *marked,
 
 bool inspection_is_for(const struct plan *plan)
 {
-	return plan->mode == MODE_LIVE || plan->mode == MODE_REVIEW;
+	return plan->workspace != NULL;
 }
 
 bool inspection_guards(const struct plan *plan)
@@ -515,15 +558,21 @@ bool inspection_of_tree(struct inspection *found, struct history *history, int64
 	inspecting.run = history->run;
 	inspecting.run_dir = history->run_dir;
 	inspecting.large = history->db.large;
+	if (history->run->plan.mode == MODE_WORKTREE && !inspecting.is_over)
+		inventory_of_brought(&inventory, &inspecting);
 	return inspect(found, &inventory, &inspecting);
 }
 
 void inspection_at_launch(struct inspection *found, const struct run *run, int run_dir)
 {
 	scoped_inventory struct inventory inventory = { 0 };
+	const struct inspecting inspecting = { run, run_dir, -1, .is_launch = true };
 
-	found->has_foreign = inventory_from_disk(&inventory, run, true);
-	inspect(found, &inventory, &(struct inspecting){ run, run_dir, -1, .is_launch = true });
+	if (run->plan.mode == MODE_WORKTREE)
+		inventory_of_brought(&inventory, &inspecting);
+	else
+		found->has_foreign = inventory_from_disk(&inventory, run, true);
+	inspect(found, &inventory, &inspecting);
 }
 
 void inspection_disarm(struct inspection *found, const struct run *run, int run_dir)

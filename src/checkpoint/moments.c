@@ -12,6 +12,7 @@
 #include "paddock/files/overlay.h"
 #include "paddock/model/mount.h"
 #include "paddock/store/folder.h"
+#include "paddock/store/worktree.h"
 
 #define COLUMNS                                                                                    \
 	"run, tree, at_ms, is_acting, is_shared, until_ns, head, n, cause, label, call, changed, " \
@@ -207,20 +208,29 @@ int history_open_part(const struct history *history, enum run_mode mode, enum pa
 	return fs_open_exact(path, O_RDONLY | O_DIRECTORY);
 }
 
+bool history_is_on_overlay(const struct history *history, enum run_mode mode, enum part part)
+{
+	return mode == MODE_REVIEW || (mode == MODE_WORKTREE && part == PART_FILES &&
+				       worktree_is_layered(history->run_dir));
+}
+
 /* Only the kernel knows how to mark what was removed, so an ended run's overlay is mounted again.
  */
 static int mount_again(const struct history *history, enum part part)
 {
-	scoped_free char *lower = history_path(history, part, "");
-	scoped_free char *upper = path_join(history->run->dir, own_folders[MODE_REVIEW][part]);
-	scoped_free char *scratch = xasprintf("%s/" FOLDER_OVERLAY "/%s", history->run->dir,
-					      path_base(upper));
+	scoped_free char *link = xasprintf("/proc/self/fd/%d", history->run_dir);
+	scoped_free char *dir = fs_resolve(link);
+	scoped_free char *shared = worktree_shared_path(history->run_dir);
+	scoped_free char *users = history_path(history, part, "");
+	scoped_free char *between = path_join(dir, FOLDER_BETWEEN);
+	scoped_free char *upper = path_join(dir, own_folders[history->run->plan.mode][part]);
+	scoped_free char *scratch = xasprintf("%s/" FOLDER_OVERLAY "/again", dir);
 	struct error err;
 
 	if (unshare(CLONE_NEWNS) < 0 || tree_remove(AT_FDCWD, scratch, &err) < 0 ||
 	    fs_make_folders(scratch, &err) < 0)
 		return -1;
-	return overlay_mount(lower, NULL, upper, scratch, 0);
+	return overlay_mount(shared ? shared : users, shared ? between : NULL, upper, scratch, 0);
 }
 
 int history_open_writable(const struct history *history, enum part part, int root,
@@ -230,7 +240,7 @@ int history_open_writable(const struct history *history, enum part part, int roo
 	scoped_free char *path = history_path(history, part, "");
 	int dir;
 
-	if (mode == MODE_REVIEW)
+	if (history_is_on_overlay(history, mode, part))
 		dir = root < 0 ? mount_again(history, part) : node_open_folder(root, path + 1);
 	else if ((dir = history_open_part(history, mode, part)) < 0 && errno == ENOENT &&
 		 mode == MODE_LIVE && mkdir(path, 0700) == 0)

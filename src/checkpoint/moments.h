@@ -11,6 +11,7 @@
 #include "tree.h"
 
 #define PLACE_LIVE "live"
+#define PLACE_SHARED "shared "	   /* and the path of a checkout that worktrees share */
 #define WORKSPACE_LINK "workspace" /* in a store: tells other workspaces' runs whose it is */
 #define NO_NUMBER (-1)
 
@@ -74,6 +75,9 @@ char *history_path(const struct history *history, enum part part, const char *pa
 
 /* Opens the folder that holds a part on disk in that mode, for the caller to own. Sets errno. */
 int history_open_part(const struct history *history, enum run_mode mode, enum part part);
+
+/* Whether that folder is only an upper layer, over what `base` has. */
+bool history_is_on_overlay(const struct history *history, enum run_mode mode, enum part part);
 
 /* Opens a part as the run sees it, to be written. `root` is as rewind_run() takes it. */
 int history_open_writable(const struct history *history, enum part part, int root,

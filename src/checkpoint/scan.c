@@ -13,6 +13,8 @@
 #include "paddock/base/units.h"
 #include "paddock/checkpoint/unrecorded.h"
 #include "paddock/git/refs.h"
+#include "paddock/store/folder.h"
+#include "paddock/store/worktree.h"
 #include "walk.h"
 
 /* The second half of a scan: keeps the files that the walk has found, and then their folders. */
@@ -202,33 +204,36 @@ static void keep_folder(const struct scan *scan, const struct folder *folder)
 			note_unkept(scan, folder, listing->items[i].name);
 }
 
-/*
- * Goes on from the last scan of the same place, whichever run made it. Returns when it started. A
- * failure is the database's.
- */
-static int64_t scan_place(struct history *history, enum run_mode mode, struct scan *scan,
-			  int64_t *tree)
+/* The tree of a place's last scan; or 0. */
+static int64_t find_scan(struct database *db, const char *place, int64_t *started_ns)
 {
-	struct database *db = &history->db;
-	const char *place = mode == MODE_LIVE ? PLACE_LIVE : history->place;
 	sqlite3_stmt *last = database_query(db,
 					    "SELECT tree, started_ns FROM scans WHERE place = ?",
 					    VALUES(TEXT(place)));
+	int64_t tree = 0;
+
+	while (database_next(db, last)) {
+		tree = sqlite3_column_int64(last, 0);
+		*started_ns = sqlite3_column_int64(last, 1);
+	}
+	return tree;
+}
+
+/*
+ * Goes on from the last scan of the same place, whichever run made it. Takes over the walk's roots,
+ * and returns when it started. A failure is the database's.
+ */
+static int64_t scan_roots(struct history *history, const char *place, struct scan *scan,
+			  int64_t *tree)
+{
+	struct database *db = &history->db;
 	SCOPED(walk_free) struct walk walk = { 0 };
 	struct timespec now;
 
-	while (database_next(db, last)) {
-		scan->walk.previous = sqlite3_column_int64(last, 0);
-		scan->walk.previous_ns = sqlite3_column_int64(last, 1);
-	}
-	scan->walk.is_overlay = mode == MODE_REVIEW;
-	scan->walk.lower = scan->walk.is_overlay ? history->base : 0;
-	scan->walk.top = mode == MODE_LIVE ? history->run->plan.workspace : NULL;
+	scan->walk.previous = find_scan(db, place, &scan->walk.previous_ns);
 	scan->history = history;
 	scan->budget = plan_checkpoint_bytes(&history->run->plan);
 	stat(history->state.path, &scan->walk.state);
-	for (enum part part = 0; part < PART_COUNT; part++)
-		scan->walk.roots[part] = history_open_part(history, mode, part);
 	clock_gettime(CLOCK_REALTIME_COARSE, &now); /* the clock that files go by */
 	walk_tree(&walk, &history->db, &scan->walk);
 	history->has_foreign |= walk.has_foreign;
@@ -243,6 +248,44 @@ static int64_t scan_place(struct history *history, enum run_mode mode, struct sc
 	for (enum part part = 0; part < PART_COUNT; part++)
 		fd_close(&scan->walk.roots[part]);
 	return time_ns(now);
+}
+
+static int64_t scan_place(struct history *history, enum run_mode mode, struct scan *scan,
+			  int64_t *tree)
+{
+	scan->walk.is_overlay[PART_FILES] = history_is_on_overlay(history, mode, PART_FILES);
+	scan->walk.is_overlay[PART_GIT] = history_is_on_overlay(history, mode, PART_GIT);
+	scan->walk.lower = history->base;
+	scan->walk.top = mode == MODE_LIVE ? history->run->plan.workspace : NULL;
+	for (enum part part = 0; part < PART_COUNT; part++)
+		scan->walk.roots[part] = history_open_part(history, mode, part);
+	return scan_roots(history, mode == MODE_LIVE ? PLACE_LIVE : history->place, scan, tree);
+}
+
+/* The tree of the layers below a worktree's own. A shared checkout never changes, and is read once.
+ */
+static int64_t scan_layers(struct history *history, struct scan model)
+{
+	struct database *db = &history->db;
+	scoped_free char *shared = worktree_shared_path(history->run_dir);
+	scoped_free char *place = xasprintf(PLACE_SHARED "%s", shared);
+	int64_t tree = find_scan(db, place, &(int64_t){ 0 });
+	struct scan scan = model;
+
+	if (!tree) {
+		database_do(db, "DELETE FROM scans WHERE place LIKE '" PLACE_SHARED "%'", NULL);
+		scan.walk.roots[PART_FILES] = fs_open_folder(AT_FDCWD, shared);
+		scan.walk.roots[PART_GIT] = -1;
+		scan_roots(history, place, &scan, &tree);
+	}
+	scan = model;
+	scan.walk.roots[PART_FILES] = fs_open_folder(history->run_dir, FOLDER_BETWEEN);
+	scan.walk.roots[PART_GIT] = -1;
+	scan.walk.is_overlay[PART_FILES] = true;
+	scan.walk.lower = tree;
+	scan_roots(history, history->place, &scan, &tree);
+	database_do(db, "DELETE FROM scans WHERE place = ?", VALUES(TEXT(history->place)));
+	return tree;
 }
 
 void scan_base(struct history *history, bool has_inherited, struct progress progress)
@@ -260,11 +303,15 @@ void scan_base(struct history *history, bool has_inherited, struct progress prog
 				    "SELECT base FROM runs WHERE run = ? AND NOT is_base_late",
 				    VALUES(TEXT(plan->origin ? plan->origin : plan->after)));
 	history->is_base_late = has_inherited && history->base == 0;
-	if (plan->mode != MODE_LIVE && history->base == 0)
-		scan_place(history, plan->mode == MODE_REVIEW ? MODE_LIVE : plan->mode,
-			   &(struct scan){ .walk.keeps_all = plan->mode == MODE_WORKTREE,
-					   .options.spares_disk = true,
-					   .options.progress = progress },
+	if (plan->mode == MODE_LIVE || history->base != 0)
+		return;
+
+	struct scan scan = { .walk.keeps_all = plan->mode == MODE_WORKTREE,
+			     .options = { .spares_disk = true, .progress = progress } };
+	if (worktree_is_layered(history->run_dir))
+		history->base = scan_layers(history, scan);
+	else
+		scan_place(history, plan->mode == MODE_REVIEW ? MODE_LIVE : plan->mode, &scan,
 			   &history->base);
 }
 

@@ -169,7 +169,8 @@ static void forget_removed(struct database *db)
 		    " WHERE NOT remains AND NOT EXISTS (SELECT 1 FROM spans WHERE remains"
 		    " AND place = gone.place AND first < gone.last AND gone.first < last));"
 		    "DELETE FROM scans"
-		    " WHERE tree NOT IN (SELECT tree FROM moments UNION SELECT base FROM runs);"
+		    " WHERE tree NOT IN (SELECT tree FROM moments UNION SELECT base FROM runs)"
+		    " AND place NOT LIKE '" PLACE_SHARED "%';"
 		    "INSERT OR IGNORE INTO scans SELECT place, tree, at_ms * 1000000 FROM moments"
 		    " WHERE place = '" PLACE_LIVE "' AND rewind IS NULL ORDER BY id DESC LIMIT 1");
 }

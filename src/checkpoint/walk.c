@@ -211,12 +211,25 @@ static bool is_rebuilt(struct walker *walker, const struct folder *folder,
 	return !is_kept;
 }
 
+static bool is_wanted(const struct strv *only, const char *folder, const char *name)
+{
+	if (!only)
+		return true;
+
+	scoped_free char *path = node_path_below(folder, name);
+	strv_each(wanted, only)
+		if (path_within(path, wanted) || path_within(wanted, path))
+			return true;
+	return false;
+}
+
 /* Each entry starts as the previous scan had it. A folder's time changes with any of its names. */
 static int list(struct walker *walker, struct folder *folder, int dir)
 {
 	scoped_listing struct listing previous = { 0 };
 
-	if (!walker->options->is_overlay && entry_is_listed_folder(&folder->previous) &&
+	if (!walker->options->is_overlay[folder->part] &&
+	    entry_is_listed_folder(&folder->previous) &&
 	    is_unchanged(walker, &folder->previous, folder->entry)) {
 		load(walker, &folder->listing, &folder->previous);
 		return 0;
@@ -226,7 +239,8 @@ static int list(struct walker *walker, struct folder *folder, int dir)
 	strv_sort(&folder->names);
 	load(walker, &previous, &folder->previous);
 	strv_each(name, &folder->names)
-		listing_add(&folder->listing, listing_find(&previous, name))->name = name;
+		if (is_wanted(walker->options->only, folder->path, name))
+			listing_add(&folder->listing, listing_find(&previous, name))->name = name;
 	folder->differs = true;
 	return 0;
 }
@@ -244,7 +258,7 @@ static void look_at(struct walker *walker, struct folder *folder, int dir, struc
 		folder->differs = true;
 		return;
 	}
-	if ((options->is_overlay && overlay_is_whiteout(&info)) ||
+	if ((options->is_overlay[folder->part] && overlay_is_whiteout(&info)) ||
 	    (str_eq(old.name, GIT_COMMON_FILE) && git_is_placeholder(dir, &info)))
 		return;
 	entry_set_stat(entry, &info);
@@ -399,10 +413,13 @@ void walk_tree(struct walk *walk, struct database *db, const struct walk_options
 		if (options->roots[part] < 0 || fstat(options->roots[part], &info) < 0)
 			continue;
 		entry_set_stat(&walk->tops[part], &info);
-		add_folder(&walker,
-			   (struct folder){ part, xstrdup(""), NULL, &walk->tops[part],
-					    tree_part(db, options->previous, part),
-					    .lower = tree_part(db, options->lower, part) });
+		add_folder(&walker, (struct folder){ part, xstrdup(""), NULL, &walk->tops[part],
+						     tree_part(db, options->previous, part),
+						     .lower = tree_part(db,
+									options->is_overlay[part] ?
+										options->lower :
+										0,
+									part) });
 	}
 	/* A small tree is done sooner than a thread starts. */
 	work(&walker, FOLDERS_FOR_THREADS);

@@ -15,8 +15,9 @@
 struct walk_options {
 	int roots[PART_COUNT];	       /* -1 for one that is absent */
 	int64_t previous, previous_ns; /* an earlier scan's tree, and when that scan started */
-	bool is_overlay;	       /* the roots are the upper layers of `lower` */
+	bool is_overlay[PART_COUNT];   /* that root is the upper layer of `lower` */
 	int64_t lower;
+	const struct strv *only; /* the paths to look at, if not at all */
 
 	/* Whatever their names and tags, folders are kept if... */
 	bool keeps_all;

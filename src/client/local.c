@@ -13,6 +13,7 @@
 #include "paddock/client/planning.h"
 #include "paddock/files/overlay.h"
 #include "paddock/inbox/granted.h"
+#include "paddock/sandbox/checkout.h"
 #include "paddock/sandbox/interior.h"
 #include "paddock/sandbox/shares.h"
 #include "paddock/store/folder.h"
@@ -132,6 +133,9 @@ static const struct {
 	[REASON_BORROWED] = { "read-only",
 			      "came along since the workspace's repository depends on it",
 			      CURE_WRITE },
+	[REASON_BROUGHT] = { "writable",
+			     "shows your ignored folder, and keeps the run's changes apart",
+			     CURE_NONE },
 	[REASON_UNKEPT] = { "read-only",
 			    "could not be kept in a checkpoint, being too large or unreadable",
 			    CURE_WRITE },
@@ -239,8 +243,11 @@ static char *find_on_host(const struct run *run, const char *path, enum mount_re
 
 	if (!below)
 		return xstrdup(path);
-	if (run->plan.mode == MODE_WORKTREE)
-		return xasprintf("%s/" FOLDER_WORK "/%s", run->dir, below);
+	if (run->plan.mode == MODE_WORKTREE) {
+		scoped_free char *layer = checkout_find_layer(&run->plan, run->dir, below);
+
+		return path_join(layer, below);
+	}
 
 	scoped_free char *own = xasprintf("%s/" FOLDER_UPPER "/%s", run->dir, below);
 	return fs_exists(AT_FDCWD, own) ? TAKE(own) : xstrdup(path);
@@ -270,8 +277,8 @@ static struct path_access explain_file(const struct run *run, const char *path,
 	if (!is_there && fs_exists(AT_FDCWD, path))
 		return (struct path_access){
 			"absent",
-			xstrdup("a worktree starts with the files of your last "
-				"commit alone, and the run's has no such file"),
+			xstrdup("a worktree starts with your last commit and what task.bring "
+				"names, and the run's has no such file"),
 			flag_for("--read", path)
 		};
 	if (!is_there || may_write(&info))

@@ -17,6 +17,7 @@
 #include "paddock/workspace/commits.h"
 #include "paddock/workspace/outbox.h"
 #include "paddock/workspace/patch.h"
+#include "paddock/workspace/shared.h"
 #include "paddock/workspace/skipworktree.h"
 
 #include <errno.h>
@@ -415,7 +416,9 @@ int local_rewind(const struct client *client, const struct run *run,
 
 int local_sweep(const struct client *client, struct error *err)
 {
-	return checkpoints_sweep(local_state(client)->path, NULL, err);
+	const char *state = local_state(client)->path;
+
+	return checkpoints_sweep(state, NULL, err) < 0 ? -1 : shared_sweep(state, err);
 }
 
 int local_arm(const struct client *client, struct run *run, const struct strv *paths,

@@ -12,6 +12,7 @@
 #include "paddock/base/user.h"
 #include "paddock/files/node.h"
 #include "paddock/model/mount.h"
+#include "paddock/sandbox/checkout.h"
 #include "paddock/secrets/secrets.h"
 #include "paddock/store/folder.h"
 
@@ -114,8 +115,7 @@ static bool is_out_of_sight(const struct run *run, const char *path)
 	const char *below = run->plan.mode == MODE_WORKTREE ?
 				    path_below(path, run->plan.workspace) :
 				    NULL;
-	scoped_free char *checked_out =
-		below ? xasprintf("%s/" FOLDER_WORK "/%s", run->dir, below) : NULL;
+	scoped_free char *layer = below ? checkout_find_layer(&run->plan, run->dir, below) : NULL;
 	enum mount_reason reason;
 
 	if (path_within_any(path, &run->plan.hide) || path_within(path, state) ||
@@ -123,7 +123,7 @@ static bool is_out_of_sight(const struct run *run, const char *path)
 		return false;
 	return !mount_find(&run->mounts, path, &reason) || reason == REASON_HOME ||
 	       reason == REASON_TEMPORARY ||
-	       (checked_out && reason == REASON_WORKSPACE && !fs_exists(AT_FDCWD, checked_out));
+	       (layer && reason == REASON_WORKSPACE && !fs_has(layer, below));
 }
 
 static bool is_image(const char *path)

@@ -58,3 +58,33 @@ bool overlay_is_opaque(int folder)
 
 	return fgetxattr(folder, "user.overlay.opaque", &opaque, 1) == 1 && opaque == 'y';
 }
+
+static bool hides_lower(int layer, const char *path)
+{
+	for (const char *end = path; *end && (end = strchr(end + 1, '/'));) {
+		scoped_free char *above = xstrndup(path, (size_t)(end - path));
+		scoped_fd int folder = node_open_folder(layer, above);
+
+		if (folder < 0 || overlay_is_opaque(folder))
+			return folder >= 0;
+	}
+	return false;
+}
+
+struct node overlay_find(const int *layers, size_t count, const char *path)
+{
+	struct node node = { 0 };
+	struct stat info;
+
+	for (size_t i = 0; i < count; i++) {
+		node = node_at(layers[i], path);
+		if (node.type == NODE_SPECIAL &&
+		    fstatat(layers[i], path, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
+		    overlay_is_whiteout(&info))
+			return (struct node){ .root = layers[i], .name = path };
+		if (node.type != NODE_ABSENT || node.is_cut_off || i + 1 == count ||
+		    hides_lower(layers[i], path))
+			break;
+	}
+	return node;
+}

@@ -148,12 +148,16 @@ static void on_connection(void *context)
 	follow_hold(gate);
 }
 
-int gate_compile_filter(const struct plan *plan, int *filter, struct error *err)
+int gate_compile_filter(const struct plan *plan, const struct layout *layout, int *filter,
+			struct error *err)
 {
+	const struct mount_op *work = plan->workspace ? layout_find(layout, plan->workspace) : NULL;
+	bool is_on_overlay = work && work->kind == MOUNT_OVERLAY;
+
 	if (!plan_promises(plan)->calls)
 		return 0;
-	*filter = filter_compile(
-		(struct filter_holds){ plan->net == NET_POLICY, plan->mode == MODE_REVIEW }, err);
+	*filter = filter_compile((struct filter_holds){ plan->net == NET_POLICY, is_on_overlay },
+				 err);
 	return *filter < 0 ? -1 : 0;
 }
 
@@ -173,7 +177,7 @@ int gate_start_steward(struct gate *gate, const struct strv *argv, const int std
 	const struct part_context *with = gate->with;
 	scoped_fd int filter = -1;
 
-	if (gate_compile_filter(&with->run->plan, &filter, err) < 0)
+	if (gate_compile_filter(&with->run->plan, &gate->moves.sources, &filter, err) < 0)
 		return -1;
 
 	struct sandbox_command command = { argv, .stdio = stdio, .filter = filter,

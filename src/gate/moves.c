@@ -50,6 +50,19 @@ static void list_as_blocked(struct moves *moves, struct held_call call, const st
 	inbox_refuse(moves->with->inbox, &request, BY_SANDBOX, reason);
 }
 
+static void forget_view(struct moves *moves, const char *path)
+{
+	struct layout *sources = &moves->sources;
+	const struct mount_op *view = layout_find(sources, path);
+	scoped_free char *note = mount_note_format(REASON_BROUGHT, path);
+
+	if (view->reason != REASON_BROUGHT || !str_eq(view->path, path))
+		return;
+	sources->ops[view - sources->ops] = sources->ops[sources->count - 1];
+	sources->count--;
+	strv_remove(&moves->with->run->mounts, note);
+}
+
 static void start_first(struct moves *moves);
 
 static void on_done(void *context, struct message *result, const struct error *err)
@@ -63,6 +76,8 @@ static void on_done(void *context, struct message *result, const struct error *e
 	if (failure == EXDEV && moving->move.has_failed && !moving->is_by_mv &&
 	    !moves->with->has_command_ended)
 		list_as_blocked(moves, moving->call, &moving->move);
+	if (failure == 0 && str_eq(moving->move.from, moving->move.to))
+		forget_view(moves, moving->move.from);
 	listener_answer(moves->listener, moving->call, failure);
 	moves->open = moving->next;
 	move_free(&moving->move);
@@ -111,9 +126,13 @@ bool moves_take(struct moves *moves, struct held_call call, struct move *move)
 
 	if (!from || !to || (!move->has_failed && (from != to || from->kind != MOUNT_OVERLAY)))
 		return false;
-	if (holds_mount(moves->with->run, move->from) || holds_mount(moves->with->run, move->to) ||
-	    (move->is_link && !may_link(from, to))) {
-		if (move->has_failed)
+
+	bool is_of_view = !move->is_link && from->reason == REASON_BROUGHT &&
+			  str_eq(from->path, move->from);
+	if (!is_of_view &&
+	    (holds_mount(moves->with->run, move->from) || holds_mount(moves->with->run, move->to) ||
+	     (move->is_link && !may_link(from, to)))) {
+		if (move->has_failed && !str_eq(move->from, move->to))
 			list_as_blocked(moves, call, move);
 		return false;
 	}

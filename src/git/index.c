@@ -5,6 +5,8 @@
 #include "paddock/git/object.h"
 #include "paddock/git/stub.h"
 #include "paddock/git/tree.h"
+#include <endian.h>
+#include <unistd.h>
 
 #define HEADER_BYTES 12
 #define STAT_BYTES 40
@@ -229,4 +231,23 @@ bool git_index_merge(const char *folder, const struct buf texts[3], struct buf *
 	for (size_t i = 0; i < 3; i++)
 		json_object_put(versions[i].files);
 	return is_clean && write_merged(folder, &texts[0], &orders, merged);
+}
+
+size_t git_index_count(const char *folder)
+{
+	scoped_fd int dir = fs_open_folder(AT_FDCWD, folder);
+	scoped_strv struct strv names = { 0 };
+	size_t most = 0;
+
+	fs_list(dir, ".", &names);
+	strv_each(name, &names) {
+		bool is_index = str_eq(name, "index") || str_after(name, "sharedindex.");
+		scoped_fd int file = is_index ? fs_open_beneath(dir, name, O_RDONLY | O_NONBLOCK) :
+						-1;
+		uint32_t count;
+
+		if (file >= 0 && pread(file, &count, sizeof(count), 8) == sizeof(count))
+			most = MAX(most, be32toh(count));
+	}
+	return most;
 }

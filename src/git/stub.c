@@ -164,6 +164,36 @@ void git_tool_begin(struct tool *tool, const char *git_folder, const char *words
 	strv_push(&tool->writable, git_folder);
 }
 
+static void pass_setting(struct tool *tool, int *count, const char *key, const char *value)
+{
+	strv_printf(&tool->environment, "GIT_CONFIG_KEY_%d=%s", *count, key);
+	strv_printf(&tool->environment, "GIT_CONFIG_VALUE_%d=%s", (*count)++, value);
+}
+
+void git_tool_use_filters(struct tool *tool, const char *common, const char *storage,
+			  bool are_required)
+{
+	scoped_free char *file = path_join(common, "config");
+	scoped_git_config struct git_config config = { 0 };
+	int count = 0;
+
+	git_config_load_user(&config);
+	git_config_load(&config, file);
+	for (const struct git_setting *setting = config.settings;
+	     setting < config.settings + config.count; setting++) {
+		if (!str_eq(setting->section, "filter") || !setting->subsection ||
+		    !setting->value || (!are_required && str_eq(setting->name, "required")))
+			continue;
+
+		scoped_free char *key = xasprintf("filter.%s.%s", setting->subsection,
+						  setting->name);
+		pass_setting(tool, &count, key, setting->value);
+	}
+	pass_setting(tool, &count, "lfs.skipdownloaderrors", "true");
+	pass_setting(tool, &count, "lfs.storage", storage);
+	strv_printf(&tool->environment, "GIT_CONFIG_COUNT=%d", count);
+}
+
 void git_stub_tool(const struct git_stub *stub, const char *words, struct tool *tool)
 {
 	git_tool_begin(tool, stub->path, words);

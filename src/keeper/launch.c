@@ -297,7 +297,7 @@ static int start_command(struct launch *launch, struct error *err)
 	struct keeper *keeper = launch->keeper;
 	const struct plan *plan = &keeper->run.plan;
 	scoped_fd int filter = -1;
-	int result = gate_compile_filter(plan, &filter, err);
+	int result = gate_compile_filter(plan, &launch->interior.layout, &filter, err);
 	scoped_strv struct strv steward = { 0 };
 	int stdio[3] = { -1, -1, -1 };
 	struct sandbox_command command = {

@@ -96,6 +96,18 @@ static int check_publication(const char *text, struct error *err)
 	return publication_parse(text, &(struct publication){ 0 }, err);
 }
 
+static int check_brought(const char *text, struct error *err)
+{
+	const char *pattern = text + (*text == '!');
+	scoped_free char *parted = xasprintf("/%s/", pattern);
+
+	if (!*pattern || strchr("/~", *pattern) || strstr(parted, "/../"))
+		return error_set(
+			err, "\"%.200s\" is no path below the workspace; files.read shows others",
+			text);
+	return 0;
+}
+
 static int check_budget(const char *text, struct error *err)
 {
 	return budget_parse(text, &(struct budget){ 0 }, err);
@@ -188,6 +200,11 @@ static int64_t or_built_in(int64_t asked, const char *path)
 int64_t plan_checkpoint_bytes(const struct plan *plan)
 {
 	return or_built_in(plan->checkpointing.bytes, "checkpoints.size");
+}
+
+int64_t plan_shares_from(const struct plan *plan)
+{
+	return or_built_in(plan->tasking.shares_from, "task.sharesFrom");
 }
 
 int64_t plan_checkpoint_ms(const struct plan *plan)

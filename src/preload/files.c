@@ -41,6 +41,29 @@ EXPORTED int renameat2(int oldfd, const char *old, int newfd, const char *new, u
 		       oldfd, old, newfd, new, flags);
 }
 
+/* A mount point cannot be removed. The keeper takes a rename of one to itself for that wish. */
+static int removed(int result, int dir, const char *path)
+{
+	if (result == 0 || errno != EBUSY)
+		return result;
+	result = renamed(result, dir, path, dir, path, RENAME_NOREPLACE);
+	if (result < 0 && errno != ENOTEMPTY)
+		errno = EBUSY;
+	return result;
+}
+
+EXPORTED int rmdir(const char *path)
+{
+	return removed(NEXT(rmdir)(path), AT_FDCWD, path);
+}
+
+EXPORTED int unlinkat(int fd, const char *name, int flag)
+{
+	int result = NEXT(unlinkat)(fd, name, flag);
+
+	return flag & AT_REMOVEDIR ? removed(result, fd, name) : result;
+}
+
 /* The inodes that the last link's two names show. They differ if an overlay had to copy the file
  * up. */
 static struct {

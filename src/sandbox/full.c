@@ -36,6 +36,11 @@ static json_object *op_to_json(const struct mount_op *op)
 	json_object_array_add(array, json_object_new_int64(op->size));
 	json_object_array_add(array, json_object_new_boolean(op->writable));
 	json_object_array_add(array, json_object_new_boolean(op->creates));
+	if (op->kind != MOUNT_OVERLAY)
+		return array;
+	json_object_array_add(array, json_object_new_string(op->lower ? op->lower : op->path));
+	json_object_array_add(array, json_object_new_string(op->scratch));
+	json_object_array_add(array, op->between ? json_object_new_string(op->between) : NULL);
 	return array;
 }
 
@@ -49,6 +54,9 @@ static struct mount_op op_from_json(json_object *array)
 		.size = json_object_get_int64(json_object_array_get_idx(array, 3)),
 		.writable = json_object_get_boolean(json_object_array_get_idx(array, 4)),
 		.creates = json_object_get_boolean(json_object_array_get_idx(array, 5)),
+		.lower = json_object_get_string(json_object_array_get_idx(array, 6)),
+		.scratch = json_object_get_string(json_object_array_get_idx(array, 7)),
+		.between = json_object_get_string(json_object_array_get_idx(array, 8)),
 	};
 }
 

@@ -11,6 +11,7 @@
 #include "paddock/base/units.h"
 #include "paddock/base/user.h"
 #include "paddock/policy/rule.h"
+#include "paddock/sandbox/checkout.h"
 #include "paddock/sandbox/environment.h"
 #include "paddock/sandbox/gitpins.h"
 #include "paddock/sandbox/gituser.h"
@@ -233,56 +234,28 @@ static int add_tools(const struct builder *builder, const char *home, struct err
 	return 0;
 }
 
-/* In worktree mode: a repository of its own, which borrows the objects of the real one. */
-static void add_checkout(struct layout *layout, const struct plan *plan, const char *kept)
-{
-	scoped_free char *own = plan->mode == MODE_WORKTREE ? git_tree_folder(plan->workspace) :
-							      NULL;
-
-	if (!own)
-		return;
-
-	scoped_free char *common = git_common_folder(own);
-	scoped_free char *named = path_join(common ? common : own, "objects");
-	scoped_free char *real = fs_resolve(named);
-	/* A link is followed only if it has been found fit to come along. */
-	const char *objects = layout_shows(layout, real) ? real : named;
-	scoped_free char *stored = path_join(common ? common : own, "lfs/objects");
-	scoped_free char *inside = path_join(plan->workspace, ".git");
-	scoped_free char *repo = path_join(kept, FOLDER_REPO);
-
-	layout_add(layout, (struct mount_op){ MOUNT_SHARE, INSIDE_OBJECTS, objects,
-					      .reason = REASON_PADDOCK });
-	/* Git LFS looks for it beside the objects that are borrowed. */
-	if (fs_is_folder(stored))
-		layout_add(layout, (struct mount_op){ MOUNT_SHARE, INSIDE_ROOT "/lfs/objects",
-						      stored, .reason = REASON_PADDOCK });
-	layout_add(layout, (struct mount_op){ MOUNT_PRIVATE, inside, repo, .writable = true,
-					      .reason = REASON_REPOSITORY });
-}
-
 /*
- * Puts what keeps a run's changes apart in the workspace's place. Until the layout is finished the
+ * Puts the overlays of review mode in the workspace's place. Until the layout is finished the
  * workspace is taken for the real one, so that its masks are kept.
  */
-static void replace_workspace(struct layout *layout, const struct plan *plan, const char *kept)
+static void overlay_workspace(struct layout *layout, const char *kept)
 {
-	for (struct mount_op *op = layout->ops;
-	     plan_keeps_changes(plan) && op < layout->ops + layout->count; op++) {
+	for (struct mount_op *op = layout->ops; op < layout->ops + layout->count; op++) {
 		bool is_workspace = op->reason == REASON_WORKSPACE;
 
-		if (op->kind != MOUNT_SHARE || (!is_workspace && op->reason != REASON_REPOSITORY)) {
-			op->creates |= plan->mode == MODE_WORKTREE &&
-				       path_within(op->path, plan->workspace) &&
-				       (op->kind == MOUNT_SHARE || op->kind == MOUNT_PRIVATE);
+		if (op->kind != MOUNT_SHARE || (!is_workspace && op->reason != REASON_REPOSITORY))
 			continue;
-		}
-		op->kind = plan->mode == MODE_REVIEW ? MOUNT_OVERLAY : MOUNT_PRIVATE;
 
-		const char *changes = is_workspace ? FOLDER_UPPER : FOLDER_REPO;
-		scoped_free char *source =
-			path_join(kept, plan->mode == MODE_WORKTREE ? FOLDER_WORK : changes);
-		op->source = layout_keep(layout, source);
+		scoped_free char *upper = path_join(kept,
+						    is_workspace ? FOLDER_UPPER : FOLDER_REPO);
+		const char *name = path_base(upper);
+		scoped_free char *between = xasprintf("%s/" FOLDER_REGROUPED "/%s", kept, name);
+		scoped_free char *scratch = xasprintf("%s/" FOLDER_OVERLAY "/%s", kept, name);
+
+		op->kind = MOUNT_OVERLAY;
+		op->source = layout_keep(layout, upper);
+		op->between = layout_keep(layout, between);
+		op->scratch = layout_keep(layout, scratch);
 	}
 }
 
@@ -313,18 +286,23 @@ static int add_all(const struct builder *builder, struct error *err)
 	add_shims(layout, plan);
 	system_cover_settings(layout, plan);
 	masks_add(layout, &plan->hide);
-	add_checkout(layout, plan, builder->kept_path);
+	if (plan->mode == MODE_WORKTREE)
+		checkout_add_mounts(layout, plan, builder->kept_path);
 	if (plan->rootfs)
 		system_add_image(layout, plan->rootfs, home);
 	layout_finish(layout);
-	replace_workspace(layout, plan, builder->kept_path);
+	if (plan->mode == MODE_REVIEW)
+		overlay_workspace(layout, builder->kept_path);
 	builder->interior->cwd = xstrdup(plan->cwd);
 	if (plan->mode != MODE_WORKTREE)
 		return 0;
 
+	const char *below = path_below(plan->cwd, plan->workspace);
+	scoped_free char *layer = checkout_find_layer(plan, builder->kept_path, below);
+	scoped_free char *start = path_join(layer, below);
+
+	checkout_replace_workspace(layout, plan, builder->kept_path);
 	/* A checkout lacks the folders that git does not track. */
-	scoped_free char *start = xasprintf("%s/" FOLDER_WORK "/%s", builder->kept_path,
-					    path_below(plan->cwd, plan->workspace));
 	if (!fs_is_folder(start))
 		str_replace(&builder->interior->cwd, plan->workspace);
 	return 0;

@@ -17,6 +17,9 @@ void layout_add(struct layout *layout, struct mount_op op)
 	op.reason = op.reason ? op.reason : layout->reason;
 	op.path = layout_keep(layout, op.path);
 	op.source = layout_keep(layout, op.source);
+	op.lower = layout_keep(layout, op.lower);
+	op.between = layout_keep(layout, op.between);
+	op.scratch = layout_keep(layout, op.scratch);
 	layout->ops = xreallocarray(layout->ops, layout->count + 1, sizeof(op));
 	layout->ops[layout->count++] = op;
 }

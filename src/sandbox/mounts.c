@@ -133,13 +133,10 @@ static int apply_memory(struct mounts *mounts, const struct mount_op *op)
 
 static int apply_overlay(struct mounts *mounts, const struct mount_op *op)
 {
-	scoped_free char *changes = path_parent(op->source);
-	scoped_free char *scratch = xasprintf("%s/overlay/%s", changes, path_base(op->source));
-	scoped_free char *run = path_parent(changes);
-	scoped_free char *between = xasprintf("%s/" FOLDER_REGROUPED "/%s", run,
-					      path_base(op->source));
-
-	return place(mounts, op, overlay_mount(op->path, between, op->source, scratch, PLAIN));
+	if (make_node(AT_FDCWD, op->scratch, true) < 0)
+		return -1;
+	return place(mounts, op,
+		     overlay_mount(op->lower, op->between, op->source, op->scratch, PLAIN));
 }
 
 /* A read-only mount keeps a device's mode and times from change, and still lets it be written. */
@@ -312,7 +309,7 @@ int mounts_apply(struct mounts *mounts, const struct mount_op *op, struct error 
 			break;
 	}
 	error_errno(err, "cannot set up %s in the sandbox", op->path);
-	if (op->kind == MOUNT_OVERLAY)
+	if (op->kind == MOUNT_OVERLAY && str_ends_in(op->source, FOLDER_UPPER))
 		error_advise(err, "review mode needs a workspace with nothing mounted in it, and a "
 				  "state folder outside it, on a local file system that is no "
 				  "overlay itself; --mode worktree needs none of that");

@@ -165,6 +165,18 @@ static bool look_up_stored(struct keeping *keeping, const struct changes *change
 	return true;
 }
 
+/* A view shows the user's own file, which says what it was only if it has not changed since. */
+static bool look_up_viewed(const struct workspace *workspace, struct change *change)
+{
+	if (!path_within_any(change->path, &workspace->viewed))
+		return false;
+	change->before = node_at(workspace->host, change->path);
+	if (node_has_content(&change->before) && change->before.changed_ns >= workspace->since_ns &&
+	    !node_is_like(&change->before, &change->after))
+		change->before = (struct node){ .type = NODE_UNKNOWN };
+	return true;
+}
+
 /* Moves into base/ what it lacks of the draft's folder at `path`. */
 static int adopt_draft(const struct workspace *workspace, int draft, const char *path,
 		       struct error *err)
@@ -208,7 +220,7 @@ static int ask_git(const struct workspace *workspace, const struct buf *paths, s
 		return error_errno(err, "cannot create %s", place);
 	workspace_git(workspace, place, "checkout-index --quiet --stdin -z", &git);
 	strv_push(&git.writable, place);
-	workspace_git_filters(workspace, &git);
+	workspace_git_filters(workspace, workspace->git.common, &git);
 
 	int result = tool_run(&git, 1, NULL, err) < 0 ? -1 : adopt_draft(workspace, draft, "", err);
 	tree_remove(workspace->dir, BASE_DRAFT, IGNORED);
@@ -238,7 +250,8 @@ int base_resolve(struct changes *changes, bool keeps_all, struct error *err)
 	for (size_t i = 0; i < changes->count; i++) {
 		struct change *change = &changes->items[i];
 
-		is_settled[i] = look_up_stored(&keeping, changes, change) ||
+		is_settled[i] = look_up_viewed(workspace, change) ||
+				look_up_stored(&keeping, changes, change) ||
 				look_up(&keeping, change->path, &change->before);
 		if (!is_settled[i])
 			buf_append(&wanted, change->path, strlen(change->path) + 1);

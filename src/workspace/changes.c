@@ -37,6 +37,17 @@ static bool is_a_repository(const struct changes *changes, const char *path)
 	       node_at(workspace->tree, objects).type == NODE_FOLDER;
 }
 
+static bool is_submodules_pointer(const struct workspace *workspace, const char *path)
+{
+	strv_each(submodule, &workspace->submodules) {
+		const char *below = path_below(path, submodule);
+
+		if (below && str_eq(below, ".git"))
+			return true;
+	}
+	return false;
+}
+
 /* Git's folders by any name, and what was shared with the run in the workspace's place. */
 static bool is_left_out(struct changes *changes, const char *path)
 {
@@ -50,6 +61,8 @@ static bool is_left_out(struct changes *changes, const char *path)
 		strv_push_unique(&changes->git_folders, path);
 	else if (str_eq(path_base(path), STEP_DRAFT))
 		skip(changes, path, "Paddock needs that name");
+	else if (is_submodules_pointer(workspace, path))
+		return true;
 	else if (strcasecmp(path_base(path), ".git") == 0 && !str_eq(path, ".git"))
 		skip(changes, path, "git's folders are never copied");
 	else if (!str_eq(path, ".git") &&
@@ -299,6 +312,49 @@ static int find_in_worktree(struct changes *changes, struct strv *paths, struct 
 	return 0;
 }
 
+/* As walk_overlay(), but it only names files, and `layers` are all Paddock's own. */
+static void find_in_layers(struct changes *changes, const int layers[3], const char *path,
+			   bool hides, struct strv *paths)
+{
+	scoped_fd int upper = node_open_folder(layers[0], path);
+	scoped_strv struct strv names = { 0 };
+
+	hides |= upper < 0 || overlay_is_opaque(upper);
+	for (size_t i = 0; i < (hides ? 3 : 1); i++)
+		node_list(layers[i], path, &names);
+	fd_close(&upper);
+	sort_unique(&names);
+	for (size_t i = 0; i < names.count && paths->count < CHANGES_MAX; i++) {
+		scoped_free char *child = node_path_below(path, names.items[i]);
+		const struct node nodes[] = { overlay_find(layers, 1, child),
+					      overlay_find(layers + 1, 2, child) };
+
+		if (is_left_out(changes, child) ||
+		    strv_contains(&changes->workspace->viewed, child))
+			continue;
+		if (node_has_content(&nodes[0]) ||
+		    (node_has_content(&nodes[1]) &&
+		     !strv_contains(&changes->workspace->brought, child)))
+			strv_push(paths, child);
+		if (nodes[0].type == NODE_FOLDER || nodes[1].type == NODE_FOLDER)
+			find_in_layers(changes, layers, child, hides, paths);
+	}
+}
+
+/* In a view of the user's folder, what the run has removed stays the user's. */
+static int find_in_checkout(struct changes *changes, struct strv *paths, struct error *err)
+{
+	const struct workspace *workspace = changes->workspace;
+
+	strv_each(view, &workspace->viewed)
+		find_in_layers(changes, (int[]){ workspace->views, -1, -1 }, view, false, paths);
+	if (workspace->shared < 0)
+		return find_in_worktree(changes, paths, err);
+	find_in_layers(changes, (int[]){ workspace->tree, workspace->between, workspace->shared },
+		       "", false, paths);
+	return 0;
+}
+
 static int walk_checkout(struct changes *changes, struct error *err)
 {
 	const struct workspace *workspace = changes->workspace;
@@ -307,7 +363,7 @@ static int walk_checkout(struct changes *changes, struct error *err)
 	json_object_iter applied;
 
 	if ((workspace->is_temporary ? find_in_live_tree(workspace, &paths, err) :
-				       find_in_worktree(changes, &paths, err)) < 0)
+				       find_in_checkout(changes, &paths, err)) < 0)
 		return error_advise(err, "the run's files are in %s", workspace->tree_path);
 	json_object_object_foreachC(changes->ledger.latest, applied)
 		strv_push(&paths, applied.key);
@@ -321,7 +377,7 @@ static int walk_checkout(struct changes *changes, struct error *err)
 		}
 
 		struct change *change = changes_add(changes, path);
-		change->after = node_at(workspace->tree, change->path);
+		change->after = workspace_find(workspace, change->path);
 		drop_special(changes, change);
 	}
 	return 0;

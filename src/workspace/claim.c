@@ -23,8 +23,8 @@
 #include "paddock/store/lifeline.h"
 #include "paddock/store/record.h"
 #include "paddock/wire/chore.h"
+#include "paddock/workspace/create.h"
 #include "paddock/workspace/skipworktree.h"
-#include "paddock/workspace/workspace.h"
 
 #define QUIET_MS SECOND_MS
 #define REPORT_PERCENT 10
@@ -378,7 +378,7 @@ int claim_make_workspace(struct claim *claim, struct strv *notices, struct error
 		return -1;
 	claim->work_dir = run->plan.origin ? claim->earlier : claim->with->dir;
 
-	int was_there = workspace_create(run, claim->work_dir, err);
+	int was_there = workspace_create(run, claim->work_dir, notices, err);
 	claim->has_inherited = was_there > 0;
 	return was_there < 0 ? -1 : 0;
 }

@@ -69,8 +69,8 @@ static int64_t count_used(int dir, int64_t since_ms, int depth)
 /* In a folder that it shares, what others write counts too. */
 static int64_t measure_disk(const struct collector *collector)
 {
-	static const char *const own[] = { FOLDER_WORK, FOLDER_OUTBOX, "tmp", FOLDER_UPPER,
-					   FOLDER_REPO };
+	static const char *const own[] = { FOLDER_WORK,	 FOLDER_OUTBOX, "tmp",
+					   FOLDER_UPPER, FOLDER_REPO,	FOLDER_VIEWS };
 	const struct part_context *with = collector->with;
 	const struct plan *plan = &with->run->plan;
 	scoped_free char *home = state_home_path(with->state, plan);

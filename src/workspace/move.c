@@ -4,12 +4,14 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/mount.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "paddock/base/fs.h"
 #include "paddock/base/mounttree.h"
 #include "paddock/base/path.h"
+#include "paddock/base/tree.h"
 #include "paddock/files/node.h"
 #include "paddock/sandbox/backend.h"
 #include "paddock/sandbox/namespaces.h"
@@ -235,6 +237,22 @@ static int cross_mounts(const struct mover *mover, const struct move *move, stru
 	return link_and_remove(move, from, to);
 }
 
+/* The kernel takes away the mounts that only other namespaces have on a folder that is removed. */
+static int remove_view(const struct mount_op *view, int host)
+{
+	scoped_strv struct strv names = { 0 };
+
+	if (fs_list_some(AT_FDCWD, view->path, 3, &names, NULL) < 0 || names.count > 0)
+		return ENOTEMPTY;
+	if (unshare(CLONE_NEWNS) < 0 || umount2(view->path, MNT_DETACH | UMOUNT_NOFOLLOW) < 0 ||
+	    rmdir(view->path) < 0)
+		return EBUSY;
+
+	scoped_fd int parent = node_open_parent(host, view->source + 1);
+	tree_remove(parent, path_base(view->source), IGNORED);
+	return 0;
+}
+
 int move_carry_out(const struct mover *mover, const struct move *move)
 {
 	scoped_fd int host = fs_open_folder(AT_FDCWD, "/");
@@ -242,6 +260,10 @@ int move_carry_out(const struct mover *mover, const struct move *move)
 	if (setns(mover->handles[HANDLE_USERS], CLONE_NEWUSER) < 0 ||
 	    setns(mover->handles[HANDLE_MOUNTS], CLONE_NEWNS) < 0)
 		return EXDEV;
+
+	const struct mount_op *view = layout_find(mover->sources, move->from);
+	if (view && view->reason == REASON_BROUGHT && str_eq(view->path, move->from))
+		return str_eq(move->from, move->to) ? remove_view(view, host) : EXDEV;
 
 	SCOPED(end_close) struct end from = open_end(mover, move->from);
 	SCOPED(end_close) struct end to = open_end(mover, move->to);

@@ -132,7 +132,7 @@ static int make_way(struct reconciling *state, const char *path, struct error *e
 		if (hosts.type != NODE_ABSENT)
 			return 1;
 
-		mode_t mode = node_at(state->changes->workspace->tree, above).mode;
+		mode_t mode = workspace_find(state->changes->workspace, above).mode;
 		struct node folder = { NODE_FOLDER, .mode = mode ? mode : 0755 };
 
 		if (add_helping_step(state, above, folder, err) < 0)

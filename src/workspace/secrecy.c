@@ -23,8 +23,9 @@ struct file {
 	char *altered; /* the text to show, whatever the file has; or NULL */
 	int64_t changed_ns;
 	bool is_covered;
-	bool is_given;	/* by name, by a grant or by a person */
-	int64_t own_ns; /* when the run last changed it, if nobody else ever has; or 0 */
+	bool is_brought; /* into a worktree, whose own copy never has the real text */
+	bool is_given;	 /* by name, by a grant or by a person */
+	int64_t own_ns;	 /* when the run last changed it, if nobody else ever has; or 0 */
 	ino_t inode;
 };
 
@@ -180,7 +181,7 @@ static int cover(struct secrecy *secrecy, struct file *file, struct layout *layo
 	layout_add(layout,
 		   (struct mount_op){ MOUNT_STAND_IN, file->path, source,
 				      .reason = file->altered ? REASON_PROJECT : REASON_STAND_IN });
-	if (!file->altered)
+	if (!file->altered && secrecy->with->run->has_way_out && !file->is_given)
 		strv_push(&secrecy->untold, plan_short_path(&secrecy->with->run->plan, file->path));
 	return 0;
 }
@@ -207,12 +208,14 @@ static int settle(struct secrecy *secrecy, struct layout *layout, struct error *
 	for (struct file *file = secrecy->files; file < secrecy->files + secrecy->count; file++) {
 		if (file->is_covered || is_out_of_sight(secrecy, file->path))
 			continue;
-		if (file->altered || (run->has_way_out && !file->is_given && !file->own_ns)) {
-			if (cover(secrecy, file, layout, err) < 0)
-				return -1;
-		} else {
+
+		bool is_kept_back = run->has_way_out && !file->is_given && !file->own_ns;
+		if (!file->altered && !is_kept_back)
 			strv_push_unique(&run->readable_secrets,
 					 plan_short_path(&run->plan, file->path));
+		if (file->altered || file->is_brought || is_kept_back) {
+			if (cover(secrecy, file, layout, err) < 0)
+				return -1;
 		}
 	}
 	return 0;
@@ -248,6 +251,7 @@ static void add_found(struct secrecy *secrecy, const struct inspection *found)
 		bool was_own = !file || file->own_ns;
 
 		file = file ? file : add_file(secrecy, path, found->secret_names.items[i]);
+		file->is_brought = secrecy->with->run->plan.mode == MODE_WORKTREE;
 		if (was_own && file->own_ns != changed_ns)
 			file->own_ns = found->are_secrets_users ? 0 : changed_ns;
 	}
@@ -273,7 +277,7 @@ static void add_if_secret(struct secrecy *secrecy, const char *path, const char 
 		add_file(secrecy, path, name);
 }
 
-/* A checkout has none of the user's untracked files, but a copy of their settings. */
+/* A checkout has a copy of git's settings. */
 static void add_worktrees_own(struct secrecy *secrecy)
 {
 	const struct plan *plan = &secrecy->with->run->plan;
@@ -313,7 +317,7 @@ int secrecy_begin(struct secrecy *secrecy, const struct inspection *found, json_
 	add_named(secrecy, &run->plan.read);
 	add_found(secrecy, found);
 	if (altered || (run->plan.workspace && plan_promises(&run->plan)->files &&
-			(run->has_way_out || run->plan.key))) {
+			(run->has_way_out || run->plan.key || run->plan.mode == MODE_WORKTREE))) {
 		if (fs_make_folders(folder, err) < 0)
 			return -1;
 		layout_add(layout, (struct mount_op){ MOUNT_PRIVATE, INSIDE_STAND_INS, folder,
@@ -370,8 +374,12 @@ void secrecy_serve_model(struct secrecy *secrecy)
 		return;
 	secrecy->serves_model = true;
 	run->has_way_out = true;
-	if (run->plan.key)
-		settle_live(secrecy);
+	if (!run->plan.key)
+		return;
+	for (size_t i = 0; i < secrecy->count; i++)
+		secrecy->files[i].changed_ns = -1;
+	secrecy_refresh(secrecy);
+	settle_live(secrecy);
 }
 
 void secrecy_refresh(struct secrecy *secrecy)

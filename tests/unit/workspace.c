@@ -7,6 +7,7 @@
 #include "paddock/store/folder.h"
 #include "paddock/workspace/apply.h"
 #include "paddock/workspace/commits.h"
+#include "paddock/workspace/create.h"
 #include "paddock/workspace/outbox.h"
 #include "paddock/workspace/patch.h"
 
@@ -63,7 +64,7 @@ static int reopen(struct fixture *it)
 
 static void launch(struct fixture *it)
 {
-	assert_int_equal(workspace_create(&it->run, it->run_dir, &it->err), 0);
+	assert_int_equal(workspace_create(&it->run, it->run_dir, &(struct strv){ 0 }, &it->err), 0);
 	assert_int_equal(reopen(it), 0);
 }
 
@@ -270,7 +271,7 @@ TEST(a_workspace_that_cannot_be_made_or_read_says_why)
 	assert_int_equal(reopen(&it), -1);
 	assert_holds(it.err.text, "is no git work tree, so nothing says what it held");
 	it.run.plan.mode = MODE_WORKTREE;
-	assert_int_equal(workspace_create(&it.run, it.run_dir, &it.err), -1);
+	assert_int_equal(workspace_create(&it.run, it.run_dir, &(struct strv){ 0 }, &it.err), -1);
 	assert_holds(it.err.text, "is not the top of a git work tree");
 	unit_write("run/" FOLDER_CHANGES "/" CHANGES_START, "{\"v\":99}");
 	assert_int_equal(reopen(&it), -1);

@@ -28,3 +28,6 @@ void tool_free(struct tool *tool);
 
 /* Appends the pieces of a tool's output, each of which ends in a NUL. */
 void tool_split(const struct buf *output, struct strv *pieces);
+
+/* The reverse, for a tool's input. */
+void tool_join(const struct strv *pieces, struct buf *input);

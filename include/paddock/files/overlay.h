@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
+#include "paddock/files/node.h"
+
 /*
  * Returns a mount, not yet attached anywhere, of the folder `lower` with its changes going to
  * `upper`. It is volatile, since unmounting would else sync the whole file system; so `scratch`
@@ -23,3 +25,7 @@ static inline bool overlay_is_whiteout(const struct stat *info)
 
 /* In the upper layer: whether an open folder hides all of the one below it. */
 bool overlay_is_opaque(int folder);
+
+/* What an overlay of those open folders, the top one first, would show at a path. It borrows that.
+ */
+struct node overlay_find(const int *layers, size_t count, const char *path);

@@ -25,7 +25,8 @@ struct gate;
 extern const struct part_type gate_part;
 
 /* Sets `*filter`, for the caller to own, if a command of this plan must load one. */
-int gate_compile_filter(const struct plan *plan, int *filter, struct error *err);
+int gate_compile_filter(const struct plan *plan, const struct layout *layout, int *filter,
+			struct error *err);
 
 /* For a sandbox whose command is about to exec. It takes the sandbox's gate socket. */
 struct gate *gate_open(const struct part_context *with, struct gate_needs needs,

@@ -27,6 +27,9 @@ void git_index_visit(const char *top, git_index_fn *visit, void *context);
 /* As git_index_visit(), by the work tree's own git folder. */
 void git_index_visit_folder(const char *folder, git_index_fn *visit, void *context);
 
+/* How many entries that one has, by its first bytes alone. */
+size_t git_index_count(const char *folder);
+
 /* Whether two have the same staged, and so differ at most in what they remember of files' times. */
 bool git_index_stages_alike(const struct buf *one, const struct buf *other);
 

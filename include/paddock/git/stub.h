@@ -36,6 +36,15 @@ void git_stub_tool(const struct git_stub *stub, const char *words, struct tool *
 
 /* What git needs in any folder of Paddock's own. */
 void git_tool_begin(struct tool *tool, const char *git_folder, const char *words);
+
+/*
+ * Lets such a git run the filters that the user has for the git folder `common`, with Git LFS's
+ * content in `storage`. Unless they `are_required`, one that cannot work when confined leaves its
+ * files as they are.
+ */
+void git_tool_use_filters(struct tool *tool, const char *common, const char *storage,
+			  bool are_required);
+
 void git_stub_close(struct git_stub *stub);
 
 /* The settings that any such folder starts with, for a repository with the settings of `folder`.

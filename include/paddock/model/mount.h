@@ -30,6 +30,7 @@ enum mount_reason {
 	REASON_PROJECT,
 	REASON_AGENTS_OWN,
 	REASON_BORROWED,
+	REASON_BROUGHT,
 	REASON_SIFTED, /* no mount, but a copy in the private home */
 	REASON_COUNT
 };

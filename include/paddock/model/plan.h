@@ -24,6 +24,7 @@
 #define INSIDE_SCRATCH INSIDE_ROOT "/work"
 #define INSIDE_MEMORY INSIDE_ROOT "/memory"   /* holds all the folders of virtual mode */
 #define INSIDE_OBJECTS INSIDE_ROOT "/objects" /* what a worktree borrows */
+#define INSIDE_MODULES INSIDE_ROOT "/modules" /* N/objects: the same, for each submodule */
 #define INSIDE_LIB INSIDE_ROOT "/lib"	      /* Paddock and its libraries, in an image */
 #define INSIDE_LOADER INSIDE_LIB "/ld.so"
 
@@ -69,6 +70,15 @@ struct checkpointing {
 	int64_t every_ms; /* while they change */
 };
 
+/* How a task is made ready, and checked. */
+struct tasking {
+	struct strv
+		bring; /* patterns that add to what a worktree gets; or with "!", take from it */
+	char *setup, *check; /* shell commands; or NULL */
+	int64_t retries;
+	int64_t shares_from; /* the number of files; 0 for the default */
+};
+
 struct plan {
 	struct strv command;
 	char *name;
@@ -92,6 +102,7 @@ struct plan {
 	int64_t ask_timeout_ms;
 	bool no_ask;
 	struct checkpointing checkpointing;
+	struct tasking tasking;
 	json_object *policy;	  /* its defaults and rules */
 	json_object *credentials; /* a list of those in use, as model/credential.h has them */
 
@@ -175,6 +186,7 @@ static inline bool plan_runs_agent(const struct plan *plan)
 /* With the defaults filled in. */
 int64_t plan_checkpoint_bytes(const struct plan *plan);
 int64_t plan_checkpoint_ms(const struct plan *plan);
+int64_t plan_shares_from(const struct plan *plan);
 
 /* Whether a user's name for a home or an agent is fit to be a file's. */
 bool plan_takes_name(const char *name);

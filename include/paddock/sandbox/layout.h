@@ -10,7 +10,7 @@ enum mount_kind {
 	MOUNT_PRIVATE, /* likewise, but it is Paddock's own, so mount points may be made in it */
 	MOUNT_TMPFS,   /* memory, of `size` bytes */
 	MOUNT_MEMORY,  /* a folder in INSIDE_MEMORY, which starts as a copy of any `source` */
-	MOUNT_OVERLAY, /* the host's `path`, with its changes going to `source` */
+	MOUNT_OVERLAY, /* the host's `lower`, or else `path`, with its changes going to `source` */
 	MOUNT_DEVICE,
 	MOUNT_DEV,
 	MOUNT_PROC,
@@ -33,6 +33,9 @@ struct mount_op {
 	bool writable;
 	enum mount_reason reason; /* if left out, the layout's */
 	bool creates; /* set by layout_finish(): the path lies in something of Paddock's own */
+
+	/* Of an overlay, as overlay_mount() takes them. Its scratch folder is made if need be. */
+	const char *lower, *between, *scratch;
 };
 
 /* Whether it lies on a file of the host's, and so is lost when that is replaced. */

@@ -15,12 +15,17 @@
 #define FOLDER_WORK "work"
 #define FOLDER_HOME "home"
 #define FOLDER_LOGIN_ENDING ".login" /* beside a home that has a login of its own */
-#define FOLDER_CHANGES "changes"     /* see workspace/workspace.h, as for the next five */
+#define FOLDER_CHANGES "changes"     /* see workspace/workspace.h, as for all in it */
 #define FOLDER_UPPER FOLDER_CHANGES "/upper"
 #define FOLDER_OVERLAY FOLDER_CHANGES "/overlay"
 #define FOLDER_REGROUPED FOLDER_OVERLAY "/regrouped"
 #define FOLDER_REPO FOLDER_CHANGES "/repo"
 #define FOLDER_BASE FOLDER_CHANGES "/base"
+#define FOLDER_SHARED FOLDER_CHANGES "/shared"
+#define FOLDER_BETWEEN FOLDER_CHANGES "/between"
+#define FOLDER_VIEWS FOLDER_CHANGES "/views"
+#define FOLDER_BROUGHT FOLDER_CHANGES "/brought"
+#define FOLDER_LENDERS FOLDER_CHANGES "/lenders"
 #define FOLDER_HOSTS_SETTINGS                                                                      \
 	FOLDER_CHANGES "/host.gitconfig" /* what its commands on the host have set */
 #define FOLDER_STAGE "wings"		 /* empty, but for a warden that mounts on it */

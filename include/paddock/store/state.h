@@ -10,6 +10,7 @@
  *   keys/      see keys.h
  *   grants/    see grants.h
  *   checkpoints/  a store for each workspace
+ *   checkouts/ see workspace/shared.h
  *   queue/     see queue.h
  *   usage/     see usage.h
  *

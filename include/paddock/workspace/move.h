@@ -1,6 +1,7 @@
 /*
  * Does a run's rename or hard link that its mounts alone are in the way of: one between two places
- * that it can write, or of a folder that an overlay has from below.
+ * that it can write, or of a folder that an overlay has from below. It also removes an empty view
+ * of one of the user's ignored folders, which is asked for as a rename to itself.
  */
 #pragma once
 

@@ -9,11 +9,19 @@
  *   applied/    see ledger.h
  *   pending     the paths of the repository and its unapplied changes, each ending in a NUL
  *
- * A worktree's checkout is the run's work/. For a live run a temporary folder stands in.
+ * For a live run a temporary folder stands in. A worktree's checkout is the run's work/, and it has
+ * these too:
+ *
+ *   brought     the user's ignored files and folders that it was given
+ *   views/      at the path of each such folder, what the run has changed in it
+ *   lenders     the user's git folders whose objects its submodules borrow
+ *   shared      a link to a checkout that it shares, as shared.h has it; work/ is then an upper
+ * layer between/    the layer between those two, which makes the shared one that of its own commit
  */
 #pragma once
 
 #include "paddock/base/tool.h"
+#include "paddock/files/node.h"
 #include "paddock/git/tree.h"
 #include "paddock/model/run.h"
 
@@ -33,6 +41,11 @@ struct workspace {
 	int host; /* the real one; -1 if it has gone */
 	int tree; /* what the run wrote to */
 	char *tree_path;
+	int between, shared; /* the layers below that, if it has any; else -1 */
+	int views;
+	struct strv brought, viewed; /* as store/worktree.h lists them */
+	struct strv submodules;	     /* the paths of those that were checked out for it */
+	struct strv lenders;
 	int base;
 	int64_t since_ns;
 	char *commit, *head;	/* at the start; each may be NULL */
@@ -42,23 +55,38 @@ struct workspace {
 	bool is_temporary;
 };
 
-#define WORKSPACE_INIT ((struct workspace){ .dir = -1, .host = -1, .tree = -1, .base = -1 })
+#define WORKSPACE_INIT                                                                             \
+	((struct workspace){ .dir = -1,                                                            \
+			     .host = -1,                                                           \
+			     .tree = -1,                                                           \
+			     .between = -1,                                                        \
+			     .shared = -1,                                                         \
+			     .views = -1,                                                          \
+			     .base = -1 })
 #define scoped_workspace SCOPED(workspace_close)
-
-/* At a launch: makes what the mode needs in the run's folder. Returns 1 if that was there already.
- */
-int workspace_create(const struct run *run, int run_dir, struct error *err);
-
-/* Before that: gives a run copies of the changes that the run in `from` keeps. Both are folders. */
-int workspace_copy(const char *from, const char *to, struct error *err);
 
 /* The error's code is ENOENT if the run keeps none. */
 int workspace_open(struct workspace *workspace, const struct run *run, int run_dir,
 		   struct error *err);
 void workspace_close(struct workspace *workspace);
 
+/* What the run has at a path, which it borrows. In review mode, only if the run has changed it. */
+struct node workspace_find(const struct workspace *workspace, const char *path);
+
+/* For one that is being made: notes how things stand, and makes its first folders. */
+int workspace_begin(struct workspace *workspace, struct error *err);
+
+/* Once that is whole: writes CHANGES_START. */
+int workspace_save_start(const struct workspace *workspace, struct error *err);
+
+/* Gives a git folder of ours second names for the index in `own`, and for a split one's parts. */
+void workspace_keep_index(const char *own, int folder);
+
 /* Removes the run's changes. What was applied can still be undone. */
 int workspace_discard(int run_dir, struct error *err);
+
+/* Fills git/ with what git needs. The next function does so too, if it has not been done. */
+int workspace_make_git_folder(const struct workspace *workspace, struct error *err);
 
 /*
  * Sets up git, with the words that are between spaces, in Paddock's own git folder. It reads no
@@ -67,5 +95,9 @@ int workspace_discard(int run_dir, struct error *err);
 void workspace_git(const struct workspace *workspace, const char *tree, const char *words,
 		   struct tool *tool);
 
-/* Lets such a git, as it checks files out, run the user's filters: Git LFS, for one. */
-void workspace_git_filters(const struct workspace *workspace, struct tool *tool);
+/*
+ * Lets such a git, as it checks files out, run the user's filters: Git LFS, for one, with the
+ * content that the git folder `common` has.
+ */
+void workspace_git_filters(const struct workspace *workspace, const char *common,
+			   struct tool *tool);
