@@ -28,16 +28,17 @@ libpaddock_a_SOURCES = \
 	src/base/suggest.c src/base/text.c src/base/toml.c src/base/tool.c src/base/tree.c \
 	src/base/units.c src/base/user.c \
 	src/cgroup/cgroup.c src/cgroup/parents.c \
-	src/checkpoint/checkpointer.c src/checkpoint/damage.c src/checkpoint/damage.h \
-	src/checkpoint/database.c src/checkpoint/database.h src/checkpoint/diff.c \
-	src/checkpoint/disarm.c src/checkpoint/edits.c src/checkpoint/edits.h \
-	src/checkpoint/gitfiles.c src/checkpoint/gitfiles.h src/checkpoint/history.c \
-	src/checkpoint/inspection.c src/checkpoint/moments.c src/checkpoint/moments.h \
-	src/checkpoint/objects.c src/checkpoint/objects.h src/checkpoint/others.c \
-	src/checkpoint/others.h src/checkpoint/rewind.c src/checkpoint/scan.c \
-	src/checkpoint/scan.h src/checkpoint/take.c src/checkpoint/target.c \
-	src/checkpoint/target.h src/checkpoint/tree.c src/checkpoint/tree.h \
-	src/checkpoint/unrecorded.c src/checkpoint/walk.c src/checkpoint/walk.h \
+	src/checkpoint/amend.c src/checkpoint/amend.h src/checkpoint/checkpointer.c \
+	src/checkpoint/damage.c src/checkpoint/damage.h src/checkpoint/database.c \
+	src/checkpoint/database.h src/checkpoint/diff.c src/checkpoint/disarm.c \
+	src/checkpoint/edits.c src/checkpoint/edits.h src/checkpoint/gitfiles.c \
+	src/checkpoint/gitfiles.h src/checkpoint/history.c src/checkpoint/inspection.c \
+	src/checkpoint/moments.c src/checkpoint/moments.h src/checkpoint/objects.c \
+	src/checkpoint/objects.h src/checkpoint/others.c src/checkpoint/others.h \
+	src/checkpoint/rewind.c src/checkpoint/scan.c src/checkpoint/scan.h src/checkpoint/take.c \
+	src/checkpoint/target.c src/checkpoint/target.h src/checkpoint/tree.c \
+	src/checkpoint/tree.h src/checkpoint/unrecorded.c src/checkpoint/walk.c \
+	src/checkpoint/walk.h \
 	src/cli/audit.c src/cli/changes.c src/cli/command.c src/cli/command.h src/cli/complete.c \
 	src/cli/control.c src/cli/copy.c src/cli/demo.c src/cli/doctor.c src/cli/export.c \
 	src/cli/helpers.c src/cli/helpers.h src/cli/inside.c src/cli/inside.h src/cli/inspect.c \
@@ -68,7 +69,7 @@ libpaddock_a_SOURCES = \
 	src/gateway/vetting.c src/gateway/vetting.h \
 	src/git/change.c src/git/config.c src/git/externals.c src/git/index.c src/git/object.c \
 	src/git/options.c src/git/placeholder.c src/git/refs.c src/git/signing.c src/git/stub.c \
-	src/git/tree.c \
+	src/git/tree.c src/git/user.c \
 	src/hostcmd/command.c src/hostcmd/edit.c src/hostcmd/gitflags.c src/hostcmd/hostcmd.c \
 	src/hostcmd/programs.c src/hostcmd/programs.h src/hostcmd/requests.c src/hostcmd/review.c \
 	src/hostcmd/review.h src/hostcmd/signature.c src/hostcmd/stage.c src/hostcmd/stage.h \
@@ -83,6 +84,9 @@ libpaddock_a_SOURCES = \
 	src/kinds/command.c src/kinds/command.h src/kinds/kinds.c src/kinds/net.c \
 	src/kinds/pattern.c src/kinds/shell.c src/kinds/subject.c src/kinds/tool.c \
 	src/kinds/unruled.c \
+	src/landing/commit.c src/landing/merge.c src/landing/pull.c src/landing/pull.h \
+	src/landing/series.c src/landing/series.h src/landing/snapshot.c src/landing/survey.c \
+	src/landing/sync.c src/landing/work.c src/landing/work.h \
 	src/limits/disks.c src/limits/meter.c \
 	src/logview/chain.c src/logview/changefacts.c src/logview/decoder.c src/logview/entry.c \
 	src/logview/family.c src/logview/loggers.c src/logview/needle.c src/logview/query.c \
@@ -90,9 +94,10 @@ libpaddock_a_SOURCES = \
 	src/logview/summary.c src/logview/timeline.c src/logview/translator.c \
 	src/mcp/server.c src/mcp/tools.c src/mcp/tools.h \
 	src/model/address.c src/model/apply.c src/model/attention.c src/model/checkpoint.c \
-	src/model/credential.c src/model/event.c src/model/job.c src/model/mount.c \
-	src/model/part.c src/model/patch.c src/model/plan.c src/model/request.c src/model/run.c \
-	src/model/setting.c src/model/spending.c src/model/usage.c \
+	src/model/credential.c src/model/event.c src/model/job.c src/model/landing.c \
+	src/model/mount.c src/model/part.c src/model/patch.c src/model/plan.c src/model/request.c \
+	src/model/run.c src/model/setting.c src/model/spending.c src/model/standing.c \
+	src/model/usage.c \
 	src/net/dial.c src/net/dial.h src/net/dns.c src/net/dns.h src/net/interceptor.c \
 	src/net/interceptor.h src/net/link.c src/net/link.h src/net/lookups.c src/net/lookups.h \
 	src/net/network.c src/net/proxy.c src/net/proxy.h src/net/race.c src/net/race.h \
@@ -117,7 +122,7 @@ libpaddock_a_SOURCES = \
 	src/store/folder.c src/store/grants.c src/store/journal.c src/store/keys.c \
 	src/store/lifeline.c src/store/marks.c src/store/metrics.c src/store/queue.c \
 	src/store/record.c src/store/recording.c src/store/state.c src/store/stills.c \
-	src/store/transcript.c src/store/usage.c src/store/worktree.c \
+	src/store/task.c src/store/transcript.c src/store/usage.c src/store/worktree.c \
 	src/streams/filter.c src/streams/monitor.c src/streams/relay.c src/streams/streams.c \
 	src/term/grid.c src/term/grid.h src/term/look.c src/term/modes.c src/term/picture.c \
 	src/term/scanner.c src/term/term.c \
@@ -136,15 +141,16 @@ libpaddock_a_SOURCES = \
 	src/tui/viewport.h \
 	src/wire/chore.c src/wire/message.c src/wire/peer.c src/wire/remote.c src/wire/socket.c \
 	src/wire/subreaper.c \
-	src/workspace/apply.c src/workspace/base.c src/workspace/base.h src/workspace/bring.c \
-	src/workspace/bring.h src/workspace/change.c src/workspace/changes.c \
-	src/workspace/checkout.c src/workspace/checkout.h src/workspace/claim.c \
-	src/workspace/clone.c src/workspace/clone.h src/workspace/collector.c \
-	src/workspace/commits.c src/workspace/create.c src/workspace/ignored.c \
-	src/workspace/ignored.h src/workspace/ledger.c src/workspace/move.c src/workspace/outbox.c \
-	src/workspace/patch.c src/workspace/reconcile.c src/workspace/reconcile.h \
-	src/workspace/repositories.c src/workspace/repositories.h src/workspace/secrecy.c \
-	src/workspace/shared.c src/workspace/skipworktree.c src/workspace/workspace.c
+	src/workspace/apply.c src/workspace/base.c src/workspace/base.h src/workspace/branch.c \
+	src/workspace/branch.h src/workspace/bring.c src/workspace/bring.h src/workspace/change.c \
+	src/workspace/changes.c src/workspace/checkout.c src/workspace/checkout.h \
+	src/workspace/claim.c src/workspace/clone.c src/workspace/clone.h \
+	src/workspace/collector.c src/workspace/commits.c src/workspace/create.c \
+	src/workspace/ignored.c src/workspace/ignored.h src/workspace/ledger.c \
+	src/workspace/move.c src/workspace/outbox.c src/workspace/patch.c src/workspace/plumbing.c \
+	src/workspace/reconcile.c src/workspace/reconcile.h src/workspace/repositories.c \
+	src/workspace/repositories.h src/workspace/secrecy.c src/workspace/shared.c \
+	src/workspace/skipworktree.c src/workspace/upstream.c src/workspace/workspace.c
 
 # For a run's programs, whichever C library they have. The last option is PRELOAD_LIBDL.
 preloaded = src/preload/connects.c src/preload/execs.c src/preload/files.c src/preload/preload.h

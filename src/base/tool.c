@@ -109,14 +109,23 @@ static int confine(const void *subject, struct error *err)
 
 static _Noreturn void become(const struct tool *tool, const char *program)
 {
+	static const char *const of_another_repository[] = { "GIT_DIR", "GIT_WORK_TREE",
+							     "GIT_INDEX_FILE" };
 	scoped_free char *folder = path_parent(program);
 	struct strv environment = { 0 };
 
+	if (tool->is_trusted) {
+		for (size_t i = 0; i < ARRAY_LEN(of_another_repository); i++)
+			unsetenv(of_another_repository[i]);
+		strv_each(variable, &tool->environment)
+			putenv(variable);
+		spawn_exec(program, tool->argv.items, environ);
+	}
 	strv_push(&environment, "LC_ALL=C");
 	strv_printf(&environment, "PATH=%s:/usr/local/bin:/usr/bin:/bin", folder);
 	strv_extend(&environment, &tool->environment);
 	alarm(PATIENCE_S);
-	spawn_exec(program, tool->argv.items, tool->is_trusted ? environ : environment.items);
+	spawn_exec(program, tool->argv.items, environment.items);
 }
 
 /* Files in memory, so that neither side ever waits for the other. */
@@ -166,7 +175,7 @@ static int await(const struct tool *tool, pid_t pid, const int streams[STREAMS],
 {
 	const char *name = tool->argv.items[0];
 	scoped_buf struct buf said = { 0 };
-	bool is_stuck = gets_stuck(pid);
+	bool is_stuck = !tool->is_trusted && gets_stuck(pid);
 	int status = spawn_wait(pid);
 
 	if (is_stuck)
@@ -177,6 +186,8 @@ static int await(const struct tool *tool, pid_t pid, const int streams[STREAMS],
 	if (read_back(streams[STDERR_FILENO], &said) < 0 ||
 	    (output && read_back(streams[STDOUT_FILENO], output) < 0))
 		return error_errno(err, "cannot read what %s printed", name);
+	if (tool->errors)
+		buf_append(tool->errors, buf_text(&said), said.length);
 	if (said.length == 0)
 		buf_printf(&said, "it ended with status %d", status);
 
@@ -219,6 +230,22 @@ int tool_run(const struct tool *tool, int worst, struct buf *output, struct erro
 	for (size_t i = 0; i < STREAMS; i++)
 		fd_close(&streams[i]);
 	return result;
+}
+
+char *tool_ask(const struct tool *tool, struct error *err)
+{
+	scoped_buf struct buf output = { 0 };
+
+	if (tool_run(tool, 0, &output, err) < 0)
+		return NULL;
+	buf_truncate(&output, output.length - str_ends_in(buf_text(&output), "\n"));
+	return buf_take(&output);
+}
+
+void tool_add(struct tool *tool, const char *const *words)
+{
+	for (; words && *words; words++)
+		strv_push(&tool->argv, *words);
 }
 
 void tool_free(struct tool *tool)

@@ -1,5 +1,6 @@
 #include "paddock/checkpoint/checkpointer.h"
 
+#include <poll.h>
 #include <sys/pidfd.h>
 #include <unistd.h>
 
@@ -16,9 +17,9 @@
 #define UNKEPT_TOLD_MAX 20
 #define RUN_ENDED_TEXT "the run has ended"
 
-enum task_stage { TASK_QUEUED, TASK_UNDER_WAY, TASK_ASKING, TASK_AWAITS_MOUNTS };
+enum task_stage { TASK_QUEUED, TASK_UNDER_WAY, TASK_ASKING, TASK_AWAITS_MOUNTS, TASK_AWAITS_CALL };
 
-/* A scan or a rewind that somebody wants. */
+/* A scan or an alteration that somebody wants. */
 struct task {
 	struct checkpointer *checkpointer;
 	enum task_stage stage;
@@ -27,7 +28,8 @@ struct task {
 	void *owner;
 	struct ticket ticket; /* by which a person is asked to let its call go on without one */
 	bool is_waived;
-	json_object *rewind; /* its order; or NULL */
+	const struct alteration *alteration; /* or NULL */
+	json_object *order;
 	int client;
 	struct task *next;
 };
@@ -74,7 +76,7 @@ static void end_task(struct task *task, const char *refusal)
 	list_remove(&task->checkpointer->tasks, task);
 	checkpoint_free(&task->wanted);
 	ticket_free(&task->ticket);
-	json_object_put(task->rewind);
+	json_object_put(task->order);
 	fd_close(&task->client);
 	free(task);
 	if (go_on)
@@ -234,55 +236,81 @@ static int take(const void *subject, struct message *result, struct error *err)
 	return chore_attach(result, inspection_to_json(&taking.found), err);
 }
 
-static int rewind_now(const void *subject, struct message *result, struct error *err)
+static int rewind_now(const struct part_context *with, json_object *asked, json_object *result,
+		      struct error *err)
+{
+	struct rewind_order order = rewind_order_from_json(asked);
+	struct rewind_result outcome = { 0 };
+	int status = rewind_run(with->run, with->dir, with->sandbox->handles[HANDLE_ROOT], &order,
+				&outcome, err);
+
+	json_merge(result, rewind_result_to_json(&outcome));
+	return status;
+}
+
+static char *note_rewind(void *owner, json_object *asked, json_object *result)
+{
+	struct checkpointer *checkpointer = owner;
+	struct rewind_order order = rewind_order_from_json(asked);
+	scoped_rewind_result struct rewind_result outcome = { 0 };
+
+	rewind_result_from_json(&outcome, result);
+
+	scoped_free char *sentence = rewind_describe(&order, &outcome);
+	strv_free(&order.paths);
+	if (!outcome.checkpoint && !outcome.finished_earlier &&
+	    !rewind_result_has_changes(&outcome))
+		return NULL;
+	journal_note(checkpointer->with->journal, event_rewind(outcome.checkpoint, sentence));
+
+	scoped_free char *earlier = TAKE(checkpointer->note);
+	return rewind_tell_agent(&order, &outcome, earlier != NULL);
+}
+
+static int alter_now(const void *subject, struct message *result, struct error *err)
 {
 	const struct checkpointer *checkpointer = subject;
 	const struct part_context *with = checkpointer->with;
-	struct rewind_order order =
-		rewind_order_from_json(find_task(checkpointer, TASK_UNDER_WAY)->rewind);
-	struct rewind_result outcome = { 0 };
+	const struct task *task = find_task(checkpointer, TASK_UNDER_WAY);
+	json_object *outcome = json_object_new_object();
 	scoped_owners pid_t helper = owners_begin();
 
 	node_override_modes();
 
-	bool has_failed = rewind_run(with->run, with->dir, with->sandbox->handles[HANDLE_ROOT],
-				     &order, &outcome, err) < 0;
+	bool has_failed = task->alteration->work(with, task->order, outcome, err) < 0;
 	json_set_string(result->body, "problem", has_failed ? err->text : NULL);
 	json_set_bool(result->body, "isHalfDone",
 		      has_failed && rewind_is_interrupted(with->run, with->dir));
-	return chore_attach(result, rewind_result_to_json(&outcome), err);
+	return chore_attach(result, outcome, err);
 }
 
-static void note_rewind(struct checkpointer *checkpointer, json_object *asked,
-			const struct rewind_result *outcome)
+static void note_alteration(struct checkpointer *checkpointer, const struct task *task,
+			    json_object *outcome)
 {
-	struct rewind_order order = rewind_order_from_json(asked);
-	scoped_free char *sentence = rewind_describe(&order, outcome);
+	struct run_status *status = &checkpointer->with->run->status;
+	scoped_free char *note = task->alteration->done(task->owner, task->order, outcome);
+	scoped_free char *earlier = note ? TAKE(checkpointer->note) : NULL;
 
-	strv_free(&order.paths);
-	journal_note(checkpointer->with->journal, event_rewind(outcome->checkpoint, sentence));
-	checkpointer->with->run->status.checkpoints =
-		MAX(checkpointer->with->run->status.checkpoints, outcome->checkpoint + 1);
-	scoped_free char *earlier = checkpointer->note;
-	checkpointer->note = rewind_tell_agent(&order, outcome, earlier != NULL);
+	status->checkpoints = MAX(status->checkpoints, json_get_int(outcome, "checkpoint", 0) + 1);
+	if (note)
+		checkpointer->note = xasprintf("%.4000s%s%s", earlier ? earlier : "",
+					       earlier ? " " : "", note);
 }
 
-static void on_rewound(void *context, struct message *result, const struct error *err)
+static void on_altered(void *context, struct message *result, const struct error *err)
 {
 	struct checkpointer *checkpointer = context;
 	struct task *task = find_task(checkpointer, TASK_UNDER_WAY);
 	scoped_json json_object *stored = result ? chore_attachment(result, IGNORED) : NULL;
-	scoped_rewind_result struct rewind_result outcome = { 0 };
 	bool is_half_done = !result || json_get_bool(result->body, "isHalfDone");
 
-	rewind_result_from_json(&outcome, stored);
-	if (result && !json_get_string(result->body, "problem", NULL) &&
-	    (outcome.checkpoint || outcome.finished_earlier || rewind_result_has_changes(&outcome)))
-		note_rewind(checkpointer, task->rewind, &outcome);
+	if (result && !json_get_string(result->body, "problem", NULL))
+		note_alteration(checkpointer, task, stored);
 	if (is_half_done) {
 		part_notice(checkpointer->with,
-			    "a rewind was interrupted, so the run stays paused: "
-			    "\"paddock rewind %s\" finishes it",
+			    "a %s was interrupted, so the run stays paused: \"paddock rewind %s\" "
+			    "finishes it",
+			    task->alteration->work == rewind_now ? "rewind" : "change to its files",
 			    run_short_id(checkpointer->with->run->id));
 	} else if (checkpointer->holds_run) {
 		checkpointer->holds_run = false;
@@ -311,7 +339,7 @@ static void start_chore(struct checkpointer *checkpointer, chore_work_fn *work, 
 		done(checkpointer, NULL, &err);
 }
 
-/* All the scans that wait, up to the next rewind, are one. */
+/* All the scans that wait, up to the next alteration, are one. */
 static void start_next(void *context)
 {
 	struct checkpointer *checkpointer = context;
@@ -319,15 +347,15 @@ static void start_next(void *context)
 
 	if (!task || chore_is_running(&checkpointer->chore))
 		return;
-	if (task->rewind) {
+	if (task->alteration) {
 		task->stage = TASK_UNDER_WAY;
 		checkpointer->holds_run |= checkpointer->with->run->status.state == RUN_RUNNING;
 		part_pause(checkpointer->with, true);
-		start_chore(checkpointer, rewind_now, on_rewound);
+		start_chore(checkpointer, alter_now, on_altered);
 		return;
 	}
 	checkpointer->will_act = is_acting(checkpointer);
-	for (; task && !task->rewind; task = task->next) {
+	for (; task && !task->alteration; task = task->next) {
 		checkpointer->will_act |= task->stage == TASK_QUEUED && task->wanted.call;
 		task->stage = task->stage == TASK_QUEUED ? TASK_UNDER_WAY : task->stage;
 	}
@@ -380,9 +408,41 @@ void checkpointer_after_turn(struct checkpointer *checkpointer, go_on_fn *go_on,
 		go_on(owner, NULL);
 }
 
+/* Of a command whose calls nobody reports, nothing is known. */
+static bool is_in_call(const struct checkpointer *checkpointer)
+{
+	const struct run *run = checkpointer->with->run;
+
+	return (run->plan.key || run->status.hook == HOOK_REPORTED) && is_acting(checkpointer);
+}
+
+void checkpointer_catch_up(struct checkpointer *checkpointer, go_on_fn *go_on, void *owner)
+{
+	if (is_running(checkpointer) && !is_in_call(checkpointer))
+		add_checkpoint(checkpointer, CAUSE_TIMER, "files have changed", NULL, go_on, owner);
+	else
+		go_on(owner, NULL);
+}
+
+/* One whose client has given up is dropped. */
+static void release_alterations(void *part)
+{
+	struct checkpointer *checkpointer = part;
+
+	for (struct task *task;
+	     (task = find_task(checkpointer, TASK_AWAITS_CALL)) && !is_in_call(checkpointer);) {
+		task->stage = TASK_QUEUED;
+		if (poll(&(struct pollfd){ .fd = task->client, .events = POLLRDHUP }, 1, 0) != 0)
+			end_task(task, NULL);
+		timer_start(&checkpointer->start, 0);
+	}
+}
+
 /* Only in live mode does anybody else write to the run's files. */
 void checkpointer_update(struct checkpointer *checkpointer, go_on_fn *go_on, void *owner)
 {
+	release_alterations(checkpointer);
+
 	bool was_acting = checkpointer->is_acting || checkpointer->acted_unrecorded;
 	bool is_noted_acting = find_task(checkpointer, TASK_UNDER_WAY) ? checkpointer->will_act :
 									 was_acting;
@@ -450,23 +510,31 @@ void checkpointer_retry(struct checkpointer *checkpointer)
 	}
 }
 
-void checkpointer_rewind(struct checkpointer *checkpointer, int socket, json_object *order)
+void checkpointer_alter(struct checkpointer *checkpointer, int socket, json_object *order,
+			const struct alteration *alteration, void *owner)
 {
+	static const struct alteration rewind = { .work = rewind_now, .done = note_rewind };
+
 	if (!is_running(checkpointer)) {
 		close(socket);
 		return;
 	}
 
-	struct task *task = add_task(checkpointer, NULL, NULL);
-	task->rewind = json_object_get(order);
+	struct task *task = add_task(checkpointer, NULL, alteration ? owner : checkpointer);
+	task->alteration = alteration ? alteration : &rewind;
+	task->order = json_object_get(order);
 	task->client = socket;
+	if (task->alteration->awaits_call && is_in_call(checkpointer)) {
+		task->stage = TASK_AWAITS_CALL;
+		message_post(socket, message_notice("it waits for the run's tool call to end"));
+	}
 }
 
 bool checkpointer_is_rewinding(const struct checkpointer *checkpointer)
 {
 	const struct task *task = find_task(checkpointer, TASK_UNDER_WAY);
 
-	return task && task->rewind;
+	return task && task->alteration;
 }
 
 char *checkpointer_take_note(struct checkpointer *checkpointer)
@@ -489,6 +557,7 @@ static void end(void *part)
 		inbox_withdraw(checkpointer->with->inbox, &task->ticket);
 	end_tasks(checkpointer, TASK_QUEUED, RUN_ENDED_TEXT);
 	end_tasks(checkpointer, TASK_AWAITS_MOUNTS, RUN_ENDED_TEXT);
+	end_tasks(checkpointer, TASK_AWAITS_CALL, RUN_ENDED_TEXT);
 	list_each(task, checkpointer->tasks) {
 		go_on_fn *go_on = TAKE(task->go_on);
 
@@ -594,6 +663,7 @@ static void close_part(void *part)
 const struct part_type checkpointer_part = {
 	.start = start,
 	.pause = go_on_after_mounting,
+	.look = release_alterations,
 	.take_note = take_note,
 	.end = end,
 	.settle = settle,

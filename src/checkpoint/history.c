@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "gitfiles.h"
 #include "moments.h"
 #include "objects.h"
 #include "paddock/base/path.h"
@@ -88,8 +89,10 @@ void history_close(struct history **history)
 	database_close(&(*history)->db);
 	state_close(&(*history)->state);
 	free((*history)->git_folder);
-	free((*history)->looked_path);
-	listing_free(&(*history)->looked_listing);
+	free((*history)->base_folder.path);
+	listing_free(&(*history)->base_folder.listing);
+	free((*history)->latest_folder.path);
+	listing_free(&(*history)->latest_folder.listing);
 	free(TAKE(*history));
 }
 
@@ -109,32 +112,32 @@ int history_list(struct history *history, struct checkpoints *list, struct error
 
 /* Paths are asked for in order, so one listing serves many. What was not looked into stands for all
  * below it. */
-static void look_into(struct history *history, const char *path, size_t length)
+static void look_into(struct database *db, struct open_folder *folder, int64_t tree,
+		      const char *path, size_t length)
 {
-	struct database *db = &history->db;
 	scoped_strv struct strv names = { 0 };
 
-	if (history->looked_path && strlen(history->looked_path) == length &&
-	    memcmp(history->looked_path, path, length) == 0)
+	if (folder->path && strlen(folder->path) == length &&
+	    memcmp(folder->path, path, length) == 0)
 		return;
-	free(history->looked_path);
-	history->looked_path = xstrndup(path, length);
-	history->looked = tree_part(db, history->base, PART_FILES);
-	strv_split(&names, history->looked_path, "/");
-	for (size_t i = 0; i < names.count && entry_is_listed_folder(&history->looked); i++)
-		history->looked = tree_find(db, history->looked, names.items[i]);
-	listing_free(&history->looked_listing);
-	listing_load(&history->looked_listing, db, &history->looked);
+	free(folder->path);
+	folder->path = xstrndup(path, length);
+	folder->entry = tree_part(db, tree, PART_FILES);
+	strv_split(&names, folder->path, "/");
+	for (size_t i = 0; i < names.count && entry_is_listed_folder(&folder->entry); i++)
+		folder->entry = tree_find(db, folder->entry, names.items[i]);
+	listing_free(&folder->listing);
+	listing_load(&folder->listing, db, &folder->entry);
 }
 
-struct node history_base(struct history *history, const char *path)
+static struct node look_up(struct history *history, struct open_folder *folder, int64_t tree,
+			   const char *path)
 {
-	look_into(history, path, (size_t)(path_base(path) - path));
-	if (history->is_base_late ||
-	    (S_ISDIR(history->looked.mode) && history->looked.keeping != KEPT_COPY))
+	look_into(&history->db, folder, tree, path, (size_t)(path_base(path) - path));
+	if (S_ISDIR(folder->entry.mode) && folder->entry.keeping != KEPT_COPY)
 		return (struct node){ .type = NODE_UNKNOWN };
 
-	struct entry entry = listing_find(&history->looked_listing, path_base(path));
+	struct entry entry = listing_find(&folder->listing, path_base(path));
 	struct node node = entry_node(&entry, &history->db);
 
 	node.mode &= 0777;
@@ -142,9 +145,44 @@ struct node history_base(struct history *history, const char *path)
 	return node;
 }
 
+struct node history_base(struct history *history, const char *path)
+{
+	return history->is_base_late ? (struct node){ .type = NODE_UNKNOWN } :
+				       look_up(history, &history->base_folder, history->base, path);
+}
+
 void history_base_list(struct history *history, const char *path, struct strv *names)
 {
-	look_into(history, path, strlen(path));
-	for (size_t i = 0; !history->is_base_late && i < history->looked_listing.count; i++)
-		strv_push(names, history->looked_listing.items[i].name);
+	look_into(&history->db, &history->base_folder, history->base, path, strlen(path));
+	for (size_t i = 0; !history->is_base_late && i < history->base_folder.listing.count; i++)
+		strv_push(names, history->base_folder.listing.items[i].name);
+}
+
+static int64_t latest_tree(struct history *history)
+{
+	if (!history->latest) {
+		scoped_moment struct moment last = moment_last(history, false);
+
+		history->latest = last.tree;
+	}
+	return history->latest;
+}
+
+struct node history_latest(struct history *history, const char *path)
+{
+	return look_up(history, &history->latest_folder, latest_tree(history), path);
+}
+
+static void add_path(void *paths, const char *path, const struct entry *before,
+		     const struct entry *after)
+{
+	(void)before, (void)after;
+	if (*path && !gitfile_inner_path(PART_FILES, path))
+		strv_push(paths, path);
+}
+
+void history_list_changed(struct history *history, struct strv *paths)
+{
+	tree_compare(&history->db, history->base, latest_tree(history), PART_FILES, add_path,
+		     paths);
 }

@@ -50,6 +50,13 @@ struct moments {
 #define scoped_moment SCOPED(moment_free)
 #define scoped_moments SCOPED(moments_free)
 
+/* The folder of a tree that was last looked into. */
+struct open_folder {
+	char *path;
+	struct entry entry;
+	struct listing listing;
+};
+
 struct history {
 	struct database db;
 	struct state state; /* only its path */
@@ -61,10 +68,8 @@ struct history {
 	char *git_folder;  /* of the workspace, if that lies outside it; or NULL */
 	bool has_foreign;  /* a scan has met a file that an overlay cannot change */
 
-	/* The folder of `base` that was last looked into. */
-	char *looked_path;
-	struct entry looked;
-	struct listing looked_listing;
+	int64_t latest; /* the tree of its last moment, once that has been needed */
+	struct open_folder base_folder, latest_folder;
 };
 
 /* Adds the run to the store, once `base` and `git_folder` are set. */

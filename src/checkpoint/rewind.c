@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "amend.h"
 #include "gitfiles.h"
 #include "paddock/base/clock.h"
 #include "paddock/base/fd.h"
@@ -356,6 +357,35 @@ int rewind_run(const struct run *run, int run_dir, int root, const struct rewind
 	if (database_check(&history->db, err) < 0)
 		return -1;
 	return follow_order(&(struct rewinding){ history, root, order, result, &moments }, err);
+}
+
+int64_t rewind_amend(const struct run *run, int run_dir, int root, struct amendments *list,
+		     struct error *err)
+{
+	scoped_history struct history *history = history_open_to_write(run, run_dir, err);
+	scoped_rewind_result struct rewind_result result = { 0 };
+
+	if (!history || checkpoints_catch_up(history, err) < 0)
+		return -1;
+
+	scoped_moment struct moment last = moment_last(history, false);
+	scoped_moment struct moment now =
+		scan_run(history, (struct scan_options){ last.tree, .spares_disk = true });
+
+	now.result = tree_amend(history, now.tree, list, err);
+	if (now.result < 0 || database_check(&history->db, err) < 0)
+		return error_context(err, "nothing was changed");
+	now.is_acting = last.is_acting;
+	now.rewind = REWIND_STARTED;
+	now.shown.cause = list->cause;
+	now.shown.label = xstrdup(list->label);
+	now.shown.journal_bytes = node_at(run_dir, FOLDER_JOURNAL).size;
+	moment_number(history, &now);
+	moment_save(history, &now);
+	if (carry_out(&(struct rewinding){ history, root, .result = &result }, &now, err) < 0)
+		return -1;
+	return result.left_out.count > 0 ? error_set(err, "%s", result.left_out.items[0]) :
+					   now.shown.n;
 }
 
 bool rewind_is_interrupted(const struct run *run, int run_dir)

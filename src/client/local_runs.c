@@ -21,6 +21,7 @@
 #include "paddock/store/queue.h"
 #include "paddock/store/record.h"
 #include "paddock/store/recording.h"
+#include "paddock/store/task.h"
 #include "paddock/wire/chore.h"
 #include "paddock/wire/socket.h"
 #include "paddock/workspace/apply.h"
@@ -221,6 +222,10 @@ int local_load(const struct client *client, const char *id, struct run *run, str
 		clear_up_lost_run(client, run, dir);
 	}
 	run->status.is_cut_off = run->status.is_cut_off && !fs_exists(dir, FOLDER_RESTORED);
+	if (run->plan.workspace) {
+		run->status.standing = (struct standing){ 0 };
+		task_file_read(dir, TASK_STANDING, standing_fields, &run->status.standing, IGNORED);
+	}
 	return 0;
 }
 

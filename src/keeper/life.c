@@ -140,7 +140,7 @@ void life_stop(struct life *life, enum end_reason reason)
 	if (with->has_command_ended) {
 		/* The last look at its files can still find that it has died of its limit. */
 		life->end_reason = reason == END_DISK ? reason : life->end_reason;
-	} else if (reason == END_KILLED || reason == END_DISK) {
+	} else if (reason == END_KILLED || reason == END_DISK || reason == END_SETUP) {
 		with->ordered_end = reason;
 		kill_all(life);
 	} else if (with->ordered_end == END_EXIT) {
@@ -305,6 +305,8 @@ static void note_outcome(struct life *life, json_object *report)
 		with->exit_code = 0;
 	else if (life->end_reason == END_TIMEOUT || life->end_reason == END_IDLE)
 		with->exit_code = STATUS_TIMED_OUT;
+	else if (life->end_reason == END_SETUP)
+		with->exit_code = STATUS_PADDOCK_FAILED;
 	life->usage = (struct usage){ .cpu_us = usage->cpu_us,
 				      .memory_peak = usage->memory_peak,
 				      .throttled_ms = usage->throttled_ms };

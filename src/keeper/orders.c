@@ -9,7 +9,7 @@ static int check_pause(struct keeper *keeper, bool resumes, struct error *err)
 	if (keeper->with.ordered_end != END_EXIT)
 		return error_set(err, "the run is being stopped");
 	if (checkpointer_is_rewinding(keeper->checkpointer))
-		return error_set(err, "the run is being rewound; try again in a moment");
+		return error_set(err, "the run is being rewound or synced; try again in a moment");
 	if (!resumes)
 		return 0;
 	if (disks_renew(keeper->disks, err) < 0)
@@ -88,7 +88,7 @@ static int hand_over(struct keeper *keeper, struct visitor *visitor, struct mess
 	else if (order->type == MSG_SEND || order->type == MSG_VIEW)
 		conversation_take(keeper->conversation, fd_take(&socket), order);
 	else if (order->type == MSG_REWIND)
-		checkpointer_rewind(keeper->checkpointer, fd_take(&socket), order->body);
+		checkpointer_alter(keeper->checkpointer, fd_take(&socket), order->body, NULL, NULL);
 	else
 		host_requests_take(keeper->host, fd_take(&socket), order, true);
 	return ORDER_ANSWERED;

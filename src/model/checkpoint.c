@@ -6,8 +6,8 @@
 
 #define NEWS_PATHS_MAX 20
 
-const char *const cause_names[CAUSE_COUNT] = { "launch", "tool", "destructive", "turn",
-					       "timer",	 "end",	 "rewind" };
+const char *const cause_names[CAUSE_COUNT] = { "launch", "tool",   "destructive", "turn", "timer",
+					       "end",	 "rewind", "sync",	  "edit" };
 
 static const struct field checkpoint_fields[] = {
 	FIELD(struct checkpoint, n, "n"),

@@ -15,9 +15,10 @@ const char *const request_kind_names[KIND_COUNT] = { REQUEST_KINDS(KIND_NAME) };
 const char *const run_state_names[RUN_STATE_COUNT] = { "running", "paused", "ended", "queued" };
 
 const char *const end_reason_names[END_REASON_COUNT] = {
-	[END_EXIT] = "exit", [END_SIGNAL] = "signal",	[END_TIMEOUT] = "timeout",
-	[END_OOM] = "oom",   [END_STOPPED] = "stopped", [END_KILLED] = "killed",
-	[END_LOST] = "lost", [END_DISK] = "disk",	[END_IDLE] = "idle",
+	[END_EXIT] = "exit",   [END_SIGNAL] = "signal",	  [END_TIMEOUT] = "timeout",
+	[END_OOM] = "oom",     [END_STOPPED] = "stopped", [END_KILLED] = "killed",
+	[END_LOST] = "lost",   [END_DISK] = "disk",	  [END_IDLE] = "idle",
+	[END_SETUP] = "setup",
 };
 
 static const char *const hook_state_names[HOOK_STATE_COUNT] = { NULL, "awaited", "reported",
@@ -194,6 +195,13 @@ static bool has_ended(const void *status)
 	return ((const struct run_status *)status)->state == RUN_ENDED;
 }
 
+static bool has_standing(const void *status)
+{
+	const struct standing *standing = &((const struct run_status *)status)->standing;
+
+	return standing_is_known(standing) || standing->check;
+}
+
 static const struct field publication_fields[] = {
 	FIELD(struct publication, host_port, "hostPort"),
 	FIELD(struct publication, port, "port"),
@@ -259,6 +267,7 @@ static const struct field status_fields[] = {
 	FIELD_ENUM(struct run_status, hook, hook_state_names, "hook"),
 	FIELD(struct run_status, activity, "activity", .omit_empty = true),
 	FIELD_CUSTOM(write_agent, read_agent),
+	FIELD_STRUCT(struct run_status, standing, standing_fields, "work", .when = has_standing),
 	FIELD(struct run_status, is_cut_off, "cutOff", .omit_empty = true),
 	FIELD_ENUM(struct run_status, end_reason, end_reason_names, "endReason", .when = has_ended),
 	FIELD(struct run_status, exit_code, "exitCode", .when = has_ended),

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/pidfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -139,4 +140,43 @@ int chore_attach(struct message *result, json_object *object, struct error *err)
 json_object *chore_attachment(const struct message *result, struct error *err)
 {
 	return result->fd_count ? message_unpack(result->fds[0], err) : json_object_new_object();
+}
+
+struct apart {
+	apart_fn *work;
+	const void *subject;
+};
+
+static int work_apart(const void *subject, struct message *result, struct error *err)
+{
+	const struct apart *apart = subject;
+	json_object *filled = json_object_new_object();
+
+	if (apart->work(apart->subject, filled, err) < 0) {
+		json_set_string(result->body, "problem", err->text);
+		json_set_int(result->body, "code", err->code);
+	}
+	return chore_attach(result, filled, err);
+}
+
+int chore_do(apart_fn *work, const void *subject, struct fd_list needs, json_object **result,
+	     struct error *err)
+{
+	struct chore_order order = { work_apart,
+				     &(struct apart){ work, subject },
+				     { -1, -1, -1, -1 } };
+	scoped_message struct message answer = { 0 };
+	struct awaited_chore chore = { 0 };
+
+	for (size_t i = 0; i < MIN(needs.count, ARRAY_LEN(order.needs)); i++)
+		order.needs[i] = needs.items[i];
+	fflush(NULL);
+	if (chore_begin(&chore, order, err) < 0 || chore_await(&chore, 0, &answer, err) < 0 ||
+	    !(*result = chore_attachment(&answer, err)))
+		return -1;
+	if (!json_get_string(answer.body, "problem", NULL))
+		return 0;
+	error_set(err, "%s", json_get_string(answer.body, "problem", ""));
+	err->code = (int)json_get_int(answer.body, "code", 0);
+	return -1;
 }

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "branch.h"
 #include "bring.h"
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
@@ -16,6 +17,7 @@
 struct pass {
 	struct ledger *ledger;
 	int host;
+	const char *top; /* its path */
 	bool undoes;
 };
 
@@ -94,6 +96,9 @@ static int move_branches(const struct pass *pass, bool only_checks, struct outco
 	const struct ledger_entry *entry = &pass->ledger->last;
 	int result = move_branches_of(pass, &entry->own, only_checks, outcome, err);
 
+	if (result == 0 && entry->merge.to)
+		result = (only_checks ? branch_check : branch_move)(pass->top, &entry->merge,
+								    pass->undoes, err);
 	for (size_t i = 0; i < entry->nested_count && result == 0; i++)
 		result = move_branches_of(pass, &entry->nested[i], only_checks, outcome, err);
 	return result;
@@ -168,8 +173,10 @@ static int carry_out(const struct pass *pass, struct strv *passed, struct outcom
 			result = error_set(err, "cannot put %.300s back: " IN_THE_WAY,
 					   passed->items[i]);
 	if (result < 0 || move_branches(pass, false, outcome, err) < 0)
-		return error_advise(err, "it is half done: \"paddock apply\" finishes the apply, "
-					 "and --undo takes it back");
+		return error_advise(
+			err,
+			"it is half done: \"paddock %s\" finishes the %s, and --undo takes it back",
+			ledger_verb(ledger), ledger_verb(ledger));
 	for (const struct step *step = steps.items; step < steps.items + steps.count; step++)
 		if (step_changes_content(step) && !is_in_git_folder(step->path) &&
 		    !strv_contains(passed, step->path))
@@ -185,7 +192,8 @@ static int carry_out(const struct pass *pass, struct strv *passed, struct outcom
 static int go_forward(struct ledger *ledger, const struct workspace *workspace,
 		      struct outcome *outcome, struct error *err)
 {
-	struct pass pass = { ledger, workspace->host, .undoes = false };
+	struct pass pass = { ledger, workspace->host, workspace->run->plan.workspace,
+			     .undoes = false };
 	scoped_strv struct strv conflicts = { 0 };
 	scoped_strv struct strv passed = { 0 };
 	scoped_outcome struct outcome undone = { 0 };
@@ -228,17 +236,19 @@ static int fail_for_host(const struct run *run, struct error *err)
 			 run->plan.workspace);
 }
 
-static int finish_earlier(const struct workspace *workspace, struct outcome *outcome,
-			  struct error *err)
+int apply_finish(const struct workspace *workspace, struct outcome *outcome, struct error *err)
 {
 	scoped_ledger struct ledger ledger = { 0 };
 
+	if (workspace->host < 0)
+		return fail_for_host(workspace->run, err);
 	if (ledger_open(&ledger, workspace->dir, err) < 0)
 		return -1;
 	outcome->was_interrupted = ledger_is_interrupted(&ledger);
 	if (!outcome->was_interrupted)
 		return 0;
-	if (check(&(struct pass){ &ledger, .host = workspace->host }, outcome, err) < 0)
+	if (check(&(struct pass){ &ledger, workspace->host, workspace->run->plan.workspace, false },
+		  outcome, err) < 0)
 		return error_advise(err, "--undo takes back the part that was applied");
 	return go_forward(&ledger, workspace, outcome, err);
 }
@@ -247,11 +257,9 @@ int apply_changes(const struct workspace *workspace, const struct selection *sel
 		  struct outcome *outcome, struct error *err)
 {
 	const struct strv *paths = &selection->paths;
-	scoped_changes struct changes changes = { 0 };
+	scoped_changes struct changes changes = { .is_of_checkpoint = run_is_live(workspace->run) };
 
-	if (workspace->host < 0)
-		return fail_for_host(workspace->run, err);
-	if (finish_earlier(workspace, outcome, err) < 0 ||
+	if (apply_finish(workspace, outcome, err) < 0 ||
 	    changes_load(&changes, workspace, true, err) < 0)
 		return -1;
 	if (paths->count > 0)
@@ -269,13 +277,27 @@ int apply_changes(const struct workspace *workspace, const struct selection *sel
 	return 0;
 }
 
+int apply_merge(struct changes *changes, struct outcome *outcome, struct error *err)
+{
+	const struct workspace *workspace = changes->workspace;
+
+	if (branch_check(workspace->run->plan.workspace, &changes->ledger.draft.merge, false, err) <
+	    0)
+		return error_context(err, "nothing was changed");
+	if (reconcile(changes, true, outcome, err) < 0 ||
+	    go_forward(&changes->ledger, workspace, outcome, err) < 0)
+		return -1;
+	count_remaining(workspace, outcome);
+	return 0;
+}
+
 int apply_undo(const struct run *run, int run_dir, struct outcome *outcome, struct error *err)
 {
 	scoped_ledger struct ledger ledger = { 0 };
 	scoped_workspace struct workspace workspace = WORKSPACE_INIT;
 	scoped_fd int dir = fs_open_folder(run_dir, FOLDER_CHANGES);
 	scoped_fd int host = fs_open_exact(run->plan.workspace, O_RDONLY | O_DIRECTORY);
-	const struct pass pass = { &ledger, host, .undoes = true };
+	const struct pass pass = { &ledger, host, run->plan.workspace, .undoes = true };
 	scoped_strv struct strv passed = { 0 };
 
 	if (host < 0)

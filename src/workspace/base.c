@@ -250,7 +250,8 @@ int base_resolve(struct changes *changes, bool keeps_all, struct error *err)
 	for (size_t i = 0; i < changes->count; i++) {
 		struct change *change = &changes->items[i];
 
-		is_settled[i] = look_up_viewed(workspace, change) ||
+		is_settled[i] = upstream_find(&changes->upstream, change->path, &change->before) ||
+				look_up_viewed(workspace, change) ||
 				look_up_stored(&keeping, changes, change) ||
 				look_up(&keeping, change->path, &change->before);
 		if (!is_settled[i])

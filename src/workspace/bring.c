@@ -5,6 +5,7 @@
 
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
+#include "paddock/git/user.h"
 
 #define PACKS "objects/pack"
 #define LFS_OBJECTS "lfs/objects"
@@ -71,59 +72,67 @@ static int add_lfs(int from, const char *folder, const char *path, int depth, st
 	return 0;
 }
 
-static int bring_lfs(const struct repository *repository, const char *folder, struct strv *added,
-		     struct error *err)
+int bring_lfs(const char *source, const char *folder, struct strv *added, struct error *err)
 {
-	scoped_fd int from = fs_open_exact(repository->runs.common, O_RDONLY | O_DIRECTORY);
+	scoped_fd int from = fs_open_exact(source, O_RDONLY | O_DIRECTORY);
 
 	return add_lfs(from, folder, LFS_OBJECTS, 3, added, err);
 }
 
 /* Leaves in `checked` a pack of the range, which with what that stub has already is whole and
  * sound. */
-static int pack(const struct repository *repository, const struct buf *range,
+static int pack(const struct git_stub *source, const struct buf *range,
 		const struct git_stub *checked, struct error *err)
 {
-	scoped_git_stub struct git_stub both = { 0 };
 	scoped_buf struct buf bytes = { 0 };
 	scoped_tool struct tool packer = { .input = range };
 	scoped_tool struct tool checker = { .input = &bytes };
 
-	if (repository_open_stub(repository, &both, err) < 0)
-		return -1;
-	git_stub_tool(&both, "pack-objects --revs --stdout --quiet", &packer);
+	git_stub_tool(source, "pack-objects --revs --stdout --quiet", &packer);
 	git_stub_tool(checked, "index-pack --strict --stdin", &checker);
 	return tool_run(&packer, 0, &bytes, err) < 0 ? -1 : tool_run(&checker, 0, NULL, err);
 }
 
-int bring_objects(const struct repository *repository, json_object *branches, struct strv *added,
-		  struct error *err)
+int bring_pack(const struct git_stub *source, const struct buf *range,
+	       const struct git_stub *checked, const char *folder, struct strv *added,
+	       struct error *err)
 {
 	static const char *const endings[] = { ".pack", ".idx" }; /* git goes by the second */
-	scoped_git_stub struct git_stub checked = { 0 };
-	scoped_buf struct buf range = { 0 };
+	scoped_fd int from = fs_open_folder(AT_FDCWD, checked->path);
 	scoped_strv struct strv names = { 0 };
-	json_object_iter each;
 
-	json_object_object_foreachC(branches, each)
-		buf_printf(&range, "%s\n", json_object_get_string(each.val));
-	buf_puts(&range, buf_text(&repository->known));
-	if (git_stub_open(&checked, repository->users.common, err) < 0 ||
-	    pack(repository, &range, &checked, err) < 0)
+	if (pack(source, range, checked, err) < 0)
 		return -1;
-
-	scoped_fd int from = fs_open_folder(AT_FDCWD, checked.path);
 	fs_list(from, PACKS, &names);
 	for (size_t ending = 0; ending < ARRAY_LEN(endings); ending++) {
 		strv_each(name, &names) {
 			scoped_free char *path = path_join(PACKS, name);
 
 			if (str_ends_in(path, endings[ending]) &&
-			    add_file(from, repository->users.common, path, NULL, added, err) < 0)
+			    add_file(from, folder, path, NULL, added, err) < 0)
 				return -1;
 		}
 	}
-	return bring_lfs(repository, repository->users.common, added, err);
+	return 0;
+}
+
+int bring_objects(const struct repository *repository, json_object *branches, struct strv *added,
+		  struct error *err)
+{
+	const char *users = repository->users.common;
+	scoped_git_stub struct git_stub both = { 0 };
+	scoped_git_stub struct git_stub checked = { 0 };
+	scoped_buf struct buf range = { 0 };
+	json_object_iter each;
+
+	json_object_object_foreachC(branches, each)
+		buf_printf(&range, "%s\n", json_object_get_string(each.val));
+	buf_puts(&range, buf_text(&repository->known));
+	if (git_stub_open(&checked, users, err) < 0 ||
+	    repository_open_stub(repository, &both, err) < 0 ||
+	    bring_pack(&both, &range, &checked, users, added, err) < 0)
+		return -1;
+	return bring_lfs(repository->runs.common, users, added, err);
 }
 
 static bool is_brought(const char *ref)
@@ -174,6 +183,7 @@ static int write_stashes(const struct strv *ids, int dir, struct buf *range, str
 int bring_repository(const struct repository *repository, struct git_stub *stub, struct error *err)
 {
 	scoped_buf struct buf range = { 0 };
+	scoped_git_stub struct git_stub both = { 0 };
 	scoped_tool struct tool git = { 0 };
 	scoped_strv struct strv added = { 0 };
 
@@ -188,13 +198,14 @@ int bring_repository(const struct repository *repository, struct git_stub *stub,
 	unlinkat(dir, "objects/info/alternates", 0);
 	if (write_refs(&repository->refs, dir, &range, err) < 0 ||
 	    write_stashes(&repository->stashes, dir, &range, err) < 0 ||
-	    pack(repository, &range, stub, err) < 0 ||
+	    repository_open_stub(repository, &both, err) < 0 ||
+	    pack(&both, &range, stub, err) < 0 ||
 	    fs_replace(dir, "config", settings, strlen(settings), err) < 0)
 		return -1;
 	git_stub_tool(stub, "read-tree HEAD", &git);
 	if (repository->refs.commit && tool_run(&git, 0, NULL, err) < 0)
 		return -1;
-	return bring_lfs(repository, stub->path, &added, err);
+	return bring_lfs(repository->runs.common, stub->path, &added, err);
 }
 
 static bool is_same(const char *one, const char *other)
@@ -220,24 +231,6 @@ int bring_check_branch(const char *common, const char *name, const char *from, c
 			 name);
 }
 
-static bool is_checked_out(const char *common, const char *ref)
-{
-	scoped_free char *folder = path_join(common, "worktrees");
-	scoped_free char *shared = xstrdup(common);
-	scoped_strv struct strv trees = { 0 };
-	bool is_found = false;
-
-	fs_list(AT_FDCWD, folder, &trees);
-	for (size_t i = 0; i <= trees.count; i++) {
-		scoped_free char *own = i < trees.count ? path_join(folder, trees.items[i]) :
-							  xstrdup(common);
-		scoped_free char *head = git_head_read(&(struct git_folders){ own, shared });
-
-		is_found |= head && is_same(str_after(head, "ref: "), ref);
-	}
-	return is_found;
-}
-
 int bring_move_branch(const char *common, const char *name, const char *from, const char *to,
 		      struct error *err)
 {
@@ -245,5 +238,6 @@ int bring_move_branch(const char *common, const char *name, const char *from, co
 
 	if (bring_check_branch(common, name, from, to, err) < 0)
 		return -1;
-	return !to && is_checked_out(common, ref) ? 0 : git_ref_write(common, ref, to, err);
+	return !to && git_branch_is_checked_out(common, ref) ? 0 :
+							       git_ref_write(common, ref, to, err);
 }

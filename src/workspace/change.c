@@ -168,6 +168,7 @@ void changes_free(struct changes *changes)
 	strv_free(&changes->notes);
 	free(changes->from_commit);
 	free(changes->to_commit);
+	upstream_free(&changes->upstream);
 	history_close(&changes->history);
 	ledger_close(&changes->ledger);
 	*changes = (struct changes){ 0 };

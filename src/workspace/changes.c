@@ -355,20 +355,24 @@ static int find_in_checkout(struct changes *changes, struct strv *paths, struct 
 	return 0;
 }
 
-static int walk_checkout(struct changes *changes, struct error *err)
+static void add_keys(json_object *object, struct strv *keys)
 {
-	const struct workspace *workspace = changes->workspace;
-	scoped_strv struct strv paths = { 0 };
-	const char *left_out = NULL;
-	json_object_iter applied;
+	json_object_iter each;
 
-	if ((workspace->is_temporary ? find_in_live_tree(workspace, &paths, err) :
-				       find_in_checkout(changes, &paths, err)) < 0)
-		return error_advise(err, "the run's files are in %s", workspace->tree_path);
-	json_object_object_foreachC(changes->ledger.latest, applied)
-		strv_push(&paths, applied.key);
-	complete(changes, &paths);
-	strv_each(path, &paths) {
+	if (object)
+		json_object_object_foreachC(object, each)
+			strv_push(keys, each.key);
+}
+
+/* With those that have been applied or synced, where the run may since have gone back. */
+static void add_paths(struct changes *changes, struct strv *paths)
+{
+	const char *left_out = NULL;
+
+	add_keys(changes->ledger.latest, paths);
+	add_keys(changes->upstream.types, paths);
+	complete(changes, paths);
+	strv_each(path, paths) {
 		if (left_out && path_within(path, left_out))
 			continue;
 		if (is_left_out(changes, path)) {
@@ -377,9 +381,25 @@ static int walk_checkout(struct changes *changes, struct error *err)
 		}
 
 		struct change *change = changes_add(changes, path);
-		change->after = workspace_find(workspace, change->path);
+		change->after = changes->is_of_checkpoint && changes->history ?
+					history_latest(changes->history, change->path) :
+					(struct node){ .type = NODE_UNKNOWN };
+		if (change->after.type == NODE_UNKNOWN ||
+		    path_within_any(path, &changes->workspace->viewed))
+			change->after = workspace_find(changes->workspace, change->path);
 		drop_special(changes, change);
 	}
+}
+
+static int walk_checkout(struct changes *changes, struct error *err)
+{
+	const struct workspace *workspace = changes->workspace;
+	scoped_strv struct strv paths = { 0 };
+
+	if ((workspace->is_temporary ? find_in_live_tree(workspace, &paths, err) :
+				       find_in_checkout(changes, &paths, err)) < 0)
+		return error_advise(err, "the run's files are in %s", workspace->tree_path);
+	add_paths(changes, &paths);
 	return 0;
 }
 
@@ -391,6 +411,28 @@ static int walk_changes(struct changes *changes, struct error *err)
 	walk_overlay(changes, "", false);
 	if (changes->count >= CHANGES_MAX)
 		return error_set(err, "the run has changed more files than can be reviewed");
+	return 0;
+}
+
+/* What no checkpoint looks into, such as node_modules, is taken as it is now. */
+static int turn_to_checkpoint(struct changes *changes, struct error *err)
+{
+	scoped_strv struct strv paths = { 0 };
+
+	if (!changes->history)
+		return error_set(err, "the run's checkpoints cannot be read");
+	history_list_changed(changes->history, &paths);
+	for (struct change *change = changes->items; change < changes->items + changes->count;
+	     change++) {
+		if (history_latest(changes->history, change->path).type == NODE_UNKNOWN ||
+		    path_within_any(change->path, &changes->workspace->viewed))
+			strv_push(&paths, change->path);
+		free(change->path);
+	}
+	free(TAKE(changes->items));
+	changes->count = 0;
+	strv_free(&changes->skipped);
+	add_paths(changes, &paths);
 	return 0;
 }
 
@@ -407,11 +449,16 @@ static bool differs(const struct changes *changes, const struct node *one, const
 /* Opening a file for writing copies it up even if nothing is written. */
 static void drop_unchanged(struct changes *changes)
 {
+	const char *merged_from = changes->ledger.merged.base;
+	bool is_past_merge = merged_from && !str_eq(merged_from, changes_base(changes));
 	size_t kept = 0;
 
 	for (size_t i = 0; i < changes->count; i++) {
 		struct change *change = &changes->items[i];
-		bool was_applied = ledger_find(&changes->ledger, change->path, &change->last);
+		/* What was merged has come back with a later sync. */
+		bool was_applied = !(is_past_merge && json_get(changes->upstream.types,
+							       change->path, json_type_int)) &&
+				   ledger_find(&changes->ledger, change->path, &change->last);
 
 		change->differs = differs(changes, &change->before, &change->after);
 		change->last = was_applied ? change->last : change->before;
@@ -497,7 +544,10 @@ int changes_load(struct changes *changes, const struct workspace *workspace, boo
 		changes->history = history_open(workspace->run, workspace->run_dir, IGNORED);
 	}
 	if (ledger_open(&changes->ledger, workspace->dir, err) < 0 ||
-	    walk_changes(changes, err) < 0 || base_resolve(changes, keeps_all, err) < 0)
+	    upstream_load(&changes->upstream, workspace, err) < 0 ||
+	    walk_changes(changes, err) < 0 ||
+	    (changes->is_of_checkpoint && turn_to_checkpoint(changes, err) < 0) ||
+	    base_resolve(changes, keeps_all, err) < 0)
 		return -1;
 	drop_unchanged(changes);
 	mark_ignored(changes);
@@ -580,7 +630,9 @@ int64_t changes_note_pending(const struct changes *changes)
 	     change++) {
 		bool is_file = node_has_content(&change->after) || node_has_content(&change->last);
 
-		if (!change->is_pending || has_arrived(changes, change))
+		/* A merge leaves behind what git ignores. */
+		if (!change->is_pending || has_arrived(changes, change) ||
+		    (change->is_ignored && changes->ledger.merged.to))
 			continue;
 		count += is_file || !change->has_changes_below;
 		if (is_file && !change->is_ignored && text.length < PENDING_MAX_BYTES)

@@ -453,9 +453,9 @@ static void take_outbox(const struct claim *claim)
 
 static void take_over_earlier_run(void *part)
 {
-	static const char *const names[] = { FOLDER_CHANGES, FOLDER_WORK, FOLDER_HOME,
-					     (FOLDER_HOME FOLDER_LOGIN_ENDING),
-					     FOLDER_INTERPRETERS };
+	static const char *const names[] = { FOLDER_CHANGES,	  FOLDER_WORK,
+					     FOLDER_HOME,	  (FOLDER_HOME FOLDER_LOGIN_ENDING),
+					     FOLDER_INTERPRETERS, FOLDER_TASK };
 	struct claim *claim = part;
 	bool has_taken = claim->earlier >= 0 && claim->with->run->plan.key;
 

@@ -37,6 +37,7 @@ struct listing {
 	const char *tip, *known;   /* `known` is as in struct repository */
 	const char *branch, *path; /* each may be NULL */
 	bool is_checked_out;
+	bool skips_merges; /* as a sync makes, whose files are the user's own */
 };
 
 static json_object *commit_of(const struct listing *listing, char *line)
@@ -68,6 +69,8 @@ static int list_branch(const struct listing *listing, json_object *listed, struc
 		      "log --stdin --reverse -z --format=/%H%x20%s --name-only --no-renames "
 		      "--diff-merges=first-parent --max-count=" LISTED_MAX,
 		      &git);
+	if (listing->skips_merges)
+		strv_push(&git.argv, "--no-merges");
 	if (tool_run(&git, 0, &output, err) < 0)
 		return error_context(err, "cannot read the run's commits");
 	tool_split(&output, &lines);
@@ -93,13 +96,14 @@ static int list_branch(const struct listing *listing, json_object *listed, struc
 	return 0;
 }
 
-static int list_repository(const struct repository *repository, json_object *listed,
+static int list_repository(const struct repository *repository, bool is_synced, json_object *listed,
 			   struct error *err)
 {
 	scoped_git_stub struct git_stub stub = { 0 };
 	struct listing listing = { &stub, .known = buf_text(&repository->known),
 				   .path = *repository->path ? repository->path : NULL,
-				   .is_checked_out = repository->has_moved };
+				   .is_checked_out = repository->has_moved,
+				   .skips_merges = is_synced && !*repository->path };
 	json_object_iter each;
 
 	if (repository_open_stub(repository, &stub, err) < 0)
@@ -123,7 +127,8 @@ static int list_kept(const struct changes *changes, json_object *listed, struct 
 	if (repositories_find(&all, changes, err) < 0)
 		return -1;
 	for (size_t i = 0; i < all.count; i++)
-		if (list_repository(&all.items[i], listed, err) < 0 && !*all.items[i].path)
+		if (list_repository(&all.items[i], changes->upstream.commit, listed, err) < 0 &&
+		    !*all.items[i].path)
 			return -1;
 	return 0;
 }

@@ -106,28 +106,23 @@ static int make(const struct making *making, struct strv *notices, struct error 
 	return workspace_save_start(&workspace, err);
 }
 
-static int make_apart(const void *making, struct message *result, struct error *err)
+static int make_apart(const void *making, json_object *result, struct error *err)
 {
 	scoped_strv struct strv notices = { 0 };
+	int outcome = make(making, &notices, err);
 
-	if (make(making, &notices, err) < 0)
-		return -1;
-	json_set_strv(result->body, "notices", &notices);
-	return 0;
+	json_set_strv(result, "notices", &notices);
+	return outcome;
 }
 
 /* A checkout is made with mounts of its own. */
 static int make_in_chore(const struct making *making, struct strv *notices, struct error *err)
 {
-	scoped_message struct message result = { 0 };
-	struct awaited_chore chore = { 0 };
+	scoped_json json_object *result = NULL;
+	int outcome = chore_do(make_apart, making, FDS(making->run_dir), &result, err);
 
-	if (chore_begin(&chore, (struct chore_order){ make_apart, making, { making->run_dir } },
-			err) < 0 ||
-	    chore_await(&chore, 0, &result, err) < 0)
-		return -1;
-	json_get_strv(result.body, "notices", notices);
-	return 0;
+	json_get_strv(result, "notices", notices);
+	return outcome;
 }
 
 /* The kernel takes a scratch folder only once, as it was told not to sync. */

@@ -55,7 +55,25 @@ static const struct field repository_fields[] = {
 	FIELDS_END,
 };
 
+const struct field ledger_merge_fields[] = {
+	FIELD(struct ledger_merge, branch, "branch", .is_required = true),
+	FIELD(struct ledger_merge, from, "from", .is_required = true),
+	FIELD(struct ledger_merge, to, "to", .is_required = true),
+	FIELD(struct ledger_merge, base, "base", .is_required = true),
+	FIELD(struct ledger_merge, head, "head", .is_required = true),
+	FIELD(struct ledger_merge, tree, "tree", .is_required = true),
+	FIELD(struct ledger_merge, fingerprint, "fingerprint"),
+	FIELD(struct ledger_merge, is_checked_out, "checkedOut"),
+	FIELDS_END,
+};
+
+static bool is_merge(const void *entry)
+{
+	return ((const struct ledger_entry *)entry)->merge.to != NULL;
+}
+
 static const struct field entry_fields[] = {
+	FIELD_STRUCT(struct ledger_entry, merge, ledger_merge_fields, "merge", .when = is_merge),
 	FIELD_LIST(struct ledger_entry, steps, step_count, step_fields, "steps"),
 	FIELD_LIST(struct ledger_entry, nested, nested_count, repository_fields, "nested"),
 	FIELD_INLINE(struct ledger_entry, own, repository_fields),
@@ -104,6 +122,12 @@ static void take_steps(struct ledger *ledger, const char *folder)
 	}
 	if (ledger->state != ENTRY_DONE)
 		return;
+	if (entry->merge.to) {
+		scoped_json json_object *copy = fields_to_json(ledger_merge_fields, &entry->merge);
+
+		fields_read(ledger_merge_fields, &ledger->merged, copy);
+		json_set_bool(ledger->brought, entry->merge.head, true);
+	}
 	take_branches(ledger, entry->own.branches);
 	for (size_t i = 0; i < entry->nested_count; i++)
 		take_branches(ledger, entry->nested[i].branches);
@@ -161,6 +185,7 @@ void ledger_close(struct ledger *ledger)
 	fd_close(&ledger->draft_dir);
 	fields_free(entry_fields, &ledger->last);
 	fields_free(entry_fields, &ledger->draft);
+	fields_free(ledger_merge_fields, &ledger->merged);
 	free(ledger->applied);
 	strv_free(&ledger->names);
 	json_object_put(ledger->latest);

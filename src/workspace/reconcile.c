@@ -163,7 +163,8 @@ static int take(struct reconciling *state, const struct change *change, struct e
 	if (is_merged)
 		strv_push(&state->outcome->merged, change->path);
 
-	struct ledger_step step = { .sides = { hosts, new, change->after } };
+	struct ledger_step step = { .sides = { hosts, new,
+					       change->runs ? *change->runs : change->after } };
 
 	if (new.type == NODE_FILE && (is_merged || !node_is_like(&hosts, &new))) {
 		step.written_ns = is_merged ? INT64_MAX : change->after.modified_ns;
@@ -217,6 +218,8 @@ static int refuse(const struct reconciling *state, struct error *err)
 	const struct workspace *workspace = state->changes->workspace;
 
 	error_set(err, "nothing was changed");
+	if (state->changes->ledger.draft.merge.to)
+		return error_advise(err, "commit or stash your changes to those files first");
 	if (state->ignored_conflicts == state->outcome->conflicts.count)
 		return error_advise(
 			err, "git ignores these files, and --no-ignored leaves all such out");
@@ -250,7 +253,9 @@ static int draft_repository(struct reconciling *state, const struct repository *
 	struct ledger_repository *record = &draft->own;
 	json_object_iter each;
 
-	if (json_object_object_length(branches) == 0 || is_passed_over(state->changes, repository))
+	if (json_object_object_length(branches) == 0 ||
+	    is_passed_over(state->changes, repository) ||
+	    (draft->merge.to && (!*repository->path || !repository->users.common)))
 		return 0;
 	if (!repository->users.common && bring_repository(repository, &stub, err) < 0) {
 		repositories_leave_out(&state->outcome->skipped, repository->path, err);
@@ -300,7 +305,8 @@ static int fill_draft(struct reconciling *state, bool brings_commits, struct err
 		return -1;
 	if (conflicts->count > 0)
 		return refuse(state, err);
-	if (draft->step_count == 0 && draft->nested_count == 0 && !draft->own.branches)
+	if (draft->step_count == 0 && draft->nested_count == 0 && !draft->own.branches &&
+	    !draft->merge.to)
 		return 0;
 	return ledger_commit(&changes->ledger, err) < 0 ? -1 : 1;
 }

@@ -211,7 +211,7 @@ static bool seems_own(void *context, const char *ref, const char *commit)
 	const char *name = ref ? ref : guess->repository->refs.branch;
 	scoped_free char *object = xasprintf("objects/%.2s/%s", commit, commit + 2);
 
-	if (str_eq(commit, guess->start) ||
+	if ((*guess->start && strstr(guess->repository->known.data, commit)) ||
 	    (name && str_eq(commit, json_get_string(guess->users->ids, name, ""))))
 		return false;
 	return !ref || guess->has_packs || node_at(guess->runs_git, object).type == NODE_FILE;
@@ -227,8 +227,10 @@ static void keep_if_any(struct repositories *list, struct repository *repository
 	list->items[list->count++] = *repository;
 }
 
-static int add_own(struct repositories *list, const struct workspace *workspace, struct error *err)
+static int add_own(struct repositories *list, const struct changes *changes, struct error *err)
 {
+	const struct workspace *workspace = changes->workspace;
+	const char *base = changes_base(changes);
 	bool is_review = workspace->run->plan.mode == MODE_REVIEW;
 	scoped_fd int runs_git = node_open_folder(workspace->dir, workspace->runs_git);
 	scoped_fd int packs = node_open_folder(runs_git, "objects/pack");
@@ -247,10 +249,9 @@ static int add_own(struct repositories *list, const struct workspace *workspace,
 			  is_review ? path_below(workspace->git.own, workspace->git.common) : "");
 	fs_list_some(packs, ".", 1, &packed, NULL);
 	if (workspace->commit)
-		buf_printf(&repository.known, "^%s\n", workspace->commit);
+		buf_printf(&repository.known, "^%s\n^%s\n", workspace->commit, base);
 
-	struct guess guess = { &repository, &users, workspace->commit ? workspace->commit : "",
-			       runs_git, packed.count > 0 };
+	struct guess guess = { &repository, &users, base ? base : "", runs_git, packed.count > 0 };
 	int result = -1;
 
 	if (git_refs_load(&repository.refs, &repository.runs, is_review ? &repository.users : NULL,
@@ -409,7 +410,7 @@ int repositories_find(struct repositories *list, const struct changes *changes, 
 {
 	const struct workspace *workspace = changes->workspace;
 
-	if (workspace->git.common && add_own(list, workspace, err) < 0)
+	if (workspace->git.common && add_own(list, changes, err) < 0)
 		return -1;
 	if (workspace->git.common)
 		add_modules(list, workspace);

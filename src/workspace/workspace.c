@@ -226,7 +226,7 @@ int workspace_discard(int run_dir, struct error *err)
 	static const char *const names[] = { CHANGES_START, CHANGES_PENDING, "upper",	"overlay",
 					     "repo",	    "base",	     "git",	BASE_DRAFT,
 					     "brought",	    "views",	     "lenders", "between",
-					     "shared" };
+					     "shared",	    "synced",	     "landed" };
 	scoped_fd int dir = fs_open_folder(run_dir, FOLDER_CHANGES);
 
 	for (size_t i = 0; dir >= 0 && i < ARRAY_LEN(names); i++)

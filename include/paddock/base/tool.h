@@ -15,15 +15,25 @@ struct tool {
 	const struct buf *input;
 	const struct buf *files[TOOL_FILES_MAX]; /* as /dev/fd/3 and on */
 	const char *fatal_words;		 /* on its stderr, they make any status a failure */
-	bool is_users;	 /* it is the one on the user's PATH, as the system's may be too old */
-	bool is_trusted; /* it reads nothing of a run's, so it is not confined and has our
-			    environment */
+	bool is_users;	    /* it is the one on the user's PATH, as the system's may be too old */
+	struct buf *errors; /* gets all that it says on stderr; or NULL */
+
+	/* It acts for the user: it is not confined, may wait, and has our environment besides. */
+	bool is_trusted;
 };
 
 #define scoped_tool SCOPED(tool_free)
 
 /* Returns its exit status, or -1 if that is above `worst`. `output` may be NULL. */
 int tool_run(const struct tool *tool, int worst, struct buf *output, struct error *err);
+
+/* What it prints, without the last newline, for the caller to own; NULL if it fails. */
+char *tool_ask(const struct tool *tool, struct error *err);
+
+/* Appends arguments, up to the first that is NULL. */
+void tool_add(struct tool *tool, const char *const *words);
+#define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
 void tool_free(struct tool *tool);
 
 /* Appends the pieces of a tool's output, each of which ends in a NUL. */

@@ -54,8 +54,30 @@ void checkpointer_forget(struct checkpointer *checkpointer, const void *owner);
 /* There may be room now: withdraws what a person is being asked, and tries again. */
 void checkpointer_retry(struct checkpointer *checkpointer);
 
-/* Takes over a client's socket, on which it answers the MSG_REWIND. */
-void checkpointer_rewind(struct checkpointer *checkpointer, int socket, json_object *order);
+/* Something that changes the run's files while it is held still, as a rewind does. */
+struct alteration {
+	bool awaits_call; /* it waits until no tool call is under way */
+
+	/* In a chore, on the terms of rewind_run(). What it adds to `result` reaches the client. */
+	int (*work)(const struct part_context *with, json_object *order, json_object *result,
+		    struct error *err);
+
+	/* It has succeeded. Returns what the agent is to be told, for the caller to own; or NULL.
+	 */
+	char *(*done)(void *owner, json_object *order, json_object *result);
+};
+
+/*
+ * Takes over a client's socket, on which it answers with any "problem", and the result packed. With
+ * no `alteration` the order is a MSG_REWIND.
+ */
+void checkpointer_alter(struct checkpointer *checkpointer, int socket, json_object *order,
+			const struct alteration *alteration, void *owner);
+
+/* Takes one now, if files have changed, unless a tool call is under way. */
+void checkpointer_catch_up(struct checkpointer *checkpointer, go_on_fn *go_on, void *owner);
+
+/* Whether the run is being held for an alteration. */
 bool checkpointer_is_rewinding(const struct checkpointer *checkpointer);
 
 /* What the agent has yet to be told of a rewind, for the caller to own; or NULL. */

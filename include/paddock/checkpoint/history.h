@@ -32,6 +32,12 @@ struct node history_base(struct history *history, const char *path);
 /* Appends the names that the folder there had. */
 void history_base_list(struct history *history, const char *path, struct strv *names);
 
+/* What stood at a path when the run's files were last scanned, in the manner of history_base(). */
+struct node history_latest(struct history *history, const char *path);
+
+/* Appends the paths at which those two differ. */
+void history_list_changed(struct history *history, struct strv *paths);
+
 /* Follows a long scan. `report` may be NULL; it says whether to go on. */
 struct progress {
 	bool (*report)(void *context, int percent, size_t files);

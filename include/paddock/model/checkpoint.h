@@ -14,6 +14,8 @@ enum cause {
 	CAUSE_TIMER,
 	CAUSE_END,
 	CAUSE_REWIND,
+	CAUSE_SYNC,
+	CAUSE_EDIT, /* of a person's, to the run's files */
 	CAUSE_COUNT
 };
 extern const char *const cause_names[CAUSE_COUNT];

@@ -8,6 +8,7 @@
 #include "paddock/model/kinds.h"
 #include "paddock/model/plan.h"
 #include "paddock/model/spending.h"
+#include "paddock/model/standing.h"
 #include "paddock/model/usage.h"
 
 #define RUN_ID_SIZE sizeof("run-20261225-140602-3f2a91")
@@ -29,6 +30,7 @@ enum end_reason {
 	END_STOPPED,
 	END_KILLED,
 	END_LOST,
+	END_SETUP, /* its task.setup has failed */
 	END_REASON_COUNT
 };
 
@@ -84,6 +86,7 @@ struct run_status {
 	int64_t changed; /* files and branches that were unapplied, when its keeper last looked */
 	char activity[ACTIVITY_SIZE]; /* what its agent is doing; not inert */
 	struct agent_status agent;
+	struct standing standing;
 	bool is_cut_off; /* by a reboot, a logout or a crash, and has not been restored */
 	enum end_reason end_reason;
 	int exit_code;

@@ -33,6 +33,7 @@
 #define FOLDER_JOBS "jobs" /* a folder for each that has printed, with a recording of its own */
 #define FOLDER_INTERPRETERS "interpreters" /* an empty file for each that has been started */
 #define FOLDER_TRANSCRIPT "transcript.jsonl"
+#define FOLDER_TASK "task"	      /* see task.h */
 #define FOLDER_AGENT "agent"	      /* what its agent is given to read */
 #define FOLDER_STAND_INS "stand-ins"  /* what the run sees in the place of files with secrets */
 #define FOLDER_DISARMED "disarmed"    /* see checkpoint/disarm.h */

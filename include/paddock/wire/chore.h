@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "paddock/base/spawn.h"
 #include "paddock/wire/peer.h"
 
 #include <sys/types.h>
@@ -54,6 +55,16 @@ int chore_await(struct awaited_chore *chore, int patience_ms, struct message *re
 
 /* Kills it, if it has not been waited for. */
 void chore_abandon(struct awaited_chore *chore);
+
+/* Fills `result`, which the caller is handed even if it then fails. */
+typedef int apart_fn(const void *subject, json_object *result, struct error *err);
+
+/*
+ * Has a chore do that, and waits. `needs` are as in struct chore_order. Sets `*result`, for the
+ * caller to own, whatever the outcome.
+ */
+int chore_do(apart_fn *work, const void *subject, struct fd_list needs, json_object **result,
+	     struct error *err);
 
 /* For the work: adds an object, perhaps too large for a message, to `result`. Takes it over. */
 int chore_attach(struct message *result, json_object *object, struct error *err);

@@ -4,6 +4,7 @@
 #include "paddock/checkpoint/history.h"
 #include "paddock/model/apply.h"
 #include "paddock/workspace/ledger.h"
+#include "paddock/workspace/upstream.h"
 #include "paddock/workspace/workspace.h"
 
 #define SKIPPED_MAX 20
@@ -11,7 +12,9 @@
 struct change {
 	char *path; /* first, for node_path_order() */
 	struct node before, after;
-	struct node last;	/* as it was when last applied; else as before */
+	struct node last; /* as it was when last applied; else as before */
+	const struct node
+		*runs;		/* what the run has, where a merge brings something else; or NULL */
 	struct change *partner; /* the other half of a rename */
 	bool is_implied;	/* by the removal of a folder that held it */
 	bool is_ignored;	/* by git, going by the user's patterns and not the run's */
@@ -30,14 +33,23 @@ struct changes {
 	/* Those that the run has made or written to, but for the workspace's own. */
 	struct strv git_folders;
 	struct ledger ledger;
+	struct synced_commit upstream;
 	struct history *history; /* that its nodes lead to; or NULL */
 
-	bool is_span; /* of checkpoints, and so nothing that could be applied */
+	bool is_of_checkpoint; /* its owner sets this, for a live run's latest in place of its files
+				*/
+	bool is_span;	       /* of checkpoints, and so nothing that could be applied */
 	struct strv notes;
 	char *from_commit, *to_commit; /* of a run in live mode; or NULL */
 };
 
 #define scoped_changes SCOPED(changes_free)
+
+/* Borrowed: the commit from which a worktree's changes count. */
+static inline const char *changes_base(const struct changes *changes)
+{
+	return changes->upstream.commit ? changes->upstream.commit : changes->workspace->commit;
+}
 
 /* Appends one, which is valid until the next is added. */
 struct change *changes_add(struct changes *changes, const char *path);

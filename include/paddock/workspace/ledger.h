@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "paddock/base/json.h"
+#include "paddock/base/fields.h"
 #include "paddock/files/node.h"
 
 enum entry_state { ENTRY_DRAFT, ENTRY_APPLYING, ENTRY_DONE, ENTRY_UNDOING, ENTRY_STATE_COUNT };
@@ -25,7 +25,21 @@ struct ledger_repository {
 	json_object *branches; /* commits, by their branches' names below BRANCH_FOLDER; or NULL */
 };
 
+/* What makes an entry a merge. All are NULL in that of a plain apply. */
+struct ledger_merge {
+	char *branch;	 /* the user's, by its whole name */
+	char *from, *to; /* its commits */
+	char *base;	 /* from which the run's changes then counted */
+	char *head;	 /* that the run had checked out */
+	char *tree;	 /* of the run's files */
+	char *fingerprint;
+	bool is_checked_out; /* in the workspace, whose files and index so change too */
+};
+
+extern const struct field ledger_merge_fields[];
+
 struct ledger_entry {
+	struct ledger_merge merge;
 	int version;
 	struct ledger_step *steps;
 	struct ledger_repository own, *nested;
@@ -40,7 +54,8 @@ struct ledger {
 	int count;		/* of entries; a draft is none */
 	enum entry_state state; /* of the last */
 	struct ledger_entry last, draft;
-	struct node *applied; /* what the run had, for each step that is done */
+	struct ledger_merge merged; /* of the latest merge that is done */
+	struct node *applied;	    /* what the run had, for each step that is done */
 	size_t applied_count;
 	json_object *latest;  /* by path: the index there of the step that last applied it */
 	json_object *brought; /* by their ids: the commits that have become branches */
@@ -55,6 +70,12 @@ void ledger_close(struct ledger *ledger);
 static inline bool ledger_is_interrupted(const struct ledger *ledger)
 {
 	return ledger->count > 0 && ledger->state != ENTRY_DONE;
+}
+
+/* The command that has made the last entry. */
+static inline const char *ledger_verb(const struct ledger *ledger)
+{
+	return ledger->last.merge.to ? "merge" : "apply";
 }
 
 /* Says whether the path has been applied, and sets `runs` to what the run had there then. */

@@ -15,8 +15,10 @@
  *   brought     the user's ignored files and folders that it was given
  *   views/      at the path of each such folder, what the run has changed in it
  *   lenders     the user's git folders whose objects its submodules borrow
- *   shared      a link to a checkout that it shares, as shared.h has it; work/ is then an upper
- * layer between/    the layer between those two, which makes the shared one that of its own commit
+ *   synced/     see upstream.h
+ *   landed/     see plumbing.h
+ *   shared      a link to a checkout, as shared.h has it, of which work/ is an upper layer
+ *   between/    a layer between those two, which brings the shared one to the run's commit
  */
 #pragma once
 

@@ -1,0 +1,12 @@
+/*
+ * Lands a worktree run's work as commits. These leave the process that calls them as it is, and it
+ * must still be the user's own. The caller holds `lock`, the one on the run's work.
+ */
+#pragma once
+
+#include "paddock/model/landing.h"
+#include "paddock/model/run.h"
+
+/* On the user's branch: whole or not at all, even if the caller is killed. */
+int merge_run(const struct run *run, int run_dir, int lock, const struct landing_order *order,
+	      struct landing *landing, struct error *err);

@@ -1,0 +1,29 @@
+/*
+ * Works out how a run's work stands. Here and in this module's other headers, `run_dir` is the
+ * run's folder, and a call may take long and change the process that makes it, unless it says
+ * otherwise.
+ */
+#pragma once
+
+#include "paddock/model/run.h"
+
+/* Whether a run of that plan has a standing at all. */
+static inline bool plan_is_surveyed(const struct plan *plan)
+{
+	return plan_keeps_changes(plan) || (plan->workspace && plan->tasking.check);
+}
+
+struct survey {
+	/* A check has just ended, and nothing else can have changed the files since it began. */
+	bool follows_check;
+
+	/* These are filled in. */
+	struct standing standing;
+	int64_t unapplied; /* files and branches */
+};
+
+/* Also stores the standing, where clients find that of an ended run. */
+int survey_take(const struct run *run, int run_dir, struct survey *survey, struct error *err);
+
+/* Quick: whether the user's branch has moved since an ended run with work in hand was looked at. */
+bool survey_is_due(const struct run *run, int run_dir);

@@ -1,0 +1,44 @@
+/*
+ * What is kept about a run's work in its task/ folder, which a rerun takes over with that work.
+ * Each is a JSON object in a file of its own.
+ */
+#pragma once
+
+#include "paddock/model/standing.h"
+
+#define TASK_STANDING "standing.json" /* as last worked out; it can always be again */
+#define TASK_CHECK "check.json"	      /* the last */
+#define TASK_SETUP "setup.json"	      /* there once task.setup has succeeded */
+#define TASK_PULL "pull.json"	      /* what has been published */
+#define TASK_REVIEW "review.json"     /* comments, and what has been seen or left out */
+
+/* The caller owns the result. NULL if there is none, with the code ENOENT, or it is damaged. */
+json_object *task_file_load(int run_dir, const char *name, struct error *err);
+int task_file_save(int run_dir, const char *name, json_object *object, struct error *err);
+
+/* The same for a struct. Loading leaves it as it is, and returns 0, if there is none; else 1. */
+int task_file_read(int run_dir, const char *name, const struct field *fields, void *value,
+		   struct error *err);
+int task_file_write(int run_dir, const char *name, const struct field *fields, const void *value,
+		    struct error *err);
+
+/* Waits for the lock on reading and then writing one. The caller owns it. */
+int task_file_lock(int run_dir, const char *name, struct error *err);
+
+struct check_record {
+	char fingerprint[FINGERPRINT_SIZE]; /* of the changes that it was of */
+	int exit_code;
+	int64_t at_ms, duration_ms;
+	char *output; /* its end, masked and inert */
+};
+
+#define CHECK_OUTPUT_MAX_BYTES 12000
+
+extern const struct field check_record_fields[];
+
+/* Sets the output from the end of the recording in `dir`, which it takes over. */
+void check_record_take_output(struct check_record *record, int dir);
+
+/* What its agent is told of a failure. The caller owns the result. */
+char *check_record_prompt(const struct check_record *record, const char *command) ALLOCATES;
+void check_record_free(struct check_record *record);
