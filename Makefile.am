@@ -16,10 +16,11 @@ paddock_gateway_LDADD = libpaddock.a $(DEPS_LIBS) $(GATEWAY_LIBS)
 
 noinst_LIBRARIES = libpaddock.a
 libpaddock_a_SOURCES = \
-	src/agents/home.c src/agents/home.h src/agents/hooks.c src/agents/login.c \
-	src/agents/payload.c src/agents/prices.c src/agents/profile.c src/agents/project.c \
-	src/agents/provider.c src/agents/session.c src/agents/setup.c src/agents/setup.h \
-	src/agents/shellcall.c src/agents/targets.c src/agents/userfiles.c src/agents/userfiles.h \
+	src/agents/fork.c src/agents/home.c src/agents/home.h src/agents/hooks.c \
+	src/agents/login.c src/agents/payload.c src/agents/prices.c src/agents/profile.c \
+	src/agents/project.c src/agents/provider.c src/agents/session.c src/agents/setup.c \
+	src/agents/setup.h src/agents/shellcall.c src/agents/targets.c src/agents/userfiles.c \
+	src/agents/userfiles.h \
 	src/base/buf.c src/base/caller.c src/base/capture.c src/base/clock.c src/base/confine.c \
 	src/base/digest.c src/base/error.c src/base/fd.c src/base/fields.c src/base/fs.c \
 	src/base/json.c src/base/jsonscan.c src/base/landlock.c src/base/lines.c src/base/loop.c \
@@ -28,17 +29,17 @@ libpaddock_a_SOURCES = \
 	src/base/suggest.c src/base/text.c src/base/toml.c src/base/tool.c src/base/tree.c \
 	src/base/units.c src/base/user.c \
 	src/cgroup/cgroup.c src/cgroup/parents.c \
-	src/checkpoint/amend.c src/checkpoint/amend.h src/checkpoint/checkpointer.c \
-	src/checkpoint/damage.c src/checkpoint/damage.h src/checkpoint/database.c \
-	src/checkpoint/database.h src/checkpoint/diff.c src/checkpoint/disarm.c \
-	src/checkpoint/edits.c src/checkpoint/edits.h src/checkpoint/gitfiles.c \
-	src/checkpoint/gitfiles.h src/checkpoint/history.c src/checkpoint/inspection.c \
-	src/checkpoint/moments.c src/checkpoint/moments.h src/checkpoint/objects.c \
-	src/checkpoint/objects.h src/checkpoint/others.c src/checkpoint/others.h \
-	src/checkpoint/rewind.c src/checkpoint/scan.c src/checkpoint/scan.h src/checkpoint/take.c \
-	src/checkpoint/target.c src/checkpoint/target.h src/checkpoint/tree.c \
-	src/checkpoint/tree.h src/checkpoint/unrecorded.c src/checkpoint/walk.c \
-	src/checkpoint/walk.h \
+	src/checkpoint/amend.c src/checkpoint/amend.h src/checkpoint/blame.c \
+	src/checkpoint/checkpointer.c src/checkpoint/damage.c src/checkpoint/damage.h \
+	src/checkpoint/database.c src/checkpoint/database.h src/checkpoint/diff.c \
+	src/checkpoint/disarm.c src/checkpoint/edits.c src/checkpoint/edits.h \
+	src/checkpoint/fork.c src/checkpoint/gitfiles.c src/checkpoint/gitfiles.h \
+	src/checkpoint/history.c src/checkpoint/inspection.c src/checkpoint/moments.c \
+	src/checkpoint/moments.h src/checkpoint/objects.c src/checkpoint/objects.h \
+	src/checkpoint/others.c src/checkpoint/others.h src/checkpoint/rewind.c \
+	src/checkpoint/scan.c src/checkpoint/scan.h src/checkpoint/take.c src/checkpoint/target.c \
+	src/checkpoint/target.h src/checkpoint/tree.c src/checkpoint/tree.h \
+	src/checkpoint/unrecorded.c src/checkpoint/walk.c src/checkpoint/walk.h \
 	src/cli/audit.c src/cli/changes.c src/cli/command.c src/cli/command.h src/cli/complete.c \
 	src/cli/control.c src/cli/copy.c src/cli/demo.c src/cli/doctor.c src/cli/export.c \
 	src/cli/helpers.c src/cli/helpers.h src/cli/inside.c src/cli/inside.h src/cli/inspect.c \
@@ -59,8 +60,9 @@ libpaddock_a_SOURCES = \
 	src/conversation/follower.c src/conversation/follower.h src/conversation/hearing.c \
 	src/conversation/hearing.h src/conversation/notices.c src/conversation/prompts.c \
 	src/conversation/prompts.h \
-	src/files/linediff.c src/files/merge.c src/files/node.c src/files/overlay.c \
-	src/files/owners.c src/files/risk.c src/files/steps.c src/files/userfile.c \
+	src/files/hunks.c src/files/linediff.c src/files/merge.c src/files/node.c \
+	src/files/overlay.c src/files/owners.c src/files/risk.c src/files/steps.c \
+	src/files/userfile.c \
 	src/gate/arguments.c src/gate/arguments.h src/gate/edits.c src/gate/edits.h \
 	src/gate/execs.c src/gate/execs.h src/gate/filter.c src/gate/filter.h src/gate/gate.c \
 	src/gate/listener.c src/gate/listener.h src/gate/moves.c src/gate/moves.h \
@@ -71,9 +73,9 @@ libpaddock_a_SOURCES = \
 	src/git/options.c src/git/placeholder.c src/git/refs.c src/git/signing.c src/git/stub.c \
 	src/git/tree.c src/git/user.c \
 	src/hostcmd/command.c src/hostcmd/edit.c src/hostcmd/gitflags.c src/hostcmd/hostcmd.c \
-	src/hostcmd/programs.c src/hostcmd/programs.h src/hostcmd/requests.c src/hostcmd/review.c \
-	src/hostcmd/review.h src/hostcmd/signature.c src/hostcmd/stage.c src/hostcmd/stage.h \
-	src/hostcmd/warden.c src/hostcmd/warden.h \
+	src/hostcmd/programs.c src/hostcmd/programs.h src/hostcmd/requests.c \
+	src/hostcmd/scrutiny.c src/hostcmd/scrutiny.h src/hostcmd/signature.c src/hostcmd/stage.c \
+	src/hostcmd/stage.h src/hostcmd/warden.c src/hostcmd/warden.h \
 	src/inbox/granted.c src/inbox/inbox.c src/inbox/tally.c \
 	src/jobs/exposure.c src/jobs/exposure.h src/jobs/interpreter.c src/jobs/interpreter.h \
 	src/jobs/jobs.c src/jobs/order.c src/jobs/order.h src/jobs/output.c src/jobs/output.h \
@@ -84,9 +86,10 @@ libpaddock_a_SOURCES = \
 	src/kinds/command.c src/kinds/command.h src/kinds/kinds.c src/kinds/net.c \
 	src/kinds/pattern.c src/kinds/shell.c src/kinds/subject.c src/kinds/tool.c \
 	src/kinds/unruled.c \
-	src/landing/commit.c src/landing/merge.c src/landing/pull.c src/landing/pull.h \
-	src/landing/series.c src/landing/series.h src/landing/snapshot.c src/landing/survey.c \
-	src/landing/sync.c src/landing/work.c src/landing/work.h \
+	src/landing/commit.c src/landing/edit.c src/landing/forge.c src/landing/forge.h \
+	src/landing/merge.c src/landing/publish.c src/landing/pull.c src/landing/pull.h \
+	src/landing/review.c src/landing/series.c src/landing/series.h src/landing/snapshot.c \
+	src/landing/survey.c src/landing/sync.c src/landing/work.c src/landing/work.h \
 	src/limits/disks.c src/limits/meter.c \
 	src/logview/chain.c src/logview/changefacts.c src/logview/decoder.c src/logview/entry.c \
 	src/logview/family.c src/logview/loggers.c src/logview/needle.c src/logview/query.c \
@@ -96,8 +99,8 @@ libpaddock_a_SOURCES = \
 	src/model/address.c src/model/apply.c src/model/attention.c src/model/checkpoint.c \
 	src/model/credential.c src/model/event.c src/model/job.c src/model/landing.c \
 	src/model/mount.c src/model/part.c src/model/patch.c src/model/plan.c src/model/request.c \
-	src/model/run.c src/model/setting.c src/model/spending.c src/model/standing.c \
-	src/model/usage.c \
+	src/model/review.c src/model/run.c src/model/setting.c src/model/spending.c \
+	src/model/standing.c src/model/usage.c \
 	src/net/dial.c src/net/dial.h src/net/dns.c src/net/dns.h src/net/interceptor.c \
 	src/net/interceptor.h src/net/link.c src/net/link.h src/net/lookups.c src/net/lookups.h \
 	src/net/network.c src/net/proxy.c src/net/proxy.h src/net/race.c src/net/race.h \
@@ -147,10 +150,11 @@ libpaddock_a_SOURCES = \
 	src/workspace/claim.c src/workspace/clone.c src/workspace/clone.h \
 	src/workspace/collector.c src/workspace/commits.c src/workspace/create.c \
 	src/workspace/ignored.c src/workspace/ignored.h src/workspace/ledger.c \
-	src/workspace/move.c src/workspace/outbox.c src/workspace/patch.c src/workspace/plumbing.c \
-	src/workspace/reconcile.c src/workspace/reconcile.h src/workspace/repositories.c \
-	src/workspace/repositories.h src/workspace/secrecy.c src/workspace/shared.c \
-	src/workspace/skipworktree.c src/workspace/upstream.c src/workspace/workspace.c
+	src/workspace/leftout.c src/workspace/move.c src/workspace/outbox.c src/workspace/patch.c \
+	src/workspace/plumbing.c src/workspace/reconcile.c src/workspace/reconcile.h \
+	src/workspace/repositories.c src/workspace/repositories.h src/workspace/secrecy.c \
+	src/workspace/shared.c src/workspace/skipworktree.c src/workspace/upstream.c \
+	src/workspace/workspace.c
 
 # For a run's programs, whichever C library they have. The last option is PRELOAD_LIBDL.
 preloaded = src/preload/connects.c src/preload/execs.c src/preload/files.c src/preload/preload.h

@@ -1,5 +1,6 @@
 #include "paddock/agents/session.h"
 
+#include "paddock/agents/fork.h"
 #include "paddock/agents/login.h"
 #include "paddock/agents/profile.h"
 #include "paddock/base/clock.h"
@@ -173,6 +174,9 @@ int agent_session_prepare(struct agent_session *agent, struct interior *interior
 		return -1;
 	if (home && (setup->home.fd = fs_open_folder(AT_FDCWD, home)) < 0)
 		return error_errno(err, "cannot open %s", home);
+	if (plan->fork.transcript && !plan->origin &&
+	    !(session = conversation_copy(agent->with->state, &plan->fork, setup->home.fd, err)))
+		return -1;
 	keep_session(agent, session);
 	setup->home.dir = agent->with->dir;
 	setup->home.notices = &interior->layout.notices;

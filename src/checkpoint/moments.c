@@ -95,6 +95,16 @@ void moments_load(struct history *history, bool with_others, struct moments *lis
 		moments_add(list, moment_of(history, row));
 }
 
+void moments_load_run(struct history *history, const char *id, struct moments *list)
+{
+	sqlite3_stmt *row = database_query(&history->db, SELECT "WHERE run = ? ORDER BY id",
+					   VALUES(TEXT(id)));
+
+	moments_free(list);
+	while (database_next(&history->db, row))
+		moments_add(list, moment_of(history, row));
+}
+
 struct moment moment_last(struct history *history, bool is_numbered)
 {
 	struct database *db = &history->db;
@@ -253,7 +263,7 @@ void history_register(struct history *history)
 	struct database *db = &history->db;
 
 	database_do(db,
-		    "INSERT INTO runs (run, base, git_folder, is_base_late) VALUES (?, ?, ?, ?)",
+		    "REPLACE INTO runs (run, base, git_folder, is_base_late) VALUES (?, ?, ?, ?)",
 		    VALUES(TEXT(history->run->id), NUMBER(history->base), TEXT(history->git_folder),
 			   NUMBER(history->is_base_late)));
 	if (symlinkat(history->run->plan.workspace, db->dir, WORKSPACE_LINK) < 0 && errno != EEXIST)

@@ -95,6 +95,9 @@ bool mounts_allow_write(const struct run *run, const char *whole);
  * since its launch. */
 void moments_load(struct history *history, bool with_others, struct moments *list);
 
+/* The same for those of one run, which may be another. */
+void moments_load_run(struct history *history, const char *id, struct moments *list);
+
 /* The run's last moment, or its last with a number, for the caller to own. All zeros if it has
  * none. */
 struct moment moment_last(struct history *history, bool is_numbered);

@@ -296,12 +296,17 @@ void scan_base(struct history *history, bool has_inherited, struct progress prog
 	if (folders.common && plan->mode != MODE_WORKTREE &&
 	    !path_within(folders.common, plan->workspace))
 		history->git_folder = xstrdup(folders.common);
-	/* A run that has taken over changes goes on from the base that they were made to. */
-	if (has_inherited)
+	if (plan->fork.run && !plan->origin)
 		history->base =
 			database_do(&history->db,
 				    "SELECT base FROM runs WHERE run = ? AND NOT is_base_late",
-				    VALUES(TEXT(plan->origin ? plan->origin : plan->after)));
+				    VALUES(TEXT(history->run->id)));
+	/* A run that has taken over changes goes on from the base that they were made to. */
+	if (has_inherited && history->base == 0)
+		history->base =
+			database_do(&history->db,
+				    "SELECT base FROM runs WHERE run = ? AND NOT is_base_late",
+				    VALUES(TEXT(plan_earlier(plan))));
 	history->is_base_late = has_inherited && history->base == 0;
 	if (plan->mode == MODE_LIVE || history->base != 0)
 		return;

@@ -222,6 +222,7 @@ int local_load(const struct client *client, const char *id, struct run *run, str
 		clear_up_lost_run(client, run, dir);
 	}
 	run->status.is_cut_off = run->status.is_cut_off && !fs_exists(dir, FOLDER_RESTORED);
+	run->status.is_put_away = fs_exists(dir, FOLDER_PUT_AWAY);
 	if (run->plan.workspace) {
 		run->status.standing = (struct standing){ 0 };
 		task_file_read(dir, TASK_STANDING, standing_fields, &run->status.standing, IGNORED);

@@ -311,3 +311,25 @@ struct line_counts linediff(const struct buf *old, const struct buf *new, struct
 	}
 	return (struct line_counts){ .added = changed[1], .removed = changed[0], is_least };
 }
+
+int *linediff_origins(const struct buf *old, const struct buf *new, size_t *count)
+{
+	struct text texts[2] = { 0 };
+
+	split(&texts[0], old);
+	split(&texts[1], new);
+	mark_changes(texts);
+	*count = (size_t)texts[1].count;
+
+	int *origins = xcalloc(*count + 1, sizeof(int));
+	for (int x = 0, y = 0; y < texts[1].count; y++) {
+		while (is_changed(&texts[0], x))
+			x++;
+		origins[y] = is_changed(&texts[1], y) ? -1 : x++;
+	}
+	for (int side = 0; side < 2; side++) {
+		free(texts[side].lines);
+		free((void *)texts[side].open);
+	}
+	return origins;
+}

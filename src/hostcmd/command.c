@@ -5,29 +5,30 @@
 #include "paddock/git/options.h"
 #include "paddock/kinds/shell.h"
 #include "programs.h"
-#include "review.h"
+#include "scrutiny.h"
 
 #include <errno.h>
 #include <unistd.h>
 
-static char *whole_path(const struct review *review, const char *path)
+static char *whole_path(const struct scrutiny *scrutiny, const char *path)
 {
-	return path[0] == '/' ? xstrdup(path) : path_join(review->cwd, path);
+	return path[0] == '/' ? xstrdup(path) : path_join(scrutiny->cwd, path);
 }
 
-static void examine(struct review *review, const char *role, const char *name)
+static void examine(struct scrutiny *scrutiny, const char *role, const char *name)
 {
-	scoped_free char *path = whole_path(review, name);
+	scoped_free char *path = whole_path(scrutiny, name);
 	scoped_free char *shown = path_absolute("/", path);
 
-	if (!fs_exists(AT_FDCWD, path) || fs_is_folder(path) || !review_is_writable(review, path))
+	if (!fs_exists(AT_FDCWD, path) || fs_is_folder(path) ||
+	    !scrutiny_is_writable(scrutiny, path))
 		return;
-	review_fingerprint(review, path);
-	review_flag(review, "a run can change the %s %s", role, shown);
+	scrutiny_fingerprint(scrutiny, path);
+	scrutiny_flag(scrutiny, "a run can change the %s %s", role, shown);
 }
 
 /* Says whether the text may lead to code that it does not itself name. */
-static bool examine_words(struct review *review, const char *role, const char *text)
+static bool examine_words(struct scrutiny *scrutiny, const char *role, const char *text)
 {
 	scoped_strv struct strv words = { 0 };
 	bool leads_further = false;
@@ -37,31 +38,32 @@ static bool examine_words(struct review *review, const char *role, const char *t
 		scoped_free char *found = strchr(word, '/') ? NULL :
 							      fs_find_program(word, getenv("PATH"));
 
-		examine(review, role, word);
+		examine(scrutiny, role, word);
 		if (found)
-			examine(review, "program", found);
+			examine(scrutiny, "program", found);
 		leads_further |= word_leads_further(word);
 	}
 	if (!strv_contains(&words, text))
-		examine(review, role, text);
+		examine(scrutiny, role, text);
 	return leads_further;
 }
 
-static void examine_shebang(struct review *review, const char *program)
+static void examine_shebang(struct scrutiny *scrutiny, const char *program)
 {
 	scoped_free char *start = fs_read_shebang(program);
 
 	if (!start)
 		return;
 	start[strcspn(start, "\n")] = '\0';
-	examine_words(review, "interpreter", start);
+	examine_words(scrutiny, "interpreter", start);
 }
 
-static void examine_arguments(struct review *review, const struct strv *argv, const char *program)
+static void examine_arguments(struct scrutiny *scrutiny, const struct strv *argv,
+			      const char *program)
 {
 	scoped_free char *real = realpath(program, NULL);
 	enum program_kind kind = program_kind_of(argv->items[0]);
-	size_t flags_before = review->flags.count;
+	size_t flags_before = scrutiny->flags.count;
 	size_t interpreter = 0;
 
 	if (kind == PROGRAM_PLAIN && real)
@@ -69,7 +71,7 @@ static void examine_arguments(struct review *review, const struct strv *argv, co
 
 	bool leads_further = kind == PROGRAM_LOADER;
 	for (size_t i = 1; kind != PROGRAM_PLAIN && i < argv->count; i++) {
-		leads_further |= examine_words(review, "script", argv->items[i]);
+		leads_further |= examine_words(scrutiny, "script", argv->items[i]);
 		if (kind == PROGRAM_WRAPPER && program_kind_of(argv->items[i]) != PROGRAM_PLAIN) {
 			kind = program_kind_of(argv->items[i]);
 			interpreter = i;
@@ -77,14 +79,16 @@ static void examine_arguments(struct review *review, const struct strv *argv, co
 	}
 	if ((kind == PROGRAM_SHELL || kind == PROGRAM_INTERPRETER) &&
 	    interpreter_reads_input(argv->items + interpreter + 1))
-		review_flag(review,
-			    "it takes its commands from the run's input, which is not shown here");
+		scrutiny_flag(
+			scrutiny,
+			"it takes its commands from the run's input, which is not shown here");
 	else if ((leads_further || kind == PROGRAM_INTERPRETER) &&
-		 review->flags.count == flags_before && review_is_writable(review, review->cwd))
-		review_flag(review, "it can run code from its folder, which a run can change");
+		 scrutiny->flags.count == flags_before &&
+		 scrutiny_is_writable(scrutiny, scrutiny->cwd))
+		scrutiny_flag(scrutiny, "it can run code from its folder, which a run can change");
 }
 
-static void examine_git_words(struct review *review, const struct strv *argv)
+static void examine_git_words(struct scrutiny *scrutiny, const struct strv *argv)
 {
 	size_t subcommand = 1 + git_find_subcommand(argv->items + 1, argv->count - 1);
 
@@ -94,12 +98,12 @@ static void examine_git_words(struct review *review, const struct strv *argv)
 		if (i < subcommand ? str_eq(word, "-c") || str_after(word, "--config-env") ||
 					     str_after(word, "--exec-path") :
 				     git_word_names_program(argv->items[subcommand], word))
-			review_flag(review, "%s can make git run any program", word);
+			scrutiny_flag(scrutiny, "%s can make git run any program", word);
 	}
 }
 
 /* Git looks for its repository where it starts, or where -C or --git-dir sends it. */
-static void examine_git(struct review *review, const struct strv *argv)
+static void examine_git(struct scrutiny *scrutiny, const struct strv *argv)
 {
 	bool is_plain = program_kind_of(argv->items[0]) == PROGRAM_PLAIN;
 	scoped_strv struct strv words = { 0 };
@@ -111,11 +115,11 @@ static void examine_git(struct review *review, const struct strv *argv)
 	if (!uses_git)
 		return;
 	if (str_eq(path_base(argv->items[0]), "git"))
-		examine_git_words(review, argv);
+		examine_git_words(scrutiny, argv);
 
-	scoped_free char *folder = xstrdup(review->cwd);
-	review->git_words = argv;
-	review_git(review, folder);
+	scoped_free char *folder = xstrdup(scrutiny->cwd);
+	scrutiny->git_words = argv;
+	scrutiny_git(scrutiny, folder);
 	for (size_t i = 1; i + 1 < words.count; i++) {
 		if (!str_eq(words.items[i], "-C") && !str_eq(words.items[i], "--git-dir"))
 			continue;
@@ -123,34 +127,34 @@ static void examine_git(struct review *review, const struct strv *argv)
 		scoped_free char *before = folder;
 		folder = words.items[i + 1][0] == '/' ? xstrdup(words.items[i + 1]) :
 							path_join(before, words.items[i + 1]);
-		review_git(review, folder);
+		scrutiny_git(scrutiny, folder);
 	}
 }
 
-int review_program(struct review *review, struct error *err)
+int scrutiny_program(struct scrutiny *scrutiny, struct error *err)
 {
-	const char *name = review->argv.items[0];
+	const char *name = scrutiny->argv.items[0];
 
-	review->program = strchr(name, '/') ?
-				  whole_path(review, str_after(name, "./") ? name + 2 : name) :
-				  fs_find_program(name, getenv("PATH"));
-	errno = review->program ? EISDIR : ENOENT;
-	if (!review->program || fs_is_folder(review->program) ||
-	    access(review->program, X_OK) < 0) {
+	scrutiny->program = strchr(name, '/') ?
+				    whole_path(scrutiny, str_after(name, "./") ? name + 2 : name) :
+				    fs_find_program(name, getenv("PATH"));
+	errno = scrutiny->program ? EISDIR : ENOENT;
+	if (!scrutiny->program || fs_is_folder(scrutiny->program) ||
+	    access(scrutiny->program, X_OK) < 0) {
 		proc_exec_error(name, err);
 		return error_context(err, "on the host");
 	}
-	json_set_strv(review->input, "argv", &review->argv);
-	buf_printf(&review->fingerprint, "%s\n", review->program);
-	examine(review, "program", review->program);
-	examine_shebang(review, review->program);
+	json_set_strv(scrutiny->input, "argv", &scrutiny->argv);
+	buf_printf(&scrutiny->fingerprint, "%s\n", scrutiny->program);
+	examine(scrutiny, "program", scrutiny->program);
+	examine_shebang(scrutiny, scrutiny->program);
 	return 0;
 }
 
 /* Plain text is no more than its commands, so they are examined as if each were asked for. */
-static bool examine_plain_text(struct review *review)
+static bool examine_plain_text(struct scrutiny *scrutiny)
 {
-	const char *text = shell_text_of(&review->argv);
+	const char *text = shell_text_of(&scrutiny->argv);
 	scoped_shell_parts struct shell_parts parts = { 0 };
 	scoped_strv struct strv programs = { 0 };
 
@@ -158,7 +162,7 @@ static bool examine_plain_text(struct review *review)
 		return false;
 	for (size_t i = 0; i < parts.count; i++) {
 		const char *name = parts.items[i].items[0];
-		char *program = strchr(name, '/') ? whole_path(review, name) :
+		char *program = strchr(name, '/') ? whole_path(scrutiny, name) :
 						    fs_find_program(name, getenv("PATH"));
 
 		/* A shell's own commands, such as cd, change what the others mean. */
@@ -169,10 +173,10 @@ static bool examine_plain_text(struct review *review)
 			return false;
 	}
 	for (size_t i = 0; i < parts.count; i++) {
-		examine(review, "program", programs.items[i]);
-		examine_shebang(review, programs.items[i]);
-		examine_arguments(review, &parts.items[i], programs.items[i]);
-		examine_git(review, &parts.items[i]);
+		examine(scrutiny, "program", programs.items[i]);
+		examine_shebang(scrutiny, programs.items[i]);
+		examine_arguments(scrutiny, &parts.items[i], programs.items[i]);
+		examine_git(scrutiny, &parts.items[i]);
 	}
 	return true;
 }
@@ -192,29 +196,29 @@ static void switch_hooks_off(struct strv *argv)
 	*argv = changed;
 }
 
-int review_command(struct review *review, struct error *err)
+int scrutiny_command(struct scrutiny *scrutiny, struct error *err)
 {
-	json_get_strv(review->task->details, "argv", &review->argv);
-	review->cwd = getcwd(NULL, 0);
-	if (!review->cwd)
+	json_get_strv(scrutiny->task->details, "argv", &scrutiny->argv);
+	scrutiny->cwd = getcwd(NULL, 0);
+	if (!scrutiny->cwd)
 		return error_errno(err, "the folder to run it in is gone");
-	if (review_program(review, err) < 0)
+	if (scrutiny_program(scrutiny, err) < 0)
 		return -1;
-	review->has_hooks_off = json_get_bool(review->task->details, "forwarded") &&
-				str_eq(review->argv.items[0], "git");
+	scrutiny->has_hooks_off = json_get_bool(scrutiny->task->details, "forwarded") &&
+				  str_eq(scrutiny->argv.items[0], "git");
 	/* Beside the flag that a run without walls always has, more would be noise. */
-	if (plan_promises(&review->task->run->plan)->files && !examine_plain_text(review)) {
-		examine_arguments(review, &review->argv, review->program);
-		examine_git(review, &review->argv);
+	if (plan_promises(&scrutiny->task->run->plan)->files && !examine_plain_text(scrutiny)) {
+		examine_arguments(scrutiny, &scrutiny->argv, scrutiny->program);
+		examine_git(scrutiny, &scrutiny->argv);
 	}
-	if (review->refusal) {
+	if (scrutiny->refusal) {
 		error_set(err, "%s; on the host, git takes only your own settings and hooks",
-			  review->refusal);
+			  scrutiny->refusal);
 		return error_with_status(err, STATUS_DENIED);
 	}
-	if (review->has_hooks_off) {
-		json_set_string(review->input, "hooks", "off");
-		switch_hooks_off(&review->argv);
+	if (scrutiny->has_hooks_off) {
+		json_set_string(scrutiny->input, "hooks", "off");
+		switch_hooks_off(&scrutiny->argv);
 	}
 	return 0;
 }

@@ -4,7 +4,7 @@
 #include "paddock/git/change.h"
 #include "paddock/git/refs.h"
 #include "paddock/secrets/secrets.h"
-#include "review.h"
+#include "scrutiny.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -52,11 +52,12 @@ static bool drops_upstream(const char *line, const char *path)
 }
 
 /* Beside what a person last saw. Git trades one upstream for another in two steps. */
-static bool is_inert_in_all(const struct review *review, const char *path, const struct strv *lines)
+static bool is_inert_in_all(const struct scrutiny *scrutiny, const char *path,
+			    const struct strv *lines)
 {
-	const char *seen = json_get_string(review->task->run->git_settings, path, "");
+	const char *seen = json_get_string(scrutiny->task->run->git_settings, path, "");
 	struct git_change change;
-	bool is_inert = git_compare(&change, seen, review->new_text) && !change.trades_upstream;
+	bool is_inert = git_compare(&change, seen, scrutiny->new_text) && !change.trades_upstream;
 
 	strv_each(line, lines)
 		is_inert &= !strv_contains(&change.lines, line) || !drops_upstream(line, path);
@@ -64,38 +65,38 @@ static bool is_inert_in_all(const struct review *review, const char *path, const
 	return is_inert;
 }
 
-int review_edit(struct review *review, struct error *err)
+int scrutiny_edit(struct scrutiny *scrutiny, struct error *err)
 {
-	const char *path = json_get_string(review->task->details, "path", "");
+	const char *path = json_get_string(scrutiny->task->details, "path", "");
 	scoped_free char *before = read_exactly(path, err);
-	scoped_free char *written = xstrdup(json_get_string(review->task->details, "text", ""));
+	scoped_free char *written = xstrdup(json_get_string(scrutiny->task->details, "text", ""));
 	struct git_change change;
 
 	if (!before)
 		return -1;
 	/* It takes a config whose mode it cannot change for a sign that the disk has no modes. */
-	if (json_get_bool(review->task->details, "isInit") && !strstr(before, NO_MODES)) {
+	if (json_get_bool(scrutiny->task->details, "isInit") && !strstr(before, NO_MODES)) {
 		scoped_free char *misled = written;
 
 		written = str_substitute(misled, NO_MODES, "filemode = true");
 	}
 	/* Git has made it from what the run sees, which may have stand-ins. */
-	review->new_text = secrets_restore(".git/config", before, written);
-	if (!review->new_text)
+	scrutiny->new_text = secrets_restore(".git/config", before, written);
+	if (!scrutiny->new_text)
 		return error_set(err, "the new text has a stand-in in the place of a secret");
-	if (!git_compare(&change, before, review->new_text))
+	if (!git_compare(&change, before, scrutiny->new_text))
 		return error_set(err, "the new text is not one that git could read");
-	if (!is_plain(review->new_text))
-		review_flag(review, "the new text holds control characters");
-	review->is_inert = change.is_inert && review->flags.count == 0 &&
-			   is_inert_in_all(review, path, &change.lines);
-	if (!review->is_inert)
-		review_git_config(review, path);
-	json_set_string(review->input, "path", path);
-	json_set_strv(review->input, "changes", &change.lines);
+	if (!is_plain(scrutiny->new_text))
+		scrutiny_flag(scrutiny, "the new text holds control characters");
+	scrutiny->is_inert = change.is_inert && scrutiny->flags.count == 0 &&
+			     is_inert_in_all(scrutiny, path, &change.lines);
+	if (!scrutiny->is_inert)
+		scrutiny_git_config(scrutiny, path);
+	json_set_string(scrutiny->input, "path", path);
+	json_set_strv(scrutiny->input, "changes", &change.lines);
 	strv_free(&change.lines);
-	buf_printf(&review->fingerprint, "%zu %s%s", strlen(before), before, review->new_text);
-	review->old_text = TAKE(before);
+	buf_printf(&scrutiny->fingerprint, "%zu %s%s", strlen(before), before, scrutiny->new_text);
+	scrutiny->old_text = TAKE(before);
 	return 0;
 }
 
@@ -103,12 +104,13 @@ int review_edit(struct review *review, struct error *err)
  * Renaming would drop the pin, in this run and in any other. So the text is written in place, in
  * one piece, and padded to cover the old: at no moment is the file one that git cannot read.
  */
-static int write_in_place(const struct review *review, int dir, const char *path, struct error *err)
+static int write_in_place(const struct scrutiny *scrutiny, int dir, const char *path,
+			  struct error *err)
 {
 	scoped_fd int file = fs_open_beneath(dir, path_base(path), O_WRONLY | O_NONBLOCK);
 	scoped_buf struct buf padded = { 0 };
 
-	buf_puts(&padded, review->new_text);
+	buf_puts(&padded, scrutiny->new_text);
 	for (off_t old_size = lseek(file, 0, SEEK_END); (off_t)padded.length < old_size;)
 		buf_putc(&padded, '\n');
 	/* Room first, so that a full disk cannot cut the text short. Not every file system can. */
@@ -117,14 +119,14 @@ static int write_in_place(const struct review *review, int dir, const char *path
 	     fallocate(file, FALLOC_FL_KEEP_SIZE, 0, (off_t)padded.length) < 0 &&
 	     fs_is_full(errno)) ||
 	    pwrite(file, buf_text(&padded), padded.length, 0) != (ssize_t)padded.length ||
-	    ftruncate(file, (off_t)strlen(review->new_text)) < 0)
+	    ftruncate(file, (off_t)strlen(scrutiny->new_text)) < 0)
 		return error_errno(err, "cannot write %s", path);
 	return 0;
 }
 
-int edit_install(const struct review *review, struct error *err)
+int edit_install(const struct scrutiny *scrutiny, struct error *err)
 {
-	const char *path = json_get_string(review->task->details, "path", "");
+	const char *path = json_get_string(scrutiny->task->details, "path", "");
 	scoped_free char *folder = path_parent(path);
 	scoped_free char *lock = xasprintf("%s.lock", path_base(path));
 	scoped_fd int dir = fs_open_exact(folder, O_PATH | O_DIRECTORY);
@@ -133,8 +135,8 @@ int edit_install(const struct review *review, struct error *err)
 		return error_errno(err, "cannot lock %s", path);
 
 	scoped_free char *now = read_exactly(path, err);
-	int result = now && str_eq(now, review->old_text) ?
-			     write_in_place(review, dir, path, err) :
+	int result = now && str_eq(now, scrutiny->old_text) ?
+			     write_in_place(scrutiny, dir, path, err) :
 			     error_set(err, "%s has changed meanwhile", path);
 
 	unlinkat(dir, lock, 0);

@@ -7,7 +7,7 @@
 #include "paddock/base/user.h"
 #include "paddock/git/change.h"
 #include "paddock/git/options.h"
-#include "review.h"
+#include "scrutiny.h"
 #include "stage.h"
 
 #define HOOKS_MAX 200
@@ -24,35 +24,36 @@ static bool differs_from_users(const struct stage *stage, const char *path)
 	return stage_is_runs(stage, real) && !(runs && users && str_eq(runs, users));
 }
 
-static bool flag_if_writable(struct review *review, const char *what, const char *folder,
+static bool flag_if_writable(struct scrutiny *scrutiny, const char *what, const char *folder,
 			     const char *name)
 {
 	scoped_free char *path = path_join(folder, name);
 
-	if (!fs_exists(AT_FDCWD, path) || !review_is_writable(review, path))
+	if (!fs_exists(AT_FDCWD, path) || !scrutiny_is_writable(scrutiny, path))
 		return false;
-	review_fingerprint(review, path);
-	if (review->stage && !review->refusal && differs_from_users(review->stage, path))
-		review->refusal = xasprintf("the run has written %s, %s", path, what);
-	review_flag(review, "a run can change %s, %s", path, what);
+	scrutiny_fingerprint(scrutiny, path);
+	if (scrutiny->stage && !scrutiny->refusal && differs_from_users(scrutiny->stage, path))
+		scrutiny->refusal = xasprintf("the run has written %s, %s", path, what);
+	scrutiny_flag(scrutiny, "a run can change %s, %s", path, what);
 	return true;
 }
 
-void review_git_config(struct review *review, const char *path)
+void scrutiny_git_config(struct scrutiny *scrutiny, const char *path)
 {
-	const char *before = json_get_string(review->task->run->git_settings, path, NULL);
+	const char *before = json_get_string(scrutiny->task->run->git_settings, path, NULL);
 	scoped_free char *now = before ? fs_read(AT_FDCWD, path, GIT_CONFIG_MAX_BYTES) : NULL;
 	struct git_change change = { 0 };
 
 	if (before && (!now || !git_compare(&change, before, now) || !change.is_inert)) {
 		scoped_free char *lines = strv_join(&change.lines, "; ");
 
-		review_flag(review, "git's config has changed during the run: %s: %s", path, lines);
+		scrutiny_flag(scrutiny, "git's config has changed during the run: %s: %s", path,
+			      lines);
 	}
 	strv_free(&change.lines);
 }
 
-static void examine_hooks(struct review *review, const char *top, const char *folder)
+static void examine_hooks(struct scrutiny *scrutiny, const char *top, const char *folder)
 {
 	static const char *const hook_lists[] = { ".pre-commit-config.yaml", "lefthook.yml",
 						  ".lefthook.yml" };
@@ -60,9 +61,9 @@ static void examine_hooks(struct review *review, const char *top, const char *fo
 	bool has_hooks = false;
 
 	fs_list_some(AT_FDCWD, folder, HOOKS_MAX, &names, NULL);
-	if (names.count + 2 >= HOOKS_MAX && review_is_writable(review, folder))
-		review_flag(review, "a run can change %s, which holds too many hooks to check",
-			    folder);
+	if (names.count + 2 >= HOOKS_MAX && scrutiny_is_writable(scrutiny, folder))
+		scrutiny_flag(scrutiny, "a run can change %s, which holds too many hooks to check",
+			      folder);
 	strv_sort(&names);
 	strv_each(name, &names) {
 		scoped_free char *hook = path_join(folder, name);
@@ -71,10 +72,10 @@ static void examine_hooks(struct review *review, const char *top, const char *fo
 		if (strchr(name, '.') || access(hook, X_OK) < 0 || fs_is_folder(hook))
 			continue;
 		has_hooks = true;
-		flag_if_writable(review, "a hook that git would run", hook, "");
+		flag_if_writable(scrutiny, "a hook that git would run", hook, "");
 	}
 	for (size_t i = 0; has_hooks && i < ARRAY_LEN(hook_lists); i++)
-		flag_if_writable(review, "which says what git's hooks run", top, hook_lists[i]);
+		flag_if_writable(scrutiny, "which says what git's hooks run", top, hook_lists[i]);
 }
 
 static bool leads_to_repository(const char *path)
@@ -85,13 +86,14 @@ static bool leads_to_repository(const char *path)
 }
 
 /* To push to a local repository is to run its hooks, and any word may be a path to one. */
-static void examine_remote(struct review *review, const char *top, const char *name)
+static void examine_remote(struct scrutiny *scrutiny, const char *top, const char *name)
 {
 	static const char *const endings[] = { "", ".git", "/.git", ".git/.git" };
 	const char *url = str_after(name, "file://");
 
 	if (url && strpbrk(url, "%["))
-		review_flag(review, "%s is a local repository whose path cannot be checked", name);
+		scrutiny_flag(scrutiny, "%s is a local repository whose path cannot be checked",
+			      name);
 	if (url)
 		name = url + strcspn(url, "/");
 	for (size_t i = 0; !str_eq(name, ".") && i < ARRAY_LEN(endings); i++) {
@@ -101,10 +103,10 @@ static void examine_remote(struct review *review, const char *top, const char *n
 		scoped_free char *hooks = path_join(folder, "hooks");
 
 		if (fs_exists(AT_FDCWD, head) ?
-			    review_is_writable(review, hooks) :
-			    leads_to_repository(folder) && review_is_writable(review, folder))
-			review_flag(
-				review,
+			    scrutiny_is_writable(scrutiny, hooks) :
+			    leads_to_repository(folder) && scrutiny_is_writable(scrutiny, folder))
+			scrutiny_flag(
+				scrutiny,
 				"a run can change the hooks of %s, which git may take for a remote",
 				folder);
 	}
@@ -122,20 +124,20 @@ static bool names_a_program(const char *word)
 	return false;
 }
 
-static void examine_words(struct review *review, const char *top)
+static void examine_words(struct scrutiny *scrutiny, const char *top)
 {
-	const struct strv *words = review->git_words;
+	const struct strv *words = scrutiny->git_words;
 
 	if (words->count > WORDS_MAX)
-		review_flag(review, "git is given too many arguments to check");
+		scrutiny_flag(scrutiny, "git is given too many arguments to check");
 	for (size_t i = 1; i < MIN(words->count, (size_t)WORDS_MAX); i++) {
 		const char *value = strchr(words->items[i], '=');
 
 		if (names_a_program(words->items[i]))
-			review_flag(review, "%s has git run another command", words->items[i]);
-		examine_remote(review, top, words->items[i]);
+			scrutiny_flag(scrutiny, "%s has git run another command", words->items[i]);
+		examine_remote(scrutiny, top, words->items[i]);
 		if (value && value[1])
-			examine_remote(review, top, value + 1);
+			examine_remote(scrutiny, top, value + 1);
 	}
 }
 
@@ -148,16 +150,16 @@ static bool names_a_place(const struct git_setting *setting)
 }
 
 /* For the card: the addresses of the remotes that the command names, or of all if it names none. */
-static void show_remotes(struct review *review, const struct git_config *config)
+static void show_remotes(struct scrutiny *scrutiny, const struct git_config *config)
 {
 	static const char *const talks[] = { "fetch", "pull", "push" };
-	const struct strv *words = review->git_words;
+	const struct strv *words = scrutiny->git_words;
 	size_t verb = 1 + git_find_subcommand(words->items + 1, words->count - 1);
 	scoped_strv struct strv named = { 0 };
 	scoped_strv struct strv all = { 0 };
 
 	if (STR_INDEX(talks, words->items[verb]) < 0 ||
-	    json_get(review->input, "remotes", json_type_array))
+	    json_get(scrutiny->input, "remotes", json_type_array))
 		return;
 	for (const struct git_setting *each = config->settings;
 	     each && each < config->settings + config->count; each++) {
@@ -169,17 +171,18 @@ static void show_remotes(struct review *review, const struct git_config *config)
 		if (strv_contains(words, each->subsection))
 			strv_push(&named, all.items[all.count - 1]);
 	}
-	json_set_strv(review->input, "remotes", named.count > 0 ? &named : &all);
-	for (size_t i = verb; review->stage && review->stage->runs_git && !review->refusal &&
+	json_set_strv(scrutiny->input, "remotes", named.count > 0 ? &named : &all);
+	for (size_t i = verb; scrutiny->stage && scrutiny->stage->runs_git && !scrutiny->refusal &&
 			      i < MIN(words->count, (size_t)WORDS_MAX);
 	     i++)
-		if (stage_git_lacks_remote(review->stage, words->items[i]))
-			review->refusal = xasprintf("only the run has the remote %s, so add it by "
-						    "\"paddock host git remote add\"",
-						    words->items[i]);
+		if (stage_git_lacks_remote(scrutiny->stage, words->items[i]))
+			scrutiny->refusal =
+				xasprintf("only the run has the remote %s, so add it by "
+					  "\"paddock host git remote add\"",
+					  words->items[i]);
 }
 
-static void examine_settings(struct review *review, const char *top, const char *own,
+static void examine_settings(struct scrutiny *scrutiny, const char *top, const char *own,
 			     const char *common)
 {
 	scoped_git_config struct git_config config = { 0 };
@@ -187,8 +190,8 @@ static void examine_settings(struct review *review, const char *top, const char 
 	scoped_free char *private = path_join(own, "config.worktree");
 	scoped_strv struct strv folders = { 0 };
 
-	review_git_config(review, shared);
-	review_git_config(review, private);
+	scrutiny_git_config(scrutiny, shared);
+	scrutiny_git_config(scrutiny, private);
 	git_config_load_user(&config);
 	git_config_load_deep(&config, shared);
 	git_config_load_deep(&config, private);
@@ -197,44 +200,45 @@ static void examine_settings(struct review *review, const char *top, const char 
 		const struct git_setting *setting = &config.settings[i];
 
 		if (git_setting_is_include(setting))
-			flag_if_writable(review, "which git's config includes", setting->value, "");
+			flag_if_writable(scrutiny, "which git's config includes", setting->value,
+					 "");
 		else if (git_setting_is(setting, "core", "hookspath") && setting->value)
 			strv_adopt(&folders, user_expand(top, setting->value));
 		else if (names_a_place(setting))
-			examine_remote(review, top, setting->value);
+			examine_remote(scrutiny, top, setting->value);
 	}
-	examine_words(review, top);
-	show_remotes(review, &config);
-	for (size_t i = 0; !review->has_hooks_off && i < folders.count; i++)
-		examine_hooks(review, top, folders.items[i]);
+	examine_words(scrutiny, top);
+	show_remotes(scrutiny, &config);
+	for (size_t i = 0; !scrutiny->has_hooks_off && i < folders.count; i++)
+		examine_hooks(scrutiny, top, folders.items[i]);
 }
 
-static void examine_repository(struct review *review, const char *top, const char *own)
+static void examine_repository(struct scrutiny *scrutiny, const char *top, const char *own)
 {
 	scoped_free char *elsewhere = git_common_folder(own);
 	const char *common = elsewhere ? elsewhere : own;
 
-	if (flag_if_writable(review, "which leads git to other settings", own, "commondir") ||
-	    flag_if_writable(review, "the config of a repository that is new or not pinned", common,
-			     "config"))
+	if (flag_if_writable(scrutiny, "which leads git to other settings", own, "commondir") ||
+	    flag_if_writable(scrutiny, "the config of a repository that is new or not pinned",
+			     common, "config"))
 		return;
-	flag_if_writable(review, "part of git's config", own, "config.worktree");
-	examine_settings(review, top, own, common);
+	flag_if_writable(scrutiny, "part of git's config", own, "config.worktree");
+	examine_settings(scrutiny, top, own, common);
 }
 
-static void examine_tree(struct review *review, const char *top)
+static void examine_tree(struct scrutiny *scrutiny, const char *top)
 {
 	scoped_free char *entry = path_join(top, ".git");
 	scoped_free char *own = git_tree_folder(top);
 
 	if (own && !str_eq(own, entry))
-		flag_if_writable(review, "which leads git to a repository", entry, "");
+		flag_if_writable(scrutiny, "which leads git to a repository", entry, "");
 	if (own)
-		examine_repository(review, top, own);
+		examine_repository(scrutiny, top, own);
 }
 
 /* Git takes any folder that looks like a bare repository for one. */
-static void examine_bare(struct review *review, const char *start, const char *top)
+static void examine_bare(struct scrutiny *scrutiny, const char *start, const char *top)
 {
 	scoped_free char *at = xstrdup(start);
 
@@ -243,26 +247,26 @@ static void examine_bare(struct review *review, const char *start, const char *t
 		scoped_free char *parent = path_parent(at);
 
 		if (fs_exists(AT_FDCWD, head))
-			examine_repository(review, at, at);
+			examine_repository(scrutiny, at, at);
 		str_replace(&at, parent);
 	}
 }
 
-void review_git(struct review *review, const char *folder)
+void scrutiny_git(struct scrutiny *scrutiny, const char *folder)
 {
 	scoped_free char *start = realpath(folder, NULL);
 	scoped_free char *top = start ? git_tree_top(start) : NULL;
 	scoped_strv struct strv nested = { 0 };
 
 	if (start)
-		examine_bare(review, start, top);
+		examine_bare(scrutiny, start, top);
 	if (!top)
 		return;
-	examine_tree(review, top);
+	examine_tree(scrutiny, top);
 	/* Even "git status" runs git in each repository below that the index names. */
-	if (review_is_writable(review, top))
+	if (scrutiny_is_writable(scrutiny, top))
 		git_tree_find_nested(top, GIT_SEARCH_THOROUGH, &nested);
 	strv_sort(&nested);
 	strv_each(path, &nested)
-		examine_tree(review, path);
+		examine_tree(scrutiny, path);
 }

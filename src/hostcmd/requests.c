@@ -265,7 +265,7 @@ static void disarm_first(const struct run *run, json_object *card)
 				      MIN(found.disarmed.count, (size_t)DISARMED_NAMED_MAX) });
 }
 
-static void review_command(struct ask *ask)
+static void scrutiny_command(struct ask *ask)
 {
 	json_object *input = ask->ticket.request.input;
 	const int *handles = ask->with->sandbox->handles;
@@ -379,7 +379,7 @@ void host_requests_take(struct host_requests *requests, int socket, const struct
 		review(ask, (struct host_task){ HOST_TASK_SIGNATURE, run, "/",
 						.details = message->body });
 	} else if (read_command(request, run, message->body, &err) == 0) {
-		review_command(ask);
+		scrutiny_command(ask);
 	} else {
 		close_ask(ask, message_error(&err));
 	}
@@ -400,7 +400,7 @@ void host_requests_call(struct host_requests *requests, int socket, json_object 
 	json_set_strv(request->input, "argv", &argv);
 	json_set_string(request->input, "cwd", json_get_string(function, "cwd", "/"));
 	str_replace(&request->trace_id, trace_id);
-	review_command(ask);
+	scrutiny_command(ask);
 }
 
 static struct ask *find_running(const struct host_requests *requests, json_object *body,

@@ -10,7 +10,7 @@
 #include "paddock/git/config.h"
 #include "paddock/git/signing.h"
 #include "paddock/store/folder.h"
-#include "review.h"
+#include "scrutiny.h"
 
 #define KEYS_MAX_BYTES 65536
 
@@ -94,28 +94,28 @@ static char *choose_key(const struct host_task *task, struct git_config *config,
 	return is_configured(config, format, key) ? xstrdup(key) : NULL;
 }
 
-static int write_beside(const struct review *review, const char *name, const char *text,
+static int write_beside(const struct scrutiny *scrutiny, const char *name, const char *text,
 			char **path, struct error *err)
 {
-	*path = path_join(review->cwd, name);
+	*path = path_join(scrutiny->cwd, name);
 	return fs_replace(AT_FDCWD, *path, text, strlen(text), err);
 }
 
-static int add_arguments(struct review *review, enum sign_format format, const char *key,
+static int add_arguments(struct scrutiny *scrutiny, enum sign_format format, const char *key,
 			 const char *payload, struct error *err)
 {
 	const char *literal = format == SIGN_SSH ? str_after(key, "key::") : NULL;
 	scoped_free char *key_file = NULL;
 	scoped_free char *file = NULL;
 
-	if (write_beside(review, "object", payload, &file, err) < 0 ||
-	    (literal && write_beside(review, "key.pub", literal, &key_file, err) < 0))
+	if (write_beside(scrutiny, "object", payload, &file, err) < 0 ||
+	    (literal && write_beside(scrutiny, "key.pub", literal, &key_file, err) < 0))
 		return -1;
-	strv_split(&review->argv,
+	strv_split(&scrutiny->argv,
 		   format == SIGN_SSH ? "-Y sign -n git -f" : "--status-fd=2 -o - -bsau", " ");
-	strv_push(&review->argv, literal ? key_file : key);
-	strv_push(&review->argv, file);
-	review->result = format == SIGN_SSH ? xasprintf("%s.sig", file) : NULL;
+	strv_push(&scrutiny->argv, literal ? key_file : key);
+	strv_push(&scrutiny->argv, file);
+	scrutiny->result = format == SIGN_SSH ? xasprintf("%s.sig", file) : NULL;
 	return 0;
 }
 
@@ -125,9 +125,9 @@ static int refuse(struct error *err, const char *reason)
 	return error_with_status(err, STATUS_DENIED);
 }
 
-int review_signature(struct review *review, struct error *err)
+int scrutiny_signature(struct scrutiny *scrutiny, struct error *err)
 {
-	const struct host_task *task = review->task;
+	const struct host_task *task = scrutiny->task;
 	const char *payload = json_get_string(task->details, "payload", "");
 	int index = STR_INDEX(sign_format_names, json_get_string(task->details, "format", NULL));
 	scoped_git_config struct git_config config = { 0 };
@@ -138,20 +138,20 @@ int review_signature(struct review *review, struct error *err)
 
 	enum sign_format format = (enum sign_format)index;
 	const char *program = gpg_setting(&config, format, "program");
-	strv_push(&review->argv, program ? program : sign_default_programs[format]);
+	strv_push(&scrutiny->argv, program ? program : sign_default_programs[format]);
 
 	scoped_free char *key = choose_key(task, &config, format);
 	if (!key)
 		return refuse(err, "that key is not one that your git settings name");
-	review->cwd = xasprintf("%s/" FOLDER_SIGNING "/%d", task->run->dir, getpid());
-	if (fs_make_folders(review->cwd, err) < 0 ||
-	    add_arguments(review, format, key, payload, err) < 0)
+	scrutiny->cwd = xasprintf("%s/" FOLDER_SIGNING "/%d", task->run->dir, getpid());
+	if (fs_make_folders(scrutiny->cwd, err) < 0 ||
+	    add_arguments(scrutiny, format, key, payload, err) < 0)
 		return -1;
-	if (chdir(review->cwd) < 0)
-		return error_errno(err, "cannot enter %s", review->cwd);
-	json_set_string(review->input, "signs", git_object_kind(payload));
-	json_set_string(review->input, "key", key);
-	json_set_string(review->input, "payload", payload);
-	buf_printf(&review->fingerprint, "%s\n", key);
-	return review_program(review, err);
+	if (chdir(scrutiny->cwd) < 0)
+		return error_errno(err, "cannot enter %s", scrutiny->cwd);
+	json_set_string(scrutiny->input, "signs", git_object_kind(payload));
+	json_set_string(scrutiny->input, "key", key);
+	json_set_string(scrutiny->input, "payload", payload);
+	buf_printf(&scrutiny->fingerprint, "%s\n", key);
+	return scrutiny_program(scrutiny, err);
 }

@@ -15,7 +15,7 @@
 #include "paddock/store/folder.h"
 #include "paddock/store/record.h"
 #include "paddock/wire/subreaper.h"
-#include "review.h"
+#include "scrutiny.h"
 #include "stage.h"
 
 struct warden {
@@ -25,7 +25,7 @@ struct warden {
 	struct other_runs others;
 	struct stage stage;
 	bool is_staged;
-	struct review shown;
+	struct scrutiny shown;
 };
 
 static void note_pins(struct run *run)
@@ -63,23 +63,23 @@ static int list_others(struct warden *warden, struct error *err)
 	return 0;
 }
 
-static int review_now(struct warden *warden, struct review *review, struct error *err)
+static int scrutiny_now(struct warden *warden, struct scrutiny *scrutiny, struct error *err)
 {
-	static int (*const reviewers[])(struct review *, struct error *) = {
-		[HOST_TASK_COMMAND] = review_command,
-		[HOST_TASK_SIGNATURE] = review_signature,
-		[HOST_TASK_EDIT] = review_edit,
+	static int (*const reviewers[])(struct scrutiny *, struct error *) = {
+		[HOST_TASK_COMMAND] = scrutiny_command,
+		[HOST_TASK_SIGNATURE] = scrutiny_signature,
+		[HOST_TASK_EDIT] = scrutiny_edit,
 	};
 
-	*review = (struct review){ warden->task, &warden->others,
-				   warden->is_staged ? &warden->stage : NULL,
-				   .input = json_object_new_object() };
+	*scrutiny = (struct scrutiny){ warden->task, &warden->others,
+				       warden->is_staged ? &warden->stage : NULL,
+				       .input = json_object_new_object() };
 	if (!plan_promises(&warden->task->run->plan)->files)
-		review_flag(review,
-			    "the run is UNSANDBOXED: it could do this, or anything, unasked");
-	if (list_others(warden, err) < 0 || reviewers[warden->task->type](review, err) < 0)
+		scrutiny_flag(scrutiny,
+			      "the run is UNSANDBOXED: it could do this, or anything, unasked");
+	if (list_others(warden, err) < 0 || reviewers[warden->task->type](scrutiny, err) < 0)
 		return -1;
-	if (review->hashed_bytes <= REVIEW_HASHED_MAX_BYTES)
+	if (scrutiny->hashed_bytes <= SCRUTINY_HASHED_MAX_BYTES)
 		return 0;
 	error_set(err, "the files that it would run are too large to check");
 	return error_with_status(err, STATUS_DENIED);
@@ -110,7 +110,7 @@ static int show_card(struct warden *warden, struct error *err)
 
 	if (warden->task->prepare)
 		warden->task->prepare(warden->task->run, card);
-	if (enter_folder(warden, err) < 0 || review_now(warden, &warden->shown, err) < 0)
+	if (enter_folder(warden, err) < 0 || scrutiny_now(warden, &warden->shown, err) < 0)
 		return -1;
 	if (warden->stage.run)
 		json_set_string(warden->shown.input, "files", warden->is_staged ? "run" : "none");
@@ -132,10 +132,10 @@ static int show_card(struct warden *warden, struct error *err)
 static int check_card(struct warden *warden, struct error *err)
 {
 	scoped_message struct message order = { 0 };
-	scoped_review struct review now = { 0 };
+	scoped_scrutiny struct scrutiny now = { 0 };
 
 	if (message_expect(warden->keeper, MSG_CHECK, &order, err) < 0 ||
-	    review_now(warden, &now, err) < 0)
+	    scrutiny_now(warden, &now, err) < 0)
 		return -1;
 	if (!str_eq(buf_text(&now.fingerprint), buf_text(&warden->shown.fingerprint)))
 		return error_set(err, "what it would do has changed since it was shown");
@@ -143,14 +143,14 @@ static int check_card(struct warden *warden, struct error *err)
 }
 
 /* Its terminal is only for prompts, which open /dev/tty; gpg's agent has to be told the name. */
-static _Noreturn void become_command(const struct review *review, int terminal)
+static _Noreturn void become_command(const struct scrutiny *scrutiny, int terminal)
 {
 	const char *name = ttyname(terminal);
 
-	if (ioctl(terminal, TIOCSCTTY, 0) < 0 || setenv("PWD", review->cwd, 1) < 0 ||
+	if (ioctl(terminal, TIOCSCTTY, 0) < 0 || setenv("PWD", scrutiny->cwd, 1) < 0 ||
 	    (name && setenv("GPG_TTY", name, 1) < 0))
 		_exit(STATUS_PADDOCK_FAILED);
-	spawn_exec(review->program, review->argv.items, environ);
+	spawn_exec(scrutiny->program, scrutiny->argv.items, environ);
 }
 
 static int run_command(const struct warden *warden, struct message *order, int *status,

@@ -81,7 +81,7 @@ static int draft_series(const struct merging *merging, struct landing *landing, 
 	scoped_work struct work work = { 0 };
 	scoped_merged struct merged merged = { 0 };
 
-	if (work_load(&work, merging->run, merging->run_dir, err) < 0)
+	if (work_load(&work, merging->run, merging->run_dir, landing, err) < 0)
 		return -1;
 
 	const struct target *target = &work.target;

@@ -10,7 +10,7 @@ const struct field pull_fields[] = {
 	FIELD(struct pull, commit, "commit"),
 	FIELD(struct pull, base, "base"),
 	FIELD(struct pull, head, "head"),
-	FIELD(struct pull, tree, "tree"),
+	FIELD(struct pull, is_pushed, "pushed"),
 	FIELD(struct pull, fingerprint, "fingerprint"),
 	FIELDS_END,
 };

@@ -10,10 +10,10 @@ struct pull {
 	char *url;    /* NULL until the request has been opened */
 	struct pull_status status;
 
-	/* The commit that was last pushed; and as they then were, those of struct work. */
-	char *commit;
-	char *base, *head, *tree;
-	char fingerprint[FINGERPRINT_SIZE];
+	char *commit;	   /* the last that was made for it */
+	char *base, *head; /* as struct work then had them */
+	bool is_pushed;
+	char fingerprint[FINGERPRINT_SIZE]; /* of the changes that were last pushed */
 };
 
 extern const struct field pull_fields[];

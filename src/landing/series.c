@@ -86,7 +86,8 @@ static int replay(struct drafting *drafting, char *line, struct error *err)
 
 	if (!line)
 		return error_set(err, "cannot read the run's commits");
-	if (drafting->plan->order->squashes || !*parent) {
+	/* A commit that holds a hunk which is left out must not land even for a moment. */
+	if (drafting->plan->order->squashes || drafting->work->is_partial || !*parent) {
 		hold(drafting, line);
 		return 0;
 	}

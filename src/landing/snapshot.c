@@ -1,6 +1,7 @@
 /* Makes one tree of a worktree's files: the commit that it builds on, with its changes. */
 #include "work.h"
 
+#include "paddock/base/fs.h"
 #include "paddock/base/path.h"
 #include "paddock/git/index.h"
 
@@ -12,6 +13,8 @@ struct sorting {
 	json_object *ignored;	  /* by its own patterns */
 	struct buf entries;	  /* for the index, as they are */
 	struct buf files;	  /* whose contents are to be read */
+	struct buf partial;	  /* likewise, from copies that lack the hunks which are left out */
+	char *copies;
 };
 
 static void sorting_free(struct sorting *sorting)
@@ -22,6 +25,8 @@ static void sorting_free(struct sorting *sorting)
 	json_object_put(sorting->ignored);
 	buf_free(&sorting->entries);
 	buf_free(&sorting->files);
+	buf_free(&sorting->partial);
+	free(sorting->copies);
 }
 
 static void note_tracked(void *context, const struct git_index_entry *entry)
@@ -105,6 +110,19 @@ static int add_as_launched(struct sorting *sorting, const char *path, struct err
 	return entry ? 0 : -1;
 }
 
+static int add_copy(struct sorting *sorting, const struct change *change, struct error *err)
+{
+	scoped_fd int copies = fs_make_folders(sorting->copies, err) < 0 ?
+				       -1 :
+				       fs_open_folder(AT_FDCWD, sorting->copies);
+	scoped_fd int parent = fs_open_making(copies, change->path, NULL);
+
+	if (node_copy(&change->after, parent, path_base(change->path)) < 0)
+		return error_errno(err, "cannot write in %s", sorting->copies);
+	buf_append(&sorting->partial, change->path, strlen(change->path) + 1);
+	return 0;
+}
+
 static int sort_change(struct sorting *sorting, const struct change *change, struct error *err)
 {
 	const struct workspace *workspace = &sorting->work->workspace;
@@ -126,6 +144,8 @@ static int sort_change(struct sorting *sorting, const struct change *change, str
 	}
 	if (!node_has_content(&change->after))
 		remove_entry(sorting, path);
+	else if (change->after.bytes)
+		return add_copy(sorting, change, err);
 	else if (change->after.root != workspace->tree)
 		return add_as_launched(sorting, path, err);
 	else
@@ -150,13 +170,23 @@ static int sort_changes(struct sorting *sorting, struct error *err)
 	return 0;
 }
 
+static int add_files(const struct plumbing *plumbing, const char *tree, const struct buf *paths,
+		     struct error *err)
+{
+	scoped_tool struct tool git = { .input = paths };
+
+	plumbing_tool(plumbing, tree, "update-index --add --remove --replace -z --stdin", NULL,
+		      &git);
+	return paths->length > 0 ? tool_run(&git, 0, NULL, err) : 0;
+}
+
 int work_snapshot(struct work *work, struct error *err)
 {
 	const struct plumbing *plumbing = &work->plumbing;
 	SCOPED(sorting_free)
 	struct sorting sorting = { work, .tracked = json_object_new_object(),
-				   .ignored = json_object_new_object() };
-	scoped_tool struct tool add = { .input = &sorting.files };
+				   .ignored = json_object_new_object(),
+				   .copies = path_join(plumbing->stub.path, "copies") };
 
 	if (sort_changes(&sorting, err) < 0 ||
 	    plumbing_do(plumbing, "read-tree", WORDS(changes_base(&work->changes)), err) < 0)
@@ -164,9 +194,9 @@ int work_snapshot(struct work *work, struct error *err)
 
 	scoped_free char *said = plumbing_feed(plumbing, "update-index -z --index-info",
 					       &sorting.entries, err);
-	plumbing_tool(plumbing, work->workspace.tree_path,
-		      "update-index --add --remove --replace -z --stdin", NULL, &add);
-	if (!said || tool_run(&add, 0, NULL, err) < 0 ||
+
+	if (!said || add_files(plumbing, work->workspace.tree_path, &sorting.files, err) < 0 ||
+	    add_files(plumbing, sorting.copies, &sorting.partial, err) < 0 ||
 	    !(work->tree = plumbing_ask(plumbing, "write-tree", NULL, err)))
 		return error_context(err, "cannot read the run's work");
 	return 0;

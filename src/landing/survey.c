@@ -66,7 +66,12 @@ static enum merge_state try_merge(struct work *work, const struct standing *stan
 	    plumbing_merge(&work->plumbing, work_anchor(work), work->tree, work->target.tip,
 			   &merged, IGNORED) < 0)
 		return MERGES_UNKNOWN;
-	return merged.conflicts.count > 0 ? MERGES_WITH_CONFLICTS : MERGES_CLEANLY;
+	if (merged.conflicts.count > 0)
+		return MERGES_WITH_CONFLICTS;
+
+	/* It may have arrived by another way, such as a pull request. */
+	scoped_free char *users = plumbing_tree_of(&work->plumbing, work->target.tip, IGNORED);
+	return users && str_eq(users, merged.tree) ? MERGES_DONE : MERGES_CLEANLY;
 }
 
 static void compare_with_branch(struct work *work, struct stored *stored, bool has_changed)
@@ -119,7 +124,7 @@ int survey_take(const struct run *run, int run_dir, struct survey *survey, struc
 	struct stored stored = { 0 };
 	char stamp[FINGERPRINT_SIZE];
 
-	if (lock < 0 || work_open(&work, run, run_dir, err) < 0)
+	if (lock < 0 || work_open(&work, run, run_dir, true, err) < 0)
 		return -1;
 	if (plan_keeps_changes(&run->plan))
 		survey->unapplied = changes_note_pending(&work.changes);

@@ -256,7 +256,7 @@ int sync_run(const struct run *run, int run_dir, int root, struct sync_result *r
 	struct work *work = &syncing.work;
 
 	if (finish_earlier(run, run_dir, root, result, err) < 0 ||
-	    work_load(work, run, run_dir, err) < 0)
+	    work_load(work, run, run_dir, NULL, err) < 0)
 		return -1;
 	result->branch = xstrdup(target_name(&work->target));
 	work_list_unresolved(work, &result->conflicts);

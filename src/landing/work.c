@@ -10,6 +10,7 @@
 #include "paddock/git/index.h"
 #include "paddock/git/refs.h"
 #include "paddock/store/task.h"
+#include "paddock/workspace/leftout.h"
 
 #define READ_MAX_BYTES (16 * MIB)
 #define SUBJECT_MAX_BYTES 72
@@ -41,7 +42,8 @@ void target_free(struct target *target)
 	free(TAKE(target->tip));
 }
 
-int work_open(struct work *work, const struct run *run, int run_dir, struct error *err)
+int work_open(struct work *work, const struct run *run, int run_dir, bool is_exact,
+	      struct error *err)
 {
 	work->workspace = WORKSPACE_INIT;
 	node_override_modes();
@@ -50,7 +52,7 @@ int work_open(struct work *work, const struct run *run, int run_dir, struct erro
 	if (plan_keeps_changes(&run->plan) || run->status.checkpoints == 0)
 		return changes_load(&work->changes, &work->workspace, false, err);
 	return changes_load_span(&work->changes, &work->workspace,
-				 (struct span){ .to = CHECKPOINT_NOW, .is_exact = true }, err);
+				 (struct span){ .to = CHECKPOINT_NOW, .is_exact = is_exact }, err);
 }
 
 void work_close(struct work *work)
@@ -197,12 +199,19 @@ void work_list_unresolved(const struct work *work, struct strv *paths)
 	}
 }
 
-int work_load(struct work *work, const struct run *run, int run_dir, struct error *err)
+int work_load(struct work *work, const struct run *run, int run_dir, struct landing *landing,
+	      struct error *err)
 {
-	if (work_open(work, run, run_dir, err) < 0 || work_read_git(work, err) < 0)
+	if (work_open(work, run, run_dir, true, err) < 0 || work_read_git(work, err) < 0)
 		return -1;
 	work_take_fingerprint(work);
-	return work_snapshot(work, err);
+
+	int left_out = landing ? changes_leave_out(&work->changes, err) : 0;
+	if (left_out > 0)
+		strv_printf(&landing->notes, "%d hunk%s left out, as you marked in the diff",
+			    left_out, left_out == 1 ? " is" : "s are");
+	work->is_partial = left_out > 0;
+	return left_out < 0 ? -1 : work_snapshot(work, err);
 }
 
 int work_check_whole(const struct work *work, const struct landing_order *order,

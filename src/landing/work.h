@@ -42,13 +42,15 @@ struct work {
 
 	/* Set by work_snapshot(). */
 	char *tree;
+	bool is_partial;      /* hunks have been left out of that */
 	struct strv left_out; /* repositories within it whose changes are in no commit of its own */
 };
 
 #define scoped_work SCOPED(work_close)
 
-/* Loads the changes of a run in any mode that has a workspace. */
-int work_open(struct work *work, const struct run *run, int run_dir, struct error *err);
+/* Loads the changes of a run in any mode that has a workspace. `is_exact` is as in struct span. */
+int work_open(struct work *work, const struct run *run, int run_dir, bool is_exact,
+	      struct error *err);
 void work_close(struct work *work);
 
 /* Of the names and times of what has changed; and of the contents, which takes longer. */
@@ -73,8 +75,10 @@ void node_digest(const struct node *node, char hex[DIGEST_TEXT_SIZE]);
 /* Makes a tree of all that it has, committed or not, but for what git ignores. */
 int work_snapshot(struct work *work, struct error *err);
 
-/* All of those. */
-int work_load(struct work *work, const struct run *run, int run_dir, struct error *err);
+/* All of those. For a `landing`, which may be NULL, without the hunks that the user has left out.
+ */
+int work_load(struct work *work, const struct run *run, int run_dir, struct landing *landing,
+	      struct error *err);
 
 /* The message for a commit of what is loose. The caller owns it. */
 char *work_message(const struct run *run) ALLOCATES;

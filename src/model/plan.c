@@ -264,6 +264,20 @@ static bool has_agent(const void *plan)
 }
 
 /* The members that are no settings. */
+static bool is_fork(const void *plan)
+{
+	return ((const struct plan *)plan)->fork.run != NULL;
+}
+
+static const struct field fork_fields[] = {
+	FIELD(struct forking, run, "run"),
+	FIELD(struct forking, checkpoint, "checkpoint"),
+	FIELD(struct forking, commit, "commit"),
+	FIELD(struct forking, transcript, "transcript"),
+	FIELD(struct forking, bytes, "bytes", .omit_empty = true),
+	FIELDS_END,
+};
+
 static const struct field plan_fields[] = {
 	FIELD(struct plan, command, "command", .omit_empty = true),
 	FIELD(struct plan, cwd, "cwd", .fallback = "/"),
@@ -283,6 +297,9 @@ static const struct field plan_fields[] = {
 	FIELD(struct plan, is_task_masked, "taskMasked", .omit_empty = true),
 	FIELD(struct plan, is_continued, "continued", .omit_empty = true),
 	FIELD(struct plan, budget_left, "budgetLeft", .omit_empty = true),
+	FIELD_STRUCT(struct plan, fork, fork_fields, "fork", .when = is_fork),
+	FIELD(struct plan, group, "group"),
+	FIELD(struct plan, checks_for, "checksFor"),
 	FIELD(struct plan, choices, NULL),
 	FIELD(struct plan, notices, NULL),
 	FIELDS_END,

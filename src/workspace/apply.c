@@ -9,6 +9,7 @@
 #include "paddock/files/steps.h"
 #include "paddock/git/index.h"
 #include "paddock/store/folder.h"
+#include "paddock/workspace/leftout.h"
 #include "reconcile.h"
 
 #define CHANGED_SINCE "you have changed it since, in a way that cannot be merged"
@@ -262,6 +263,13 @@ int apply_changes(const struct workspace *workspace, const struct selection *sel
 	if (apply_finish(workspace, outcome, err) < 0 ||
 	    changes_load(&changes, workspace, true, err) < 0)
 		return -1;
+
+	int left_out = changes_leave_out(&changes, err);
+	if (left_out < 0)
+		return -1;
+	if (left_out > 0)
+		strv_printf(&outcome->skipped, "%d hunk%s, as you marked in the diff", left_out,
+			    left_out == 1 ? "" : "s");
 	if (paths->count > 0)
 		changes_pair(&changes);
 	changes_list_left_out(&changes, &outcome->skipped);

@@ -166,6 +166,7 @@ void changes_free(struct changes *changes)
 	strv_free(&changes->skipped);
 	strv_free(&changes->git_folders);
 	strv_free(&changes->notes);
+	strv_free(&changes->texts);
 	free(changes->from_commit);
 	free(changes->to_commit);
 	upstream_free(&changes->upstream);

@@ -12,6 +12,7 @@
 #include "paddock/base/units.h"
 #include "paddock/checkpoint/checkpointer.h"
 #include "paddock/checkpoint/disarm.h"
+#include "paddock/checkpoint/fork.h"
 #include "paddock/checkpoint/take.h"
 #include "paddock/checkpoint/unrecorded.h"
 #include "paddock/files/overlay.h"
@@ -355,15 +356,25 @@ static int prepare_git(struct claim *claim, json_object *altered, struct strv *n
 static int copy_result(const struct claim *claim, struct error *err)
 {
 	const struct part_context *with = claim->with;
-	const char *id = with->run->plan.after;
+	const char *id = plan_earlier(&with->run->plan);
 	scoped_free char *own = folder_hidden_path(with->state, with->run->id);
 	scoped_fd int dir = folder_open(with->state, id, err);
 	scoped_run struct run earlier = { 0 };
 
 	if (dir < 0 || record_load(&earlier, with->state, id, dir, err) < 0 ||
-	    (plan_keeps_changes(&earlier.plan) && workspace_copy(earlier.dir, own, err) < 0))
+	    (earlier.plan.mode == with->run->plan.mode &&
+	     workspace_copy(earlier.dir, own, err) < 0))
 		return error_context(err, "cannot start from the result of %s", run_short_id(id));
 	return 0;
+}
+
+static int go_to_checkpoint(const void *subject, json_object *result, struct error *err)
+{
+	const struct claim *claim = subject;
+
+	(void)result;
+	node_override_modes();
+	return checkpoints_fork(claim->with->run, claim->work_dir, claim->has_inherited, err);
 }
 
 int claim_make_workspace(struct claim *claim, struct strv *notices, struct error *err)
@@ -374,13 +385,18 @@ int claim_make_workspace(struct claim *claim, struct strv *notices, struct error
 		enter_live_tree(claim, notices);
 	if (run->plan.origin && lock_earlier_run(claim, err) < 0)
 		return -1;
-	if (run->plan.after && plan_keeps_changes(&run->plan) && copy_result(claim, err) < 0)
+	if (!run->plan.origin && plan_earlier(&run->plan) && plan_keeps_changes(&run->plan) &&
+	    copy_result(claim, err) < 0)
 		return -1;
 	claim->work_dir = run->plan.origin ? claim->earlier : claim->with->dir;
 
 	int was_there = workspace_create(run, claim->work_dir, notices, err);
 	claim->has_inherited = was_there > 0;
-	return was_there < 0 ? -1 : 0;
+	if (was_there < 0 || !run->plan.fork.run || run->plan.origin)
+		return was_there < 0 ? -1 : 0;
+
+	scoped_json json_object *result = NULL;
+	return chore_do(go_to_checkpoint, claim, FDS(claim->work_dir), &result, err);
 }
 
 int claim_start_scan(struct claim *claim, int launcher, json_object *altered, struct strv *notices,
@@ -398,6 +414,11 @@ int claim_start_scan(struct claim *claim, int launcher, json_object *altered, st
 	clock_gettime(CLOCK_REALTIME_COARSE, &now);
 	claim->since_ms = time_ns(now) / 1000000 + (plan->mode == MODE_WORKTREE);
 	return 0;
+}
+
+int claim_work_dir(const struct claim *claim)
+{
+	return claim->work_dir;
 }
 
 struct git_placeholders *claim_placeholders(struct claim *claim)

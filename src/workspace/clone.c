@@ -210,13 +210,24 @@ static int make_module(const struct workspace *workspace, const struct submodule
 	return tool_run(&git, 0, NULL, err);
 }
 
+/* A fork starts on an earlier commit than the user's branch may have. */
+static int move_head(const struct workspace *workspace, int repo, struct error *err)
+{
+	const char *branch = str_after(workspace->head, "ref: "), *path = branch ? branch : "HEAD";
+	scoped_free char *line = xasprintf("%s\n", workspace->commit);
+	scoped_fd int parent = fs_open_making(repo, path, NULL);
+
+	return fs_replace(parent, path_base(path), line, strlen(line), err);
+}
+
 int clone_repositories(const struct workspace *workspace, const struct submodules *submodules,
 		       struct error *err)
 {
 	const struct model own = { &workspace->git, workspace->head, .objects = INSIDE_OBJECTS };
 	scoped_fd int repo = fs_open_folder(workspace->dir, "repo");
 
-	if (make_repository(&own, repo, err) < 0)
+	if (make_repository(&own, repo, err) < 0 ||
+	    (workspace->run->plan.fork.commit && move_head(workspace, repo, err) < 0))
 		return -1;
 	for (size_t i = 0; i < submodules->count; i++)
 		if (make_module(workspace, &submodules->items[i], i, err) < 0)

@@ -98,7 +98,8 @@ int workspace_begin(struct workspace *workspace, struct error *err)
 	if (workspace->git.own) {
 		workspace->runs_git = find_runs_git(workspace);
 		workspace->head = git_head_read(&workspace->git);
-		workspace->commit = git_head_commit(plan->workspace);
+		workspace->commit = plan->fork.commit ? xstrdup(plan->fork.commit) :
+							git_head_commit(plan->workspace);
 	}
 	/* After a discard, what was applied says nothing of a rerun's changes. */
 	if (tree_remove(workspace->dir, "applied", err) < 0 || make_parts(workspace, err) < 0)

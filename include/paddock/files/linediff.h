@@ -13,3 +13,9 @@ struct line_counts {
 
 /* Appends the hunks of a unified diff to `hunks`, which may be NULL. */
 struct line_counts linediff(const struct buf *old, const struct buf *new, struct buf *hunks);
+
+/*
+ * For each line of `new`, the index of that line in `old`, or -1 if it is new. Sets `*count`. The
+ * caller owns the result.
+ */
+int *linediff_origins(const struct buf *old, const struct buf *new, size_t *count) ALLOCATES;

@@ -10,3 +10,10 @@
 /* On the user's branch: whole or not at all, even if the caller is killed. */
 int merge_run(const struct run *run, int run_dir, int lock, const struct landing_order *order,
 	      struct landing *landing, struct error *err);
+
+/* On a branch of a remote, with a pull request for that. It never forces a push. */
+int publish_run(const struct run *run, int run_dir, int lock, const struct landing_order *order,
+		struct landing *landing, struct error *err);
+
+/* Asks the forge how the pull request stands, and adds its new comments to the run's review. */
+int publish_follow(const struct run *run, int run_dir, struct error *err);

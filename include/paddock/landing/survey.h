@@ -10,7 +10,8 @@
 /* Whether a run of that plan has a standing at all. */
 static inline bool plan_is_surveyed(const struct plan *plan)
 {
-	return plan_keeps_changes(plan) || (plan->workspace && plan->tasking.check);
+	return !plan->checks_for &&
+	       (plan_keeps_changes(plan) || (plan->workspace && plan->tasking.check));
 }
 
 struct survey {

@@ -29,7 +29,7 @@ struct landing_order {
 	const char *fingerprint; /* that the run's changes must still have; or NULL */
 
 	/* Of a pull request. Each of the texts may be NULL. */
-	const char *title, *body, *branch, *remote, *base;
+	const char *title, *body, *branch, *remote, *base, *forge;
 	bool is_draft;
 };
 

@@ -79,6 +79,15 @@ struct tasking {
 	int64_t shares_from; /* the number of files; 0 for the default */
 };
 
+/* Where a fork starts. All zeros for any other run. */
+struct forking {
+	char *run;
+	int64_t checkpoint;
+	char *commit;	  /* to check out, unless that run has a worktree to copy; or NULL */
+	char *transcript; /* the file in that run's home that holds the conversation; or NULL */
+	int64_t bytes;	  /* of that, which the fork gets */
+};
+
 struct plan {
 	struct strv command;
 	char *name;
@@ -124,6 +133,11 @@ struct plan {
 	bool is_continued;   /* it goes on with the conversation of its origin */
 	int64_t budget_left; /* by then; 0 for all of it */
 
+	struct forking fork;
+	char *group;	  /* the id of the first of the runs that try one task; NULL for its own */
+	char *checks_for; /* the id of the ended run on a copy of whose work it runs the check; or
+			     NULL */
+
 	/* Only whoever launches it knows these. */
 	struct strv choices; /* options that lie over the policy, and their values, in turn */
 	struct strv notices; /* what the user should be told */
@@ -165,6 +179,14 @@ static inline bool plan_is_sandboxed(const struct plan *plan)
 static inline bool plan_keeps_changes(const struct plan *plan)
 {
 	return plan->mode == MODE_REVIEW || plan->mode == MODE_WORKTREE;
+}
+
+/* The id of the run whose changes it starts with, by taking them over or by a copy; or NULL. */
+static inline const char *plan_earlier(const struct plan *plan)
+{
+	if (plan->origin)
+		return plan->origin;
+	return plan->after ? plan->after : plan->fork.run;
 }
 
 static inline bool plan_starts_empty(const struct plan *plan)

@@ -87,7 +87,8 @@ struct run_status {
 	char activity[ACTIVITY_SIZE]; /* what its agent is doing; not inert */
 	struct agent_status agent;
 	struct standing standing;
-	bool is_cut_off; /* by a reboot, a logout or a crash, and has not been restored */
+	bool is_cut_off;  /* by a reboot, a logout or a crash, and has not been restored */
+	bool is_put_away; /* as another run of its group has been picked */
 	enum end_reason end_reason;
 	int exit_code;
 	int64_t duration_ms;
@@ -139,6 +140,12 @@ static inline const char *run_short_id(const char *id)
 static inline bool run_is_live(const struct run *run)
 {
 	return run->status.state != RUN_ENDED;
+}
+
+/* Runs that try the same task have the same. */
+static inline const char *run_group(const struct run *run)
+{
+	return run->plan.group ? run->plan.group : run->id;
 }
 
 /* By its profile, or because a hook has reported in. */

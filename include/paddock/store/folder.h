@@ -42,6 +42,7 @@
 #define FOLDER_CONVERSATION "conversation.json" /* how its agent last stood, in case it is lost */
 #define FOLDER_RESTORED "restored" /* empty: it was cut off, and is not to be restored again */
 #define FOLDER_SIGNING "signing"   /* what is being signed; out of the run's sight */
+#define FOLDER_PUT_AWAY "put-away" /* empty: another run of its group has been picked */
 #define FOLDER_GATE "gate"	   /* only of a run without walls */
 
 /* Picks an id, unless it is given one, and makes and locks its hidden folder. The result holds the

@@ -40,6 +40,7 @@ struct changes {
 				*/
 	bool is_span;	       /* of checkpoints, and so nothing that could be applied */
 	struct strv notes;
+	struct strv texts;	       /* that some nodes have as their contents */
 	char *from_commit, *to_commit; /* of a run in live mode; or NULL */
 };
 

@@ -38,6 +38,9 @@ const struct first_scan *claim_await_scan(struct claim *claim, struct error *err
 /* Adds the pins that the scan calls for: on nested repositories, and on what could not be kept. */
 void claim_add_pins(const struct claim *claim, struct layout *layout);
 
+/* Borrowed, until the part starts: the run's folder that holds the work. */
+int claim_work_dir(const struct claim *claim);
+
 /* Borrowed: for a layout to add those that its pins need. */
 struct git_placeholders *claim_placeholders(struct claim *claim);
 

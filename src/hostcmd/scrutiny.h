@@ -4,7 +4,7 @@
 #include "paddock/hostcmd/task.h"
 
 /* A run can have this much hashed with nobody's approval. */
-#define REVIEW_HASHED_MAX_BYTES (INT64_C(512) << 20)
+#define SCRUTINY_HASHED_MAX_BYTES (INT64_C(512) << 20)
 
 /* The live runs besides the task's own. */
 struct other_runs {
@@ -13,7 +13,7 @@ struct other_runs {
 };
 
 /* All zeros but the first three. */
-struct review {
+struct scrutiny {
 	const struct host_task *task;
 	const struct other_runs *others;
 	const struct stage *stage; /* or NULL */
@@ -28,7 +28,7 @@ struct review {
 
 	/* For doing it. */
 	char *cwd;
-	const struct strv *git_words; /* of the command in hand, while review_git() looks at it */
+	const struct strv *git_words; /* of the command in hand, while scrutiny_git() looks at it */
 	struct strv argv;
 	char *result; /* a file whose contents are the output of the command; or NULL */
 	char *old_text, *new_text; /* of the file that is edited */
@@ -36,29 +36,29 @@ struct review {
 	int64_t hashed_bytes;
 };
 
-#define scoped_review SCOPED(review_free)
+#define scoped_scrutiny SCOPED(scrutiny_free)
 
 /* One for each type of task, judged in the current folder. An error may have a shell's status. */
-int review_command(struct review *review, struct error *err);
-int review_signature(struct review *review, struct error *err);
-int review_edit(struct review *review, struct error *err);
+int scrutiny_command(struct scrutiny *scrutiny, struct error *err);
+int scrutiny_signature(struct scrutiny *scrutiny, struct error *err);
+int scrutiny_edit(struct scrutiny *scrutiny, struct error *err);
 
 /* Carries out an edit that has been reviewed. */
-int edit_install(const struct review *review, struct error *err);
+int edit_install(const struct scrutiny *scrutiny, struct error *err);
 
 /* What those share. Finds the program of `argv`, and examines it. */
-int review_program(struct review *review, struct error *err);
+int scrutiny_program(struct scrutiny *scrutiny, struct error *err);
 
 /* Flags what git, started in `folder`, could be made to execute. */
-void review_git(struct review *review, const char *folder);
+void scrutiny_git(struct scrutiny *scrutiny, const char *folder);
 
 /* Flags a pinned config that differs from what a person last saw, unless inertly. */
-void review_git_config(struct review *review, const char *path);
+void scrutiny_git_config(struct scrutiny *scrutiny, const char *path);
 
-void review_flag(struct review *review, const char *format, ...) PRINTF_LIKE(2, 3);
-void review_fingerprint(struct review *review, const char *path);
+void scrutiny_flag(struct scrutiny *scrutiny, const char *format, ...) PRINTF_LIKE(2, 3);
+void scrutiny_fingerprint(struct scrutiny *scrutiny, const char *path);
 
 /* Whether a run can write what an absolute path leads to, or a symlink on the way, pins aside. */
-bool review_is_writable(const struct review *review, const char *path);
+bool scrutiny_is_writable(const struct scrutiny *scrutiny, const char *path);
 
-void review_free(struct review *review);
+void scrutiny_free(struct scrutiny *scrutiny);
