@@ -22,12 +22,12 @@ libpaddock_a_SOURCES = \
 	src/agents/setup.h src/agents/shellcall.c src/agents/targets.c src/agents/userfiles.c \
 	src/agents/userfiles.h \
 	src/base/buf.c src/base/caller.c src/base/capture.c src/base/clock.c src/base/confine.c \
-	src/base/digest.c src/base/error.c src/base/fd.c src/base/fields.c src/base/fs.c \
-	src/base/json.c src/base/jsonscan.c src/base/landlock.c src/base/lines.c src/base/loop.c \
-	src/base/mem.c src/base/mounttree.c src/base/outlet.c src/base/path.c src/base/proc.c \
-	src/base/pump.c src/base/redact.c src/base/signals.c src/base/spawn.c src/base/strv.c \
-	src/base/suggest.c src/base/text.c src/base/toml.c src/base/tool.c src/base/tree.c \
-	src/base/units.c src/base/user.c \
+	src/base/digest.c src/base/editor.c src/base/error.c src/base/fd.c src/base/fields.c \
+	src/base/fs.c src/base/json.c src/base/jsonscan.c src/base/landlock.c src/base/lines.c \
+	src/base/loop.c src/base/mem.c src/base/mounttree.c src/base/outlet.c src/base/path.c \
+	src/base/proc.c src/base/pump.c src/base/redact.c src/base/signals.c src/base/spawn.c \
+	src/base/strv.c src/base/suggest.c src/base/text.c src/base/toml.c src/base/tool.c \
+	src/base/tree.c src/base/units.c src/base/user.c \
 	src/cgroup/cgroup.c src/cgroup/parents.c \
 	src/checkpoint/amend.c src/checkpoint/amend.h src/checkpoint/blame.c \
 	src/checkpoint/checkpointer.c src/checkpoint/damage.c src/checkpoint/damage.h \
@@ -40,20 +40,25 @@ libpaddock_a_SOURCES = \
 	src/checkpoint/scan.c src/checkpoint/scan.h src/checkpoint/take.c src/checkpoint/target.c \
 	src/checkpoint/target.h src/checkpoint/tree.c src/checkpoint/tree.h \
 	src/checkpoint/unrecorded.c src/checkpoint/walk.c src/checkpoint/walk.h \
+	src/checks/alterations.c src/checks/checker.c src/checks/errand.c src/checks/errand.h \
+	src/checks/setup.c src/checks/surveyor.c \
 	src/cli/audit.c src/cli/changes.c src/cli/command.c src/cli/command.h src/cli/complete.c \
 	src/cli/control.c src/cli/copy.c src/cli/demo.c src/cli/doctor.c src/cli/export.c \
 	src/cli/helpers.c src/cli/helpers.h src/cli/inside.c src/cli/inside.h src/cli/inspect.c \
-	src/cli/inspect.h src/cli/jobs.c src/cli/logs.c src/cli/piped.c src/cli/piped.h \
-	src/cli/policy.c src/cli/print.c src/cli/print.h src/cli/remove.c src/cli/requests.c \
-	src/cli/run.c src/cli/run.h src/cli/tasks.c src/cli/terminal.c src/cli/terminal.h \
+	src/cli/inspect.h src/cli/jobs.c src/cli/landing.c src/cli/logs.c src/cli/operands.c \
+	src/cli/operands.h src/cli/piped.c src/cli/piped.h src/cli/policy.c src/cli/print.c \
+	src/cli/print.h src/cli/remove.c src/cli/requests.c src/cli/review.c src/cli/run.c \
+	src/cli/run.h src/cli/tasks.c src/cli/terminal.c src/cli/terminal.h src/cli/tries.c \
 	src/cli/usage.c src/cli/watch.c src/cli/watch.h \
 	src/client/client.c src/client/export.c src/client/feed.c src/client/history.c \
-	src/client/jobs.c src/client/local.c src/client/local_boxes.c src/client/local_boxes.h \
-	src/client/local_changes.c src/client/local_changes.h src/client/local_queue.c \
-	src/client/local_queue.h src/client/local_rerun.c src/client/local_runs.c \
-	src/client/local_runs.h src/client/planning.c src/client/policies.c src/client/recording.c \
+	src/client/jobs.c src/client/landing.c src/client/local.c src/client/local_boxes.c \
+	src/client/local_boxes.h src/client/local_changes.c src/client/local_changes.h \
+	src/client/local_checks.c src/client/local_checks.h src/client/local_landing.c \
+	src/client/local_landing.h src/client/local_queue.c src/client/local_queue.h \
+	src/client/local_rerun.c src/client/local_runs.c src/client/local_runs.h \
+	src/client/local_work.c src/client/planning.c src/client/policies.c src/client/recording.c \
 	src/client/records.c src/client/stdio.c src/client/stream.c src/client/tasks.c \
-	src/client/terminal.c src/client/typing.c src/client/typing.h \
+	src/client/terminal.c src/client/tries.c src/client/typing.c src/client/typing.h \
 	src/conversation/accounts.c src/conversation/accounts.h src/conversation/budget.c \
 	src/conversation/budget.h src/conversation/conversation.c src/conversation/evidence.c \
 	src/conversation/evidence.h src/conversation/failure.c src/conversation/failure.h \
@@ -86,10 +91,11 @@ libpaddock_a_SOURCES = \
 	src/kinds/command.c src/kinds/command.h src/kinds/kinds.c src/kinds/net.c \
 	src/kinds/pattern.c src/kinds/shell.c src/kinds/subject.c src/kinds/tool.c \
 	src/kinds/unruled.c \
-	src/landing/commit.c src/landing/edit.c src/landing/forge.c src/landing/forge.h \
-	src/landing/merge.c src/landing/publish.c src/landing/pull.c src/landing/pull.h \
-	src/landing/review.c src/landing/series.c src/landing/series.h src/landing/snapshot.c \
-	src/landing/survey.c src/landing/sync.c src/landing/work.c src/landing/work.h \
+	src/landing/alter.c src/landing/commit.c src/landing/edit.c src/landing/forge.c \
+	src/landing/forge.h src/landing/merge.c src/landing/publish.c src/landing/pull.c \
+	src/landing/pull.h src/landing/review.c src/landing/series.c src/landing/series.h \
+	src/landing/snapshot.c src/landing/survey.c src/landing/sync.c src/landing/work.c \
+	src/landing/work.h \
 	src/limits/disks.c src/limits/meter.c \
 	src/logview/chain.c src/logview/changefacts.c src/logview/decoder.c src/logview/entry.c \
 	src/logview/family.c src/logview/loggers.c src/logview/needle.c src/logview/query.c \

@@ -193,7 +193,9 @@ int agent_session_prepare(struct agent_session *agent, struct interior *interior
 		fd_close(&agent->setup.home.fd);
 		return 0;
 	}
-	return add_login(agent, interior, err) < 0 ? -1 : add_mounts(agent, interior, err);
+	if (!plan->checks_for && add_login(agent, interior, err) < 0)
+		return -1;
+	return add_mounts(agent, interior, err);
 }
 
 static void mark_silent(struct agent_session *agent)

@@ -261,7 +261,8 @@ static char *note_rewind(void *owner, json_object *asked, json_object *result)
 	if (!outcome.checkpoint && !outcome.finished_earlier &&
 	    !rewind_result_has_changes(&outcome))
 		return NULL;
-	journal_note(checkpointer->with->journal, event_rewind(outcome.checkpoint, sentence));
+	journal_note(checkpointer->with->journal,
+		     event_alteration("rewind", outcome.checkpoint, sentence));
 
 	scoped_free char *earlier = TAKE(checkpointer->note);
 	return rewind_tell_agent(&order, &outcome, earlier != NULL);

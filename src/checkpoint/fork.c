@@ -76,7 +76,7 @@ int checkpoints_fork(const struct run *run, int run_dir, bool is_copy, struct er
 	ptrdiff_t found = moments_find(history, &moments, run->plan.fork.checkpoint, err);
 	if (found < 0)
 		return -1;
-	scan_base(history, is_copy, (struct progress){ 0 });
+	scan_base(history, is_copy, (struct scan_progress){ 0 });
 
 	int64_t wanted = moments.items[found].tree;
 	scoped_moment struct moment now =

@@ -136,7 +136,7 @@ static int64_t effort_of(const struct scan *scan, const struct entry *entry)
 
 static void keep_files(struct scan *scan, const struct walk *walk)
 {
-	const struct progress *progress = &scan->options.progress;
+	const struct scan_progress *progress = &scan->options.progress;
 	scoped_free struct pending *all = NULL;
 	int64_t bytes = 0, effort = 0, done = 0;
 	size_t count = 0;
@@ -288,7 +288,7 @@ static int64_t scan_layers(struct history *history, struct scan model)
 	return tree;
 }
 
-void scan_base(struct history *history, bool has_inherited, struct progress progress)
+void scan_base(struct history *history, bool has_inherited, struct scan_progress progress)
 {
 	const struct plan *plan = &history->run->plan;
 	SCOPED(git_folders_free) struct git_folders folders = git_folders_find(plan->workspace);

@@ -8,12 +8,12 @@
 struct scan_options {
 	int64_t guide;	  /* a tree whose folders stay kept, even if they now look rebuilt */
 	bool spares_disk; /* where a copy would take much of what is free, a link will do */
-	struct progress progress;
+	struct scan_progress progress;
 	struct strv *unkept; /* gets the whole paths of what could not be kept; or NULL */
 };
 
 /* Sets the history's base and git folder, for a run that is being launched. */
-void scan_base(struct history *history, bool has_inherited, struct progress progress);
+void scan_base(struct history *history, bool has_inherited, struct scan_progress progress);
 
 /* Returns how the run's files stand now, as a moment with no number that is not yet saved. */
 struct moment scan_run(struct history *history, struct scan_options options);

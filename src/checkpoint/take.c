@@ -235,7 +235,7 @@ static struct moment scan_and_inspect(struct history *history, struct scan_optio
 }
 
 int checkpoints_begin(const struct run *run, int run_dir, bool has_inherited,
-		      struct progress progress, struct taking *taking, struct error *err)
+		      struct scan_progress progress, struct taking *taking, struct error *err)
 {
 	scoped_history struct history *history = history_create(run, run_dir, err);
 

@@ -1,5 +1,6 @@
 /* diff, apply, discard, checkpoints, rewind and arm: the commands on what a run has changed. */
 #include "command.h"
+#include "operands.h"
 #include "paddock/base/clock.h"
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
@@ -13,51 +14,23 @@
 #include <unistd.h>
 
 #define RISKS_NAMED_MAX 10
-#define CONFLICTS_NAMED_MAX 50
 #define OTHERS_NAMED_MAX 3
 #define CHANGES_NAMED_MAX 10
 
-/*
- * Finds the run that the call names, and the files that it chooses. A path starts in the current
- * folder if that is in the workspace, else at its top.
- */
+/* Finds the run that the call names, and the files that it chooses. */
 static int selection_from_call(struct selection *selection, struct call *call, struct run *run,
 			       struct error *err)
 {
 	if (client_find(&call->client, call->operands.items[0], run, err) < 0)
 		return -1;
 	selection->skips_ignored = call_option(call, "no-ignored") != NULL;
-
-	const char *top = run->plan.workspace ? run->plan.workspace : "/";
-	scoped_free char *here = getcwd(NULL, 0);
-	const char *base = here && path_within(here, top) ? here : top;
-
 	for (size_t i = 1; i < call->operands.count; i++) {
-		const char *typed = call->operands.items[i];
-		scoped_free char *path = path_absolute(base, typed);
+		char *path = path_in_run(run, call->operands.items[i], err);
 
-		if (!*typed || !path_within(path, top))
-			return error_set(err, "\"%s\" is not in the run's workspace, %s", typed,
-					 top);
-		strv_push(&selection->paths, path_below(path, top));
+		if (!path)
+			return -1;
+		strv_adopt(&selection->paths, path);
 	}
-	return 0;
-}
-
-/* Reads an option that names a checkpoint. Without it, `*n` stays. */
-static int checkpoint_option(const struct call *call, const char *name, int64_t *n,
-			     struct error *err)
-{
-	const char *text = call_option(call, name);
-
-	if (!text)
-		return 0;
-	if (!*text || text[strspn(text, "0123456789")] || strlen(text) > 15)
-		return call_refuse(
-			call, err,
-			"--%s takes a checkpoint's number, as \"paddock checkpoints\" lists them",
-			name);
-	*n = strtoll(text, NULL, 10);
 	return 0;
 }
 
@@ -203,14 +176,6 @@ static void print_outcome(const struct run *run, const struct outcome *outcome, 
 	json_set(object, "conflicts", conflicts);
 	json_set_strv(object, "leftOut", &outcome->skipped);
 	print_json(object);
-}
-
-static void say_conflicts(const struct strv *paths, const struct strv *reasons)
-{
-	for (size_t i = 0; i < MIN(paths->count, (size_t)CONFLICTS_NAMED_MAX); i++)
-		say("%s: %s", paths->items[i], reasons->items[i]);
-	if (paths->count > CONFLICTS_NAMED_MAX)
-		say("and %zu more, which --json lists", paths->count - CONFLICTS_NAMED_MAX);
 }
 
 static int apply(struct call *call, struct error *err)

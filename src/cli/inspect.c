@@ -38,6 +38,8 @@ void snapshots_take(struct snapshots *snapshots, const struct client *client, bo
 
 		if (loaded ? snapshot_refresh(snapshot, client, &err) < 0 : err.code != ENOENT)
 			say("%s", err.text);
+		if (loaded && all && client->ops->is_survey_due(client, &snapshot->run))
+			client->ops->survey(client, &snapshot->run, IGNORED);
 		if (loaded && (all || run_is_live(&snapshot->run)))
 			snapshots->count++;
 		else
@@ -53,10 +55,13 @@ void snapshots_free(struct snapshots *snapshots)
 	free(snapshots->items);
 }
 
-static void add_row(struct table *table, const struct run *run)
+static void add_row(struct table *table, const struct run *run, bool has_work)
 {
 	const struct run_status *status = &run->status;
 	scoped_free char *command = run_doing(run, true);
+	scoped_free char *size = standing_size(&status->standing);
+	scoped_free char *merge = standing_merge(&status->standing);
+	const char *check = standing_check(&status->standing);
 	char text[UNIT_TEXT_SIZE];
 
 	table_add_texts(table, run_short_id(run->id), run->plan.name);
@@ -84,7 +89,20 @@ static void add_row(struct table *table, const struct run *run)
 		table_add_words(table, "- -");
 	}
 	table_add(table, "%" PRId64, status->blocked);
+	if (has_work)
+		table_add_texts(table, *size ? size : "-", *check ? check : "-",
+				*merge ? merge : "-");
 	table_add(table, "%s", command);
+}
+
+/* Scripts read the usual columns, so the others are there only for a person. */
+static bool shows_work(const struct snapshots *runs)
+{
+	for (size_t i = 0; i < runs->count && isatty(STDOUT_FILENO); i++)
+		if (runs->items[i].run.status.standing.files > 0 ||
+		    runs->items[i].run.status.standing.merges == MERGES_DONE)
+			return true;
+	return false;
 }
 
 static bool is_inside_run(const struct client *client)
@@ -133,7 +151,6 @@ static void print_summary(const struct snapshots *runs, size_t cut_off, bool as_
 int run_ls(struct call *call, struct error *err)
 {
 	SCOPED(snapshots_free) struct snapshots runs = { 0 };
-	struct table table = { .shape = "lllrrrrrrl" };
 	bool all = call_option(call, "all") != NULL;
 
 	if (is_inside_run(&call->client))
@@ -161,9 +178,14 @@ int run_ls(struct call *call, struct error *err)
 				       "No live runs. \"paddock ls --all\" shows ended ones too.");
 		return 0;
 	}
-	table_add_words(&table, "ID NAME STATE AGE CPU MEMORY PIDS ASK BLOCKED COMMAND");
+
+	bool has_work = shows_work(&runs);
+	struct table table = { .shape = has_work ? "lllrrrrrrrlll" : "lllrrrrrrl" };
+
+	table_add_words(&table, "ID NAME STATE AGE CPU MEMORY PIDS ASK BLOCKED");
+	table_add_words(&table, has_work ? "CHANGE CHECK MERGE COMMAND" : "COMMAND");
 	for (size_t i = 0; i < runs.count; i++)
-		add_row(&table, &runs.items[i].run);
+		add_row(&table, &runs.items[i].run, has_work);
 	table_print(&table, true);
 	return 0;
 }
@@ -230,6 +252,8 @@ static int run_show(struct call *call, struct error *err)
 		return -1;
 	if (snapshot_refresh(&snapshot, &call->client, err) < 0)
 		say("%s", err->text);
+	if (call->client.ops->is_survey_due(&call->client, &snapshot.run))
+		call->client.ops->survey(&call->client, &snapshot.run, IGNORED);
 
 	json_object *outbox = call->client.ops->outbox(&call->client, &snapshot.run, GIB);
 	json_object_put(snapshot.run.outbox);

@@ -17,10 +17,11 @@
 // clang-format off
 /* In the order of the help. Each stands for command_NAME, in the file of its subject. */
 #define COMMANDS(EACH) \
-	EACH(dashboard) EACH(run) EACH(new) EACH(send) EACH(continue) EACH(restore) EACH(ls) \
+	EACH(dashboard) EACH(run) EACH(new) EACH(fork) EACH(send) EACH(continue) EACH(restore) EACH(ls) \
 	EACH(show) EACH(usage) EACH(logs) EACH(attach) EACH(wait) \
 	EACH(stop) EACH(kill) EACH(pause) EACH(resume) EACH(publish) EACH(diff) \
 	EACH(checkpoints) EACH(rewind) EACH(arm) EACH(apply) EACH(discard) EACH(rerun) EACH(rm) \
+	EACH(check) EACH(comment) EACH(blame) EACH(compare) EACH(pick) EACH(sync) EACH(merge) EACH(pr) \
 	EACH(prune) EACH(open) EACH(exec) EACH(ps) EACH(cp) EACH(code) EACH(mcp) EACH(login) \
 	EACH(host) EACH(ask) EACH(hook) EACH(requests) EACH(approve) EACH(deny) EACH(grants) \
 	EACH(policy) EACH(audit) EACH(browse) EACH(replay) EACH(export) EACH(verify) EACH(why) \

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #define COLUMNS_MAX 16
+#define CONFLICTS_NAMED_MAX 50
 
 PRINTF_LIKE(1, 0) static char *format_inert(const char *format, va_list args)
 {
@@ -110,6 +111,23 @@ void table_print(struct table *table, bool clip)
 	strv_free(&table->cells);
 }
 
+void say_conflicts(const struct strv *paths, const struct strv *reasons)
+{
+	for (size_t i = 0; i < MIN(paths->count, (size_t)CONFLICTS_NAMED_MAX); i++)
+		say("%s: %s", paths->items[i], reasons->items[i]);
+	if (paths->count > CONFLICTS_NAMED_MAX)
+		say("and %zu more, which --json lists", paths->count - CONFLICTS_NAMED_MAX);
+}
+
+bool is_confirmed(const char *question)
+{
+	char answer[8] = "";
+
+	fflush(stdout);
+	fprintf(stderr, "%s [y/N] ", question);
+	return fgets(answer, sizeof(answer), stdin) && (*answer == 'y' || *answer == 'Y');
+}
+
 void say_asked(void *context, const struct request *request)
 {
 	scoped_free char *summary = request_summary(request);
@@ -139,6 +157,8 @@ int report_end(const struct run *run)
 	else if (status->end_reason == END_IDLE)
 		say("the run ended after %s with nothing to do",
 		    duration_format(limits_for_jobs(&run->plan.limits).idle_ms, text));
+	else if (status->end_reason == END_SETUP)
+		say("its command never started, as task.setup failed");
 	else if (status->end_reason == END_LOST)
 		say("the run was lost: its keeper died, and took the run with it");
 	else if (status->end_reason == END_STOPPED || status->end_reason == END_KILLED)

@@ -35,6 +35,12 @@ void table_add_words(struct table *table, const char *words);
 /* Prints and empties it. If it may `clip`, lines on a terminal are cut to its width. */
 void table_print(struct table *table, bool clip);
 
+/* Names the first of those paths, each with its reason. */
+void say_conflicts(const struct strv *paths, const struct strv *reasons);
+
+/* Asks on stderr, and reads the answer from stdin. */
+bool is_confirmed(const char *question);
+
 /* Tells of a request that waits, in the shape of a callback. */
 void say_asked(void *context, const struct request *request);
 

@@ -96,15 +96,13 @@ static void find_old(const struct client *client, int64_t ended_by_ms, struct st
 	}
 }
 
-static bool is_confirmed(size_t count)
+static bool may_remove_all(size_t count)
 {
-	char answer[16] = "";
+	scoped_free char *question = xasprintf("paddock: remove all %zu ended runs, with their "
+					       "checkpoints, outboxes and scratch folders?",
+					       count);
 
-	fprintf(stderr,
-		"paddock: remove all %zu ended runs, with their checkpoints, outboxes and scratch "
-		"folders? [y/N] ",
-		count);
-	return fgets(answer, sizeof(answer), stdin) && (answer[0] == 'y' || answer[0] == 'Y');
+	return is_confirmed(question);
 }
 
 /* Fails, saying why, if the run holds something that only --force gives up. */
@@ -192,7 +190,7 @@ static int run_prune(struct call *call, struct error *err)
 	if (call->operands.count == 0 && isatty(STDOUT_FILENO) && !call_option(call, "json"))
 		print_line("No run %s.", age ? "ended so long ago" : "has ended");
 	if (call->operands.count > 0 && !age && !call_option(call, "dry-run") &&
-	    isatty(STDIN_FILENO) && !is_confirmed(call->operands.count))
+	    isatty(STDIN_FILENO) && !may_remove_all(call->operands.count))
 		return error_set(err, "nothing was removed");
 	int status = call_for_each(call, prune_one);
 

@@ -1,46 +1,19 @@
-/* new, send, continue and restore: the commands that give agents work. */
+/* new, fork, send, continue and restore: the commands that give agents work. */
 #include <stdio.h>
 #include <unistd.h>
 
 #include "command.h"
+#include "operands.h"
+#include "paddock/base/clock.h"
 #include "paddock/base/fd.h"
 #include "paddock/base/text.h"
+#include "paddock/base/units.h"
 #include "paddock/client/feed.h"
 #include "paddock/client/stdio.h"
 #include "paddock/client/tasks.h"
+#include "paddock/client/tries.h"
 #include "print.h"
 #include "run.h"
-
-/* The operands from `first` on as one text, or stdin for "-". The caller owns it; NULL on failure.
- */
-static char *read_prompt(const struct call *call, size_t first, struct error *err)
-{
-	const struct strv words = { call->operands.items + first, call->operands.count - first };
-	scoped_buf struct buf bytes = { 0 };
-	scoped_buf struct buf text = { 0 };
-
-	if (words.count != 1 || !str_eq(words.items[0], "-"))
-		return strv_join(&words, " ");
-	if (isatty(STDIN_FILENO))
-		say("type the prompt, and end it with Ctrl-D");
-	/* With room for UTF-16. What is too long is refused for its length later. */
-	if (fd_read_all(STDIN_FILENO, &bytes, (size_t)4 * PROMPT_MAX_BYTES) < 0) {
-		error_set(err,
-			  "stdin cannot be read, or has more than the 30,000 bytes of a prompt");
-		return NULL;
-	}
-	text_decode(&text, buf_text(&bytes), bytes.length);
-	if (strlen(buf_text(&text)) == text.length)
-		return buf_take(&text);
-	error_set(err, "stdin holds a NUL, so it is no text");
-	return NULL;
-}
-
-static struct launch detached(const struct plan *plan)
-{
-	return (struct launch){ plan, LAUNCH_DETACHED, stdio_window(STDOUT_FILENO),
-				.notice = say_notice };
-}
 
 static void say_queued(const struct client *client, const struct run *task)
 {
@@ -69,20 +42,48 @@ static int print_started(const struct call *call, const char *id, struct error *
 	else if (is_there && isatty(STDERR_FILENO))
 		say("%s has started, with %s in %s mode%s; \"paddock\" shows it", run->plan.name,
 		    run->plan.agent, run_mode_names[run->plan.mode],
-		    run->plan.mode == MODE_WORKTREE && !run->plan.origin && !run->plan.after ?
+		    run->plan.mode == MODE_WORKTREE && !plan_earlier(&run->plan) ?
 			    ", from your last commit" :
 			    "");
 	print_line("%s", id);
 	return 0;
 }
 
+static int choose_from_call(void *call, struct plan *plan, struct error *err)
+{
+	return plan_from_call(plan, call, err);
+}
+
+static int start_several(struct call *call, const struct strv *agents, const char *prompt,
+			 struct error *err)
+{
+	struct launch launch = detached(NULL);
+	scoped_strv struct strv ids = { 0 };
+
+	launch.context = call;
+
+	int result = tries_start(&call->client, agents, prompt, call_option(call, "after"),
+				 choose_from_call, launch, &ids, err);
+	strv_each(id, &ids)
+		print_started(call, id, IGNORED);
+	if (result == 0 && isatty(STDERR_FILENO))
+		say("\"paddock compare %s\" sets them side by side", run_short_id(ids.items[0]));
+	return result;
+}
+
 static int run_new(struct call *call, struct error *err)
 {
 	scoped_free char *prompt = read_prompt(call, 0, err);
 	scoped_plan struct plan plan = { 0 };
+	scoped_strv struct strv agents = { 0 };
 	struct launch launch = detached(&plan);
 	char id[RUN_ID_SIZE];
 
+	for (size_t i = 0; i < call->option_names.count; i++)
+		if (str_eq(call->option_names.items[i], "agent"))
+			strv_push(&agents, call->option_values.items[i]);
+	if (prompt && agents.count > 1)
+		return start_several(call, &agents, prompt, err);
 	if (!prompt || plan_from_call(&plan, call, err) < 0 ||
 	    task_plan(&call->client, &plan, prompt, call_option(call, "after"), err) < 0 ||
 	    call->client.ops->start_task(&call->client, &launch, id, err) < 0)
@@ -97,7 +98,8 @@ const struct command command_new = {
 	.details =
 		"It works in a worktree where there is a repository, under a name made from the "
 		"prompt.\n"
-		"Without --agent it is the one in settings.json, else the one that you used last.",
+		"Without --agent it is the one in settings.json, else the one that you used last.\n"
+		"With several, each tries the task by itself.",
 	.options = OPTIONS({ "after", 0, "RUN", "start when that run is done, from its result" },
 			   { "name", 0, "NAME", "what to call it (default: by the prompt)" },
 			   { "json", 0, NULL, "print the run as JSON" },
@@ -109,12 +111,34 @@ const struct command command_new = {
 	.run = run_new,
 };
 
-static int find_current(struct call *call, struct snapshot *snapshot, struct error *err)
+static int run_fork(struct call *call, struct error *err)
 {
-	if (client_find(&call->client, call->operands.items[0], &snapshot->run, err) < 0)
+	scoped_snapshot struct snapshot snapshot = { 0 };
+	scoped_free char *prompt = NULL;
+	int64_t from = CHECKPOINT_NOW;
+	char id[RUN_ID_SIZE];
+
+	if (checkpoint_option(call, "from", &from, err) < 0 ||
+	    find_current(call, call->operands.items[0], &snapshot, err) < 0 ||
+	    (call->operands.count > 1 && !(prompt = read_prompt(call, 1, err))) ||
+	    tries_fork(&call->client, &snapshot.run, from, prompt, call_option(call, "name"),
+		       detached(NULL), id, err) < 0)
 		return -1;
-	return snapshot_refresh(snapshot, &call->client, err);
+	return print_started(call, id, err);
 }
+
+const struct command command_fork = {
+	.name = "fork",
+	.operands = "RUN [--from N] [PROMPT|-]",
+	.summary = "try another way from a checkpoint, in a new worktree run, and print its id",
+	.details = "It has the files and the conversation as they were then, and gets PROMPT next.",
+	.options = OPTIONS({ "from", 0, "N", "the checkpoint (default: how things stand now)" },
+			   { "name", 0, "NAME", "what to call it" },
+			   { "json", 0, NULL, "print the run as JSON" }),
+	.needs = "a run",
+	.optional = ANY_NUMBER,
+	.run = run_fork,
+};
 
 static void say_why_it_waits(const struct run *run)
 {
@@ -169,8 +193,9 @@ static int run_send(struct call *call, struct error *err)
 				   "an answer has no reply of its own; follow it with \"paddock "
 				   "wait --until done\"");
 
-	scoped_free char *text = find_current(call, &snapshot, err) < 0 ? NULL :
-									  read_prompt(call, 1, err);
+	scoped_free char *text = find_current(call, call->operands.items[0], &snapshot, err) < 0 ?
+					 NULL :
+					 read_prompt(call, 1, err);
 	sending.text = text;
 
 	scoped_fd int socket = text ? task_send(&call->client, &snapshot.run, sending, err) : -1;
@@ -206,7 +231,7 @@ static int run_continue(struct call *call, struct error *err)
 	scoped_free char *text = NULL;
 	char id[RUN_ID_SIZE];
 
-	if (find_current(call, &snapshot, err) < 0 ||
+	if (find_current(call, call->operands.items[0], &snapshot, err) < 0 ||
 	    (call->operands.count > 1 && !(text = read_prompt(call, 1, err))))
 		return -1;
 	if (!run_is_live(run) || !run->status.agent.is_limited)

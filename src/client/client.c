@@ -271,3 +271,14 @@ void processes_free(struct processes *processes)
 	free(processes->items);
 	*processes = (struct processes){ 0 };
 }
+
+void progress_tell(struct progress progress, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	scoped_free char *text = xvasprintf(format, args);
+	va_end(args);
+	if (progress.tell)
+		progress.tell(progress.context, text);
+}

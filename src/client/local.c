@@ -3,6 +3,8 @@
 
 #include "local_boxes.h"
 #include "local_changes.h"
+#include "local_checks.h"
+#include "local_landing.h"
 #include "local_queue.h"
 #include "local_runs.h"
 #include "paddock/base/clock.h"
@@ -425,6 +427,19 @@ static const struct client_ops local_ops = {
 	.rewind = local_rewind,
 	.sweep = local_sweep,
 	.arm = local_arm,
+	.is_survey_due = local_is_survey_due,
+	.survey = local_survey,
+	.check = local_check,
+	.sync = local_sync,
+	.merge = local_merge,
+	.publish = local_publish,
+	.follow_pull = local_follow_pull,
+	.review = local_review,
+	.read_file = local_read_file,
+	.edit = local_edit,
+	.blame = local_blame,
+	.plan_fork = local_plan_fork,
+	.put_away = local_put_away,
 	.grants = list_grants,
 	.revoke = revoke_grant,
 	.find_box = local_find_box,

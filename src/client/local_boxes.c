@@ -14,7 +14,7 @@
 
 #define SUCCESSORS_MAX 1000
 #define ATTEMPTS_MAX 3
-#define END_PATIENCE_MS (30 * SECOND_MS)
+#define BOX_END_MS (30 * SECOND_MS)
 
 /* Says whether the record leads to a run. A rerun may have taken its work further. */
 static bool load_latest(struct box *box, const struct key_record *record)
@@ -367,7 +367,7 @@ int local_submit(struct box *box, json_object *order, struct error *err)
 		box->was_used = true;
 		if (socket >= 0 || err->code != ESRCH || attempt == ATTEMPTS_MAX)
 			return socket;
-		local_await_end(box->client, &box->run, END_PATIENCE_MS, IGNORED);
+		local_await_end(box->client, &box->run, BOX_END_MS, IGNORED);
 		box->run.status.state = RUN_ENDED;
 	}
 }

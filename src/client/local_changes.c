@@ -1,6 +1,7 @@
 /* What this machine's runs have changed: diffs, applying, checkpoints, rewinding and arming. */
 #include "local_changes.h"
 
+#include "local_checks.h"
 #include "local_runs.h"
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
@@ -12,7 +13,6 @@
 #include "paddock/files/owners.h"
 #include "paddock/store/folder.h"
 #include "paddock/store/record.h"
-#include "paddock/wire/socket.h"
 #include "paddock/workspace/apply.h"
 #include "paddock/workspace/commits.h"
 #include "paddock/workspace/outbox.h"
@@ -22,8 +22,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-
-#define END_PATIENCE_MS 60000
 
 /* Loads each run that may be live, so that none that was lost is still taken to be at work. */
 static void notice_losses(const struct client *client)
@@ -36,27 +34,6 @@ static void notice_losses(const struct client *client)
 
 		local_load(client, id, &run, IGNORED);
 	}
-}
-
-/* Even if a part of them is missing. */
-static bool has_changes(int dir)
-{
-	return fs_exists(dir, FOLDER_CHANGES "/" CHANGES_START) ||
-	       fs_exists(dir, FOLDER_CHANGES "/upper") || fs_exists(dir, FOLDER_CHANGES "/repo");
-}
-
-static int explain_absence(const struct run *run, int dir, struct error *err)
-{
-	scoped_free char *successor = fs_read_line(dir, FOLDER_SUCCESSOR);
-
-	if (successor && run_id_is_valid(successor))
-		error_set(err, "its work went on in run %s, which has the changes",
-			  run_short_id(successor));
-	else
-		error_set(err, "its changes have been discarded");
-	error_context(err, "%s", run_short_id(run->id));
-	err->code = ENOENT;
-	return -1;
 }
 
 static int open_workspace(const struct run *run, int dir, struct workspace *workspace,
@@ -72,8 +49,8 @@ static int open_workspace(const struct run *run, int dir, struct workspace *work
 	node_override_modes();
 	if (workspace_open(workspace, run, dir, err) == 0)
 		return 0;
-	if (err->code == ENOENT && plan_keeps_changes(&run->plan) && !has_changes(dir))
-		return explain_absence(run, dir, err);
+	if (err->code == ENOENT && plan_keeps_changes(&run->plan) && !local_has_changes(dir))
+		return local_explain_absence(run, dir, err);
 	return -1;
 }
 
@@ -233,15 +210,15 @@ int local_diff(const struct client *client, const struct run *run, const struct 
 	return list_files(&changes, handlers, context, err);
 }
 
-/* Returns the lock on the work of a run that keeps its changes apart, and has ended. */
-static int lock_ended_work(const struct run *run, int dir, struct error *err)
+/* Returns the lock on the work of a run that keeps its changes apart. */
+static int lock_work(const struct run *run, int dir, bool may_be_live, struct error *err)
 {
 	if (!plan_keeps_changes(&run->plan))
 		return error_set(err,
 				 "%s ran in %s mode, which keeps no changes apart; --mode review "
 				 "and worktree do",
 				 run_short_id(run->id), run_mode_names[run->plan.mode]);
-	if (run_is_live(run))
+	if (run_is_live(run) && !may_be_live)
 		return error_set(err,
 				 "%s could still change its files; \"paddock stop %s\" ends it, "
 				 "and \"paddock %s\" goes on later",
@@ -256,17 +233,23 @@ int local_apply(const struct client *client, const struct run *run,
 {
 	scoped_owners pid_t helper = owners_begin();
 	scoped_fd int dir = local_open_folder(client, run->id, err);
-	scoped_fd int lock = lock_ended_work(run, dir, err);
+	scoped_fd int lock = lock_work(run, dir, !selection || run->status.checkpoints > 0, err);
 	scoped_workspace struct workspace workspace = WORKSPACE_INIT;
 
 	if (lock < 0)
 		return -1;
-	if (!selection)
-		return fs_exists(dir, FOLDER_SUCCESSOR) ? explain_absence(run, dir, err) :
-							  apply_undo(run, dir, outcome, err);
-	if (open_workspace(run, dir, &workspace, err) < 0)
+	if (!selection && fs_exists(dir, FOLDER_SUCCESSOR))
+		return local_explain_absence(run, dir, err);
+	if (selection && open_workspace(run, dir, &workspace, err) < 0)
 		return -1;
-	return apply_changes(&workspace, selection, outcome, err);
+	if (selection)
+		local_catch_up(client, run);
+
+	int result = selection ? apply_changes(&workspace, selection, outcome, err) :
+				 apply_undo(run, dir, outcome, err);
+	if (result == 0)
+		local_survey_again(client, run);
+	return result;
 }
 
 static int check_whole(const struct run *run, int dir, struct error *err)
@@ -282,11 +265,26 @@ static int check_whole(const struct run *run, int dir, struct error *err)
 int local_discard(const struct client *client, const struct run *run, struct error *err)
 {
 	scoped_fd int dir = local_open_folder(client, run->id, err);
-	scoped_fd int lock = lock_ended_work(run, dir, err);
+	scoped_fd int lock = lock_work(run, dir, false, err);
 
 	if (lock >= 0 && fs_exists(dir, FOLDER_SUCCESSOR))
-		return explain_absence(run, dir, err);
-	return lock < 0 || check_whole(run, dir, err) < 0 ? -1 : workspace_discard(dir, err);
+		return local_explain_absence(run, dir, err);
+	if (lock < 0 || check_whole(run, dir, err) < 0 || workspace_discard(dir, err) < 0)
+		return -1;
+	unlinkat(dir, FOLDER_TASK "/" TASK_STANDING, 0);
+	return 0;
+}
+
+/* Merged or pushed as it is; or the user has picked another try. */
+static bool is_safe_elsewhere(const struct client *client, const struct run *run)
+{
+	struct run now = *run;
+	const struct standing *standing = &now.status.standing;
+
+	return run->status.is_put_away ||
+	       (run->plan.mode == MODE_WORKTREE && local_survey(client, &now, IGNORED) == 0 &&
+		(standing->merges == MERGES_DONE ||
+		 (standing->pull.number > 0 && !standing->pull.is_behind)));
 }
 
 int local_check_removal(const struct client *client, const struct run *run, struct error *err)
@@ -295,7 +293,8 @@ int local_check_removal(const struct client *client, const struct run *run, stru
 	scoped_workspace struct workspace workspace = WORKSPACE_INIT;
 	scoped_changes struct changes changes = { 0 };
 
-	if (!plan_keeps_changes(&run->plan) || run_is_live(run) || !has_changes(dir))
+	if (!plan_keeps_changes(&run->plan) || run_is_live(run) || !local_has_changes(dir) ||
+	    run->plan.checks_for)
 		return 0;
 	if (check_whole(run, dir, err) < 0)
 		return -1;
@@ -303,7 +302,7 @@ int local_check_removal(const struct client *client, const struct run *run, stru
 	    changes_load(&changes, &workspace, false, err) < 0)
 		return error_advise(err, "so %s may have unapplied work; --force removes it",
 				    run_short_id(run->id));
-	if (changes_note_pending(&changes) == 0)
+	if (changes_note_pending(&changes) == 0 || is_safe_elsewhere(client, run))
 		return 0;
 	return error_set(err,
 			 "%s has unapplied work; see \"paddock diff %s\", then apply or discard "
@@ -339,36 +338,19 @@ int local_checkpoints(const struct client *client, const struct run *run, struct
 	return history ? history_list(history, list, err) : -1;
 }
 
-/* The keeper does it, so that a client which dies leaves the run neither paused nor half rewound.
- */
 static int ask_keeper(const struct client *client, const struct run *run,
 		      const struct rewind_order *order, struct rewind_result *result,
 		      struct error *err)
 {
-	scoped_fd int socket = order_connect(client, run, err);
 	scoped_json json_object *fields = rewind_order_to_json(order);
-	scoped_message struct message answer = { 0 };
-
-	if (socket < 0)
-		return -1;
-
+	scoped_json json_object *stored = NULL;
 	json_object *body = message_new(MSG_REWIND);
+
 	json_merge(body, fields);
-	socket_set_patience(socket, 0);
-	if (message_send(socket, body, NULL, 0, err) < 0 ||
-	    message_expect(socket, MSG_OK, &answer, err) < 0) {
-		if (err->code != EMSGSIZE)
-			return order_explain(run, err);
-		return error_set(err, "those are too many paths to send; name their folders");
-	}
 
-	scoped_json json_object *stored = message_unpack(answer.fds[0], err);
-	const char *problem = json_get_string(answer.body, "problem", NULL);
-
+	int status = local_ask_to_alter(client, run, body, (struct progress){ 0 }, &stored, err);
 	rewind_result_from_json(result, stored);
-	if (problem)
-		return error_set(err, "%s", problem);
-	return stored ? 0 : -1;
+	return status;
 }
 
 static int rewind_here(const struct client *client, const struct run *run,
@@ -384,8 +366,8 @@ static int rewind_here(const struct client *client, const struct run *run,
 	int outcome = rewind_run(run, dir, -1, order, result, err);
 	if (!order->is_preview)
 		skip_worktree_end(run, dir, &(int){ -1 });
-	if (outcome == 0 && !order->is_preview && plan_keeps_changes(&run->plan))
-		note_unapplied(client, run, IGNORED);
+	if (outcome == 0 && !order->is_preview)
+		local_survey_again(client, run);
 	if (outcome == 0 && !order->is_undo && apply_has_been_done(dir))
 		strv_printf(&result->left_out,
 			    "what has been applied to your files: \"paddock apply --undo "
@@ -406,12 +388,10 @@ int local_rewind(const struct client *client, const struct run *run,
 	if (ask_keeper(client, run, order, result, err) == 0)
 		return 0;
 
-	/* A keeper that is ending takes no order. */
 	scoped_run struct run ended = { 0 };
-	str_copy(ended.id, sizeof(ended.id), run->id);
-	if (err->code != ESRCH || local_await_end(client, &ended, END_PATIENCE_MS, err) < 0)
-		return -1;
-	return rewind_here(client, &ended, order, result, err);
+	return local_outwait(client, run, &ended, err) < 0 ?
+		       -1 :
+		       rewind_here(client, &ended, order, result, err);
 }
 
 int local_sweep(const struct client *client, struct error *err)

@@ -1,14 +1,20 @@
-/* The plans that start one of this machine's runs again: afresh, or in its conversation. */
+/* The plans that start one of this machine's runs again: afresh, in its conversation, as a fork, or
+ * for its check. */
+#include "local_checks.h"
 #include "local_runs.h"
 
 #include <fcntl.h>
 
+#include "paddock/agents/fork.h"
 #include "paddock/agents/profile.h"
+#include "paddock/base/clock.h"
 #include "paddock/base/fd.h"
 #include "paddock/base/fs.h"
 #include "paddock/base/user.h"
+#include "paddock/checkpoint/fork.h"
 #include "paddock/client/planning.h"
 #include "paddock/client/tasks.h"
+#include "paddock/git/refs.h"
 #include "paddock/model/credential.h"
 #include "paddock/profiles/builtin.h"
 #include "paddock/profiles/words.h"
@@ -198,13 +204,25 @@ static int copy_plan(const struct run *run, struct plan *plan, struct error *err
 	return 0;
 }
 
-static void go_on_from(struct plan *plan, const struct run *run)
+static void forget_past(struct plan *plan)
 {
-	str_replace(&plan->origin, run->id);
-	strv_free(&plan->inputs);
+	free(TAKE(plan->origin));
 	free(TAKE(plan->key));
 	free(TAKE(plan->id));
 	free(TAKE(plan->after));
+	free(TAKE(plan->checks_for));
+	free(plan->fork.run);
+	free(plan->fork.commit);
+	free(plan->fork.transcript);
+	plan->fork = (struct forking){ 0 };
+}
+
+static void go_on_from(struct plan *plan, const struct run *run)
+{
+	forget_past(plan);
+	str_replace(&plan->origin, run->id);
+	str_replace(&plan->group, run_group(run));
+	strv_free(&plan->inputs);
 }
 
 static void forget_task(struct plan *plan)
@@ -338,4 +356,129 @@ int local_plan_continue(const struct client *client, const struct run *run, stru
 			err,
 			"its command held a secret, which the record does not keep; start it anew");
 	return 0;
+}
+
+int local_plan_check(const struct run *run, struct plan *plan, struct error *err)
+{
+	if (copy_plan(run, plan, err) < 0)
+		return -1;
+	forget_past(plan);
+	forget_task(plan);
+	free(TAKE(plan->group));
+	free(TAKE(plan->budget));
+	free(plan->name);
+	plan->name = xasprintf("check-%s", run_short_id(run->id));
+	plan->after = xstrdup(run->id);
+	plan->checks_for = xstrdup(run->id);
+	str_replace(&plan->cwd, plan->workspace);
+	json_release(&plan->credentials);
+	strv_free(&plan->inputs);
+	strv_free(&plan->publish);
+	strv_free(&plan->command);
+	strv_split(&plan->command, "/bin/sh -c", " ");
+	strv_push(&plan->command, plan->tasking.check);
+	plan->is_bare = plan->checkpointing.is_off = true;
+	plan->pty = false;
+	plan->limits.timeout_ms = TASK_COMMAND_MS;
+	return local_check_again(plan, err);
+}
+
+static const struct checkpoint *find_checkpoint(const struct run *run,
+						const struct checkpoints *all, int64_t n,
+						struct error *err)
+{
+	for (size_t i = all->count; i-- > 0;)
+		if (n == CHECKPOINT_NOW || all->items[i].n == n)
+			return &all->items[i];
+	error_set(err, "%s has no checkpoint %lld; \"paddock checkpoints %s\" lists them",
+		  run->plan.name, (long long)n, run_short_id(run->id));
+	return NULL;
+}
+
+static void note_cut(struct plan *plan, const struct conversation_cut *cut)
+{
+	char time[TIME_TEXT_SIZE];
+
+	strv_printf(&plan->notices,
+		    "it has the conversation up to %s, with %lld prompt%s and %lld tool call%s%s",
+		    time_format_local(cut->at_ms, "%T", time), (long long)cut->prompts,
+		    cut->prompts == 1 ? "" : "s", (long long)cut->calls, cut->calls == 1 ? "" : "s",
+		    cut->drops_call ? ": the agent cannot resume within the call that followed" :
+				      "");
+}
+
+static int fork_conversation(const struct client *client, const struct run *run, int dir,
+			     int64_t at_ms, const char *prompt, struct plan *plan,
+			     struct error *err)
+{
+	json_object *resumes = json_get(plan->profile, "resumes", json_type_object);
+	scoped_free char *first = run->speech.task ? xstrdup(run->speech.task) :
+						     find_first_prompt(dir);
+	struct conversation_cut cut;
+
+	plan->pty = true;
+	forget_task(plan);
+	if (json_get(resumes, "arguments", json_type_array) &&
+	    conversation_find_cut(local_state(client), run, at_ms, &plan->fork, &cut)) {
+		words_resume(&plan->command, plan->profile, first ? first : "");
+		plan->task = TAKE(first);
+		plan->is_continued = true;
+		str_replace(&plan->to_type, prompt);
+		note_cut(plan, &cut);
+		return 0;
+	}
+	if (!prompt && (!first || strstr(first, MASK)))
+		return error_set(
+			err, "%s has no conversation to go on from there; give the fork a prompt",
+			run->plan.name);
+	strv_printf(&plan->notices,
+		    "there is no conversation that the agent could resume from there, so it starts "
+		    "a new one%s",
+		    prompt ? "" : " on the same task");
+	plan->task = xstrdup(prompt ? prompt : first);
+	task_set_command(plan, plan->profile);
+	return 0;
+}
+
+int local_plan_fork(const struct client *client, const struct run *run, int64_t from,
+		    const char *prompt, struct plan *plan, struct error *err)
+{
+	scoped_fd int dir = local_open_work(client, run, err);
+	scoped_checkpoints struct checkpoints all = { 0 };
+	scoped_free char *head = dir < 0 ? NULL : git_head_commit(run->plan.workspace);
+
+	if (dir < 0)
+		return -1;
+	if (!head || !plan_promises(&run->plan)->files || run->plan.key)
+		return error_set(err, "a fork is a worktree, which needs walls, a repository with "
+				      "a commit, and a command");
+	if (prompt && !plan_runs_agent(&run->plan))
+		return error_set(err, "%s runs no agent, so its fork takes no prompt",
+				 run->plan.name);
+	if (from == CHECKPOINT_NOW)
+		local_catch_up(client, run);
+
+	const struct checkpoint *start = client->ops->checkpoints(client, run, &all, err) < 0 ?
+						 NULL :
+						 find_checkpoint(run, &all, from, err);
+	if (!start || copy_plan(run, plan, err) < 0)
+		return -1;
+	forget_past(plan);
+	str_replace(&plan->group, run_group(run));
+	plan->fork = (struct forking){ xstrdup(run->id), start->n,
+				       .commit = checkpoint_commit(run, dir, start->n) };
+	plan->mode = MODE_WORKTREE;
+	plan->budget_left = 0;
+
+	scoped_free char *when = checkpoint_describe(start);
+	strv_printf(&plan->notices, "it has the files of checkpoint %lld, %s", (long long)start->n,
+		    when);
+	if (local_check_again(plan, err) < 0 || renew_profile(plan, err) < 0 ||
+	    (plan_runs_agent(plan) &&
+	     fork_conversation(client, run, dir, from == CHECKPOINT_NOW ? INT64_MAX : start->at_ms,
+			       prompt, plan, err) < 0))
+		return -1;
+	return is_masked(&plan->command) ? error_set(err, "its command held a secret, which the "
+							  "record does not keep; start it anew") :
+					   0;
 }

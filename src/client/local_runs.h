@@ -19,6 +19,35 @@ void reconstruct_lost_run(struct run *run, int dir);
 int local_await_end(const struct client *client, struct run *run, int64_t patience_ms,
 		    struct error *err);
 
+#define END_PATIENCE_MS 60000
+
+/*
+ * For when an order has failed with `err`. A keeper that is ending takes none, so if that is why,
+ * this waits and loads the run into `ended`. Else it fails with that error.
+ */
+int local_outwait(const struct client *client, const struct run *run, struct run *ended,
+		  struct error *err);
+
+/* Whether a run's folder holds changes, even if a part of them is missing. */
+bool local_has_changes(int dir);
+
+/* Says where they have gone, and returns -1. */
+int local_explain_absence(const struct run *run, int dir, struct error *err);
+
+/* Opens the folder of a run that has a workspace, and still has its work; or says why it has none.
+ */
+int local_open_work(const struct client *client, const struct run *run, struct error *err);
+
+/*
+ * Takes over a MSG_REWIND or a MSG_ALTER, and sets `*result` as chore_do() does. The keeper does
+ * it, so that a client which dies leaves the run neither paused nor half changed.
+ */
+int local_ask_to_alter(const struct client *client, const struct run *run, json_object *order,
+		       struct progress progress, json_object **result, struct error *err);
+
+/* The plan that runs an ended run's check on a copy of its work. */
+int local_plan_check(const struct run *run, struct plan *plan, struct error *err);
+
 /* Fails if an apply was interrupted, so that no new run may take over the work in `dir`. */
 int local_check_last_apply(const struct run *run, int dir, struct error *err);
 
@@ -37,6 +66,8 @@ int local_remove(const struct client *client, const struct run *run, struct erro
 bool local_remove_damaged(const struct client *client, const char *id);
 int local_plan_continue(const struct client *client, const struct run *run, struct plan *plan,
 			struct error *err);
+int local_plan_fork(const struct client *client, const struct run *run, int64_t from,
+		    const char *prompt, struct plan *plan, struct error *err);
 
 /* Checks the paths of a plan that was made a while ago. */
 int local_check_again(struct plan *plan, struct error *err);

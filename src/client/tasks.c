@@ -105,25 +105,32 @@ static char *name_from(const char *prompt)
 	return buf_take(&name);
 }
 
+void task_name_apart(const struct client *client, struct plan *plan, const char *name)
+{
+	scoped_free char *stem = xstrdup(name);
+	scoped_strv struct strv taken = { 0 };
+	scoped_strv struct strv agents = { 0 };
+
+	list_recent(client, &taken, &agents);
+	str_replace(&plan->name, stem);
+	for (int number = 2; strv_contains(&taken, plan->name); number++) {
+		free(plan->name);
+		plan->name = xasprintf("%s-%d", stem, number);
+	}
+}
+
 /* A name is listed everywhere, so no secret may be a part of it. */
 static void name_task(const struct client *client, struct plan *plan)
 {
 	struct run secrets = { .plan = *plan };
 	scoped_json json_object *masked = json_object_new_string(plan->task);
-	scoped_strv struct strv taken = { 0 };
-	scoped_strv struct strv agents = { 0 };
 
 	run_learn_secrets(&secrets);
 	redact_json(&secrets.redactor, masked);
 	redactor_free(&secrets.redactor);
 
 	scoped_free char *name = name_from(json_object_get_string(masked));
-	list_recent(client, &taken, &agents);
-	str_replace(&plan->name, name);
-	for (int number = 2; strv_contains(&taken, plan->name); number++) {
-		free(plan->name);
-		plan->name = xasprintf("%s-%d", name, number);
-	}
+	task_name_apart(client, plan, name);
 }
 
 static int choose_agent(const struct client *client, struct plan *plan, struct error *err)
@@ -144,13 +151,15 @@ static int choose_agent(const struct client *client, struct plan *plan, struct e
 }
 
 /* A blank keeps an agent from taking a prompt for an option, a file or one of its subcommands. */
-static void add_prompt(struct plan *plan, json_object *profile)
+void task_set_command(struct plan *plan, json_object *profile)
 {
 	json_object *form = json_get(profile, "prompt", json_type_object);
 	const char *prompt = plan->task;
 	bool may_be_subcommand = json_count(json_get(profile, "plain", json_type_array)) > 0 &&
 				 !prompt[strspn(prompt, "abcdefghijklmnopqrstuvwxyz-")];
 
+	strv_free(&plan->command);
+	strv_push(&plan->command, json_get_string(profile, "program", ""));
 	if (json_get_bool(form, "isTyped")) {
 		plan->to_type = xstrdup(prompt);
 		return;
@@ -250,8 +259,7 @@ int task_plan(const struct client *client, struct plan *plan, const char *prompt
 		return error_set(
 			err, "%s is not on your PATH; install it, or choose another with --agent",
 			json_get_string(profile, "program", ""));
-	strv_push(&plan->command, json_get_string(profile, "program", ""));
-	add_prompt(plan, profile);
+	task_set_command(plan, profile);
 	if ((after ? follow_earlier(client, plan, after, &earlier, err) : choose_mode(plan, err)) <
 		    0 ||
 	    plan_resolve(plan, err) < 0 || (after && check_earlier(plan, &earlier, err) < 0))
@@ -329,6 +337,20 @@ int task_send(const struct client *client, const struct run *run, struct sending
 	    message_expect(socket, MSG_OK, &answer, err) < 0)
 		return order_explain(run, err);
 	return fd_take(&socket);
+}
+
+int task_tell(const struct client *client, const struct run *run, const char *text,
+	      struct launch launch, struct error *err)
+{
+	char id[RUN_ID_SIZE];
+
+	if (!plan_runs_agent(&run->plan))
+		return error_set(err, "%s runs no agent that could be told", run->plan.name);
+	if (!run_is_live(run))
+		return task_continue(client, run, text, launch, id, err) < 0 ? -1 : 1;
+
+	scoped_fd int socket = task_send(client, run, (struct sending){ .text = text }, err);
+	return socket < 0 ? -1 : 0;
 }
 
 char *task_describe_lift(const struct run *run)

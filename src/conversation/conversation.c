@@ -36,6 +36,9 @@ struct conversation {
 	int64_t told_unsent;
 	int64_t carried, tools_cpu_us, journalled; /* at the last look for signs of life */
 	struct viewer *viewers;
+	enum hold hold;
+	loop_fn *turn_ended; /* or NULL */
+	void *listening;
 };
 
 static void wake(struct conversation *conversation)
@@ -160,6 +163,8 @@ static void gather(struct conversation *conversation, int64_t now_ms)
 	if (evidence->works && (load.carried != conversation->carried || load.awaits_answer))
 		evidence->stirred_ms = now_ms;
 	conversation->carried = load.carried;
+	if (conversation->hold == HOLD_FOR_SETUP)
+		evidence_expect(evidence, now_ms, START_PATIENCE_MS);
 	evidence->hook = status->hook;
 	evidence->has_request = status->pending + status->prompts > 0;
 	evidence->has_question = hooks_question(conversation->needs.hooks) != NULL;
@@ -191,7 +196,7 @@ static void publish(struct conversation *conversation, enum attention attention)
 	const struct part_context *with = conversation->with;
 	const struct evidence *evidence = &conversation->hearing.evidence;
 	struct agent_status *status = &with->run->status.agent;
-	bool is_in_turn = evidence->works || evidence->has_prompt;
+	bool is_in_turn = evidence->works || evidence->has_prompt || evidence->is_held;
 	bool has_moved = attention != status->attention || evidence->turns != status->turns ||
 			 is_in_turn != status->is_in_turn ||
 			 status->unsent != conversation->told_unsent;
@@ -205,6 +210,8 @@ static void publish(struct conversation *conversation, enum attention attention)
 		status->is_limited = false;
 		status->lifts_ms = 0;
 	}
+	if (evidence->turns != status->turns)
+		status->finished_ms = clock_wall_ms();
 	status->attention = attention;
 	status->turns = evidence->turns;
 	status->has_finished = evidence->has_finished && !is_in_turn && !evidence->failure;
@@ -237,6 +244,9 @@ static void on_tick(void *context)
 				 evidence->failure != FAILURE_NONE);
 		hooks_end_turn(conversation->needs.hooks);
 	}
+	if (turns != evidence->turns && evidence->has_finished && !evidence->failure &&
+	    conversation->turn_ended)
+		conversation->turn_ended(conversation->listening);
 
 	bool is_typing = prompts_step(conversation->prompts, now_ms);
 	publish(conversation, evidence_decide(evidence, now_ms));
@@ -305,6 +315,56 @@ void conversation_take(struct conversation *conversation, int socket, const stru
 	/* At once, so that whoever is answered now finds it at work. */
 	wake(conversation);
 	on_tick(conversation);
+}
+
+/* What the keeper's other parts have to do with it. */
+
+bool conversation_say(struct conversation *conversation, const char *text)
+{
+	scoped_json json_object *order = message_new(MSG_SEND);
+
+	if (!conversation->prompts || !conversation->with->run->plan.pty)
+		return false;
+	json_set_string(order, "text", text);
+	prompts_take(conversation->prompts, -1, order);
+	wake(conversation);
+	on_tick(conversation);
+	return true;
+}
+
+void conversation_listen(struct conversation *conversation, loop_fn *turn_ended, void *context)
+{
+	conversation->turn_ended = turn_ended;
+	conversation->listening = context;
+}
+
+void conversation_hold(struct conversation *conversation, enum hold hold)
+{
+	const struct plan *plan = &conversation->with->run->plan;
+	struct evidence *evidence = &conversation->hearing.evidence;
+
+	/* Only a prompt on its command line gives it work at once. */
+	if (conversation->hold == HOLD_FOR_SETUP &&
+	    (!plan->task || plan->to_type || plan->is_continued))
+		evidence->expected_ms = 0;
+	conversation->hold = hold;
+	evidence->is_held = hold == HOLD_FOR_CHECK;
+	wake(conversation);
+}
+
+void conversation_fail(struct conversation *conversation, const char *text)
+{
+	conversation->hold = HOLD_NONE;
+	conversation->hearing.evidence.failure = FAILURE_FINAL;
+	str_replace(&conversation->hearing.failure, text);
+}
+
+bool conversation_is_at_rest(const struct conversation *conversation)
+{
+	const struct evidence *evidence = &conversation->hearing.evidence;
+
+	return conversation->prompts && !evidence->works && !evidence->has_prompt &&
+	       !evidence->is_open;
 }
 
 /* Its life. */
@@ -408,7 +468,7 @@ static bool settle(void *part)
 	evidence->turns += was_working && last == ATTENTION_DONE;
 	evidence->is_unseen = last == ATTENTION_DONE;
 	evidence->has_finished = evidence->is_unseen || (evidence->has_finished && !was_working);
-	evidence->has_prompt = evidence->is_real = evidence->works = false;
+	evidence->has_prompt = evidence->is_real = evidence->works = evidence->is_held = false;
 	free(TAKE(evidence->screen.failure));
 	accounts_record(&conversation->hearing.accounts);
 	publish(conversation, last);

@@ -149,10 +149,10 @@ enum attention evidence_decide(struct evidence *evidence, int64_t now_ms)
 
 	bool asks = shows_question(evidence, now_ms) ||
 		    (evidence->has_question && !evidence->knows_ready);
-	bool is_busy = evidence->works || evidence->has_prompt;
+	bool is_busy = evidence->works || evidence->has_prompt || evidence->is_held;
 
 	evidence->is_unseen &= !evidence->is_in_view;
-	if (evidence->has_request || asks || !is_busy || !evidence->was_busy)
+	if (evidence->has_request || asks || evidence->is_held || !is_busy || !evidence->was_busy)
 		evidence->alive_ms = now_ms;
 	evidence->was_busy = is_busy;
 	if (evidence->has_request)

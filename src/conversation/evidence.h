@@ -15,6 +15,7 @@ struct evidence {
 	bool has_request;  /* that waits for a person */
 	bool has_question; /* the agent has called a tool that asks its user */
 	bool has_prompt;   /* one waits to be typed */
+	bool is_held;	   /* its turn is not over until a check is */
 	bool is_in_view;
 	int64_t printed_ms; /* when it last printed */
 	int64_t stirred_ms; /* that, but for echoes; or used the CPU or the network */

@@ -251,7 +251,7 @@ char *hearing_last_message(const struct hearing *hearing, enum attention attenti
 static void recall(struct hearing *hearing)
 {
 	const struct part_context *with = hearing->with;
-	scoped_fd int dir = with->run->plan.is_continued ?
+	scoped_fd int dir = with->run->plan.is_continued && with->run->plan.origin ?
 				    folder_open(with->state, with->run->plan.origin, IGNORED) :
 				    -1;
 	scoped_run struct run earlier = { 0 };

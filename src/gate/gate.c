@@ -31,6 +31,11 @@ struct gate {
 	struct watch socket;
 	struct caller *callers;
 	size_t caller_count;
+
+	/* The command's exec, while it waits for the set-up. */
+	bool holds_command;
+	struct held_call command;
+	json_object *command_input;
 };
 
 static bool on_move(void *context, struct held_call call, struct move *move)
@@ -52,7 +57,12 @@ static bool on_exec(void *context, struct held_call call, json_object *input)
 		shutout_apply(gate->shutout, call);
 		return true;
 	}
-	if (gate->with->run->status.hook == HOOK_AWAITED)
+	if (gate->holds_command && !gate->command_input) {
+		gate->command = call;
+		gate->command_input = json_object_get(input);
+		return true;
+	}
+	if (gate->with->run->status.hook == HOOK_AWAITED && !gate->holds_command)
 		agent_session_has_sent(agent, network_most_sent(gate->needs.network));
 	return execs_take(gate->execs, call, input);
 }
@@ -214,12 +224,13 @@ struct gate *gate_open(const struct part_context *with, struct gate_needs needs,
 	return gate;
 }
 
-int gate_await_exec(struct gate *gate, struct sandbox *sandbox, struct error *err)
+int gate_await_exec(struct gate *gate, struct sandbox *sandbox, bool holds, struct error *err)
 {
 	const struct part_context *with = gate->with;
 	struct pollfd news[] = { { sandbox->report, .events = POLLIN },
 				 { sandbox->listener, .events = POLLIN } };
 
+	gate->holds_command = holds;
 	if (agent_session_has_own_folder(gate->needs.agent) &&
 	    !(gate->shutout = shutout_open(&gate->listener, INSIDE_AGENTS_OWN, err)))
 		return -1;
@@ -228,12 +239,21 @@ int gate_await_exec(struct gate *gate, struct sandbox *sandbox, struct error *er
 			     with->run->plan.key != NULL);
 	while (gate->listener.ears && poll(news, ARRAY_LEN(news), -1) > 0 && !news[0].revents) {
 		listener_serve(&gate->listener);
-		if (with->inbox->tickets || with->run->status.blocked > 0) {
+		if (with->inbox->tickets || with->run->status.blocked > 0 || gate->command_input) {
 			fd_close(&sandbox->report);
 			return 0;
 		}
 	}
 	return sandbox_await_exec(sandbox, err);
+}
+
+void gate_release_command(struct gate *gate)
+{
+	scoped_json json_object *input = TAKE(gate->command_input);
+
+	gate->holds_command = false;
+	if (input && !execs_take(gate->execs, gate->command, input))
+		listener_continue(&gate->listener, gate->command);
 }
 
 static void stop_listening(struct gate *gate)
@@ -269,6 +289,7 @@ static void close_part(void *part)
 	shutout_close(gate->shutout);
 	execs_close(gate->execs);
 	layout_free(&gate->moves.sources);
+	json_object_put(gate->command_input);
 	free(gate);
 }
 

@@ -267,10 +267,33 @@ static int publish_early(struct keeper *keeper, struct error *err)
 	return folder_publish(&keeper->state, keeper->run.id, err);
 }
 
-static int open_services(struct keeper *keeper, json_object *order, struct error *err)
+static void on_set_up(void *keeper)
+{
+	gate_release_command(((struct keeper *)keeper)->gate);
+}
+
+static void open_checks(struct launch *launch)
+{
+	struct keeper *keeper = launch->keeper;
+	const struct part_context *with = &keeper->with;
+
+	keeper->surveyor = surveyor_open(with);
+	keeper->checker = checker_open(with, (struct checker_needs){ keeper->surveyor, keeper->jobs,
+								     keeper->conversation });
+	keeper->alterations = (struct alterations){ with, keeper->checkpointer, keeper->surveyor,
+						    keeper->checker, keeper->conversation };
+	keeper->setup = setup_open(with, claim_work_dir(keeper->claim),
+				   (struct setup_needs){ keeper->jobs, keeper->streams,
+							 keeper->conversation, on_set_up, keeper },
+				   &launch->notices);
+}
+
+static int open_services(struct launch *launch, struct error *err)
 {
 	static const struct notices_handlers handlers = { is_in_view, alert };
+	struct keeper *keeper = launch->keeper;
 	const struct part_context *with = &keeper->with;
+	json_object *order = launch->order->body;
 
 	keeper->streams = streams_open(with, on_stop_typed, keeper, err);
 	if (!keeper->streams)
@@ -288,6 +311,7 @@ static int open_services(struct keeper *keeper, json_object *order, struct error
 	keeper->jobs = jobs_open(
 		with, (struct jobs_needs){ keeper->checkpointer, keeper->secrecy, keeper->network,
 					   keeper->host, keeper->streams, start_steward, keeper });
+	open_checks(launch);
 	return 0;
 }
 
@@ -347,7 +371,7 @@ static int await_command(struct launch *launch, struct error *err)
 		return -1;
 	network_intercept(keeper->network, sandbox->net_sockets);
 	keeper->gate = gate_open(&keeper->with, needs, sandbox, &launch->interior);
-	if (gate_await_exec(keeper->gate, sandbox, err) < 0)
+	if (gate_await_exec(keeper->gate, sandbox, keeper->setup != NULL, err) < 0)
 		return -1;
 	if (keeper->run.plan.pty)
 		streams_use_terminal(keeper->streams, fd_take(&sandbox->terminal), launch->order);
@@ -365,9 +389,8 @@ int launch_run(struct keeper *keeper, int launcher, struct message *order, struc
 	    make_folder(keeper, err) < 0 || prepare_workspace(&launch, err) < 0 ||
 	    prepare_view(keeper, &launch.interior, err) < 0 || send_layout(&launch, err) < 0 ||
 	    make_cgroup(keeper, launcher, err) < 0 || make_records(keeper, launcher, err) < 0 ||
-	    (!has_walls && publish_early(keeper, err) < 0) ||
-	    open_services(keeper, order->body, err) < 0 || start_command(&launch, err) < 0 ||
-	    await_command(&launch, err) < 0)
+	    (!has_walls && publish_early(keeper, err) < 0) || open_services(&launch, err) < 0 ||
+	    start_command(&launch, err) < 0 || await_command(&launch, err) < 0)
 		return -1;
 	if (has_walls && keeper->run.landlock_abi == 0)
 		message_post(launcher, message_notice("this kernel has no Landlock, so mounts "

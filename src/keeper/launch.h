@@ -4,6 +4,8 @@
 #include "control.h"
 #include "life.h"
 #include "paddock/base/signals.h"
+#include "paddock/checks/alterations.h"
+#include "paddock/checks/setup.h"
 #include "paddock/conversation/conversation.h"
 #include "paddock/conversation/notices.h"
 #include "paddock/gate/gate.h"
@@ -44,6 +46,10 @@ struct keeper {
 	struct claim *claim;
 	struct conversation *conversation;
 	struct notices *notices;
+	struct surveyor *surveyor;
+	struct checker *checker;
+	struct setup *setup;
+	struct alterations alterations;
 	bool is_bound; /* to a launcher that has its output */
 };
 

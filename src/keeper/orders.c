@@ -74,6 +74,23 @@ static int publish(struct keeper *keeper, struct visitor *visitor, struct messag
 	return ORDER_ANSWERED;
 }
 
+static void answer_survey(void *visitor, const char *refusal)
+{
+	struct error err;
+
+	error_set(&err, "%s", refusal ? refusal : "");
+	visitor_answer(visitor, refusal ? message_error(&err) : message_new(MSG_OK));
+}
+
+static int survey(struct keeper *keeper, struct visitor *visitor, const struct message *order)
+{
+	if (json_get_bool(order->body, "isCheckpoint"))
+		checkpointer_catch_up(keeper->checkpointer, answer_survey, visitor);
+	else
+		surveyor_refresh(keeper->surveyor, false, answer_survey, visitor);
+	return ORDER_ANSWERED;
+}
+
 /* A socket that asks for work serves nothing else. Closed without a word, it has had none done. */
 static int hand_over(struct keeper *keeper, struct visitor *visitor, struct message *order)
 {
@@ -87,6 +104,10 @@ static int hand_over(struct keeper *keeper, struct visitor *visitor, struct mess
 		jobs_list(keeper->jobs, fd_take(&socket), order->body);
 	else if (order->type == MSG_SEND || order->type == MSG_VIEW)
 		conversation_take(keeper->conversation, fd_take(&socket), order);
+	else if (order->type == MSG_RUN_CHECK)
+		checker_take(keeper->checker, fd_take(&socket), order->body);
+	else if (order->type == MSG_ALTER)
+		alterations_take(&keeper->alterations, fd_take(&socket), order->body);
 	else if (order->type == MSG_REWIND)
 		checkpointer_alter(keeper->checkpointer, fd_take(&socket), order->body, NULL, NULL);
 	else
@@ -122,6 +143,8 @@ static int obey(void *context, struct visitor *visitor, struct message *order, s
 		return pause_or_resume(keeper, visitor, order, err);
 	case MSG_PUBLISH:
 		return publish(keeper, visitor, order, err);
+	case MSG_SURVEY:
+		return survey(keeper, visitor, order);
 	case MSG_HANDOVER:
 		journal_note(&keeper->journal,
 			     event_handover(json_get_string(order->body, "reason", "")));
@@ -129,6 +152,8 @@ static int obey(void *context, struct visitor *visitor, struct message *order, s
 	case MSG_JOB:
 	case MSG_JOBS:
 	case MSG_REWIND:
+	case MSG_ALTER:
+	case MSG_RUN_CHECK:
 	case MSG_SEND:
 	case MSG_VIEW:
 	case MSG_ASK_HOST:
@@ -169,6 +194,7 @@ static void on_left(void *context, const struct visitor *visitor, bool was_bound
 	const struct keeper *keeper = context;
 
 	checkpointer_forget(keeper->checkpointer, visitor);
+	surveyor_forget(keeper->surveyor, visitor);
 	if (was_bound)
 		life_stop(keeper->life, END_KILLED);
 }

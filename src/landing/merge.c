@@ -43,6 +43,7 @@ static int finish_earlier(const struct merging *merging, struct landing *landing
 	scoped_workspace struct workspace workspace = WORKSPACE_INIT;
 	scoped_outcome struct outcome outcome = { 0 };
 
+	landing->was_interrupted = true;
 	if (merging->order->is_preview)
 		return error_set(err,
 				 "a merge or an apply was interrupted; \"paddock merge %s\" "
@@ -57,7 +58,6 @@ static int finish_earlier(const struct merging *merging, struct landing *landing
 			     -1 :
 			     apply_finish(&workspace, &outcome, err);
 	take_outcome(landing, &outcome);
-	landing->was_interrupted = true;
 	return result;
 }
 

@@ -113,6 +113,7 @@ static void list_state(struct listing to, const struct run *run, int64_t wall_ms
 		[END_OOM] = "; it ran out of memory",
 		[END_DISK] = "; it wrote more than its limit",
 		[END_IDLE] = "; it had nothing to do for too long",
+		[END_SETUP] = "; task.setup has failed, as its output says",
 		[END_LOST] = "; its keeper went without a word, so the journal is unsealed",
 	};
 	const char *cause = causes[run->status.end_reason];
@@ -140,6 +141,27 @@ static void list_state(struct listing to, const struct run *run, int64_t wall_ms
 		    cause ? cause : "");
 }
 
+static void list_standing(struct listing to, const struct run *run)
+{
+	const struct standing *standing = &run->status.standing;
+	scoped_free char *merge = standing_merge(standing);
+
+	if (run->plan.fork.run)
+		add(to, "fork of", FACT_PLAIN, "%s, at checkpoint %" PRId64, run->plan.fork.run,
+		    run->plan.fork.checkpoint);
+	if (run->plan.tasking.check)
+		add(to, "check", standing->check == CHECK_FAILED ? FACT_WARNING : FACT_PLAIN,
+		    "%s: %s", standing->check ? standing_check(standing) : "not run",
+		    run->plan.tasking.check);
+	if (*merge)
+		to.take(to.context, "merge",
+			standing->merges == MERGES_WITH_CONFLICTS ||
+					standing->merges == MERGES_UNRESOLVED ?
+				FACT_WARNING :
+				FACT_PLAIN,
+			merge);
+}
+
 void run_list_outcome(const struct run *run, int64_t wall_ms, fact_fn *take, void *context)
 {
 	const struct listing to = { take, context };
@@ -153,6 +175,7 @@ void run_list_outcome(const struct run *run, int64_t wall_ms, fact_fn *take, voi
 		take(context, "command", FACT_CENTRAL, command);
 	list_state(to, run, wall_ms);
 	list_conversation(to, run);
+	list_standing(to, run);
 	if (run->speech.task && !run->plan.task)
 		take(context, "command", FACT_PLAIN, command);
 	take(context, "started", FACT_PLAIN, time_format_local(run->started_ms, "%F %T %Z", time));

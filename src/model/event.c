@@ -223,9 +223,9 @@ json_object *event_pause(bool paused)
 	return event_new(paused ? "pause" : "resume");
 }
 
-json_object *event_rewind(int64_t checkpoint, const char *outcome)
+json_object *event_alteration(const char *name, int64_t checkpoint, const char *outcome)
 {
-	json_object *event = event_new("rewind");
+	json_object *event = event_new(name);
 
 	if (checkpoint > 0)
 		json_set_int(event, "checkpoint", checkpoint);

@@ -104,6 +104,38 @@ char *landing_describe(const struct landing *landing)
 			 commits, plural(commits), landing->branch, files, plural(files));
 }
 
+char *landing_describe_pull(const struct landing *landing)
+{
+	const char *deed = landing->is_new    ? "Opened" :
+			   landing->has_acted ? "Updated" :
+						"Nothing new for";
+
+	return xasprintf("%s #%" PRId64 ", from %s into %s: %s", deed, landing->number,
+			 landing->branch, landing->base, landing->url);
+}
+
+char *landing_join_text(const struct landing *landing)
+{
+	return xasprintf("%s\n\n%s%s", landing->title, landing->body, *landing->body ? "\n" : "");
+}
+
+int landing_split_text(struct landing *landing, const char *text, struct error *err)
+{
+	const char *title = text + strspn(text, " \t\n"), *body = title + strcspn(title, "\n");
+	size_t length;
+
+	if (!*title)
+		return error_set(err, "the text is empty, so nothing was published");
+	free(landing->title);
+	free(landing->body);
+	landing->title = xstrndup(title, (size_t)(body - title));
+	body += strspn(body, "\n");
+	for (length = strlen(body); length > 0 && strchr(" \t\n", body[length - 1]);)
+		length--;
+	landing->body = xstrndup(body, length);
+	return 0;
+}
+
 void landing_free(struct landing *landing)
 {
 	fields_free(landing_fields, landing);

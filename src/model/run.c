@@ -82,6 +82,8 @@ const char *run_state_word(const struct run *run)
 		return "disk";
 	if (status->state != RUN_ENDED)
 		return run_state_names[status->state];
+	if (status->is_put_away)
+		return "put away";
 	if (status->end_reason == END_EXIT)
 		return status->exit_code == 0 && status->agent.attention != ATTENTION_ERROR ?
 			       "done" :
@@ -142,6 +144,25 @@ const char *team_word(int index)
 int64_t run_age_ms(const struct run *run, int64_t wall_ms)
 {
 	return run_is_live(run) ? wall_ms - run->started_ms : run->status.duration_ms;
+}
+
+int64_t run_work_ms(const struct run *run, int64_t wall_ms)
+{
+	const struct agent_status *agent = &run->status.agent;
+	int64_t age_ms = run_age_ms(run, wall_ms);
+
+	return agent->finished_ms > run->started_ms && !agent->is_in_turn ?
+		       MIN(age_ms, agent->finished_ms - run->started_ms) :
+		       age_ms;
+}
+
+char *run_cost(const struct run *run)
+{
+	struct spending all = run->status.agent.spent_earlier;
+	char text[UNIT_TEXT_SIZE];
+
+	spending_add(&all, &run->status.agent.spent, 1);
+	return xstrdup(spending_is_empty(&all) ? "" : cost_format(&all, text));
 }
 
 char *run_workspace(const struct run *run)
@@ -222,6 +243,7 @@ const struct field agent_status_fields[] = {
 	FIELD(struct agent_status, is_in_turn, "inTurn"),
 	FIELD(struct agent_status, turns, "turns"),
 	FIELD(struct agent_status, has_finished, "finished"),
+	FIELD_TIME(struct agent_status, finished_ms, "finishedAt", .omit_empty = true),
 	FIELD(struct agent_status, question, "questions", .omit_empty = true),
 	FIELD(struct agent_status, unsent, "unsent", .omit_empty = true),
 	FIELD(struct agent_status, is_limited, "rateLimited", .omit_empty = true),

@@ -1,5 +1,7 @@
 #include "paddock/streams/streams.h"
 
+#include <fcntl.h>
+#include <sys/ioctl.h>
 #include <termios.h>
 
 #include "paddock/base/clock.h"
@@ -211,6 +213,17 @@ void streams_type(struct streams *streams, const char *keys, size_t length)
 {
 	if (outlet_is_open(&streams->relay.typed))
 		outlet_write(&streams->relay.typed, keys, length);
+}
+
+int streams_open_errors(const struct streams *streams)
+{
+	const int flags = O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+	const struct pump *pump = pump_is_open(&streams->err) ? &streams->err : &streams->out;
+	scoped_free char *pipe = xasprintf("/proc/self/fd/%d", pump->from.fd);
+
+	if (watch_is_open(&streams->relay.terminal))
+		return ioctl(streams->relay.terminal.fd, TIOCGPTPEER, flags);
+	return watch_is_open(&pump->from) ? open(pipe, flags) : -1;
 }
 
 struct strv *streams_artifacts(struct streams *streams)

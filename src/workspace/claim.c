@@ -226,7 +226,7 @@ static int take_first_scan(const void *subject, struct message *result, struct e
 	if (!plan_takes_checkpoints(&run->plan))
 		inspection_at_launch(&taking.found, run, claim->work_dir);
 	else if (checkpoints_begin(run, claim->work_dir, claim->has_inherited,
-				   (struct progress){ report, &reporter }, &taking, err) < 0)
+				   (struct scan_progress){ report, &reporter }, &taking, err) < 0)
 		return -1;
 	if (run->plan.mode == MODE_REVIEW && taking.found.has_foreign)
 		make_foreign_layer(claim);
@@ -486,7 +486,7 @@ static void take_over_earlier_run(void *part)
 		has_taken |= renameat(claim->earlier, names[i], claim->with->dir, names[i]) == 0;
 	if (claim->earlier >= 0 && claim->with->run->plan.agent)
 		fs_replace(claim->earlier, FOLDER_RESTORED, "", 0, IGNORED);
-	if (has_taken || claim->with->run->plan.is_continued)
+	if (has_taken || (claim->earlier >= 0 && claim->with->run->plan.is_continued))
 		fs_replace(claim->earlier, FOLDER_SUCCESSOR, claim->with->run->id,
 			   strlen(claim->with->run->id), IGNORED);
 	fd_close(&claim->earlier);

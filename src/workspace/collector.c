@@ -3,12 +3,12 @@
 #include "paddock/base/clock.h"
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
+#include "paddock/files/node.h"
 #include "paddock/model/event.h"
 #include "paddock/sandbox/sandbox.h"
 #include "paddock/store/folder.h"
 #include "paddock/store/journal.h"
 #include "paddock/wire/chore.h"
-#include "paddock/workspace/changes.h"
 #include "paddock/workspace/outbox.h"
 
 #define FIRST_LOOK_MS 100
@@ -24,25 +24,10 @@ struct collector {
 	int64_t since_ms; /* by the wall clock */
 	struct chore chore;
 	struct timer next;
-	int64_t looks, started_ms, changes_due_ms;
+	int64_t started_ms;
 	size_t copied; /* of the artifacts */
-	bool wants_changes, is_last;
+	bool is_last;
 };
-
-static void count_changes(const struct collector *collector, json_object *result)
-{
-	const struct part_context *with = collector->with;
-	scoped_workspace struct workspace workspace = WORKSPACE_INIT;
-	scoped_changes struct changes changes = { 0 };
-	struct error err;
-
-	if (workspace_open(&workspace, with->run, with->dir, &err) < 0)
-		return;
-	if (collector->looks == 0 && !collector->is_last && !with->run->plan.origin)
-		changes_keep_uncommitted(&workspace);
-	if (changes_load(&changes, &workspace, false, &err) == 0)
-		json_set_int(result, "changed", changes_note_pending(&changes));
-}
 
 /* The room that is taken by what has changed below a folder since a time. */
 static int64_t count_used(int dir, int64_t since_ms, int depth)
@@ -122,13 +107,10 @@ static int look(const void *subject, struct message *result, struct error *err)
 	const struct part_context *with = collector->with;
 	const struct plan *plan = &with->run->plan;
 
-	if (plan_keeps_changes(plan) || plan->limits.disk)
+	if (plan->limits.disk) {
 		node_override_modes();
-	if (plan->limits.disk)
 		json_set_int(result->body, "used", measure_disk(collector));
-	if (plan_keeps_changes(plan) && !plan->remove &&
-	    (collector->is_last || collector->wants_changes))
-		count_changes(collector, result->body);
+	}
 
 	json_set_int(result->body, "copied", (int64_t)collector->artifacts->count);
 	/* Each is copied soon after it is named, and once more at the end. */
@@ -174,17 +156,12 @@ static void on_looked(void *context, struct message *result, const struct error 
 	int64_t taken_ms = clock_awake_ms() - collector->started_ms;
 
 	(void)err;
-	collector->looks++;
 	collector->copied = (size_t)json_get_int(body, "copied", (int64_t)collector->copied);
-	if (collector->wants_changes)
-		collector->changes_due_ms = clock_awake_ms() + MAX(LOOK_MS, REST_FACTOR * taken_ms);
-	with->run->status.changed = json_get_int(body, "changed", with->run->status.changed);
 	check_disk(collector, json_get_int(body, "used", 0));
 
 	if (!collector->is_last) {
-		timer_start(&collector->next,
-			    MAX(with->run->limits.disk ? DISK_LOOK_MS : LOOK_MS,
-				collector->wants_changes ? 0 : REST_FACTOR * taken_ms));
+		timer_start(&collector->next, MAX(with->run->limits.disk ? DISK_LOOK_MS : LOOK_MS,
+						  REST_FACTOR * taken_ms));
 		return;
 	}
 	/* Only now, since until the end a missing file may still be made. */
@@ -204,13 +181,10 @@ static void start_look(void *context)
 	struct error err;
 
 	collector->started_ms = clock_awake_ms();
-	collector->wants_changes = plan_keeps_changes(&with->run->plan) &&
-				   collector->started_ms >= collector->changes_due_ms;
-	if (collector->is_last || collector->wants_changes || with->run->limits.disk ||
+	if (collector->is_last || with->run->limits.disk ||
 	    collector->copied < collector->artifacts->count)
 		chore_start(&collector->chore, with->loop, order, on_looked, collector, &err);
-	if (!collector->is_last && !chore_is_running(&collector->chore) &&
-	    (plan_keeps_changes(&with->run->plan) || with->run->limits.disk))
+	if (!collector->is_last && !chore_is_running(&collector->chore) && with->run->limits.disk)
 		timer_start(&collector->next, LOOK_MS);
 }
 
@@ -235,7 +209,7 @@ static void start(void *part)
 	struct collector *collector = part;
 	const struct run *run = collector->with->run;
 
-	if (plan_keeps_changes(&run->plan) || run->limits.disk)
+	if (run->limits.disk)
 		timer_start(&collector->next, FIRST_LOOK_MS);
 }
 
@@ -258,8 +232,7 @@ static bool settle(void *part)
 		end(collector);
 		collector->is_last = true;
 		fs_list_some(with->dir, FOLDER_OUTBOX, 1, &names, NULL);
-		if (names.count > 0 || collector->artifacts->count > 0 || with->run->limits.disk ||
-		    plan_keeps_changes(&with->run->plan))
+		if (names.count > 0 || collector->artifacts->count > 0 || with->run->limits.disk)
 			start_look(collector);
 	}
 	return !chore_is_running(&collector->chore);

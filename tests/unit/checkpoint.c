@@ -42,7 +42,7 @@ static void fixture_free(struct fixture *it)
 	free(it->run.plan.workspace);
 }
 
-static int begin(struct fixture *it, struct progress progress)
+static int begin(struct fixture *it, struct scan_progress progress)
 {
 	struct taking taking = { 0 };
 
@@ -91,7 +91,7 @@ TEST(a_diff_leaves_out_what_changed_while_the_run_was_not_at_work)
 {
 	scoped_fixture struct fixture it = fixture_new();
 
-	assert_int_equal(begin(&it, (struct progress){ 0 }), 0);
+	assert_int_equal(begin(&it, (struct scan_progress){ 0 }), 0);
 	unit_write("shop/a", "the run's");
 	take(&it, false);
 	unit_write("shop/mine", "the user's");
@@ -111,7 +111,7 @@ TEST(a_store_that_is_damaged_newer_or_gone_is_called_so)
 {
 	scoped_fixture struct fixture it = fixture_new();
 
-	assert_int_equal(begin(&it, (struct progress){ 0 }), 0);
+	assert_int_equal(begin(&it, (struct scan_progress){ 0 }), 0);
 	unit_write("shop/a", "second");
 	take(&it, true);
 	alter_store(&it, "DELETE FROM objects");
@@ -138,7 +138,7 @@ TEST(a_first_checkpoint_that_is_given_up_leaves_no_history)
 	scoped_fixture struct fixture it = fixture_new();
 	size_t files = 0;
 
-	assert_int_equal(begin(&it, (struct progress){ give_up, &files }), -1);
+	assert_int_equal(begin(&it, (struct scan_progress){ give_up, &files }), -1);
 	assert_int_equal(it.err.code, ECANCELED);
 	assert_int_equal(files, 1);
 	assert_null(history_open(&it.run, it.run_dir, &it.err));

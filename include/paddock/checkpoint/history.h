@@ -39,7 +39,7 @@ struct node history_latest(struct history *history, const char *path);
 void history_list_changed(struct history *history, struct strv *paths);
 
 /* Follows a long scan. `report` may be NULL; it says whether to go on. */
-struct progress {
+struct scan_progress {
 	bool (*report)(void *context, int percent, size_t files);
 	void *context;
 };

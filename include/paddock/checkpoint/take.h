@@ -28,7 +28,7 @@ struct taking {
  * kept apart.
  */
 int checkpoints_begin(const struct run *run, int run_dir, bool has_inherited,
-		      struct progress progress, struct taking *taking, struct error *err);
+		      struct scan_progress progress, struct taking *taking, struct error *err);
 
 int checkpoints_take(const struct run *run, int run_dir, struct taking *taking, struct error *err);
 

@@ -8,7 +8,10 @@
 #include "paddock/base/proc.h"
 #include "paddock/model/apply.h"
 #include "paddock/model/checkpoint.h"
+#include "paddock/model/landing.h"
 #include "paddock/model/request.h"
+#include "paddock/model/review.h"
+#include "paddock/store/task.h"
 #include "paddock/wire/message.h"
 
 #include <unistd.h>
@@ -83,6 +86,21 @@ struct processes {
 	struct process *items; /* each followed by its descendants */
 	size_t count, left_out;
 	int64_t read_ms;
+};
+
+/* Who is told of a step that takes a while. All zeros is nobody. */
+struct progress {
+	void (*tell)(void *context, const char *text);
+	void *context;
+};
+
+void progress_tell(struct progress progress, const char *format, ...) PRINTF_LIKE(2, 3);
+
+struct check_order {
+	bool takes_last; /* if nothing has changed since */
+	int output;	 /* borrowed, for what it prints; or -1 */
+	struct progress progress;
+	bool is_inert; /* that output is to be made so */
 };
 
 struct box;
@@ -207,6 +225,46 @@ struct client_ops {
 	 */
 	int (*arm)(const struct client *client, struct run *run, const struct strv *paths,
 		   disarmed_fn *each, void *context, struct error *err);
+
+	/* From a task to merged work. These may take long, but leave the process as it is. */
+
+	/* Quick: whether an ended run's standing may be out of date. */
+	bool (*is_survey_due)(const struct client *client, const struct run *run);
+	/* Brings the run's standing up to date. */
+	int (*survey)(const struct client *client, struct run *run, struct error *err);
+	/* Runs task.check: for an ended run, on a copy of its work. A check that fails is no error.
+	 */
+	int (*check)(const struct client *client, const struct run *run,
+		     const struct check_order *order, struct check_record *record,
+		     struct error *err);
+	/* Conflicts are no error. A live run's agent is told of them. */
+	int (*sync)(const struct client *client, const struct run *run, struct progress progress,
+		    struct sync_result *result, struct error *err);
+	int (*merge)(const struct client *client, const struct run *run,
+		     const struct landing_order *order, struct landing *landing, struct error *err);
+	int (*publish)(const struct client *client, const struct run *run,
+		       const struct landing_order *order, struct landing *landing,
+		       struct error *err);
+	/* Asks the forge about the run's pull request, and adds its new comments to the review. */
+	int (*follow_pull)(const struct client *client, const struct run *run, struct error *err);
+	/* Quick. Does what is ordered, and sets `review`. */
+	int (*review)(const struct client *client, const struct run *run,
+		      const struct review_order *order, struct review *review, struct error *err);
+	/* Quick. Appends what the run has in a file. */
+	int (*read_file)(const struct client *client, const struct run *run, const char *path,
+			 struct buf *text, struct error *err);
+	int (*edit)(const struct client *client, const struct run *run,
+		    const struct file_edit *edit, struct progress progress, struct error *err);
+	int (*blame)(const struct client *client, const struct run *run, const char *path,
+		     struct blame *blame, struct error *err);
+	/* `from` may be CHECKPOINT_NOW, and `prompt` NULL. A notice says how much conversation it
+	 * gets. */
+	int (*plan_fork)(const struct client *client, const struct run *run, int64_t from,
+			 const char *prompt, struct plan *plan, struct error *err);
+	/* The work of a run that `is_away` no longer counts as waiting for anybody, though it
+	 * stays. */
+	int (*put_away)(const struct client *client, const struct run *run, bool is_away,
+			struct error *err);
 
 	/* Grants. */
 

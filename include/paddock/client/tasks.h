@@ -16,6 +16,12 @@ void tasks_list_agents(const struct client *client, struct strv *agents);
 int task_plan(const struct client *client, struct plan *plan, const char *prompt, const char *after,
 	      struct error *err);
 
+/* Makes the plan's command the one that starts the profile's agent on the plan's task. */
+void task_set_command(struct plan *plan, json_object *profile);
+
+/* Gives the plan that name, with a number if a recent run has it. */
+void task_name_apart(const struct client *client, struct plan *plan, const char *name);
+
 /*
  * Starts an ended agent again in its conversation, or queues again a task that has never started.
  * `launch` has no plan. `prompt` may be NULL. Returns as client_ops' start_task does.
@@ -37,6 +43,10 @@ struct sending {
 /* Returns, once its keeper has taken the text, the socket on which any reply will come. */
 int task_send(const struct client *client, const struct run *run, struct sending sending,
 	      struct error *err);
+
+/* Sends a live agent a prompt, and returns 0; or continues an ended one with it, and returns 1. */
+int task_tell(const struct client *client, const struct run *run, const char *text,
+	      struct launch launch, struct error *err);
 
 /* When an agent that has been sent a text which awaits the lift will get it. The caller owns the
  * sentence. */

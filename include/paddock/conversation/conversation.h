@@ -29,6 +29,24 @@ void conversation_take_status(struct conversation *conversation, json_object *re
 /* Takes over the socket on which a MSG_SEND or a MSG_VIEW has come. */
 void conversation_take(struct conversation *conversation, int socket, const struct message *order);
 
+/* Types a prompt of Paddock's own, when its turn comes. Says whether there is anybody to type at.
+ */
+bool conversation_say(struct conversation *conversation, const char *text);
+
+/* `turn_ended` is called after each turn that the agent has finished, before anybody is told. */
+void conversation_listen(struct conversation *conversation, loop_fn *turn_ended, void *context);
+
+/* While it is held, the agent counts as working. During the set-up, nothing is typed either. */
+enum hold { HOLD_NONE, HOLD_FOR_CHECK, HOLD_FOR_SETUP };
+
+void conversation_hold(struct conversation *conversation, enum hold hold);
+
+/* The agent will never start, for that reason. */
+void conversation_fail(struct conversation *conversation, const char *text);
+
+/* Whether it has an agent, which neither works nor has a prompt to come. A hold does not count. */
+bool conversation_is_at_rest(const struct conversation *conversation);
+
 /* Whether a person is looking at the run. */
 bool conversation_is_in_view(const struct conversation *conversation);
 

@@ -32,8 +32,10 @@ int gate_compile_filter(const struct plan *plan, const struct layout *layout, in
 struct gate *gate_open(const struct part_context *with, struct gate_needs needs,
 		       struct sandbox *sandbox, const struct interior *interior);
 
-/* Takes the sandbox's listener, and sees to that exec. Held or denied, the run still exists. */
-int gate_await_exec(struct gate *gate, struct sandbox *sandbox, struct error *err);
+/* Takes the sandbox's listener, and sees to that exec. Held or denied, the run still exists. If it
+ * `holds` the exec, that waits for gate_release_command(). */
+int gate_await_exec(struct gate *gate, struct sandbox *sandbox, bool holds, struct error *err);
+void gate_release_command(struct gate *gate);
 
 /* Starts a steward in the live run, under a filter of its own. */
 int gate_start_steward(struct gate *gate, const struct strv *argv, const int stdio[3],

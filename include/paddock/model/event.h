@@ -55,8 +55,9 @@ json_object *event_folded(enum request_kind kind, const char *tool_name, int64_t
 json_object *event_limit(const char *limit, int64_t value, const char *reason);
 json_object *event_pause(bool paused);
 
-/* Of a live run. `checkpoint` holds how things stood just before, or is 0. */
-json_object *event_rewind(int64_t checkpoint, const char *outcome);
+/* A rewind, sync or edit of a live run. `checkpoint` holds how things stood just before, or is 0.
+ */
+json_object *event_alteration(const char *name, int64_t checkpoint, const char *outcome);
 
 /* Pins or masks were lost, and mounted again unless there is a `failure`. */
 json_object *event_repin(const struct strv *paths, const char *failure);

@@ -61,4 +61,12 @@ extern const struct field landing_fields[];
 
 /* One sentence on a merge that has been done. The caller owns it. */
 char *landing_describe(const struct landing *landing) ALLOCATES;
+/* The same on a pull request that has been opened or updated. */
+char *landing_describe_pull(const struct landing *landing) ALLOCATES;
+
+/* A pull request's title and body as one text for an editor, and back. An empty title is an error.
+ */
+char *landing_join_text(const struct landing *landing) ALLOCATES;
+int landing_split_text(struct landing *landing, const char *text, struct error *err);
+
 void landing_free(struct landing *landing);

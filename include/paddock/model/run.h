@@ -51,13 +51,14 @@ extern const char *const end_reason_names[END_REASON_COUNT];
 struct agent_status {
 	enum attention attention;
 	int64_t since_ms;
-	bool is_in_turn;   /* whatever it needs, it has yet to finish what it was last told */
-	int64_t turns;	   /* that have ended */
-	bool has_finished; /* the last, and was not interrupted */
-	int64_t question;  /* counts them, so that an answer can name the one that it is for */
-	int64_t unsent;	   /* prompts that wait for their turn */
-	bool is_limited;   /* its error is a rate limit */
-	int64_t lifts_ms;  /* when that is known to lift; or 0 */
+	bool is_in_turn;     /* whatever it needs, it has yet to finish what it was last told */
+	int64_t turns;	     /* that have ended */
+	bool has_finished;   /* the last, and was not interrupted */
+	int64_t finished_ms; /* when the last has ended; or 0 */
+	int64_t question;    /* counts them, so that an answer can name the one that it is for */
+	int64_t unsent;	     /* prompts that wait for their turn */
+	bool is_limited;     /* its error is a rate limit */
+	int64_t lifts_ms;    /* when that is known to lift; or 0 */
 	struct spending spent;
 	struct spending spent_earlier; /* by the runs that it continues */
 	double context_percent;	       /* 0 if that is not known */
@@ -197,6 +198,12 @@ const char *team_word(int index);
 
 /* How long it has run, or ran. */
 int64_t run_age_ms(const struct run *run, int64_t wall_ms);
+
+/* The same, but for the time since its agent last finished. */
+int64_t run_work_ms(const struct run *run, int64_t wall_ms);
+
+/* What its whole conversation has cost; or "". The caller owns it. */
+char *run_cost(const struct run *run) ALLOCATES;
 
 /* The host's folder in which it works; in virtual mode its outbox. The caller owns it. */
 char *run_workspace(const struct run *run) ALLOCATES;

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "paddock/base/units.h"
 #include "paddock/model/standing.h"
 
 #define TASK_STANDING "standing.json" /* as last worked out; it can always be again */
@@ -33,6 +34,7 @@ struct check_record {
 };
 
 #define CHECK_OUTPUT_MAX_BYTES 12000
+#define TASK_COMMAND_MS HOUR_MS /* that a check or a set-up may take */
 
 extern const struct field check_record_fields[];
 

@@ -53,6 +53,9 @@ void streams_type(struct streams *streams, const char *keys, size_t length);
 /* Records bytes that come from elsewhere, and have been masked. */
 void streams_keep(struct streams *streams, enum stream stream, const char *bytes, size_t length);
 
+/* Another way into the command's stderr, which does not block. The caller owns it; or -1. */
+int streams_open_errors(const struct streams *streams);
+
 /* Borrowed: the files that the output has named for the outbox. The caller may add to them. */
 struct strv *streams_artifacts(struct streams *streams);
 

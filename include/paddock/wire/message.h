@@ -38,8 +38,12 @@ enum message_type {
 	MSG_JOB,      /* as model/job.h has it; the socket then serves only this, see remote.h */
 	MSG_JOBS,     /* the same: to list the background processes, or `stop` one */
 	MSG_REWIND, /* as model/checkpoint.h has it; answered with problem, [its result, packed] */
-	MSG_SEND,   /* text, wait, whenLifted; or text, question: an answer. Takes the socket too */
-	MSG_VIEW,   /* a person has the run's last message in view, until this socket closes */
+	MSG_ALTER,  /* as landing/alter.h has it; answered in the same way */
+	MSG_SURVEY, /* brings the run's standing up to date; or with isCheckpoint, its checkpoints
+		     */
+	MSG_RUN_CHECK, /* takesLast; takes the socket, see checks/checker.h */
+	MSG_SEND, /* text, wait, whenLifted; or text, question: an answer. Takes the socket too */
+	MSG_VIEW, /* a person has the run's last message in view, until this socket closes */
 
 	/* A keeper to its clients. */
 	MSG_NOTICE,  /* text */

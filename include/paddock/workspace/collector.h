@@ -1,5 +1,5 @@
 /*
- * Looks now and then, from a chore, at what a run has written. It counts unapplied changes, keeps
+ * Looks now and then, from a chore, at what a run has written. It keeps
  * the run to its limit on disk, and copies the files that the output has named to the outbox.
  */
 #pragma once

@@ -1,0 +1,130 @@
+#include "paddock/checks/setup.h"
+
+#include "errand.h"
+#include "paddock/base/fd.h"
+#include "paddock/base/text.h"
+
+#define COMMAND_SHOWN_BYTES 200
+
+struct setup {
+	const struct part_context *with;
+	struct setup_needs needs;
+	struct errand errand;
+	struct timer start;
+};
+
+/* It stands in the run's output, as the command's own does. */
+static void print_line(const struct setup *setup, const char *text)
+{
+	scoped_fd int output = streams_open_errors(setup->needs.streams);
+	scoped_buf struct buf line = { 0 };
+
+	buf_puts(&line, "paddock: ");
+	text_append_inert(&line, text, strlen(text));
+	buf_puts(&line, "\n");
+	fd_write_all(output, line.data, line.length);
+}
+
+static char *shown_command(const struct setup *setup)
+{
+	return part_first_line(setup->with, setup->with->run->plan.tasking.setup,
+			       COMMAND_SHOWN_BYTES);
+}
+
+static void fail(struct setup *setup, const char *cause)
+{
+	scoped_free char *command = shown_command(setup);
+	scoped_free char *text = xasprintf("task.setup (%s) has failed: %s", command, cause);
+
+	print_line(setup, text);
+	conversation_fail(setup->needs.conversation, text);
+	part_stop(setup->with, END_SETUP);
+}
+
+static void on_ran(void *context)
+{
+	struct setup *setup = context;
+	SCOPED(check_record_free) struct check_record record = { 0 };
+	struct error err;
+
+	if (errand_finish(&setup->errand, setup->with, &record, &err) < 0) {
+		if (setup->with->ordered_end == END_EXIT)
+			fail(setup, err.text);
+	} else if (record.exit_code != 0) {
+		error_set(&err, "it has exited with status %d", record.exit_code);
+		if (setup->with->ordered_end == END_EXIT)
+			fail(setup, err.text);
+	} else {
+		task_file_write(setup->with->dir, TASK_SETUP, check_record_fields, &record,
+				IGNORED);
+		conversation_hold(setup->needs.conversation, HOLD_NONE);
+		part_show_activity(setup->with, "");
+		setup->needs.done(setup->needs.context);
+	}
+}
+
+static void begin(void *context)
+{
+	static const struct remote_handlers handlers = { .done = on_ran };
+	struct setup *setup = context;
+	const struct part_context *with = setup->with;
+	scoped_free char *command = shown_command(setup);
+	scoped_free char *text = xasprintf("setting up: %s", command);
+	struct error err;
+
+	print_line(setup, text);
+	part_show_activity(with, text);
+	if (errand_start(&setup->errand, with, setup->needs.jobs, with->run->plan.tasking.setup,
+			 streams_open_errors(setup->needs.streams), &handlers, setup, &err) < 0)
+		fail(setup, err.text);
+}
+
+/* A fork's files are those of a checkpoint, which may lack what the set-up made. */
+static bool is_needed(const struct plan *plan, int work_dir)
+{
+	if (!plan->tasking.setup || !plan->workspace || plan->key || plan->checks_for ||
+	    !(plan->mode == MODE_WORKTREE || plan->task))
+		return false;
+	if (plan->fork.run && !plan->origin)
+		return true;
+
+	scoped_json json_object *done = task_file_load(work_dir, TASK_SETUP, IGNORED);
+	return !done && !(plan->after && plan_keeps_changes(plan));
+}
+
+struct setup *setup_open(const struct part_context *with, int work_dir, struct setup_needs needs,
+			 struct strv *notices)
+{
+	if (!is_needed(&with->run->plan, work_dir))
+		return NULL;
+	if (!plan_promises(&with->run->plan)->calls) {
+		strv_push(notices, "task.setup runs only inside the walls, so it is left out");
+		return NULL;
+	}
+
+	struct setup *setup = NEW(struct setup, with, .needs = needs);
+	timer_init(&setup->start, with->loop, begin, setup);
+	conversation_hold(needs.conversation, HOLD_FOR_SETUP);
+	return setup;
+}
+
+static void start(void *part)
+{
+	timer_start(&((struct setup *)part)->start, 0);
+}
+
+static void end(void *part)
+{
+	struct setup *setup = part;
+
+	timer_stop(&setup->start);
+	errand_close(&setup->errand);
+}
+
+static void close_part(void *setup)
+{
+	end(setup);
+	free(setup);
+}
+
+const struct part_type setup_part = { .start = start, .end = end, .close = close_part };
