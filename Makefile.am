@@ -107,10 +107,11 @@ libpaddock_a_SOURCES = \
 	src/model/mount.c src/model/part.c src/model/patch.c src/model/plan.c src/model/request.c \
 	src/model/review.c src/model/run.c src/model/setting.c src/model/spending.c \
 	src/model/standing.c src/model/usage.c \
-	src/net/dial.c src/net/dial.h src/net/dns.c src/net/dns.h src/net/interceptor.c \
-	src/net/interceptor.h src/net/link.c src/net/link.h src/net/lookups.c src/net/lookups.h \
-	src/net/network.c src/net/proxy.c src/net/proxy.h src/net/race.c src/net/race.h \
-	src/net/refusal.c src/net/refusal.h src/net/routes.c src/net/routes.h \
+	src/net/diag.c src/net/diag.h src/net/dial.c src/net/dial.h src/net/dns.c src/net/dns.h \
+	src/net/interceptor.c src/net/interceptor.h src/net/link.c src/net/link.h \
+	src/net/lookups.c src/net/lookups.h src/net/network.c src/net/ports.c src/net/ports.h \
+	src/net/proxy.c src/net/proxy.h src/net/race.c src/net/race.h src/net/refusal.c \
+	src/net/refusal.h src/net/routes.c src/net/routes.h \
 	src/policy/document.c src/policy/effects.c src/policy/functions.c src/policy/judge.c \
 	src/policy/notice.c src/policy/policy.c src/policy/rule.c src/policy/settings.c \
 	src/profiles/builtin.c src/profiles/claude.c src/profiles/codex.c src/profiles/gemini.c \

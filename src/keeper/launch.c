@@ -237,7 +237,8 @@ static int publish_ports(struct keeper *keeper, int launcher, struct error *err)
 
 		scoped_free char *text = xasprintf("port %d is published on 127.0.0.1:%d",
 						   made.port, made.host_port);
-		if (str_after(asked->items[i], "0:"))
+		if (str_after(asked->items[i], "0:") ||
+		    (!strchr(asked->items[i], ':') && made.host_port != made.port))
 			message_post(launcher, message_notice(text));
 	}
 	return 0;

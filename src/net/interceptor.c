@@ -1,10 +1,8 @@
 #include "interceptor.h"
+#include "diag.h"
 
 #include <errno.h>
 #include <limits.h>
-#include <linux/inet_diag.h>
-#include <linux/netlink.h>
-#include <linux/sock_diag.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -48,30 +46,6 @@ void interceptor_answer(const struct interceptor *interceptor, const struct dns_
 
 	dns_pass_on(query->packet, query->length, found, &answer);
 	send_answer(interceptor, query, &answer);
-}
-
-/* Asked for one socket, the kernel looks it up just as it would for a packet that arrives. */
-static bool has_listener(int diag, struct address address, int port)
-{
-	bool is_v4 = address_is_v4(&address);
-	struct {
-		struct nlmsghdr header;
-		struct inet_diag_req_v2 body;
-	} request = {
-		{ sizeof(request), SOCK_DIAG_BY_FAMILY, .nlmsg_flags = NLM_F_REQUEST },
-		{ is_v4 ? AF_INET : AF_INET6, IPPROTO_TCP, .idiag_states = UINT32_MAX,
-		  .id = { .idiag_sport = htons((uint16_t)port),
-			  .idiag_cookie = { INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE } } },
-	};
-	struct nlmsghdr answer;
-
-	if (is_v4)
-		request.body.id.idiag_src[0] = htonl(address_v4(&address));
-	else
-		memcpy(request.body.id.idiag_src, address.bytes, sizeof(address.bytes));
-	return send(diag, &request, sizeof(request), 0) > 0 &&
-	       recv(diag, &answer, sizeof(answer), 0) > 0 &&
-	       answer.nlmsg_type == SOCK_DIAG_BY_FAMILY;
 }
 
 void interceptor_open(struct interceptor *interceptor, struct loop *loop,
@@ -154,21 +128,20 @@ int interceptor_catch(const struct interceptor *interceptor, int socket)
 static bool has_local_listener(int diag, const struct address *address, int port)
 {
 	if (address_is_v4(address) && address_v4(address) > INADDR_LOOPBACK)
-		return has_listener(diag, *address, port);
-	return has_listener(diag, address_of_v4(INADDR_LOOPBACK), port) ||
-	       has_listener(diag, address_v6_loopback, port);
+		return diag_has_listener(diag, *address, port);
+	return diag_has_listener(diag, address_of_v4(INADDR_LOOPBACK), port) ||
+	       diag_has_listener(diag, address_v6_loopback, port);
 }
 
 enum listening interceptor_who_listens(struct interceptor *interceptor,
 				       const struct address *address, int port)
 {
 	if (!interceptor->has_tried_diag) {
-		interceptor->outer_diag = socket(AF_NETLINK,
-						 SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC,
-						 NETLINK_SOCK_DIAG);
+		interceptor->outer_diag = diag_open();
 		interceptor->has_tried_diag = interceptor->outer_diag >= 0;
-		interceptor->has_diag = has_listener(interceptor->inner_diag,
-						     address_of_v4(OWN_ADDRESS), INTERCEPT_PORT);
+		interceptor->has_diag = diag_has_listener(interceptor->inner_diag,
+							  address_of_v4(OWN_ADDRESS),
+							  INTERCEPT_PORT);
 	}
 	if (!interceptor->has_diag)
 		return LISTENS_UNKNOWN;

@@ -11,6 +11,7 @@
 #include "paddock/base/fd.h"
 #include "paddock/base/list.h"
 #include "paddock/sandbox/sandbox.h"
+#include "ports.h"
 #include "refusal.h"
 #include "routes.h"
 
@@ -42,15 +43,6 @@ struct connection {
 	struct connection *next;
 };
 
-/* One of the run's, published on the host's loopback. */
-struct port {
-	struct network *network;
-	struct publication publication;
-	struct watch listener;
-	int64_t visited_ms;
-	struct port *next;
-};
-
 struct network {
 	const struct part_context *with;
 	const struct network_handlers *handlers;
@@ -61,8 +53,7 @@ struct network {
 	struct connection *connections; /* newest first */
 	size_t count, gateways, dials;
 	int64_t carried; /* by connections that have closed */
-	struct port *ports;
-	int64_t visited_ms; /* at any port */
+	struct ports ports;
 	struct timer linger;
 };
 
@@ -358,21 +349,18 @@ int network_connect(struct network *network, struct connect_call *call)
 	return is_closed ? ECONNREFUSED : 0;
 }
 
-static void on_visitor(void *context)
+static void on_visitor(void *context, struct publication publication, int *client)
 {
-	struct port *port = context;
-	struct network *network = port->network;
-	scoped_fd int client = fd_accept(port->listener.fd, SOCK_NONBLOCK);
+	struct network *network = context;
 
-	if (client < 0 || network->count >= CONNECTIONS_MAX)
+	if (network->count >= CONNECTIONS_MAX)
 		return;
 
-	struct request request = net_request("localhost", port->publication.port);
+	struct request request = net_request("localhost", publication.port);
 	str_replace(&request.tool_name, "inbound");
-	json_set_int(request.input, "hostPort", port->publication.host_port);
-	network->visited_ms = port->visited_ms = clock_awake_ms();
+	json_set_int(request.input, "hostPort", publication.host_port);
 
-	struct connection *connection = add_connection(network, &request, NULL, fd_take(&client));
+	struct connection *connection = add_connection(network, &request, NULL, fd_take(client));
 	connection->is_inbound = true;
 	permit(connection, "the port is published");
 }
@@ -380,54 +368,12 @@ static void on_visitor(void *context)
 int network_publish(struct network *network, const char *text, struct publication *made,
 		    struct error *err)
 {
-	const struct part_context *with = network->with;
-	struct run_status *status = &with->run->status;
-
-	if (!plan_promises(&with->run->plan)->network || with->run->plan.net == NET_HOST)
-		return error_set(
-			err, "the run shares the host's network, so its ports are there already");
-	if (with->has_command_ended || status->published_count == PUBLICATIONS_MAX)
-		return error_set(err, "a run can publish %d ports, and only while it is live",
-				 PUBLICATIONS_MAX);
-	if (publication_parse(text, made, err) < 0)
-		return -1;
-
-	int listener = listen_on_loopback(&made->host_port);
-	if (listener < 0) {
-		error_errno(err, "cannot publish on 127.0.0.1:%d", made->host_port);
-		return error_advise(err,
-				    "choose another as HOSTPORT:%d, or any that is free as 0:%d",
-				    made->port, made->port);
-	}
-
-	struct port *port = NEW(struct port, network, *made, .next = network->ports);
-
-	network->ports = port;
-	watch_input(&port->listener, with->loop, listener, on_visitor, port);
-	status->published[status->published_count++] = *made;
-	journal_note(with->journal, event_publish(*made));
-	return 0;
-}
-
-static void close_port(struct port *port)
-{
-	list_remove(&port->network->ports, port);
-	watch_close(&port->listener);
-	free(port);
+	return ports_publish(&network->ports, text, made, err);
 }
 
 void network_unpublish(struct network *network, struct publication publication)
 {
-	struct run_status *status = &network->with->run->status;
-	size_t kept = 0;
-
-	list_each_safe(port, network->ports)
-		if (port->publication.host_port == publication.host_port)
-			close_port(port);
-	for (size_t i = 0; i < status->published_count; i++)
-		if (status->published[i].host_port != publication.host_port)
-			status->published[kept++] = status->published[i];
-	status->published_count = kept;
+	ports_unpublish(&network->ports, publication);
 }
 
 /* With no `host_port`, at any. */
@@ -442,11 +388,10 @@ static bool has_visitor(const struct network *network, int host_port)
 
 int64_t network_visited_ms(const struct network *network, struct publication publication)
 {
-	list_each(port, network->ports)
-		if (port->publication.host_port == publication.host_port)
-			return has_visitor(network, publication.host_port) ? clock_awake_ms() :
-									     port->visited_ms;
-	return 0;
+	int64_t visited_ms = ports_visited_ms(&network->ports, publication);
+
+	return visited_ms >= 0 && has_visitor(network, publication.host_port) ? clock_awake_ms() :
+										MAX(visited_ms, 0);
 }
 
 struct network_load network_load(const struct network *network)
@@ -517,28 +462,30 @@ struct network *network_open(const struct part_context *with,
 	struct network *network = xcalloc(1, sizeof(*network));
 
 	*network = (struct network){ with, handlers, context,
-				     .routes = { with, on_route_client, .context = network } };
+				     .routes = { with, on_route_client, .context = network },
+				     .ports = { with, on_visitor, .context = network } };
 	return network;
 }
 
 static void look(void *part)
 {
-	const struct network *network = part;
+	struct network *network = part;
 
 	network->handlers->sent(network->context, network_most_sent(network));
+	if (interceptor_is_open(&network->interceptor))
+		ports_follow_servers(&network->ports, network->interceptor.inner_diag);
 }
 
 static int64_t active_ms(const void *part)
 {
 	const struct network *network = part;
 
-	return has_visitor(network, 0) ? clock_awake_ms() : network->visited_ms;
+	return has_visitor(network, 0) ? clock_awake_ms() : network->ports.visited_ms;
 }
 
 static void stop_listening(struct network *network)
 {
-	list_each_safe(port, network->ports)
-		close_port(port);
+	ports_close(&network->ports);
 	routes_stop_listening(&network->routes);
 	lookups_close(&network->lookups);
 	interceptor_close(&network->interceptor);

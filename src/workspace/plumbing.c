@@ -34,6 +34,35 @@ static void lend_content(struct plumbing *plumbing, const char *folder)
 		strv_push(&plumbing->stub.readable, content);
 }
 
+/* Through links, which leave out its list of alternates: git would complain of those paths here. */
+static int lend_runs_objects(struct plumbing *plumbing, struct error *err)
+{
+	scoped_free char *objects = path_join(plumbing->runs.common, "objects");
+	scoped_free char *content = path_join(plumbing->runs.common, "lfs");
+	scoped_free char *folder = path_join(plumbing->stub.path, "lent");
+	scoped_free char *links = path_join(folder, "objects");
+	scoped_fd int real = fs_open_exact(objects, O_PATH | O_DIRECTORY);
+
+	if (real < 0)
+		return 0;
+	if (fs_make_folders(links, err) < 0)
+		return -1;
+
+	scoped_fd int dir = fs_open_folder(AT_FDCWD, links);
+	for (int i = 0; i <= UINT8_MAX + 1; i++) {
+		scoped_free char *name = i > UINT8_MAX ? xstrdup("pack") :
+							 xasprintf("%02x", (unsigned)i);
+		scoped_free char *target = path_join(objects, name);
+
+		if (symlinkat(target, dir, name) < 0)
+			return error_errno(err, "cannot write in %s", links);
+	}
+	if (symlinkat(content, dir, "../lfs") < 0)
+		return error_errno(err, "cannot write in %s", folder);
+	strv_push(&plumbing->stub.readable, objects);
+	return git_stub_lend_objects(&plumbing->stub, folder, err);
+}
+
 int plumbing_open(struct plumbing *plumbing, const struct workspace *workspace, struct error *err)
 {
 	scoped_free char *landed = path_join(workspace->path, CHANGES_LANDED);
@@ -44,8 +73,7 @@ int plumbing_open(struct plumbing *plumbing, const struct workspace *workspace, 
 	plumbing->runs.own = xstrdup(plumbing->runs.common);
 	learn_identity(plumbing);
 	if (git_stub_open(stub, workspace->git.common, err) < 0 ||
-	    git_stub_lend_objects(stub, plumbing->runs.common, err) < 0 ||
-	    git_stub_lend_objects(stub, landed, err) < 0)
+	    lend_runs_objects(plumbing, err) < 0 || git_stub_lend_objects(stub, landed, err) < 0)
 		return -1;
 	lend_content(plumbing, workspace->git.common);
 	lend_content(plumbing, plumbing->runs.common);

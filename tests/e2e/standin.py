@@ -1,7 +1,7 @@
 """An agent with a screen, hooks and a transcript, and no model. A prompt is its script: steps parted by ";".
 
 say TEXT, ask, menu, run COMMAND, spend TOKENS [MODEL], await FILE, fail TEXT, exit STATUS.
-Any other is echoed.
+Any other is echoed, and a prompt of Paddock's own is only repeated, unless "then COMMAND" has said what to run.
 """
 
 import json
@@ -12,6 +12,7 @@ import sys
 import time
 import tty
 import uuid
+from datetime import datetime, timezone
 from pathlib import Path
 
 RULE = "-" * 20
@@ -23,7 +24,7 @@ class Interrupted(Exception):
 
 class Agent:
     def __init__(self, session):
-        self.session, self.said, self.typed = session, "", b""
+        self.session, self.said, self.typed, self.planned = session, "", b"", []
         self.transcript = Path.home() / f".standin/{session}.jsonl"
         self.transcript.parent.mkdir(exist_ok=True)
         self.hook("SessionStart")
@@ -36,8 +37,10 @@ class Agent:
                               text=True, capture_output=True).stdout
 
     def note(self, role, text, more=(), **message):
-        line = {"type": role, "isSidechain": False, "parentUuid": None, **dict(more), "message": {
-            "role": role, "id": uuid.uuid4().hex, "content": [{"type": "text", "text": text}], **message}}
+        now = datetime.now(timezone.utc).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        line = {"type": role, "isSidechain": False, "parentUuid": None, "timestamp": now, **dict(more),
+                "message": {"role": role, "id": uuid.uuid4().hex, "content": [{"type": "text", "text": text}],
+                            **message}}
         with self.transcript.open("a") as file:
             print(json.dumps(line), file=file)
 
@@ -98,6 +101,8 @@ class Agent:
                     break
                 if self.key(0.1) == "\033":
                     raise Interrupted
+        elif verb == "then":
+            self.planned.append(rest)
         elif verb == "exit":
             sys.exit(int(rest))
         else:
@@ -107,8 +112,11 @@ class Agent:
         """As real ones do, it calls no hook at an error or at Esc."""
         self.note("user", prompt)
         self.hook("UserPromptSubmit", prompt=prompt)
+        steps = prompt.split(";")
+        if prompt.startswith(("The check ", "The new commits ", "Address ")):
+            steps = [f"run {self.planned.pop(0)}"] if self.planned else [f"say {prompt}"]
         try:
-            for step in prompt.split(";"):
+            for step in steps:
                 verb, _, rest = step.strip().partition(" ")
                 self.draw("working\n")
                 if verb == "fail":
@@ -118,6 +126,7 @@ class Agent:
         except Interrupted:
             return None
         self.note("assistant", self.said)
+        time.sleep(0.002)
         return self.hook("Stop")
 
 
