@@ -136,19 +136,25 @@ libpaddock_a_SOURCES = \
 	src/streams/filter.c src/streams/monitor.c src/streams/relay.c src/streams/streams.c \
 	src/term/grid.c src/term/grid.h src/term/look.c src/term/modes.c src/term/picture.c \
 	src/term/scanner.c src/term/term.c \
-	src/tui/agent_dialogs.c src/tui/agent_dialogs.h src/tui/blocked_pane.c src/tui/board.c \
-	src/tui/board.h src/tui/canvas.c src/tui/canvas.h src/tui/card.c src/tui/card.h \
-	src/tui/chart.c src/tui/chart.h src/tui/dashboard_view.c src/tui/details_view.c \
-	src/tui/dialogs.c src/tui/dialogs.h src/tui/diff_view.c src/tui/editor.c src/tui/editor.h \
-	src/tui/event_list.c src/tui/event_list.h src/tui/frame.c src/tui/frame.h src/tui/input.c \
-	src/tui/input.h src/tui/log_set.c src/tui/log_set.h src/tui/output_pane.c \
-	src/tui/overview.c src/tui/overview.h src/tui/pane.h src/tui/peek.c src/tui/peek.h \
-	src/tui/postmortem_view.c src/tui/replay_view.c src/tui/requests_pane.c \
-	src/tui/rewinding.c src/tui/rewinding.h src/tui/run_dialogs.c src/tui/run_dialogs.h \
-	src/tui/runs_pane.c src/tui/screen.c src/tui/screen.h src/tui/sheet.c src/tui/sheet.h \
-	src/tui/stepper.c src/tui/stepper.h src/tui/tally.c src/tui/tally.h src/tui/task.c \
-	src/tui/task.h src/tui/theme.c src/tui/theme.h src/tui/tui.c src/tui/viewport.c \
-	src/tui/viewport.h \
+	src/tui/agent_dialogs.c src/tui/agent_dialogs.h src/tui/applying.c src/tui/applying.h \
+	src/tui/asking.c src/tui/asking.h src/tui/background.c src/tui/background.h \
+	src/tui/blocked_pane.c src/tui/board.c src/tui/board.h src/tui/canvas.c src/tui/canvas.h \
+	src/tui/card.c src/tui/card.h src/tui/changeset.c src/tui/changeset.h src/tui/chart.c \
+	src/tui/chart.h src/tui/dashboard_view.c src/tui/details_view.c src/tui/dialogs.c \
+	src/tui/dialogs.h src/tui/diff_view.c src/tui/editor.c src/tui/editor.h \
+	src/tui/event_list.c src/tui/event_list.h src/tui/file_tree.c src/tui/file_tree.h \
+	src/tui/frame.c src/tui/frame.h src/tui/input.c src/tui/input.h src/tui/landing_dialog.c \
+	src/tui/landing_dialog.h src/tui/log_set.c src/tui/log_set.h src/tui/origin_view.c \
+	src/tui/output_pane.c src/tui/overview.c src/tui/overview.h src/tui/pane.h \
+	src/tui/patch_lines.c src/tui/patch_lines.h src/tui/patch_pane.c src/tui/patch_pane.h \
+	src/tui/peek.c src/tui/peek.h src/tui/postmortem_view.c src/tui/replay_view.c \
+	src/tui/requests_pane.c src/tui/reviewer.c src/tui/reviewer.h src/tui/rewinding.c \
+	src/tui/rewinding.h src/tui/run_dialogs.c src/tui/run_dialogs.h src/tui/run_rows.c \
+	src/tui/run_rows.h src/tui/runs_pane.c src/tui/screen.c src/tui/screen.h src/tui/sheet.c \
+	src/tui/sheet.h src/tui/standings.c src/tui/standings.h src/tui/stepper.c \
+	src/tui/stepper.h src/tui/tally.c src/tui/tally.h src/tui/task.c src/tui/task.h \
+	src/tui/theme.c src/tui/theme.h src/tui/tries_view.c src/tui/tui.c src/tui/viewport.c \
+	src/tui/viewport.h src/tui/work_keys.c src/tui/work_keys.h \
 	src/wire/chore.c src/wire/message.c src/wire/peer.c src/wire/remote.c src/wire/socket.c \
 	src/wire/subreaper.c \
 	src/workspace/apply.c src/workspace/base.c src/workspace/base.h src/workspace/branch.c \

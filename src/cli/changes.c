@@ -59,24 +59,13 @@ static void on_commit(void *context, json_object *commit)
 /* Into a pipe it is exact. */
 static void print_patch(const struct buf *patch)
 {
-	static const char *const colors[] = { [FACT_PLAIN] = "",
-					      [FACT_CENTRAL] = "\033[1m",
-					      [FACT_HEARSAY] = "\033[36m",
-					      [FACT_ADDED] = "\033[32m",
-					      [FACT_REMOVED] = "\033[31m" };
-	bool has_color = !user_getenv("NO_COLOR"), in_hunks = false;
+	scoped_buf struct buf painted = { 0 };
 
-	if (!isatty(STDOUT_FILENO)) {
-		fwrite(buf_text(patch), 1, patch->length, stdout);
-		return;
+	if (isatty(STDOUT_FILENO)) {
+		patch_paint(buf_text(patch), !user_getenv("NO_COLOR"), &painted);
+		patch = &painted;
 	}
-	for (const char *line = buf_text(patch); *line; line += strcspn(line, "\n") + 1) {
-		const char *color = has_color ? colors[patch_line_weight(line, &in_hunks)] : "";
-		scoped_free char *shown = patch_line_shown(line);
-		scoped_free char *inert = text_inert(shown);
-
-		printf("%s%s%s\n", color, inert, *color ? "\033[m" : "");
-	}
+	fwrite(buf_text(patch), 1, patch->length, stdout);
 }
 
 static int on_file(void *context, json_object *file, const struct buf *patch)

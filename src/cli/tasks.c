@@ -49,46 +49,29 @@ static int print_started(const struct call *call, const char *id, struct error *
 	return 0;
 }
 
-static int choose_from_call(void *call, struct plan *plan, struct error *err)
+static int choose_from_call(const void *call, struct plan *plan, struct error *err)
 {
 	return plan_from_call(plan, call, err);
-}
-
-static int start_several(struct call *call, const struct strv *agents, const char *prompt,
-			 struct error *err)
-{
-	struct launch launch = detached(NULL);
-	scoped_strv struct strv ids = { 0 };
-
-	launch.context = call;
-
-	int result = tries_start(&call->client, agents, prompt, call_option(call, "after"),
-				 choose_from_call, launch, &ids, err);
-	strv_each(id, &ids)
-		print_started(call, id, IGNORED);
-	if (result == 0 && isatty(STDERR_FILENO))
-		say("\"paddock compare %s\" sets them side by side", run_short_id(ids.items[0]));
-	return result;
 }
 
 static int run_new(struct call *call, struct error *err)
 {
 	scoped_free char *prompt = read_prompt(call, 0, err);
-	scoped_plan struct plan plan = { 0 };
 	scoped_strv struct strv agents = { 0 };
-	struct launch launch = detached(&plan);
-	char id[RUN_ID_SIZE];
+	scoped_strv struct strv ids = { 0 };
+	struct tries_order order = { &agents, prompt, call_option(call, "after"), choose_from_call,
+				     call };
 
 	for (size_t i = 0; i < call->option_names.count; i++)
 		if (str_eq(call->option_names.items[i], "agent"))
 			strv_push(&agents, call->option_values.items[i]);
-	if (prompt && agents.count > 1)
-		return start_several(call, &agents, prompt, err);
-	if (!prompt || plan_from_call(&plan, call, err) < 0 ||
-	    task_plan(&call->client, &plan, prompt, call_option(call, "after"), err) < 0 ||
-	    call->client.ops->start_task(&call->client, &launch, id, err) < 0)
-		return -1;
-	return print_started(call, id, err);
+
+	int result = prompt ? tries_start(&call->client, &order, detached(NULL), &ids, err) : -1;
+	strv_each(id, &ids)
+		print_started(call, id, IGNORED);
+	if (ids.count > 1 && isatty(STDERR_FILENO))
+		say("\"paddock compare %s\" sets them side by side", run_short_id(ids.items[0]));
+	return result;
 }
 
 const struct command command_new = {

@@ -227,6 +227,19 @@ void stream_want_details(struct run_stream *stream, const char *id, bool wanted)
 			feed_want_details(&stream->runs[i]->feed, wanted);
 }
 
+void stream_amend(struct run_stream *stream, const char *id, const struct run_status *status)
+{
+	for (size_t i = 0; i < stream->count; i++) {
+		struct run *run = &stream->runs[i]->feed.snapshot.run;
+
+		if (!str_eq(id_at(stream, i), id) || run_is_live(run))
+			continue;
+		run->status.standing = status->standing;
+		run->status.is_put_away = status->is_put_away;
+		on_change(stream->runs[i]);
+	}
+}
+
 void stream_close(struct run_stream *stream)
 {
 	if (!stream)

@@ -37,35 +37,37 @@ static void plans_free(struct plans *plans)
 		plan_free(&plans->items[i]);
 }
 
-int tries_start(const struct client *client, const struct strv *agents, const char *prompt,
-		const char *after, plan_choose_fn *choose, struct launch launch, struct strv *ids,
-		struct error *err)
+int tries_start(const struct client *client, const struct tries_order *order, struct launch launch,
+		struct strv *ids, struct error *err)
 {
+	const struct strv *agents = order->agents;
+	size_t count = MAX(agents->count, (size_t)1);
 	SCOPED(plans_free) struct plans plans = { 0 };
 	char id[RUN_ID_SIZE];
 
-	if (agents->count > TRIES_MAX)
+	if (count > TRIES_MAX)
 		return error_set(err, "a task can go to at most %d agents", TRIES_MAX);
-	for (size_t i = 0; i < agents->count; i++) {
+	for (size_t i = 0; i < count; i++) {
 		struct plan *plan = &plans.items[i];
 
-		if (choose(launch.context, plan, err) < 0 ||
-		    plan_set(plan, "agent", agents->items[i], err) < 0 ||
-		    task_plan(client, plan, prompt, after, err) < 0)
+		if (order->choose(order->chooser, plan, err) < 0 ||
+		    (agents->count > 0 && plan_set(plan, "agent", agents->items[i], err) < 0) ||
+		    task_plan(client, plan, order->prompt, order->after, err) < 0)
 			return -1;
-		if (plan->mode == MODE_LIVE)
+		if (count > 1 && plan->mode == MODE_LIVE)
 			return error_set(err, "several agents would write over each other in live "
-					      "mode; make a first commit, or use --mode review");
+					      "mode; make a first commit, or use review mode");
 	}
-	for (size_t i = 0; i < agents->count; i++) {
+	for (size_t i = 0; i < count; i++) {
 		struct plan *plan = &plans.items[i];
-		scoped_free char *name = xasprintf("%.40s-%.20s", plan->name, agents->items[i]);
+		scoped_free char *name = xasprintf("%.40s-%.20s", plan->name, plan->agent);
 
-		task_name_apart(client, plan, name);
+		if (count > 1)
+			task_name_apart(client, plan, name);
 		str_replace(&plan->group, i > 0 ? ids->items[0] : NULL);
 		launch.plan = plan;
 		if (client->ops->start_task(client, &launch, id, err) < 0)
-			return error_context(err, "%s", agents->items[i]);
+			return count > 1 ? error_context(err, "%s", plan->agent) : -1;
 		strv_push(ids, id);
 	}
 	return 0;

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "paddock/base/text.h"
 #include "paddock/base/units.h"
 
 #define TAB_COLUMNS 8
@@ -86,6 +87,25 @@ char *patch_line_shown(const char *line)
 		else
 			buf_putc(&shown, *line);
 	return buf_take(&shown);
+}
+
+void patch_paint(const char *patch, bool has_color, struct buf *out)
+{
+	static const char *const colors[] = { [FACT_PLAIN] = "",
+					      [FACT_CENTRAL] = "\033[1m",
+					      [FACT_HEARSAY] = "\033[36m",
+					      [FACT_ADDED] = "\033[32m",
+					      [FACT_REMOVED] = "\033[31m" };
+	bool in_hunks = false;
+
+	for (const char *line = patch; *line; line += strcspn(line, "\n") + 1) {
+		const char *color = has_color ? colors[patch_line_weight(line, &in_hunks)] : "";
+		scoped_free char *shown = patch_line_shown(line);
+
+		buf_puts(out, color);
+		text_append_inert(out, shown, strlen(shown));
+		buf_puts(out, *color ? "\033[m\n" : "\n");
+	}
 }
 
 void outbox_list_facts(json_object *outbox, fact_fn *take, void *context)

@@ -8,6 +8,7 @@
 #include "paddock/base/path.h"
 #include "paddock/client/planning.h"
 #include "paddock/client/tasks.h"
+#include "paddock/client/tries.h"
 #include "sheet.h"
 
 #define FORM_WIDTH 84
@@ -32,6 +33,7 @@ struct task_form {
 	struct buf *draft;
 	struct text_input prompt, folder; /* one that is typed stands before the picker's */
 	struct picker pickers[PICKER_COUNT];
+	struct strv rivals; /* agents that get the task besides the picker's */
 	int focus;
 	struct error problem;
 };
@@ -81,6 +83,8 @@ static void draw_picker(const struct task_form *form, int which, struct pen pen)
 		return;
 	}
 	pen_right(&pen, ROLE_DIM, picker->values.count > 1 ? place : "");
+	for (size_t i = 0; which == AGENT && i < form->rivals.count; i++)
+		pen_printf(&pen, ROLE_STRONG, "%s + ", form->rivals.items[i]);
 	pen_text(&pen, ROLE_STRONG, which == FOLDER ? path_base(value) : value);
 	if (which == FOLDER)
 		pen_printf(&pen, ROLE_DIM, "  %s", value);
@@ -115,31 +119,41 @@ static void draw_form(void *dialog, struct rect screen)
 	if (form->focus != PROMPT) {
 		pen_hint(&keys, "Left Right",
 			 form->focus == FOLDER ? "choose, or type a path" : "choose", true);
+		if (form->focus == AGENT)
+			pen_hint(&keys, "+ -", "several", true);
 		return;
 	}
 	pen_hint(&keys, "Ctrl-J", "new line", true);
 	pen_hint(&keys, "Ctrl-G", "$EDITOR", true);
 }
 
+static int choose(const void *context, struct plan *plan, struct error *err)
+{
+	const struct task_form *form = context;
+	bool has_folder = picked(form, FOLDER) &&
+			  !str_eq(picked(form, MODE), run_mode_names[MODE_SCRATCH]);
+
+	if (has_folder && plan_set(plan, "workspace", picked(form, FOLDER), err) < 0)
+		return -1;
+	return form->pickers[MODE].chosen > 0 ? plan_set(plan, "mode", picked(form, MODE), err) : 0;
+}
+
 static int start(struct task_form *form)
 {
 	const struct client *client = frame_client(form->starting.frame);
-	struct error *err = &form->problem;
-	scoped_plan struct plan plan = { 0 };
-	struct launch launch = launch_of(&form->starting, &plan);
-	bool has_folder = picked(form, FOLDER) &&
-			  !str_eq(picked(form, MODE), run_mode_names[MODE_SCRATCH]);
-	char id[RUN_ID_SIZE];
+	scoped_strv struct strv agents = { 0 };
+	scoped_strv struct strv ids = { 0 };
 
-	if ((picked(form, AGENT) && plan_set(&plan, "agent", picked(form, AGENT), err) < 0) ||
-	    (has_folder && plan_set(&plan, "workspace", picked(form, FOLDER), err) < 0) ||
-	    (form->pickers[MODE].chosen > 0 &&
-	     plan_set(&plan, "mode", picked(form, MODE), err) < 0) ||
-	    task_plan(client, &plan, buf_text(&form->prompt.text), NULL, err) < 0 ||
-	    client->ops->start_task(client, &launch, id, err) < 0)
+	strv_extend(&agents, &form->rivals);
+	if (picked(form, AGENT))
+		strv_push(&agents, picked(form, AGENT));
+
+	struct tries_order order = { &agents, buf_text(&form->prompt.text), .choose = choose,
+				     .chooser = form };
+	if (tries_start(client, &order, launch_of(&form->starting, NULL), &ids, &form->problem) < 0)
 		return -1;
 	text_input_set(&form->prompt, "");
-	show_started(&form->starting, id);
+	show_started(&form->starting, ids.items[0]);
 	return 0;
 }
 
@@ -157,6 +171,15 @@ static void turn(struct picker *picker, bool is_forward)
 	size_t count = MAX(picker->values.count, (size_t)1);
 
 	picker->chosen = (picker->chosen + (is_forward ? 1 : count - 1)) % count;
+}
+
+static void count_rival(struct task_form *form, bool adds)
+{
+	if (adds && picked(form, AGENT))
+		strv_push(&form->rivals, picked(form, AGENT));
+	else
+		strv_free(&form->rivals);
+	turn(&form->pickers[AGENT], adds);
 }
 
 static bool on_form_key(void *dialog, struct keystroke key)
@@ -179,6 +202,8 @@ static bool on_form_key(void *dialog, struct keystroke key)
 		return start(form) < 0;
 	else if (form->focus == FOLDER && (form->folder.text.length > 0 || !turns))
 		text_input_edit(&form->folder, key);
+	else if (form->focus == AGENT && (pressed == '+' || pressed == '-'))
+		count_rival(form, pressed == '+');
 	else if (!is_typing && turns)
 		turn(&form->pickers[form->focus], pressed != PRESS_LEFT);
 	return true;
@@ -188,6 +213,7 @@ static void free_form(void *dialog)
 {
 	struct task_form *form = dialog;
 
+	strv_free(&form->rivals);
 	buf_free(&form->folder.text);
 	buf_free(form->draft);
 	*form->draft = form->prompt.text;

@@ -265,7 +265,9 @@ static void take_change(struct board *board, struct board_run *entry)
 			  now->prompts == told->prompts && now->blocked == told->blocked &&
 			  now->bells == told->bells &&
 			  now->agent.attention == told->agent.attention &&
-			  now->agent.question == told->agent.question && !entry->has_request_news;
+			  now->agent.question == told->agent.question &&
+			  now->standing.check == told->standing.check &&
+			  now->standing.merges == told->standing.merges && !entry->has_request_news;
 
 	if (!run_is_live(run))
 		sort(board);
@@ -432,7 +434,8 @@ void board_survey(struct board *board, int64_t awake_ms)
 
 		if (is_still_cut_off(board, run))
 			strv_push(&survey->cut_off, run->id);
-		if (plan_keeps_changes(&run->plan))
+		if (plan_keeps_changes(&run->plan) && !run->status.is_put_away &&
+		    run->status.standing.merges != MERGES_DONE)
 			board->client->ops->unapplied(board->client, run->id, &paths);
 		if (paths.count > 1)
 			json_set_int(survey->counts, run->id, (int64_t)paths.count - 1);
@@ -444,7 +447,9 @@ void board_survey(struct board *board, int64_t awake_ms)
 
 			/* A file is counted once, however many have changed it. */
 			json_set_int(writers, key, other == -1 ? (int64_t)i : -2);
-			if (other < 0 || shared++ > 0)
+			if (other < 0 ||
+			    str_eq(run_group(run_of(board->runs[other])), run_group(run)) ||
+			    shared++ > 0)
 				continue;
 
 			const struct run *earlier = run_of(board->runs[other]);
@@ -457,6 +462,13 @@ void board_survey(struct board *board, int64_t awake_ms)
 	if (first)
 		survey->warning = shared > 1 ? xasprintf("! %s; %zu more such", first, shared - 1) :
 					       xasprintf("! %s", first);
+}
+
+void board_look_again(struct board *board)
+{
+	board->survey.looked_ms = 0;
+	board->deeds++;
+	stream_rescan(board->stream);
 }
 
 void board_close(struct board *board)

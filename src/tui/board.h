@@ -73,6 +73,7 @@ struct board {
 	size_t log_count;
 	int64_t blocked_in_logs;
 	struct survey survey;
+	int64_t deeds; /* how often it has been told to look again */
 
 	const struct client *client;
 	const struct board_handlers *handlers;
@@ -103,6 +104,9 @@ bool board_read_logs(struct board *board, int64_t deadline_ms);
 
 /* Brings `survey` up to date, unless it has just done so. */
 void board_survey(struct board *board, int64_t awake_ms);
+
+/* For after the dashboard itself has done something to a run's work. */
+void board_look_again(struct board *board);
 
 /* Results are valid until the loop next runs; NULL if there is none. */
 const struct board_run *board_find(const struct board *board, const char *run_id);

@@ -212,6 +212,7 @@ static struct style style_of(const struct pen *pen, enum role role)
 	struct style selected = canvas.theme.styles[ROLE_SELECTED];
 
 	style.reverse |= canvas.colors == 0 && style.background.full != COLOR_DEFAULT;
+	style.reverse ^= pen->is_marking;
 	if (!pen->on_selection)
 		return style;
 	if (canvas.colors < 256 || selected.reverse) {
@@ -259,7 +260,8 @@ struct pen pen_at(struct rect area, int row)
 {
 	bool inside = row >= 0 && row < area.height;
 
-	return (struct pen){ area.x, area.y + row, area.x + (inside ? area.width : 0), false };
+	return (struct pen){ area.x, area.y + row, area.x + (inside ? area.width : 0), false,
+			     false };
 }
 
 /* All at once, since curses loses a mark added to a wide character, or in the last column. */

@@ -15,6 +15,7 @@ struct rect {
 struct pen {
 	int x, y, right;
 	bool on_selection;
+	bool is_marking; /* so what it writes stands out, in reverse */
 };
 
 /* What the terminal can show: `colors` is 0, 8, 16 or 256. */

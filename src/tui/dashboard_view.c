@@ -6,6 +6,8 @@
 #include "peek.h"
 #include "rewinding.h"
 #include "run_dialogs.h"
+#include "standings.h"
+#include "work_keys.h"
 
 /* A terminal of 80 columns, in its box. */
 #define USUAL_OUTPUT_COLUMNS 84
@@ -36,6 +38,7 @@ struct dashboard {
 	bool is_maximised;
 	int page;	  /* rows in the pane that has the focus */
 	struct buf draft; /* of a new task's prompt */
+	struct standings standings;
 
 	/* Going from each run that needs a person to the next. */
 	struct strv visited; /* in this round */
@@ -77,6 +80,7 @@ static void draw(void *view, struct rect area)
 	/* If what was selected has gone, this selects its run instead, or else the first. */
 	runs_pane.move(dash->panes[PANE_RUNS], 0);
 	board_survey(frame_board(dash->frame), frame_awake_ms(dash->frame));
+	standings_look(&dash->standings);
 	memset(dash->areas, 0, sizeof(dash->areas));
 	if (dash->is_maximised || area.width < ALL_PANES_COLUMNS || area.height < ALL_PANES_ROWS)
 		draw_pane(dash, dash->focus, area);
@@ -87,12 +91,15 @@ static void draw(void *view, struct rect area)
 static bool draw_hints(void *view, struct pen *pen)
 {
 	const struct dashboard *dash = view;
+	const struct board_run *entry = board_find(frame_board(dash->frame), dash->selected.run);
 
 	if (dash->is_maximised ||
 	    (dash->focus != PANE_OUTPUT && dash->panes[dash->focus]->filter.text))
 		pen_hint(pen, "Esc", "back", true);
 	if (!dash->is_maximised && dash->areas[(dash->focus + 1) % PANE_COUNT].width == 0)
 		pen_hint(pen, "Tab", pen->right - pen->x < 40 ? "pane" : "next pane", true);
+	if (dash->focus == PANE_RUNS && entry)
+		work_keys_hint(run_of(entry), pen);
 	if (dash->focus != PANE_OUTPUT)
 		return true;
 	pen_hint(pen, "a", "answer", true);
@@ -430,6 +437,16 @@ static void rewind_selected(void *view, struct keystroke key)
 		       (struct rewinding_order){ dash->selected.run, .is_undo = key.code == 'U' });
 }
 
+static void act_on_work(void *view, struct keystroke key)
+{
+	const struct dashboard *dash = view;
+
+	if (key.code == 'B')
+		forking_open(dash->frame, dash->selected.run, CHECKPOINT_NOW);
+	else
+		work_keys_press(dash->frame, dash->selected.run, key);
+}
+
 static const struct binding bindings[] = {
 	BIND(". Ctrl-\\", "next", press_next, "go to the next run that needs you", '.', PRESS_NEXT),
 	BIND("m", "reply", peek, "read what the agent last said or asks, and reply", 'm'),
@@ -456,6 +473,8 @@ static const struct binding bindings[] = {
 	     PRESS_LEFT, PRESS_RIGHT),
 	BIND("R U", "rewind", rewind_selected,
 	     "rewind all that the run did, or undo the last rewind", 'R', 'U'),
+	WORK_BINDINGS(act_on_work),
+	BIND("B", NULL, act_on_work, "branch off: fork it, to try another way", 'B'),
 	BIND("C", NULL, start_again,
 	     "continue an agent that has ended, or once its rate limit lifts", 'C'),
 	BIND("O", NULL, start_again, "restore the agents that a restart has cut off", 'O'),
@@ -471,7 +490,7 @@ static int open_dashboard(void *view, struct frame *frame, const struct view_sub
 	struct dashboard *dash = view;
 
 	(void)err;
-	dash->frame = frame;
+	dash->frame = dash->standings.frame = frame;
 	str_copy(dash->selected.run, sizeof(dash->selected.run), subject->run ? subject->run : "");
 	for (enum pane_id id = 0; id < PANE_COUNT; id++) {
 		dash->panes[id] = xcalloc(1, kinds[id]->size);
@@ -495,6 +514,7 @@ static void close_dashboard(void *view)
 		free(dash->panes[id]);
 	}
 	timer_stop(&dash->next);
+	standings_close(&dash->standings);
 	strv_free(&dash->visited);
 	buf_free(&dash->draft);
 }

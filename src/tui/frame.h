@@ -53,6 +53,8 @@ struct view_subject {
 	const int64_t *checkpoint; /* whose step is to be shown; or NULL */
 	const struct records *records; /* to replay; they must outlast the view */
 	int64_t from_ms, speed;
+	const char *path; /* of the run's file, and */
+	int64_t line;	  /* the line of it that is meant */
 	bool is_for_next; /* `run` has been left for the next that needs a person */
 };
 

@@ -1,11 +1,14 @@
 /* The list of views, and the keys that work in all of them. */
 #include "paddock/tui/tui.h"
 
+#include "background.h"
 #include "card.h"
 #include "dialogs.h"
 
 /* Each stands for NAME_view, in the file of that name. The dashboard offers them in this order. */
-#define VIEWS(EACH) EACH(dashboard) EACH(diff) EACH(postmortem) EACH(details) EACH(replay)
+#define VIEWS(EACH)                                                                                \
+	EACH(dashboard)                                                                            \
+	EACH(diff) EACH(postmortem) EACH(details) EACH(replay) EACH(tries) EACH(origin)
 #define DECLARE(name) extern const struct view_kind name##_view;
 #define LIST(name) &name##_view,
 
@@ -106,6 +109,7 @@ int tui_run(struct client *client, const struct tui_options *options, struct err
 		return -1;
 
 	int status = frame_run(frame, err);
+	background_settle();
 	frame_free(frame);
 	return status;
 }

@@ -39,6 +39,10 @@ size_t stream_left_out(const struct run_stream *stream);
 /* Takes in so many more of those, soon. */
 void stream_take_more(struct run_stream *stream, size_t count);
 
+/* An ended run sends no news. This takes its standing, and whether it is put away, from `status`.
+ */
+void stream_amend(struct run_stream *stream, const char *id, const struct run_status *status);
+
 /* Starts or stops keeping the details in a run's snapshot. */
 void stream_want_details(struct run_stream *stream, const char *id, bool wanted);
 

@@ -8,14 +8,21 @@
 int tries_fork(const struct client *client, const struct run *run, int64_t from, const char *prompt,
 	       const char *name, struct launch launch, char id[RUN_ID_SIZE], struct error *err);
 
-/*
- * Gives a prompt to each of `agents`, by the plan that `choose` makes of the user's other choices.
- * All are planned before any starts. Appends the ids of those that have.
- */
-typedef int plan_choose_fn(void *context, struct plan *plan, struct error *err);
-int tries_start(const struct client *client, const struct strv *agents, const char *prompt,
-		const char *after, plan_choose_fn *choose, struct launch launch, struct strv *ids,
-		struct error *err);
+/* All is borrowed. */
+struct tries_order {
+	const struct strv *agents; /* with none, the usual one gets it */
+	const char *prompt;
+	const char *after; /* as task_plan() has it */
+
+	/* Sets in a plan what else the user has chosen. */
+	int (*choose)(const void *chooser, struct plan *plan, struct error *err);
+	const void *chooser;
+};
+
+/* Starts a task for each agent. All are planned before any starts. Appends the ids of those that
+ * have. */
+int tries_start(const struct client *client, const struct tries_order *order, struct launch launch,
+		struct strv *ids, struct error *err);
 
 /* Appends the ids of those that try the run's task, it included, each by its latest run. */
 void tries_list(const struct client *client, const struct run *run, struct strv *ids);

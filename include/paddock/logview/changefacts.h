@@ -24,4 +24,7 @@ enum fact_weight patch_line_weight(const char *line, bool *in_hunks);
 /* With its tabs as spaces, for the caller to own. */
 char *patch_line_shown(const char *line) ALLOCATES;
 
+/* Appends it for a terminal: inert, and perhaps in git's own colours. */
+void patch_paint(const char *patch, bool has_color, struct buf *out);
+
 void outbox_list_facts(json_object *outbox, fact_fn *take, void *context);

@@ -1,0 +1,358 @@
+#include "reviewer.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "asking.h"
+#include "changeset.h"
+#include "dialogs.h"
+#include "paddock/base/clock.h"
+#include "paddock/base/editor.h"
+#include "paddock/base/fd.h"
+#include "paddock/base/path.h"
+#include "paddock/base/text.h"
+#include "paddock/base/units.h"
+#include "paddock/base/user.h"
+#include "paddock/logview/changefacts.h"
+
+#define PAGED_MAX_BYTES (16 * MIB)
+
+/* As git chooses it. One that has not waited for a key would be gone before anybody read it. */
+#define PAGER_SCRIPT                                                                               \
+	"pager=$(git -C \"$1\" config pager.diff 2>/dev/null); "                                   \
+	"case $pager in ''|true|false) pager=$(git -C \"$1\" var GIT_PAGER 2>/dev/null);; esac; "  \
+	"LESS=${LESS-R}; export LESS; start=$(date +%s); eval \"${pager:-less}\" <\"$2\"; "        \
+	"[ $(($(date +%s) - start)) -gt 1 ] || { printf 'Enter goes back.'; read -r _; }"
+
+static int order(struct reviewer *reviewer, struct review_order wanted, struct error *err)
+{
+	const struct client *client = frame_client(reviewer->frame);
+	struct review fresh = { 0 };
+
+	if (client->ops->review(client, reviewer->run, &wanted, &fresh, err) < 0) {
+		review_free(&fresh);
+		return -1;
+	}
+	review_free(&reviewer->review);
+	reviewer->review = fresh;
+	patch_pane_refresh(reviewer->pane);
+	return 0;
+}
+
+static void order_or_say(struct reviewer *reviewer, struct review_order wanted)
+{
+	struct error err;
+
+	if (order(reviewer, wanted, &err) < 0)
+		frame_say(reviewer->frame, ROLE_BAD, "%s", err.text);
+}
+
+void reviewer_refresh(struct reviewer *reviewer)
+{
+	order(reviewer, (struct review_order){ 0 }, IGNORED);
+}
+
+static int add_comment(void *context, const char *text, struct error *err)
+{
+	struct reviewer *reviewer = context;
+
+	str_replace(&reviewer->chosen.text, text);
+	reviewer->pane->anchor = 0;
+	return order(reviewer,
+		     (struct review_order){ REVIEW_COMMENT, &reviewer->chosen, .count = 1 }, err);
+}
+
+void reviewer_comment(struct reviewer *reviewer)
+{
+	struct comment *chosen = &reviewer->chosen;
+
+	fields_free(comment_fields, chosen);
+	*chosen = (struct comment){ .path = xstrdup(reviewer->pane->path) };
+	patch_pane_choose(reviewer->pane, chosen);
+
+	scoped_free char *place = comment_place(chosen);
+	scoped_free char *title = xasprintf("Comment on %s", place);
+	asking_for_text(reviewer->frame,
+			(struct asking){ title, chosen->quote, "what should be otherwise", "keep",
+					 &reviewer->draft, add_comment, reviewer });
+}
+
+/* Its text becomes the draft of the next, so this is also the way to change one. */
+void reviewer_delete_comment(struct reviewer *reviewer)
+{
+	const struct comment *comment = patch_pane_comment(reviewer->pane);
+
+	for (size_t i = 0; !comment && i < reviewer->review.comment_count; i++)
+		comment = reviewer->review.comments[i].path ? NULL : &reviewer->review.comments[i];
+	if (!comment) {
+		frame_say(reviewer->frame, ROLE_TEXT, "There is no comment on this line.");
+		return;
+	}
+	buf_truncate(&reviewer->draft, 0);
+	buf_puts(&reviewer->draft, comment->text);
+	frame_say(reviewer->frame, ROLE_TEXT, "Deleted; c starts from its text.");
+	order_or_say(reviewer, (struct review_order){ REVIEW_REMOVE, comment, .count = 1 });
+}
+
+void reviewer_toggle_seen(struct reviewer *reviewer, json_object *file)
+{
+	const char *path = reviewer->pane->path, *digest = json_get_string(file, "digest", "");
+
+	order_or_say(reviewer,
+		     (struct review_order){
+			     REVIEW_SEE, .path = path, digest,
+			     str_eq(json_get_string(reviewer->review.seen, path, ""), digest) });
+}
+
+/* Borrowed. A file that shows no lines is one hunk. */
+static const char *key_at_cursor(const struct patch_pane *pane)
+{
+	const struct patch_line *line = patch_pane_line(pane);
+
+	return line ? pane->lines.hunks.items[line->hunk].key : WHOLE_FILE;
+}
+
+void reviewer_toggle_left_out(struct reviewer *reviewer)
+{
+	const char *path = reviewer->pane->path, *key = key_at_cursor(reviewer->pane);
+	bool was_out = review_is_left_out(&reviewer->review, path, key);
+
+	frame_say(reviewer->frame, ROLE_TEXT,
+		  was_out ?
+			  "It is in again." :
+			  "Left out of an apply, a merge or a pull request; it stays in the run.");
+	order_or_say(reviewer,
+		     (struct review_order){ REVIEW_LEAVE_OUT, .path = path, key, was_out });
+}
+
+void reviewer_drop_stale(struct reviewer *reviewer)
+{
+	const struct patch_pane *pane = reviewer->pane;
+	scoped_strv struct strv keys = { 0 };
+
+	json_get_strv(reviewer->review.left_out, pane->path, &keys);
+	if (pane->lines.hunks.count == 0)
+		strv_remove(&keys, WHOLE_FILE);
+	for (size_t i = 0; i < pane->lines.hunks.count; i++)
+		strv_remove(&keys, pane->lines.hunks.items[i].key);
+	strv_each(key, &keys) {
+		frame_say(reviewer->frame, ROLE_WAITING,
+			  "A hunk of %s that you left out has changed, and is in again; x leaves "
+			  "it out.",
+			  pane->path);
+		order_or_say(reviewer, (struct review_order){ REVIEW_LEAVE_OUT, .path = pane->path,
+							      key, true });
+	}
+}
+
+static int send_edit(const struct client *client, const void *context, json_object *result,
+		     struct error *err)
+{
+	const struct reviewer *reviewer = context;
+
+	(void)result;
+	return client->ops->edit(client, reviewer->run, &reviewer->edit, (struct progress){ 0 },
+				 err);
+}
+
+/* Returns the path of a file with those bytes, for the caller to own; or NULL. */
+static char *write_temporary(const struct buf *bytes)
+{
+	scoped_free char *path = path_for_temporary("paddock");
+	scoped_fd int file = mkostemp(path, O_CLOEXEC);
+
+	return file < 0 || fd_write_all(file, buf_text(bytes), bytes->length) < 0 ? NULL :
+										    TAKE(path);
+}
+
+static void fill_problem(struct sheet *sheet, json_object *result)
+{
+	sheet_add(sheet, NULL, ROLE_BAD, "%s", json_get_string(result, "problem", ""));
+	if (json_get_string(result, "kept", NULL))
+		sheet_add(sheet, NULL, ROLE_TEXT, "What you saved is in %s",
+			  json_get_string(result, "kept", ""));
+}
+
+static void on_edited(void *context, json_object *result)
+{
+	struct reviewer *reviewer = context;
+
+	if (json_get_string(result, "problem", NULL)) {
+		scoped_free char *kept = reviewer->edit.key ? NULL :
+							      write_temporary(&reviewer->after);
+
+		json_set_string(result, "kept", kept);
+		page_open(reviewer->frame, "Not done", fill_problem, result);
+	} else {
+		frame_say(reviewer->frame, ROLE_GOOD, "%s %s; U undoes that.",
+			  reviewer->edit.key ? "Took back a hunk of" : "Saved",
+			  reviewer->edit.path);
+	}
+	board_look_again(frame_board(reviewer->frame));
+	reviewer->changed(reviewer->context);
+}
+
+static int start_edit(void *context, const char *text, struct error *err)
+{
+	struct reviewer *reviewer = context;
+
+	(void)text, (void)err;
+	if (run_is_live(reviewer->run) && reviewer->run->status.agent.is_in_turn)
+		frame_say(reviewer->frame, ROLE_TEXT,
+			  "That is done between two of its tool calls...");
+	task_start(&reviewer->task, reviewer->frame,
+		   (struct task_order){ send_edit, on_edited, .context = reviewer });
+	return 0;
+}
+
+/* Says whether it is free to. */
+static bool prepare_edit(struct reviewer *reviewer, const char *key, const char *old_path)
+{
+	struct strv *texts = &reviewer->texts;
+
+	if (task_is_running(&reviewer->task)) {
+		frame_say(reviewer->frame, ROLE_TEXT,
+			  "One moment: your last change is being made.");
+		return false;
+	}
+	strv_free(texts);
+	strv_push(texts, reviewer->pane->path);
+	strv_push(texts, old_path ? old_path : "");
+	strv_push(texts, key ? key : "");
+	buf_truncate(&reviewer->before, 0);
+	buf_truncate(&reviewer->after, 0);
+	reviewer->edit = (struct file_edit){ texts->items[0], old_path ? texts->items[1] : NULL,
+					     key ? texts->items[2] : NULL, &reviewer->before,
+					     &reviewer->after };
+	return true;
+}
+
+void reviewer_take_back(struct reviewer *reviewer, json_object *file)
+{
+	const struct patch_line *line = patch_pane_line(reviewer->pane);
+	scoped_free char *what = line ? xasprintf("Hunk %d of", line->hunk + 1) :
+					xstrdup("All the change to");
+	scoped_free char *about =
+		xasprintf("%s %s is undone in the run's files%s.", what, reviewer->pane->path,
+			  run_is_live(reviewer->run) && reviewer->run->plan.agent ?
+				  ", and its agent is told" :
+				  "");
+
+	if (prepare_edit(reviewer, key_at_cursor(reviewer->pane),
+			 line ? NULL : json_get_string(file, "oldPath", NULL)))
+		asking_for_yes(reviewer->frame,
+			       (struct asking){ "Take it back?", about, .verb = "yes",
+						.take = start_edit, .context = reviewer });
+}
+
+void reviewer_edit(struct reviewer *reviewer)
+{
+	const struct client *client = frame_client(reviewer->frame);
+	const struct patch_line *line = patch_pane_line(reviewer->pane);
+	struct buf *before = &reviewer->before, *after = &reviewer->after;
+	struct error err;
+
+	if (!prepare_edit(reviewer, NULL, NULL))
+		return;
+
+	int status = client->ops->read_file(client, reviewer->run, reviewer->edit.path, before,
+					    &err);
+	buf_append(after, buf_text(before), before->length);
+	if (status == 0) {
+		frame_leave_terminal(reviewer->frame);
+		status = editor_edit_file(path_base(reviewer->edit.path),
+					  line ? MAX(line->new, 1) : 0, after, &err);
+		frame_return_to_terminal(reviewer->frame);
+	}
+	if (status < 0)
+		frame_say(reviewer->frame, ROLE_BAD, "%s", err.text);
+	else if (before->length != after->length ||
+		 memcmp(buf_text(before), buf_text(after), after->length) != 0)
+		start_edit(reviewer, NULL, &err);
+}
+
+static int load_patch(const struct client *client, const void *context, json_object *result,
+		      struct error *err)
+{
+	const struct reviewer *reviewer = context;
+	const struct selection selection = { .paths = { reviewer->texts.items, 1 } };
+
+	return changeset_load(client, reviewer->run, reviewer->has_span ? &reviewer->span : NULL,
+			      &selection, PAGED_MAX_BYTES, result, err);
+}
+
+static void on_patch(void *context, json_object *result)
+{
+	const struct reviewer *reviewer = context;
+	scoped_buf struct buf text = { 0 };
+	json_object *file;
+	struct error err;
+
+	json_each(file, json_get(result, "files", json_type_array))
+		patch_paint(json_get_string(file, "patch", ""), !user_getenv("NO_COLOR"), &text);
+
+	scoped_free char *path = text.length > 0 ? write_temporary(&text) : NULL;
+	if (!path) {
+		frame_say(reviewer->frame, ROLE_BAD, "%s",
+			  json_get_string(result, "problem",
+					  "It has no patch that could be shown."));
+		return;
+	}
+	frame_leave_terminal(reviewer->frame);
+	editor_run_script(PAGER_SCRIPT,
+			  (const char *[]){ reviewer->run->plan.workspace, path, NULL }, &err);
+	frame_return_to_terminal(reviewer->frame);
+	unlink(path);
+}
+
+void reviewer_page(struct reviewer *reviewer, const struct span *span)
+{
+	if (!prepare_edit(reviewer, NULL, NULL))
+		return;
+	reviewer->has_span = span != NULL;
+	reviewer->span = span ? *span : (struct span){ 0 };
+	task_start(&reviewer->task, reviewer->frame,
+		   (struct task_order){ load_patch, on_patch, .context = reviewer });
+}
+
+/* A look at the end of the run that this one continues holds for its start. */
+int64_t reviewer_looked_at(const struct reviewer *reviewer)
+{
+	const struct client *client = frame_client(reviewer->frame);
+	const struct review *review = &reviewer->review;
+	const char *origin = reviewer->run->plan.origin;
+	scoped_run struct run earlier = { 0 };
+
+	if (!review->looked_in)
+		return -1;
+	if (str_eq(review->looked_in, reviewer->run->id))
+		return review->looked_at;
+	return origin && str_eq(review->looked_in, origin) &&
+			       client->ops->load(client, origin, &earlier, IGNORED) == 0 &&
+			       review->looked_at == earlier.status.checkpoints - 1 ?
+		       0 :
+		       -1;
+}
+
+void reviewer_note_look(struct reviewer *reviewer, int64_t checkpoint)
+{
+	order(reviewer, (struct review_order){ REVIEW_LOOK, .checkpoint = checkpoint }, IGNORED);
+}
+
+void reviewer_close(struct reviewer *reviewer)
+{
+	bool is_saving = task_is_running(&reviewer->task) &&
+			 reviewer->task.order.work == send_edit && !reviewer->edit.key;
+	scoped_free char *kept = is_saving ? write_temporary(&reviewer->after) : NULL;
+
+	if (kept)
+		frame_say(reviewer->frame, ROLE_WAITING,
+			  "Your edit may not have reached the run; it is in %s", kept);
+	task_settle(&reviewer->task);
+	review_free(&reviewer->review);
+	fields_free(comment_fields, &reviewer->chosen);
+	buf_free(&reviewer->draft);
+	buf_free(&reviewer->before);
+	buf_free(&reviewer->after);
+	strv_free(&reviewer->texts);
+}
