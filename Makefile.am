@@ -78,9 +78,10 @@ libpaddock_a_SOURCES = \
 	src/git/options.c src/git/placeholder.c src/git/refs.c src/git/signing.c src/git/stub.c \
 	src/git/tree.c src/git/user.c \
 	src/hostcmd/command.c src/hostcmd/edit.c src/hostcmd/gitflags.c src/hostcmd/hostcmd.c \
-	src/hostcmd/programs.c src/hostcmd/programs.h src/hostcmd/requests.c \
-	src/hostcmd/scrutiny.c src/hostcmd/scrutiny.h src/hostcmd/signature.c src/hostcmd/stage.c \
-	src/hostcmd/stage.h src/hostcmd/warden.c src/hostcmd/warden.h \
+	src/hostcmd/outgoing.c src/hostcmd/programs.c src/hostcmd/programs.h \
+	src/hostcmd/requests.c src/hostcmd/scrutiny.c src/hostcmd/scrutiny.h \
+	src/hostcmd/signature.c src/hostcmd/stage.c src/hostcmd/stage.h src/hostcmd/warden.c \
+	src/hostcmd/warden.h \
 	src/inbox/granted.c src/inbox/inbox.c src/inbox/tally.c \
 	src/jobs/exposure.c src/jobs/exposure.h src/jobs/interpreter.c src/jobs/interpreter.h \
 	src/jobs/jobs.c src/jobs/order.c src/jobs/order.h src/jobs/output.c src/jobs/output.h \

@@ -125,8 +125,13 @@ static int find_period(struct history *history, struct moments *moments, struct 
 								     .spares_disk = true }));
 		last = (ptrdiff_t)moments->count - 1;
 	}
-	*period = (struct period){ moments, (size_t)first, (size_t)last, span.to == CHECKPOINT_NOW,
-				   .is_exact = span.is_exact };
+	*period = (struct period){ moments,
+				   (size_t)first,
+				   (size_t)last,
+				   span.to == CHECKPOINT_NOW,
+				   .is_exact = span.is_exact,
+				   .spares_syncs = !span.is_exact && (span.to == CHECKPOINT_NOW ||
+								      last > first + 1) };
 	return 0;
 }
 

@@ -279,14 +279,16 @@ static void walk_moments(struct loading *loading, const struct period *period)
 
 	find_ends(loading, period->moments);
 	for (size_t i = 0; i <= period->last; i++) {
+		bool is_spared = period->spares_syncs && all[i].shown.cause == CAUSE_SYNC;
 
 		worker_of(loading, all[i].run)->is_acting = all[i].is_acting;
 		if (i < period->first)
 			continue;
 		if ((i < period->last || period->has_last_rewind) && all[i].rewind)
 			go_to(loading, all[i].result,
-			      stretch_of(period->is_undo ? i == period->first :
-							   all[i].is_own || is_alone));
+			      stretch_of(period->is_undo ?
+						 i == period->first :
+						 (all[i].is_own || is_alone) && !is_spared));
 		if (i < period->last && (period->is_undo || is_alone))
 			go_to(loading, all[i + 1].tree, stretch_of(!period->is_undo));
 		else if (i < period->last)

@@ -40,6 +40,7 @@ struct period {
 	bool has_last_rewind; /* a rewind at `last` is part of it */
 	bool is_exact;	      /* every change counts as the run's */
 	bool is_undo;	      /* only the rewind at `first` counts as the run's */
+	bool spares_syncs;    /* what those bring counts as the user's */
 };
 
 /* Loads the changes to one part in a period, each with its author. */

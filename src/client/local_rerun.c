@@ -470,9 +470,7 @@ int local_plan_fork(const struct client *client, const struct run *run, int64_t 
 	plan->mode = MODE_WORKTREE;
 	plan->budget_left = 0;
 
-	scoped_free char *when = checkpoint_describe(start);
-	strv_printf(&plan->notices, "it has the files of checkpoint %lld, %s", (long long)start->n,
-		    when);
+	strv_printf(&plan->notices, "it has the files of checkpoint %lld", (long long)start->n);
 	if (local_check_again(plan, err) < 0 || renew_profile(plan, err) < 0 ||
 	    (plan_runs_agent(plan) &&
 	     fork_conversation(client, run, dir, from == CHECKPOINT_NOW ? INT64_MAX : start->at_ms,

@@ -129,6 +129,7 @@ static void examine_git(struct scrutiny *scrutiny, const struct strv *argv)
 							path_join(before, words.items[i + 1]);
 		scrutiny_git(scrutiny, folder);
 	}
+	scrutiny_outgoing(scrutiny, folder);
 }
 
 int scrutiny_program(struct scrutiny *scrutiny, struct error *err)

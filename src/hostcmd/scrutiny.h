@@ -52,6 +52,9 @@ int scrutiny_program(struct scrutiny *scrutiny, struct error *err);
 /* Flags what git, started in `folder`, could be made to execute. */
 void scrutiny_git(struct scrutiny *scrutiny, const char *folder);
 
+/* Puts on the card the commits that the command in hand would push or propose from `folder`. */
+void scrutiny_outgoing(struct scrutiny *scrutiny, const char *folder);
+
 /* Flags a pinned config that differs from what a person last saw, unless inertly. */
 void scrutiny_git_config(struct scrutiny *scrutiny, const char *path);
 

@@ -57,6 +57,17 @@ static char *runs_own(const struct stage *stage)
 	return path_join(stage->runs_git, below ? below : "");
 }
 
+struct git_folders stage_runs_folders(const struct stage *stage)
+{
+	return (struct git_folders){ .own = runs_own(stage), .common = xstrdup(stage->runs_git) };
+}
+
+struct git_folders stage_users_folders(const struct stage *stage)
+{
+	return (struct git_folders){ .own = stage_users_path(stage, stage->users.own),
+				     .common = stage_users_path(stage, stage->users.common) };
+}
+
 /* Git replaces these without following a link, so they travel as copies. */
 static void copy_state(const char *from_path, const char *to_path, const char *unless_path)
 {

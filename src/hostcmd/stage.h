@@ -22,6 +22,10 @@ struct stage {
 char *stage_users_path(const struct stage *stage, const char *path) ALLOCATES;
 char *stage_real_path(const struct stage *stage, const char *path);
 
+/* Where the run's git folders now lie, and the user's. The caller owns each. */
+struct git_folders stage_runs_folders(const struct stage *stage);
+struct git_folders stage_users_folders(const struct stage *stage);
+
 /* Whether the run can write what lies at a path now. */
 bool stage_is_runs(const struct stage *stage, const char *path);
 

@@ -176,6 +176,9 @@ static void list_command(const struct request *request, fact_fn *take, void *con
 		     "with the run's own files and commits, and your git settings");
 	json_get_strv(request->input, "remotes", &lines);
 	facts_list("remote", FACT_PLAIN, &lines, take, context);
+	strv_free(&lines);
+	json_get_strv(request->input, "commits", &lines);
+	facts_list("commits", FACT_PLAIN, &lines, take, context);
 	if (json_get_string(request->input, "hooks", NULL))
 		take(context, "hooks", FACT_PLAIN, "off: git will execute none on the host");
 }

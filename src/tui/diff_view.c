@@ -10,6 +10,7 @@
 #include "reviewer.h"
 #include "rewinding.h"
 #include "run_rows.h"
+#include "standings.h"
 #include "stepper.h"
 #include "work_keys.h"
 
@@ -41,6 +42,7 @@ struct diff {
 	struct patch_pane pane;
 	struct reviewer reviewer;
 	struct applying applying;
+	struct standings standings;
 };
 
 static json_object *files_of(const struct diff *diff)
@@ -180,6 +182,7 @@ static enum work_state work(void *view, int64_t deadline_ms)
 	if (entry)
 		diff->run.status = run_of(entry)->status;
 	stepper_refresh(&diff->stepper, false);
+	standings_look(&diff->standings);
 	if (diff->deeds != frame_board(diff->frame)->deeds)
 		follow_work(diff);
 	else if (entry && !diff->is_after_end && !task_is_running(&diff->loading) &&
@@ -735,7 +738,7 @@ static int open_diff(void *view, struct frame *frame, const struct view_subject 
 		return -1;
 	if (entry)
 		diff->run.status = run_of(entry)->status;
-	diff->frame = frame;
+	diff->frame = diff->standings.frame = frame;
 	diff->was_given_step = subject->checkpoint != NULL;
 	diff->reviewer = (struct reviewer){ frame, &diff->run, &diff->pane, reload,
 					    .context = diff };
@@ -752,6 +755,7 @@ static void close_diff(void *view)
 	if (diff->looked_at >= 0)
 		reviewer_note_look(&diff->reviewer, diff->looked_at);
 	task_settle(&diff->loading);
+	standings_close(&diff->standings);
 	task_settle(&diff->applying.task);
 	stepper_close(&diff->stepper);
 	reviewer_close(&diff->reviewer);

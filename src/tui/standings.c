@@ -95,9 +95,11 @@ static void on_followed(void *context, json_object *result)
 	const char *name = json_get_string(result, "commented", NULL);
 
 	standings->surveyed_ms = 0;
-	if (name)
-		frame_say(standings->frame, ROLE_WAITING,
-			  "The pull request of %s has new comments; d shows them.", name);
+	if (!name)
+		return;
+	board_look_again(frame_board(standings->frame));
+	frame_say(standings->frame, ROLE_WAITING,
+		  "The pull request of %s has new comments; d shows them.", name);
 }
 
 static void start(struct standings *standings, struct task *task, int64_t *last_ms,

@@ -9,6 +9,6 @@ struct standings {
 	int64_t surveyed_ms, followed_ms, deeds;
 };
 
-/* Is called at each drawing, and starts what is due. */
+/* Is called every second or so, and starts what is due. */
 void standings_look(struct standings *standings);
 void standings_close(struct standings *standings);

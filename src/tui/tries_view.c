@@ -8,6 +8,7 @@
 #include "paddock/logview/changefacts.h"
 #include "run_rows.h"
 #include "sheet.h"
+#include "standings.h"
 #include "task.h"
 #include "work_keys.h"
 
@@ -22,6 +23,7 @@ struct tries {
 	struct strv ids;
 	json_object *changes; /* by id */
 	struct task loading;
+	struct standings standings;
 	int64_t due_ms;
 	int chosen, first, top, page;
 };
@@ -65,6 +67,7 @@ static enum work_state work(void *view, int64_t deadline_ms)
 {
 	struct tries *tries = view;
 
+	standings_look(&tries->standings);
 	if (!task_is_running(&tries->loading) && deadline_ms >= tries->due_ms) {
 		tries->due_ms = clock_awake_ms();
 		task_start(&tries->loading, tries->frame,
@@ -156,7 +159,7 @@ static void draw(void *view, struct rect area)
 	struct tries *tries = view;
 	int count = (int)tries->ids.count, visible = CLAMP(area.width / COLUMN_LEAST, 1, count),
 	    longest = 0;
-	const char *task = tries->run.speech.task ? tries->run.speech.task : tries->run.plan.name;
+	const char *task = tries->run.plan.task ? tries->run.plan.task : tries->run.plan.name;
 	scoped_free char *flat = text_flatten(task);
 	struct pen pen = pen_at(rect_inset(rect_take_top(&area, 1)), 0);
 
@@ -240,7 +243,7 @@ static int open_tries(void *view, struct frame *frame, const struct view_subject
 	const struct client *client = frame_client(frame);
 	struct tries *tries = view;
 
-	tries->frame = frame;
+	tries->frame = tries->standings.frame = frame;
 	if (client->ops->load(client, subject->run, &tries->run, err) < 0)
 		return -1;
 	tries_list(client, &tries->run, &tries->ids);
@@ -258,6 +261,7 @@ static void close_tries(void *view)
 	struct tries *tries = view;
 
 	task_settle(&tries->loading);
+	standings_close(&tries->standings);
 	json_object_put(tries->changes);
 	strv_free(&tries->ids);
 	run_free(&tries->run);

@@ -220,7 +220,7 @@ static int start_fork(void *context, const char *text, struct error *err)
 
 	scoped_free char *all = strv_join(&notes, "; ");
 	board_look_again(frame_board(order->frame));
-	frame_say(order->frame, ROLE_GOOD, "Forked (= compares): %s", all);
+	frame_say(order->frame, ROLE_GOOD, "Forked: %s", all);
 	return 0;
 }
 

@@ -24,7 +24,7 @@ class PullRequests(LandingCase):
         self.assertIn(f"Opened #1, from paddock/add-cart into main: {ADDRESS}/pull/1", self.paddock("pr", run).stdout)
         [pull] = self.forge.pulls
         self.assertEqual((pull["headRefName"], pull["baseRefName"], pull["title"]),
-                         ("paddock/add-cart", "main", "say Add a cart"))
+                         ("paddock/add-cart", "main", "Say Add a cart"))
         for part in "It must keep its items.", "All done.", "`true` passes.":
             self.assertIn(part, pull["body"])
         self.assertEqual(self.remote("show", "paddock/add-cart:b"), "b")
@@ -80,7 +80,7 @@ class PullRequests(LandingCase):
 
     def test_a_forge_that_fails_can_be_tried_again(self):
         run = self.change("echo b > b", "--name", "cart")
-        self.assertIn("is pushed", self.paddock("pr", run, status=1, env={"GH_ENTERPRISE_TOKEN": ""}).stderr)
+        self.assertIn("is pushed", self.paddock("pr", run, status=1, env={"GH_HOST": "other.test"}).stderr)
         pushed = self.remote("rev-parse", "paddock/cart")
         self.assertIn("Opened #1", self.paddock("pr", run).stdout)
         self.assertEqual(self.remote("rev-parse", "paddock/cart"), pushed)
@@ -99,12 +99,15 @@ class PullRequests(LandingCase):
         self.assertEqual(self.work_of(run)["pullRequest"], {"number": 4, "state": "open", "checks": "running"})
 
     def test_an_agents_own_push_and_pull_request_take_one_card_each(self):
+        rules = [{"on": "host", "match": match, "action": "ask", "forward": True} for match in ("git push *", "gh *")]
         run = self.start("git checkout -qb cart && echo b > b && git add b && git commit -qm 'Add b' && "
-                         "git push -u origin cart && gh pr create --title Cart --body Words", "--mode", "worktree")
+                         "git update-ref refs/remotes/origin/main HEAD && git push -u origin cart && "
+                         "git update-ref refs/remotes/origin/main HEAD~ && gh pr create --title Cart --body Words",
+                         "--mode", "worktree", *self.policy(*rules))
         for word in "push", "create":
             request = until(lambda: next((each for each in self.objects("requests") if each["state"] == "pending"
                                           and word in each["input"]["argv"]), None), lambda: self.logs(run))
-            self.assertIn("Add b", json.dumps(request))
+            self.assertEqual([line.split(" ", 1)[1] for line in request["input"]["commits"]], ["Add b"])
             self.paddock("approve", request["id"])
         self.assertEqual(self.wait(run)["exitCode"], 0, self.logs(run))
         self.assertEqual((self.remote("show", "cart:b"), self.forge.pulls[0]["headRefName"]), ("b", "cart"))

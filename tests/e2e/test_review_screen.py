@@ -1,6 +1,5 @@
 """Reviewing, checking and landing a task's work from the dashboard."""
 
-import os
 import re
 
 from forge import Forge
@@ -12,11 +11,6 @@ TWO_HUNKS = "run sed -i -e 's/line 3$/line three/' -e 's/line 25/line XXV/' note
 
 
 class ScreenCase(LandingCase):
-    def look(self, terminal):
-        if os.environ.get("LOOK"):
-            with open(os.environ["LOOK"], "a") as file:
-                file.write(terminal.screen())
-
     def diff(self, *texts, columns=100, **env):
         terminal = self.dashboard(columns, 36, **env)
         terminal.press("d")
@@ -27,7 +21,6 @@ class ScreenCase(LandingCase):
         terminal.press(key)
         terminal.expect(title)
         terminal.type(text)
-        self.look(terminal)
         terminal.press("Enter")
 
 
@@ -35,14 +28,12 @@ class Reading(ScreenCase):
     def test_lines_have_numbers_and_changed_words_stand_out(self):
         self.finished(TWO_HUNKS + " && mkdir src/deep && echo b > src/deep/b.c && echo x >> src/a.c")
         terminal = self.diff("hunk 2 of 2")
-        self.look(terminal)
         screen = terminal.screen()
         self.assertRegex(screen, r" 3    -line 3 .*\n.*    3 \+line three")
         self.assertRegex(screen, r"M notes.*\n.* src/ .*\n.*  M a\.c.*\n.*  deep/ .*\n.*   A b\.c")
         self.assertRegex(terminal.screen("-e"), r"\+line \x1b\[7m(\x1b\[[\d;]*m)*three")
         terminal.resize(200, 36)
         terminal.await_screen(lambda screen: re.search(r" 3 -line 3 + 3 \+line three", screen), "two sides")
-        self.look(terminal)
         terminal.press("|")
         terminal.await_screen(lambda screen: not re.search(r"-line 3 .*\+line three", screen), "one side")
 
@@ -76,7 +67,6 @@ class Reading(ScreenCase):
         terminal = self.diff("+second")
         terminal.press("J", "w")
         screen = terminal.expect("b:2", "Bash echo second >> b", "say Marker on the screen; run", "│ Marker on the screen")
-        self.look(terminal)
         self.assertNotIn("Later words", screen)
         terminal.press("Escape", "K", "w")
         terminal.expect("b:1", "run echo first > b")
@@ -105,7 +95,6 @@ class Changing(ScreenCase):
         terminal.hang_up()
         self.reply(run, "run sed -i 1d notes")
         terminal = self.diff("you, on notes:24-26: And here")
-        self.look(terminal)
         terminal.press("C")
         terminal.expect("Sent 2 comments")
         terminal.expect_no("And here")
@@ -164,7 +153,6 @@ class Landing(ScreenCase):
         self.finished("run echo b > b", "--check", "true")
         terminal = self.dashboard(110)
         terminal.expect("+1 -0", "pass", "clean", "M merge")
-        self.look(terminal)
         terminal.press("M", "y")
         terminal.expect("Merged 1 commit into main", " merged ")
         self.assertEqual(self.git("show", "HEAD:b"), "b")
@@ -179,7 +167,6 @@ class Landing(ScreenCase):
         terminal = self.dashboard()
         terminal.type("My")
         terminal.expect("Your own tools may execute", "Makefile")
-        self.look(terminal)
         self.assertEqual(self.subjects()[0], "More")
         terminal.press("y")
         terminal.expect("Merged 1 commit")
@@ -198,7 +185,6 @@ class Landing(ScreenCase):
         terminal.expect("1 behind, conflicts")
         terminal.press("M")
         terminal.expect("README: main has changed it too", "S sync")
-        self.look(terminal)
 
     def test_one_key_sends_a_failure(self):
         run = self.finished("run echo bad > b; then echo good > b", "--check", "! grep bad b")
@@ -206,7 +192,6 @@ class Landing(ScreenCase):
         terminal.expect(" fail ", "F send failure")
         terminal.press("V")
         terminal.expect("Exit 1: ! grep bad b", "│ bad")
-        self.look(terminal)
         terminal.press("F")
         terminal.expect(" pass ")
         self.assertEqual(len(self.prompts(run)), 1)
@@ -219,7 +204,6 @@ class Landing(ScreenCase):
         terminal.expect("paddock/cart to origin")
         terminal.press("e")
         terminal.expect("My title")
-        self.look(terminal)
         terminal.press("y")
         terminal.expect("Opened #1", "#1 open")
         self.assertEqual(forge.pulls[0]["title"], "My title")
@@ -236,10 +220,9 @@ class Landing(ScreenCase):
         for run in runs:
             self.await_attention(run, "done")
         self.write(terminal, "B", "Fork ", "run echo c > c")
-        terminal.expect("Forked", "with 1 prompt")
+        terminal.expect("Forked", "the conversation up to")
         terminal.press("=")
         terminal.expect("of 3 at: run echo", "agent  other", "2 files, +2 -0", "$0.0", "+c")
-        self.look(terminal)
         terminal.press("l", "p")
         terminal.expect("Pick this one?")
         terminal.press("y")
