@@ -46,6 +46,9 @@ void transcript_add(struct transcript_copy *copy, const char *path, bool is_asid
 	bool is_old = file >= 0 && (info.stx_mask & STATX_BTIME) &&
 		      info.stx_btime.tv_sec * SECOND_MS + info.stx_btime.tv_nsec / 1000000 <
 			      copy->run->started_ms;
+
+	/* A fork's conversation is copied for it as it starts. */
+	is_old |= file >= 0 && copy->count == 0 && copy->run->plan.fork.transcript;
 	copy->sources = xgrow(copy->sources, copy->count, sizeof(*copy->sources));
 	copy->sources[copy->count++] = (struct transcript_source){
 		xstrdup(path), is_old ? (int64_t)info.stx_size : 0, is_aside, is_old

@@ -5,6 +5,7 @@ import re
 
 from clients import Claude, Codex, Gemini, Pi
 from forge import Forge
+from harness import until
 from model import Model
 from test_team import TeamCase
 
@@ -27,6 +28,8 @@ class Forks:
         for word in "Meet the zebra", "met the zebra", "Try the heron", "ZEBRA":
             self.assertIn(word, heard)
         self.assertNotIn("walrus", heard.lower())
+        wanted = sum(each.out for each in self.model.used[-2:])
+        until(lambda: self.show(fork)["tokensOut"] == wanted, lambda: (self.model.used, self.show(fork)))
 
         self.paddock("send", "--wait", run, "And you?")
         self.assertEqual([word in self.model.heard() for word in ("walrus", "heron")], [True, False])
@@ -94,7 +97,7 @@ class ByKeysAlone(Claude, TeamCase):
         self.select("raise-prices")
         self.models["claude"].calls = [claude.shell("echo 'apple 3' > prices && echo >> prices")]
         self.screen.press("d")
-        self.screen.expect("+apple 2")
+        self.screen.expect("hunk 1 of 1", "+apple 2")
         self.screen.press("J", "c")
         self.screen.expect("Comment on prices:1")
         self.screen.type("Make it 3")
