@@ -48,7 +48,7 @@ void transcript_add(struct transcript_copy *copy, const char *path, bool is_asid
 			      copy->run->started_ms;
 
 	/* A fork's conversation is copied for it as it starts. */
-	is_old |= file >= 0 && copy->count == 0 && copy->run->plan.fork.transcript;
+	is_old |= file >= 0 && !is_aside && copy->run->plan.fork.transcript;
 	copy->sources = xgrow(copy->sources, copy->count, sizeof(*copy->sources));
 	copy->sources[copy->count++] = (struct transcript_source){
 		xstrdup(path), is_old ? (int64_t)info.stx_size : 0, is_aside, is_old

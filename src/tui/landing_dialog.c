@@ -20,8 +20,8 @@ struct lander {
 	struct task task;
 	struct landing shown;
 	char *problem;
-	struct landing text; /* the title and body that the user has written, if any */
-	bool awaits_preview; /* the user has agreed before that was there */
+	struct landing text;  /* the title and body that the user has written, if any */
+	uint32_t typed_ahead; /* a key that came before the preview; or 0 */
 	int top, page;
 };
 
@@ -108,6 +108,7 @@ static bool can_land(const struct lander *lander)
 }
 
 static void on_done(void *context, json_object *result);
+static bool on_key(void *dialog, struct keystroke key);
 
 static void print_step(void *context, const char *text)
 {
@@ -141,7 +142,6 @@ static bool land_on_terminal(struct lander *lander)
 static bool start(struct lander *lander, enum step step)
 {
 	lander->step = step;
-	lander->awaits_preview = false;
 	if (step == STEP_LAND && (lander->is_pull || lander->shown.signs))
 		return land_on_terminal(lander);
 	task_start(&lander->task, lander->frame,
@@ -149,16 +149,18 @@ static bool start(struct lander *lander, enum step step)
 	return true;
 }
 
-/* A yes that was typed ahead holds only if there is nothing to be warned of. */
+/* A yes that was typed ahead holds only for a merge, and if there is nothing to be warned of. */
 static void on_done(void *context, json_object *result)
 {
 	struct lander *lander = context;
+	const struct landing *shown = &lander->shown;
 	bool stays = take_result(lander, result);
+	bool must_be_read = lander->is_pull || lander->problem ||
+			    shown->risky.count + shown->notes.count > 0;
 
-	if (stays && lander->awaits_preview && !lander->problem && can_land(lander) &&
-	    lander->shown.risky.count == 0 && lander->shown.notes.count == 0)
-		stays = start(lander, STEP_LAND);
-	lander->awaits_preview = false;
+	if (stays && (lander->typed_ahead != 'y' || !must_be_read))
+		stays = on_key(lander, (struct keystroke){ .code = lander->typed_ahead });
+	lander->typed_ahead = 0;
 	if (!stays)
 		frame_open_dialog(lander->frame, NULL, NULL);
 }
@@ -318,12 +320,11 @@ static bool on_key(void *dialog, struct keystroke key)
 				  "Given up, unless it had begun to land; its row says which.");
 		return false;
 	}
-	if (is_busy && lander->step != STEP_PREVIEW)
+	lander->typed_ahead = is_busy && lander->step == STEP_PREVIEW ? pressed : 0;
+	if (is_busy)
 		return true;
-	lander->awaits_preview = is_busy && pressed == 'y' && !lander->is_pull;
 	lander->top = MAX(lander->top + MIN(keystroke_movement(key, lander->page), 100000), 0);
-	if (toggle(lander, pressed) ||
-	    (pressed == 'y' && !is_busy && lander->problem && !can_land(lander)))
+	if (toggle(lander, pressed) || (pressed == 'y' && lander->problem && !can_land(lander)))
 		return start(lander, STEP_PREVIEW);
 	if (pressed == 'y' && can_land(lander))
 		return start(lander, STEP_LAND);

@@ -258,7 +258,9 @@ int apply_changes(const struct workspace *workspace, const struct selection *sel
 		  struct outcome *outcome, struct error *err)
 {
 	const struct strv *paths = &selection->paths;
-	scoped_changes struct changes changes = { .is_of_checkpoint = run_is_live(workspace->run) };
+	scoped_changes struct changes changes = { .is_of_checkpoint =
+							  run_is_live(workspace->run) &&
+							  workspace->run->status.checkpoints > 0 };
 
 	if (apply_finish(workspace, outcome, err) < 0 ||
 	    changes_load(&changes, workspace, true, err) < 0)

@@ -62,12 +62,15 @@ class Both:
         self.assertIn("nothing to apply", self.paddock("apply", run).stdout)
         self.paddock("rm", run)
 
-    def test_a_live_run_can_be_compared_and_not_applied(self):
+    def test_a_live_run_is_applied_only_from_a_checkpoint_and_never_discarded(self):
         run = self.start(f"echo more >> README; echo up; {IDLE}", "--mode", self.mode)
         self.await_output(run, "up")
         self.assertIn("+more", self.paddock("diff", run).stdout)
-        for verb in "apply", "discard":
-            self.assert_one_line(self.paddock(verb, run, status=1), "paddock stop")
+        self.assert_one_line(self.paddock("discard", run, status=1), "paddock stop")
+        self.paddock("apply", run)
+        self.assertEqual(self.read("README"), "shop\nmore\n")
+        unrecorded = self.start(IDLE, "--mode", self.mode, "--no-checkpoints")
+        self.assert_one_line(self.paddock("apply", unrecorded, status=1), "paddock stop")
 
     def test_the_patch_starts_from_the_launch_whatever_the_user_does_later(self):
         run = self.change("echo run >> README")

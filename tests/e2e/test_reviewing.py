@@ -57,7 +57,7 @@ class Reviewing(WorkspaceCase):
         self.assertNotEqual(terminal.value("pane_title"), "taken")
         self.let_go(run)
         terminal.expect("later")
-        terminal.press("A")
+        terminal.press("X")
         terminal.expect("stop it first")
 
     def test_marked_files_are_applied_and_undone_and_the_rest_discarded(self):
