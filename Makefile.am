@@ -208,7 +208,7 @@ dist_fish_DATA = src/packaging/paddock.fish
 
 dist_man_MANS = doc/paddock.1 doc/paddock-policy.5 doc/paddock-agents.7
 dist_doc_DATA = doc/architecture.md doc/changelog.md doc/checkpoints.md doc/daily.md \
-	doc/differences.md doc/machines.md doc/performance.md doc/promises.md doc/secrets.md \
+	doc/differences.md doc/landing.md doc/machines.md doc/performance.md doc/promises.md doc/secrets.md \
 	doc/service.md doc/team.md doc/workspaces.md
 exampledir = $(docdir)/examples/refund
 dist_example_DATA = doc/examples/refund/billing.py doc/examples/refund/policy.json \
@@ -224,12 +224,12 @@ tests_unit_unit_SOURCES = \
 	tests/unit/agents.c tests/unit/base.c tests/unit/cgroup.c tests/unit/checkpoint.c \
 	tests/unit/client.c tests/unit/conversation.c tests/unit/dashboard.c tests/unit/fields.c \
 	tests/unit/files.c tests/unit/files.h tests/unit/git.c tests/unit/hostcmd.c \
-	tests/unit/inbox.c tests/unit/keeper.c tests/unit/logview.c tests/unit/model.c \
-	tests/unit/net.c tests/unit/objects.c tests/unit/parts.c tests/unit/policy.c \
-	tests/unit/policy.h tests/unit/properties.c tests/unit/rig.c tests/unit/rig.h \
-	tests/unit/sandbox.c tests/unit/screen.c tests/unit/secrets.c tests/unit/store.c \
-	tests/unit/term.c tests/unit/timeline.c tests/unit/tui.c tests/unit/unit.c \
-	tests/unit/unit.h tests/unit/wire.c tests/unit/workspace.c
+	tests/unit/hunks.c tests/unit/inbox.c tests/unit/keeper.c tests/unit/logview.c \
+	tests/unit/model.c tests/unit/net.c tests/unit/objects.c tests/unit/parts.c \
+	tests/unit/policy.c tests/unit/policy.h tests/unit/properties.c tests/unit/rig.c \
+	tests/unit/rig.h tests/unit/sandbox.c tests/unit/screen.c tests/unit/secrets.c \
+	tests/unit/store.c tests/unit/term.c tests/unit/timeline.c tests/unit/tui.c \
+	tests/unit/unit.c tests/unit/unit.h tests/unit/wire.c tests/unit/workspace.c
 
 tests_bench_bench_LDADD = libpaddock.a $(DEPS_LIBS)
 tests_bench_bench_SOURCES = \
@@ -238,7 +238,7 @@ tests_bench_bench_SOURCES = \
 	tests/bench/logs.c tests/bench/main.c tests/bench/output.c tests/bench/race.c \
 	tests/bench/relay.c tests/bench/repository.c tests/bench/review.c tests/bench/rules.c \
 	tests/bench/scope.c tests/bench/secrets.c tests/bench/service.c tests/bench/session.c \
-	tests/bench/session.h
+	tests/bench/session.h tests/bench/worktree.c
 
 run_tests = $(PYTHON) -B $(srcdir)/tests/run.py
 npm_install = npm install --no-save --no-package-lock --no-audit --no-fund --ignore-scripts \

@@ -73,6 +73,7 @@ bool bench_rules(const struct bench *bench);
 bool bench_logs(const struct bench *bench);
 bool bench_dashboard(const struct bench *bench);
 bool bench_review(const struct bench *bench);
+bool bench_worktree(const struct bench *bench);
 bool bench_checkpoints(const struct bench *bench);
 bool bench_secrets(const struct bench *bench);
 bool bench_service(const struct bench *bench);

@@ -123,6 +123,13 @@ static void list_fds(const struct client *client, int fds[CLIENT_FDS_MAX])
 	fds[0] = -1;
 }
 
+static int review(const struct client *client, const struct run *run,
+		  const struct review_order *order, struct review *notes, struct error *err)
+{
+	(void)client, (void)run, (void)order, (void)notes;
+	return error_set(err, "out of reach");
+}
+
 static const struct client_ops far_ops = {
 	.list_fds = list_fds,
 	.list = list,
@@ -132,6 +139,7 @@ static const struct client_ops far_ops = {
 	.open_records = open_records,
 	.unapplied = unapplied,
 	.diff = diff,
+	.review = review,
 };
 
 static void open_dashboard(void)
