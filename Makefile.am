@@ -103,11 +103,11 @@ libpaddock_a_SOURCES = \
 	src/logview/reader.c src/logview/runfacts.c src/logview/source.c src/logview/spool.c \
 	src/logview/summary.c src/logview/timeline.c src/logview/translator.c \
 	src/mcp/server.c src/mcp/tools.c src/mcp/tools.h \
-	src/model/address.c src/model/apply.c src/model/attention.c src/model/checkpoint.c \
-	src/model/credential.c src/model/event.c src/model/job.c src/model/landing.c \
-	src/model/mount.c src/model/part.c src/model/patch.c src/model/plan.c src/model/request.c \
-	src/model/review.c src/model/run.c src/model/setting.c src/model/spending.c \
-	src/model/standing.c src/model/usage.c \
+	src/model/address.c src/model/apply.c src/model/attention.c src/model/check.c \
+	src/model/checkpoint.c src/model/credential.c src/model/event.c src/model/job.c \
+	src/model/landing.c src/model/mount.c src/model/part.c src/model/patch.c src/model/plan.c \
+	src/model/request.c src/model/review.c src/model/run.c src/model/setting.c \
+	src/model/spending.c src/model/standing.c src/model/usage.c \
 	src/net/diag.c src/net/diag.h src/net/dial.c src/net/dial.h src/net/dns.c src/net/dns.h \
 	src/net/interceptor.c src/net/interceptor.h src/net/link.c src/net/link.h \
 	src/net/lookups.c src/net/lookups.h src/net/network.c src/net/ports.c src/net/ports.h \
@@ -164,11 +164,11 @@ libpaddock_a_SOURCES = \
 	src/workspace/claim.c src/workspace/clone.c src/workspace/clone.h \
 	src/workspace/collector.c src/workspace/commits.c src/workspace/create.c \
 	src/workspace/ignored.c src/workspace/ignored.h src/workspace/ledger.c \
-	src/workspace/leftout.c src/workspace/move.c src/workspace/outbox.c src/workspace/patch.c \
-	src/workspace/plumbing.c src/workspace/reconcile.c src/workspace/reconcile.h \
-	src/workspace/repositories.c src/workspace/repositories.h src/workspace/secrecy.c \
-	src/workspace/shared.c src/workspace/skipworktree.c src/workspace/upstream.c \
-	src/workspace/workspace.c
+	src/workspace/leftout.c src/workspace/move.c src/workspace/outbox.c src/workspace/packs.c \
+	src/workspace/packs.h src/workspace/patch.c src/workspace/plumbing.c \
+	src/workspace/reconcile.c src/workspace/reconcile.h src/workspace/repositories.c \
+	src/workspace/repositories.h src/workspace/secrecy.c src/workspace/shared.c \
+	src/workspace/skipworktree.c src/workspace/upstream.c src/workspace/workspace.c
 
 # For a run's programs, whichever C library they have. The last option is PRELOAD_LIBDL.
 preloaded = src/preload/connects.c src/preload/execs.c src/preload/files.c src/preload/preload.h

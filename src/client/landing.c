@@ -1,6 +1,5 @@
 #include "paddock/client/landing.h"
 
-#include "paddock/base/fd.h"
 #include "paddock/client/tasks.h"
 
 static struct progress progress_of(struct launch launch)
@@ -34,12 +33,10 @@ int task_sync(const struct client *client, const struct run *run, struct launch 
 int task_send_failure(const struct client *client, const struct run *run, struct launch launch,
 		      struct error *err)
 {
-	scoped_fd int dir = client->ops->open_records(client, run->id, NULL, err);
 	SCOPED(check_record_free) struct check_record last = { 0 };
 
-	if (dir < 0 || task_file_read(dir, TASK_CHECK, check_record_fields, &last, err) < 0)
-		return -1;
-	if (!run->plan.tasking.check || last.exit_code == 0)
+	if (!run->plan.tasking.check || !client->ops->last_check(client, run, &last) ||
+	    last.exit_code == 0)
 		return error_set(err, "%s has no failed check", run->plan.name);
 
 	scoped_free char *prompt = check_record_prompt(&last, run->plan.tasking.check);

@@ -430,6 +430,7 @@ static const struct client_ops local_ops = {
 	.is_survey_due = local_is_survey_due,
 	.survey = local_survey,
 	.check = local_check,
+	.last_check = local_last_check,
 	.sync = local_sync,
 	.merge = local_merge,
 	.publish = local_publish,

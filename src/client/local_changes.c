@@ -13,6 +13,7 @@
 #include "paddock/files/owners.h"
 #include "paddock/store/folder.h"
 #include "paddock/store/record.h"
+#include "paddock/store/task.h"
 #include "paddock/workspace/apply.h"
 #include "paddock/workspace/commits.h"
 #include "paddock/workspace/outbox.h"

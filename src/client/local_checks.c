@@ -8,6 +8,7 @@
 #include "paddock/base/text.h"
 #include "paddock/files/node.h"
 #include "paddock/landing/survey.h"
+#include "paddock/store/task.h"
 #include "paddock/wire/chore.h"
 #include "paddock/wire/socket.h"
 
@@ -18,30 +19,6 @@ bool local_is_survey_due(const struct client *client, const struct run *run)
 
 	scoped_fd int dir = local_open_folder(client, run->id, IGNORED);
 	return dir >= 0 && survey_is_due(run, dir);
-}
-
-static int ask_for_survey(const struct client *client, const struct run *run, bool is_checkpoint,
-			  struct error *err)
-{
-	scoped_fd int socket = order_connect(client, run, err);
-	scoped_message struct message answer = { 0 };
-
-	if (socket < 0)
-		return -1;
-
-	json_object *order = message_new(MSG_SURVEY);
-	json_set_bool(order, "isCheckpoint", is_checkpoint);
-	socket_set_patience(socket, 0);
-	if (message_send(socket, order, NULL, 0, err) < 0 ||
-	    message_expect(socket, MSG_OK, &answer, err) < 0)
-		return order_explain(run, err);
-	return 0;
-}
-
-void local_catch_up(const struct client *client, const struct run *run)
-{
-	if (run_is_live(run))
-		ask_for_survey(client, run, true, IGNORED);
 }
 
 struct surveying {
@@ -67,7 +44,7 @@ static int survey(const struct client *client, const struct run *run, struct sta
 	if (!plan_is_surveyed(&run->plan))
 		return 0;
 	if (dir < 0 ||
-	    ((!run_is_live(run) || ask_for_survey(client, run, false, err) < 0) &&
+	    ((!run_is_live(run) || local_ask_for_survey(client, run, false, err) < 0) &&
 	     chore_do(take_survey, &(struct surveying){ run, dir }, FDS(dir), &result, err) < 0))
 		return -1;
 	*standing = (struct standing){ 0 };
@@ -249,4 +226,13 @@ int local_check(const struct client *client, const struct run *run, const struct
 	return local_outwait(client, run, &ended, err) < 0 ?
 		       -1 :
 		       check_ended(client, &ended, order, record, err);
+}
+
+bool local_last_check(const struct client *client, const struct run *run,
+		      struct check_record *record)
+{
+	scoped_fd int dir = local_open_folder(client, run->id, IGNORED);
+
+	return dir >= 0 &&
+	       task_file_read(dir, TASK_CHECK, check_record_fields, record, IGNORED) > 0;
 }

@@ -1,6 +1,5 @@
 /* The plans that start one of this machine's runs again: afresh, in its conversation, as a fork, or
  * for its check. */
-#include "local_checks.h"
 #include "local_runs.h"
 
 #include <fcntl.h>

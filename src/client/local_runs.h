@@ -45,6 +45,13 @@ int local_open_work(const struct client *client, const struct run *run, struct e
 int local_ask_to_alter(const struct client *client, const struct run *run, json_object *order,
 		       struct progress progress, json_object **result, struct error *err);
 
+/* Has a live run take a checkpoint, if its files have changed and it is between two calls. */
+void local_catch_up(const struct client *client, const struct run *run);
+
+/* Waits for a MSG_SURVEY to be done. */
+int local_ask_for_survey(const struct client *client, const struct run *run, bool is_checkpoint,
+			 struct error *err);
+
 /* The plan that runs an ended run's check on a copy of its work. */
 int local_plan_check(const struct run *run, struct plan *plan, struct error *err);
 

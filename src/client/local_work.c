@@ -77,3 +77,27 @@ int local_ask_to_alter(const struct client *client, const struct run *run, json_
 		return error_set(err, "%s", problem);
 	return *result ? 0 : -1;
 }
+
+int local_ask_for_survey(const struct client *client, const struct run *run, bool is_checkpoint,
+			 struct error *err)
+{
+	scoped_fd int socket = order_connect(client, run, err);
+	scoped_message struct message answer = { 0 };
+
+	if (socket < 0)
+		return -1;
+
+	json_object *order = message_new(MSG_SURVEY);
+	json_set_bool(order, "isCheckpoint", is_checkpoint);
+	socket_set_patience(socket, 0);
+	if (message_send(socket, order, NULL, 0, err) < 0 ||
+	    message_expect(socket, MSG_OK, &answer, err) < 0)
+		return order_explain(run, err);
+	return 0;
+}
+
+void local_catch_up(const struct client *client, const struct run *run)
+{
+	if (run_is_live(run))
+		local_ask_for_survey(client, run, true, IGNORED);
+}

@@ -4,6 +4,7 @@
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
 #include "paddock/git/index.h"
+#include "paddock/workspace/leftout.h"
 
 struct sorting {
 	struct work *work;
@@ -200,4 +201,19 @@ int work_snapshot(struct work *work, struct error *err)
 	    !(work->tree = plumbing_ask(plumbing, "write-tree", NULL, err)))
 		return error_context(err, "cannot read the run's work");
 	return 0;
+}
+
+int work_load(struct work *work, const struct run *run, int run_dir, struct landing *landing,
+	      struct error *err)
+{
+	if (work_open(work, run, run_dir, true, err) < 0 || work_read_git(work, err) < 0)
+		return -1;
+	work_take_fingerprint(work);
+
+	int left_out = landing ? changes_leave_out(&work->changes, err) : 0;
+	if (left_out > 0)
+		strv_printf(&landing->notes, "%d hunk%s left out, as you marked in the diff",
+			    left_out, left_out == 1 ? " is" : "s are");
+	work->is_partial = left_out > 0;
+	return left_out < 0 ? -1 : work_snapshot(work, err);
 }

@@ -199,21 +199,6 @@ void work_list_unresolved(const struct work *work, struct strv *paths)
 	}
 }
 
-int work_load(struct work *work, const struct run *run, int run_dir, struct landing *landing,
-	      struct error *err)
-{
-	if (work_open(work, run, run_dir, true, err) < 0 || work_read_git(work, err) < 0)
-		return -1;
-	work_take_fingerprint(work);
-
-	int left_out = landing ? changes_leave_out(&work->changes, err) : 0;
-	if (left_out > 0)
-		strv_printf(&landing->notes, "%d hunk%s left out, as you marked in the diff",
-			    left_out, left_out == 1 ? " is" : "s are");
-	work->is_partial = left_out > 0;
-	return left_out < 0 ? -1 : work_snapshot(work, err);
-}
-
 int work_check_whole(const struct work *work, const struct landing_order *order,
 		     struct landing *landing, struct error *err)
 {

@@ -2,7 +2,6 @@
  * branch. */
 #pragma once
 
-#include "paddock/landing/survey.h"
 #include "paddock/model/landing.h"
 #include "paddock/workspace/changes.h"
 

@@ -78,15 +78,6 @@ int task_file_lock(int run_dir, const char *name, struct error *err)
 	return fd_take(&lock);
 }
 
-const struct field check_record_fields[] = {
-	FIELD(struct check_record, fingerprint, "fingerprint"),
-	FIELD(struct check_record, exit_code, "exitCode"),
-	FIELD_TIME(struct check_record, at_ms, "at"),
-	FIELD(struct check_record, duration_ms, "durationMs"),
-	FIELD(struct check_record, output, "output", .fallback = ""),
-	FIELDS_END,
-};
-
 void check_record_take_output(struct check_record *record, int dir)
 {
 	scoped_playback struct playback playback = PLAYBACK_INIT;
@@ -111,17 +102,4 @@ void check_record_take_output(struct check_record *record, int dir)
 	free(record->output);
 	record->output = start || cut ? xasprintf("[...]%s", line && line[1] ? line : rest) :
 					buf_take(&text);
-}
-
-char *check_record_prompt(const struct check_record *record, const char *command)
-{
-	return xasprintf("The check \"%.2000s\" has failed with status %d. Mend the cause. Its "
-			 "output:\n\n%s",
-			 command, record->exit_code,
-			 record->output && *record->output ? record->output : "(none)");
-}
-
-void check_record_free(struct check_record *record)
-{
-	fields_free(check_record_fields, record);
 }

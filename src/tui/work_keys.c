@@ -4,7 +4,6 @@
 #include "background.h"
 #include "dialogs.h"
 #include "landing_dialog.h"
-#include "paddock/base/fd.h"
 #include "paddock/base/units.h"
 #include "paddock/client/landing.h"
 #include "paddock/client/tries.h"
@@ -143,13 +142,10 @@ static void verify(struct frame *frame, const char *id)
 						 .free = free_failure };
 	const struct client *client = frame_client(frame);
 	const struct board_run *entry = board_find(frame_board(frame), id);
-	scoped_fd int dir = entry && run_of(entry)->status.standing.check == CHECK_FAILED ?
-				    client->ops->open_records(client, id, NULL, IGNORED) :
-				    -1;
 	struct check_record record = { 0 };
 
-	if (dir < 0 ||
-	    task_file_read(dir, TASK_CHECK, check_record_fields, &record, IGNORED) <= 0) {
+	if (!entry || run_of(entry)->status.standing.check != CHECK_FAILED ||
+	    !client->ops->last_check(client, run_of(entry), &record)) {
 		background_start(frame, id, check_run, "Checking");
 		return;
 	}

@@ -10,12 +10,6 @@
 int bring_objects(const struct repository *repository, json_object *branches, struct strv *added,
 		  struct error *err);
 
-/* Its two halves, for any git `folder`. `checked` must have all that the range builds on. */
-int bring_pack(const struct git_stub *source, const struct buf *range,
-	       const struct git_stub *checked, const char *folder, struct strv *added,
-	       struct error *err);
-int bring_lfs(const char *source, const char *folder, struct strv *added, struct error *err);
-
 /*
  * Makes `stub` a whole git folder with the run's branches, tags and stash, for where the user has
  * none. It has neither the run's settings nor its hooks.

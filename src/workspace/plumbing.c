@@ -2,10 +2,11 @@
 
 #include <unistd.h>
 
-#include "bring.h"
+#include "packs.h"
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
 #include "paddock/git/config.h"
+#include "paddock/git/object.h"
 
 static void learn_identity(struct plumbing *plumbing)
 {

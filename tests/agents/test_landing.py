@@ -60,7 +60,8 @@ class ByKeysAlone(Claude, TeamCase):
         self.screen.press("Tab")
         while not re.search(rf"> agent +{client.name}\b", shown := self.screen.expect("> agent")):
             self.screen.press("Right")
-            self.screen.await_screen(lambda screen: re.search("> agent.*", screen)[0] not in shown, "the next")
+            self.screen.await_screen(lambda screen: re.search("> agent.*", screen)[0] not in shown,
+                                     "the next")
         self.screen.press("Enter")
         self.screen.expect_no("New task")
 
@@ -71,7 +72,8 @@ class ByKeysAlone(Claude, TeamCase):
         self.await_selected(self.screen, name)
 
     def await_row(self, name, pattern):
-        self.screen.await_screen(lambda screen: re.search(rf"{name} .*{pattern}", screen), f"{name}: {pattern}")
+        self.screen.await_screen(lambda screen: re.search(rf"{name} .*{pattern}", screen),
+                                 f"{name}: {pattern}")
 
     def test_three_tasks_are_reviewed_mended_and_merged_or_published(self):
         claude, codex, gemini = Claude(), Codex(), Gemini()

@@ -23,7 +23,8 @@ class Forge(socketserver.ThreadingUnixStreamServer):
         settings = case.home / ".config/gh/config.yml"
         settings.parent.mkdir(parents=True)
         settings.write_text(f"http_unix_socket: {self.server_address}\n")
-        case.env |= {"GH_HOST": HOST, "GH_ENTERPRISE_TOKEN": "dummy-token-for-the-forge", "GH_NO_UPDATE_NOTIFIER": "1"}
+        case.env |= {"GH_HOST": HOST, "GH_ENTERPRISE_TOKEN": "dummy-token-for-the-forge",
+                     "GH_NO_UPDATE_NOTIFIER": "1"}
         case.git("init", "-q", "--bare", "-b", "main", self.bare)
         case.git("remote", "add", "origin", self.bare)
         case.git("push", "-qu", "origin", "main")

@@ -38,4 +38,5 @@ class LandingCase(TeamCase):
         return done["id"], done["stdout"]
 
     def prompts(self, run):
-        return [event["input"]["text"] if "input" in event else event["text"] for event in self.events(run, "send")]
+        return [event["input"]["text"] if "input" in event else event["text"]
+                for event in self.events(run, "send")]

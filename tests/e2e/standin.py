@@ -1,7 +1,8 @@
 """An agent with a screen, hooks and a transcript, and no model. A prompt is its script: steps parted by ";".
 
 say TEXT, ask, menu, run COMMAND, spend TOKENS [MODEL], await FILE, fail TEXT, exit STATUS.
-Any other is echoed, and a prompt of Paddock's own is only repeated, unless "then COMMAND" has said what to run.
+Any other is echoed. A prompt of Paddock's own is only repeated, unless
+"then COMMAND" has said what to run.
 """
 
 import json

@@ -44,7 +44,8 @@ class Checks(LandingCase):
         (self.outside / "private").write_text("x")
         for mode in "worktree", "review", "live":
             run = self.change(f"echo b > {mode}", "--mode", mode, "--check",
-                              f"test -e {mode} && test ! -e {self.outside}/private && mkdir -p build && touch build/x")
+                              f"test -e {mode} && test ! -e {self.outside}/private && mkdir -p build && "
+                              "touch build/x")
             self.assertEqual(self.work_of(run)["check"], "stale")
             self.paddock("check", run)
             self.assertEqual(self.work_of(run)["check"], "pass")
@@ -109,7 +110,8 @@ class Checks(LandingCase):
 
 class SetUp(LandingCase):
     def test_it_runs_before_the_agent_and_its_output_is_shown(self):
-        run = self.new("run cat build/made", "--setup", f"echo making; {AWAIT_GO}; mkdir build; echo it > build/made")
+        run = self.new("run cat build/made", "--setup",
+                       f"echo making; {AWAIT_GO}; mkdir build; echo it > build/made")
         self.await_output(run, "making")
         self.assertEqual(self.show(run)["attention"], "working")
         self.paddock("send", run, "say second")
@@ -125,7 +127,8 @@ class SetUp(LandingCase):
         self.assertEqual(self.again(done["id"], "cat log")[1], "x\n")
 
     def test_a_failure_is_named_and_the_agent_never_starts(self):
-        run = self.new("run touch b", "--setup", "test -e $HOME/ok || { echo no luck; touch $HOME/ok; exit 3; }")
+        run = self.new("run touch b", "--setup",
+                       "test -e $HOME/ok || { echo no luck; touch $HOME/ok; exit 3; }")
         ended = self.wait(run)
         self.assertEqual((ended["endReason"], ended["attention"]), ("setup", "error"))
         self.assertRegex(ended["lastMessage"], "task.setup .* status 3")
@@ -144,7 +147,8 @@ class SetUp(LandingCase):
 
 class DevServers(LandingCase):
     def serve(self, word, *flags, port=3000):
-        return self.start(f"echo {word} > word; {PYTHON} -m http.server -b 127.0.0.1 {port}", "--mode", "worktree", *flags)
+        return self.start(f"echo {word} > word; {PYTHON} -m http.server -b 127.0.0.1 {port}", "--mode",
+                          "worktree", *flags)
 
     def address(self, run):
         return until(lambda: self.show(run).get("published"), "its port")[0]["hostPort"]
@@ -172,7 +176,8 @@ class DevServers(LandingCase):
     def test_only_its_user_is_served_and_no_debugger_is_published(self):
         run = self.serve("one; (sleep 600 | " + f"{PYTHON} -m http.server -b 127.0.0.1 9229 &); echo one")
         port = self.address(run)
-        self.assertEqual((self.fetch(port), [each["port"] for each in self.show(run)["published"]]), ("one", [3000]))
+        self.assertEqual((self.fetch(port), [each["port"] for each in self.show(run)["published"]]),
+                         ("one", [3000]))
         if os.geteuid() == 0:
             os.seteuid(65534)
             stranger = socket.socket()
@@ -182,6 +187,7 @@ class DevServers(LandingCase):
                 self.assertEqual(stranger.recv(1), b"")
 
     def test_the_address_goes_with_the_server(self):
-        run = self.start(f"timeout 3 {PYTHON} -m http.server -b 127.0.0.1 3000; sleep 600", "--mode", "worktree")
+        run = self.start(f"timeout 3 {PYTHON} -m http.server -b 127.0.0.1 3000; sleep 600", "--mode",
+                         "worktree")
         self.address(run)
         until(lambda: not self.show(run).get("published"), "its end")

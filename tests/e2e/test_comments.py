@@ -18,7 +18,8 @@ class Comments(LandingCase):
         self.assertEqual(self.places(run), [("notes", 8, 8, True), ("notes", 19, 21, False)])
         self.assertIn("Sent 3 comments", self.paddock("comment", "--send", run, "b:1", "Rename").stdout)
         [prompt] = self.prompts(run)[1:]
-        for part in "notes:8", "> line 10\nWhy ten?", "notes:19-21:\n> line 20\n> line 21\n> line 22\nToo\nlong", "b:1":
+        for part in ("notes:8", "> line 10\nWhy ten?", "b:1",
+                     "notes:19-21:\n> line 20\n> line 21\n> line 22\nToo\nlong"):
             self.assertIn(part, prompt)
         self.assertEqual(self.places(run), [])
 
@@ -33,7 +34,8 @@ class Comments(LandingCase):
 
     def test_bad_ones_are_refused_and_none_is_lost(self):
         run = self.change("echo b > b; ln -s /etc/passwd link")
-        for place, cause in (("b", "PATH:LINE"), ("b:0", "PATH:LINE"), ("b:3-2", "PATH:LINE"), ("b:2", "1 line"),
+        for place, cause in (("b", "PATH:LINE"), ("b:0", "PATH:LINE"), ("b:3-2", "PATH:LINE"),
+                             ("b:2", "1 line"),
                              ("gone:1", "gone"), ("link:1", "link"), ("/etc/passwd:1", "workspace")):
             self.assertIn(cause, self.paddock("comment", run, place, "x", status=None).stderr)
         self.assertIn("kept", self.paddock("comment", "--send", run, "b:1", "x", status=1).stderr)
@@ -52,7 +54,8 @@ class Blame(LandingCase):
             run = self.finished("; ".join(f"run {call}" for call in calls), "--mode", mode)
             lines = self.objects("blame", run, "notes")
             self.assertEqual([(each["line"], each["label"]) for each in lines],
-                             [(1, f"Bash {calls[2]}"), (6, f"Bash {calls[1]}"), (32, f"Bash {calls[0]}")], mode)
+                             [(1, f"Bash {calls[2]}"), (6, f"Bash {calls[1]}"), (32, f"Bash {calls[0]}")],
+                             mode)
             asked = {each["toolCallId"]: each["input"]["command"] for each in self.decisions(run, "tool")}
             taken = {each["n"]: each.get("toolCallId") for each in self.objects("checkpoints", run)}
             for each in lines:
@@ -68,7 +71,8 @@ class Blame(LandingCase):
         self.wait(run)
         later = self.paddock("continue", run, "run echo more >> notes").stdout.strip()
         self.await_attention(later, "done", turns=1)
-        self.assertEqual(self.labels(later, "notes"), {32: "Bash echo last >> notes", 33: "Bash echo more >> notes"})
+        self.assertEqual(self.labels(later, "notes"),
+                         {32: "Bash echo last >> notes", 33: "Bash echo more >> notes"})
 
     def test_the_users_own_lines_in_live_mode_are_not_blamed(self):
         run = self.finished("run echo its >> notes", "--mode", "live")
@@ -84,7 +88,8 @@ class Tries(LandingCase):
 
     def test_a_fork_has_the_files_and_the_conversation_of_its_checkpoint(self):
         for mode in "worktree", "live", "review":
-            run = self.finished(f"run echo 1 > {mode} && git add {mode} && git commit -qm {mode}", "--mode", mode)
+            run = self.finished(f"run echo 1 > {mode} && git add {mode} && git commit -qm {mode}", "--mode",
+                                mode)
             self.reply(run, "run echo 2 > two")
             self.reply(run, "run echo 3 > three")
             n = next(each["n"] for each in self.objects("checkpoints", run) if each["cause"] == "turn")
@@ -116,7 +121,8 @@ class Tries(LandingCase):
 
     def test_several_agents_get_one_task_and_picking_one_puts_the_others_away(self):
         self.install("other", (self.home / "bin/bot").read_text(), PROFILE)
-        runs = self.new("run echo b > b; spend 1000", "--agent", "bot", "--agent", "other", "--check", "true").split()
+        runs = self.new("run echo b > b; spend 1000", "--agent", "bot", "--agent", "other", "--check",
+                        "true").split()
         for run in runs:
             self.await_work(run, check="pass")
         stranger = self.finished("say hi")

@@ -18,12 +18,14 @@ def edit(number, word, path="notes"):
 
 class Merging(LandingCase):
     def test_commits_and_what_is_loose_land_as_the_users_own(self):
-        run = self.change("echo b > b; git add b; git -c user.name=Bot -c user.email=bot@example.org commit -qm 'Add b';"
+        run = self.change("echo b > b; git add b; "
+                          "git -c user.name=Bot -c user.email=bot@example.org commit -qm 'Add b';"
                           f"{edit(3, 'three')}; echo c > c; rm src/a.c; mkdir build; echo o > build/o")
         said = self.paddock("merge", "-m", "The rest", run).stdout
         self.assertIn("Merged 2 commits into main, changing 4 files", said)
         self.assertEqual(self.subjects(), ["The rest", "Add b", "More", "Start"])
-        self.assertEqual(self.git("log", "-2", "--format=%cn %ce").splitlines(), ["Test test@example.org"] * 2)
+        self.assertEqual(self.git("log", "-2", "--format=%cn %ce").splitlines(),
+                         ["Test test@example.org"] * 2)
         self.assertEqual(self.git("status", "--porcelain", "--ignored"), "")
         self.assertEqual(self.git("branch", "--format=%(refname)"), "refs/heads/main")
         self.assertEqual(self.git("ls-files").split(), [".gitignore", "README", "b", "c", "notes"])
@@ -46,7 +48,8 @@ class Merging(LandingCase):
         self.host(f"{edit(20, 'staged')}; git add notes")
         self.assertIn("unstage", self.paddock("merge", run, status=1).stderr)
         self.host(f"git reset -q; echo s > s; git add s; {edit(28, 'loose')}; echo u > u")
-        before = self.git("diff", "--cached", "-U0").splitlines()[-1], self.git("diff", "-U0").splitlines()[-1]
+        before = self.git("diff", "--cached", "-U0").splitlines()[-1], self.git("diff",
+                                                                                "-U0").splitlines()[-1]
         self.paddock("merge", run)
         self.assertEqual([word for word in self.read("notes").split("\n") if word and "line" not in word],
                          ["three", "ten", "staged", "loose"])
@@ -62,7 +65,8 @@ class Merging(LandingCase):
             self.host(script)
             before = snapshot(self.work), self.git("rev-parse", "HEAD"), self.git("status", "--porcelain")
             self.assertIn(cause, self.paddock("merge", run, status=1).stderr)
-            self.assertEqual((snapshot(self.work), self.git("rev-parse", "HEAD"), self.git("status", "--porcelain")),
+            self.assertEqual((snapshot(self.work), self.git("rev-parse", "HEAD"),
+                              self.git("status", "--porcelain")),
                              before)
         self.assertEqual((self.work_of(run)["behind"], self.work_of(run)["merges"]), (1, "conflicts"))
 
@@ -85,13 +89,15 @@ class Merging(LandingCase):
 
     def test_the_users_hooks_run_and_can_refuse_it_and_the_runs_do_not(self):
         self.host("mkdir hooks; printf '#!/bin/sh\\necho \"Checked: yes\" >> \"$1\"\\n' > hooks/commit-msg;"
-                  "printf '#!/bin/sh\\n! git diff --cached | grep -q ^+bad || { echo no bad words; exit 1; }\\n'"
+                  "printf '#!/bin/sh\\n! git diff --cached | grep -q ^+bad || "
+                  "{ echo no bad words; exit 1; }\\n'"
                   "> hooks/pre-commit; chmod +x hooks/*; git add .; git commit -qm Hooks;"
                   "git config core.hooksPath hooks")
         bad = self.change("echo bad > b")
         self.assertIn("no bad words", self.paddock("merge", bad, status=1).stderr)
         self.assertEqual((self.subjects()[0], self.git("status", "--porcelain")), ("Hooks", ""))
-        sly = self.change(f"echo 'touch {self.outside}/ran' >> hooks/pre-commit; echo 'touch {self.outside}/ran' >> hooks/commit-msg;"
+        sly = self.change(f"echo 'touch {self.outside}/ran' >> hooks/pre-commit; "
+                          f"echo 'touch {self.outside}/ran' >> hooks/commit-msg;"
                           "echo x > Makefile")
         done = self.paddock("merge", sly)
         self.assertIn("may execute hooks/pre-commit", done.stderr)
@@ -103,7 +109,8 @@ class Merging(LandingCase):
         self.command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key)
         run = self.change("echo b > b; git add b; git commit -qm B; echo c > c")
         (self.home / "signers").write_text("test@example.org " + key.with_suffix(".pub").read_text())
-        self.host(f"git config gpg.format ssh; git config user.signingKey {key}; git config commit.gpgSign true;"
+        self.host(f"git config gpg.format ssh; git config user.signingKey {key}; "
+                  "git config commit.gpgSign true;"
                   f"git config gpg.ssh.allowedSignersFile {self.home}/signers")
         self.paddock("merge", run)
         self.assertEqual(self.git("log", "-2", "--format=%G?").split(), ["G", "G"])
@@ -128,7 +135,8 @@ class Merging(LandingCase):
         self.reply(run, "run echo more >> c && echo d > d && git add d && git commit -qm D")
         self.await_work(run, merges="clean")
         self.paddock("merge", "-m", "More of c", run)
-        self.assertEqual((self.read("c"), self.read("d"), self.subjects().count("B")), ("c\nmore\n", "d\n", 1))
+        self.assertEqual((self.read("c"), self.read("d"), self.subjects().count("B")),
+                         ("c\nmore\n", "d\n", 1))
         self.assertEqual(self.git("status", "--porcelain"), "")
         self.paddock("sync", run)
         self.assertEqual(self.changed(run), {})
@@ -172,7 +180,8 @@ class Merging(LandingCase):
         self.assertEqual((self.git("status", "--porcelain"), self.git("show", "HEAD:b")), ("", "b"))
 
     def test_other_modes_and_discarded_work_are_refused_in_a_line(self):
-        self.assert_one_line(self.paddock("merge", self.change("echo b > b", "--mode", "review"), status=1), "apply")
+        self.assert_one_line(self.paddock("merge", self.change("echo b > b", "--mode", "review"), status=1),
+                             "apply")
         run = self.change("echo b > b")
         self.paddock("discard", run)
         for verb in "merge", "sync", "pr", "fork":
@@ -202,7 +211,8 @@ class Syncing(LandingCase):
         self.commit("echo n > n")
         self.assertEqual((self.work_of(run)["behind"], self.work_of(run)["merges"]), (2, "clean"))
         self.assertIn("Brought 2 commits of main, which changed 4 files", self.paddock("sync", run).stdout)
-        self.assertEqual({path: each["added"] for path, each in self.changed(run).items()}, {"b": 1, "notes": 1})
+        self.assertEqual({path: each["added"] for path, each in self.changed(run).items()},
+                         {"b": 1, "notes": 1})
         self.assertEqual(self.work_of(run)["behind"], 0)
         self.assertIn("already", self.paddock("sync", run).stdout)
         run, said = self.again(run, "git status --porcelain; git fsck --no-dangling; grep -v line notes; ls")
@@ -233,7 +243,8 @@ class Syncing(LandingCase):
 
     def test_conflicts_stay_in_the_run_for_its_agent(self):
         step, flags, go = self.gate()
-        run = self.finished(f"run {edit(3, 'theirs')}; then until test -e {self.outside}/go\ndo sleep 0.05\ndone\n"
+        run = self.finished(f"run {edit(3, 'theirs')}; "
+                            f"then until test -e {self.outside}/go\ndo sleep 0.05\ndone\n"
                             "sed -i '/^[<=>]/d' notes && git commit -qam Both", *flags)
         self.commit(edit(3, "mine"))
         self.await_work(run, merges="conflicts")
@@ -319,14 +330,17 @@ class Killed(LandingCase):
             with self.subTest(seed=seed):
                 dice = random.Random(seed)
                 self.paddock("merge", "--undo", run)
-                self.assertEqual((snapshot(self.work), self.subjects(), self.git("status", "--porcelain")), start)
+                self.assertEqual((snapshot(self.work), self.subjects(), self.git("status", "--porcelain")),
+                                 start)
                 self.kill_during(dice, seconds, "merge", "-m", "Rest", run)
                 self.assertIn("loose", self.read("notes"))
                 if dice.random() < 0.5:
                     self.paddock("merge", "--undo", run, status=None)
-                    self.assertEqual((snapshot(self.work), self.subjects(), self.git("status", "--porcelain")), start)
+                    self.assertEqual((snapshot(self.work), self.subjects(),
+                                      self.git("status", "--porcelain")), start)
                 self.paddock("merge", "-m", "Rest", run)
-                self.assertEqual((snapshot(self.work), self.subjects(), self.git("status", "--porcelain")), end)
+                self.assertEqual((snapshot(self.work), self.subjects(), self.git("status", "--porcelain")),
+                                 end)
         self.git("fsck", "--no-dangling")
 
     @once_is_enough
@@ -342,6 +356,7 @@ class Killed(LandingCase):
                 self.assertEqual(self.work_of(run)["behind"], 1)
                 self.kill_during(random.Random(seed), seconds, "sync", run)
                 self.paddock("sync", run)
-                self.assertEqual((as_git_sees(files), self.paddock("diff", run, "b", "notes").stdout), (end, own))
+                self.assertEqual((as_git_sees(files), self.paddock("diff", run, "b", "notes").stdout),
+                                 (end, own))
                 self.assertEqual(list(self.changed(run)), ["b", "notes"])
         self.assertEqual(self.again(run, "git status --porcelain; git fsck --no-dangling")[1], " M notes\n")

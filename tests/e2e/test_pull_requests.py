@@ -21,14 +21,16 @@ class PullRequests(LandingCase):
         run = self.finished(TASK + "; say All done.", "--name", "add-cart", "--check", "true")
         self.await_work(run, check="pass")
         before = self.git("rev-parse", "HEAD"), self.git("branch"), self.git("status", "--porcelain")
-        self.assertIn(f"Opened #1, from paddock/add-cart into main: {ADDRESS}/pull/1", self.paddock("pr", run).stdout)
+        self.assertIn(f"Opened #1, from paddock/add-cart into main: {ADDRESS}/pull/1",
+                      self.paddock("pr", run).stdout)
         [pull] = self.forge.pulls
         self.assertEqual((pull["headRefName"], pull["baseRefName"], pull["title"]),
                          ("paddock/add-cart", "main", "Say Add a cart"))
         for part in "It must keep its items.", "All done.", "`true` passes.":
             self.assertIn(part, pull["body"])
         self.assertEqual(self.remote("show", "paddock/add-cart:b"), "b")
-        self.assertEqual((self.git("rev-parse", "HEAD"), self.git("branch"), self.git("status", "--porcelain")), before)
+        self.assertEqual((self.git("rev-parse", "HEAD"), self.git("branch"),
+                          self.git("status", "--porcelain")), before)
         self.await_work(run, pullRequest={"number": 1, "state": "open"})
 
     def test_later_work_and_a_sync_update_it_without_force(self):
@@ -67,7 +69,8 @@ class PullRequests(LandingCase):
         run = self.finished(TASK)
         self.paddock("pr", run)
         self.forge.checks = ["SUCCESS", "FAILURE"]
-        self.forge.comments = [{"id": 5, "path": "b", "line": 1, "body": "Rename it", "user": {"login": "reviewer"}}]
+        self.forge.comments = [{"id": 5, "path": "b", "line": 1, "body": "Rename it",
+                                "user": {"login": "reviewer"}}]
         terminal = self.dashboard(130)
         terminal.expect("#1 fail", "new comments")
         terminal.press("d")
@@ -90,22 +93,27 @@ class PullRequests(LandingCase):
         view = {"iid": 4, "state": "opened", "web_url": "https://lab.test/a/b/-/merge_requests/4",
                 "head_pipeline": {"status": "running"}}
         program.write_text(f"#!/bin/sh\necho \"$*\" >> {self.outside}/asked\n"
-                           f"case $2 in create) echo {view['web_url']};; view) echo '{json.dumps(view)}';; esac\n")
+                           f"case $2 in create) echo {view['web_url']};; view) echo '{json.dumps(view)}';; "
+                           "esac\n")
         program.chmod(0o755)
         run = self.change("echo b > b", "--name", "cart")
         self.paddock("pr", run, "--forge", "glab", "--title", "Cart")
         self.assertIn("mr create --yes --source-branch paddock/cart --target-branch main --title Cart",
                       (self.outside / "asked").read_text())
-        self.assertEqual(self.work_of(run)["pullRequest"], {"number": 4, "state": "open", "checks": "running"})
+        self.assertEqual(self.work_of(run)["pullRequest"],
+                         {"number": 4, "state": "open", "checks": "running"})
 
     def test_an_agents_own_push_and_pull_request_take_one_card_each(self):
-        rules = [{"on": "host", "match": match, "action": "ask", "forward": True} for match in ("git push *", "gh *")]
+        rules = [{"on": "host", "match": match, "action": "ask", "forward": True}
+                 for match in ("git push *", "gh *")]
         run = self.start("git checkout -qb cart && echo b > b && git add b && git commit -qm 'Add b' && "
                          "git update-ref refs/remotes/origin/main HEAD && git push -u origin cart && "
-                         "git update-ref refs/remotes/origin/main HEAD~ && gh pr create --title Cart --body Words",
+                         "git update-ref refs/remotes/origin/main HEAD~ && "
+                         "gh pr create --title Cart --body Words",
                          "--mode", "worktree", *self.policy(*rules))
         for word in "push", "create":
-            request = until(lambda: next((each for each in self.objects("requests") if each["state"] == "pending"
+            request = until(lambda: next((each for each in self.objects("requests")
+                                          if each["state"] == "pending"
                                           and word in each["input"]["argv"]), None), lambda: self.logs(run))
             self.assertEqual([line.split(" ", 1)[1] for line in request["input"]["commits"]], ["Add b"])
             self.paddock("approve", request["id"])

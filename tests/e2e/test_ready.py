@@ -1,4 +1,4 @@
-"""What a worktree starts with: ignored folders and settings, submodules, LFS content and a shared checkout."""
+"""What a worktree starts with: ignored files, submodules, LFS content and a shared checkout."""
 
 import random
 
@@ -14,7 +14,8 @@ class Brought(WorkspaceCase):
 
     def setUp(self):
         super().setUp()
-        self.host("printf '%s\\n' node_modules/ '.env*' '*.log' '*.local.json' 'dist/*' __pycache__ >> .gitignore;"
+        self.host("printf '%s\\n' node_modules/ '.env*' '*.log' '*.local.json' 'dist/*' __pycache__ >> "
+                  ".gitignore;"
                   "git commit -qam Ignore; mkdir -p node_modules/left build/deep dist logs src/__pycache__;"
                   "echo pad > node_modules/left/index.js; echo old > build/deep/a.o; echo js > dist/a.js;"
                   "echo {} > src/app.local.json; echo noise > logs/a.log; echo c > src/__pycache__/a.pyc;"
@@ -37,12 +38,14 @@ class Brought(WorkspaceCase):
         run = self.change("echo new > build/deep/a.o; echo b > build/b.o; rm node_modules/left/index.js;"
                           "mv dist/a.js dist/b.js; mv build/deep build/deeper; mv build/deeper build/deep")
         self.assertEqual(snapshot(self.work), before)
-        self.assertEqual({path: (each["status"], each["ignored"]) for path, each in self.changed(run).items()},
+        self.assertEqual({path: (each["status"], each["ignored"]) for path,
+                          each in self.changed(run).items()},
                          {"build/deep/a.o": ("modified", True), "build/b.o": ("added", True),
                           "dist/b.js": ("added", True)})
         self.assert_one_line(self.paddock("rm", run, status=1), "unapplied")
         self.paddock("apply", run)
-        self.assertEqual([self.read(path) for path in ("build/deep/a.o", "build/b.o", "node_modules/left/index.js")],
+        self.assertEqual([self.read(path)
+                          for path in ("build/deep/a.o", "build/b.o", "node_modules/left/index.js")],
                          ["new\n", "b\n", "pad\n"])
 
     def test_a_file_that_the_user_has_rebuilt_meanwhile_is_not_overwritten(self):
@@ -52,7 +55,8 @@ class Brought(WorkspaceCase):
         self.assertEqual(self.read("build/deep/a.o"), "mine\n")
 
     def test_such_a_folder_can_be_removed_or_moved_like_any_other(self):
-        run = self.change("! rmdir build 2>/dev/null; rm -r build; mkdir build; echo a > build/a; mv dist dist.old;"
+        run = self.change("! rmdir build 2>/dev/null; rm -r build; mkdir build; echo a > build/a; "
+                          "mv dist dist.old;"
                           "python3 -c 'import shutil; shutil.rmtree(\"node_modules\")'; mv build dist")
         self.assertEqual(self.paddock("rerun", run, "sh", "-c", "ls -d */; ls dist dist.old").stdout.split(),
                          ["dist.old/", "dist/", "src/", "dist:", "a", "dist.old:", "a.js"])
@@ -76,7 +80,8 @@ class Brought(WorkspaceCase):
         run = self.start(f"{AWAIT_GO}; rev build/.env", "--mode", "worktree", *WAY_OUT,
                          *self.policy(checkpoints={"every": "100ms"}))
         self.host(f"echo API_KEY={TOKEN} > build/.env")
-        until(lambda: TOKEN[::-1] not in self.paddock("exec", run, "rev", "build/.env").stdout, "the stand-in")
+        until(lambda: TOKEN[::-1] not in self.paddock("exec", run, "rev", "build/.env").stdout,
+              "the stand-in")
         self.let_go(run)
         self.assertEqual(self.wait(run)["exitCode"], 0)
 
@@ -88,7 +93,8 @@ class Brought(WorkspaceCase):
                                         "--hide", ".env"), {"dist/a.js"})
         self.assertIn("lacks", self.paddock("run", "--mode", "worktree", "--bring", "nope", "true").stderr)
         for pattern in "../other", "/etc/passwd", "~/x", "!":
-            self.assert_one_line(self.paddock("run", "--bring", pattern, "true", status=125), "below the workspace")
+            self.assert_one_line(self.paddock("run", "--bring", pattern, "true", status=125),
+                                 "below the workspace")
 
     def test_what_is_hidden_inside_one_stays_hidden(self):
         self.assertEqual(self.seen("ls build build/deep", "--hide", "build/deep").split(),
@@ -98,10 +104,13 @@ class Brought(WorkspaceCase):
         for name in "inner", "lib":
             self.make_repository(self.outside / name)
         allow = "git -c protocol.file.allow=always"
-        self.host(f"{allow} submodule add -q ../inner deep/inner; echo out > .gitignore; git add .; git commit -qm Inner",
+        self.host(f"{allow} submodule add -q ../inner deep/inner; echo out > .gitignore; git add .; "
+                  "git commit -qm Inner",
                   cwd=self.outside / "lib")
-        self.host(f"{allow} submodule add -q {self.outside}/lib vendor/lib; {allow} submodule update -q --init --recursive;"
-                  "git commit -qm Lib; mkdir vendor/lib/out; echo o > vendor/lib/out/o; echo mine >> vendor/lib/README")
+        self.host(f"{allow} submodule add -q {self.outside}/lib vendor/lib; "
+                  f"{allow} submodule update -q --init --recursive;"
+                  "git commit -qm Lib; mkdir vendor/lib/out; echo o > vendor/lib/out/o; "
+                  "echo mine >> vendor/lib/README")
 
     def test_submodules_are_checked_out_at_their_commits(self):
         self.add_submodule()
@@ -115,10 +124,12 @@ class Brought(WorkspaceCase):
             self.assertEqual([(each["path"], each["added"]) for each in self.changed(run).values()],
                              [("vendor/lib/deep/inner/README", 1)])
         self.paddock("apply", run)
-        self.assertEqual(self.git("log", "-1", "--format=%s", f"paddock/{run}", cwd=self.work / "vendor/lib/deep/inner"), "More")
+        self.assertEqual(self.git("log", "-1", "--format=%s", f"paddock/{run}",
+                                  cwd=self.work / "vendor/lib/deep/inner"), "More")
 
     def test_large_files_have_their_content(self):
-        self.host("git lfs install --skip-repo; git lfs track '*.bin'; seq 9999 > data.bin; git add .gitattributes data.bin;"
+        self.host("git lfs install --skip-repo; git lfs track '*.bin'; seq 9999 > data.bin; "
+                  "git add .gitattributes data.bin;"
                   "git commit -qm Data")
         self.assertEqual(self.seen("git status --short; tail -1 data.bin"), "9999\n")
 
@@ -136,8 +147,10 @@ class Shared(Brought):
 
     def test_one_checkout_serves_later_commits_too_and_goes_with_its_last_run(self):
         first = self.change("echo first > notes; rm -r src")
-        self.host("git rm -rq src/deep; git mv notes src/deep; echo new > new; git add new; git commit -qm Moved")
-        second = self.change("git status --short; git ls-files | xargs cat | wc -l; rm new; echo a >> src/deep")
+        self.host("git rm -rq src/deep; git mv notes src/deep; echo new > new; git add new; "
+                  "git commit -qm Moved")
+        second = self.change("git status --short; git ls-files | xargs cat | wc -l; rm new; "
+                             "echo a >> src/deep")
         self.assertEqual(self.logs(second), self.host("git ls-files | xargs cat | wc -l"))
         self.assertEqual({path: each["status"] for path, each in self.changed(second).items()},
                          {"new": "deleted", "src/deep": "modified"})
@@ -154,7 +167,8 @@ class Shared(Brought):
         self.assertEqual(self.seen("tr -dc '\\r' < notes | wc -c"), "20\n")
 
     def test_it_can_be_rewound_live_or_ended(self):
-        run = self.start(f"rm -r src; echo x > notes; echo ready; {AWAIT_GO}; cat src/deep/b.c; rm README", "--mode", "worktree")
+        run = self.start(f"rm -r src; echo x > notes; echo ready; {AWAIT_GO}; cat src/deep/b.c; rm README",
+                         "--mode", "worktree")
         self.await_output(run, "ready")
         self.paddock("rewind", run)
         self.let_go(run)

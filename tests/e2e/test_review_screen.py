@@ -66,7 +66,8 @@ class Reading(ScreenCase):
         self.reply(run, "say Later words")
         terminal = self.diff("+second")
         terminal.press("J", "w")
-        screen = terminal.expect("b:2", "Bash echo second >> b", "say Marker on the screen; run", "│ Marker on the screen")
+        screen = terminal.expect("b:2", "Bash echo second >> b", "say Marker on the screen; run",
+                                 "│ Marker on the screen")
         self.assertNotIn("Later words", screen)
         terminal.press("Escape", "K", "w")
         terminal.expect("b:1", "run echo first > b")
@@ -110,7 +111,8 @@ class Changing(ScreenCase):
         self.assertNotIn("three", self.read("notes"))
         self.paddock("apply", "--undo", run)
         self.paddock("merge", run)
-        self.assertEqual((self.git("show", "--numstat", "--format="), self.git("status", "-s")), ("1\t1\tnotes", ""))
+        self.assertEqual((self.git("show", "--numstat", "--format="), self.git("status", "-s")),
+                         ("1\t1\tnotes", ""))
         self.assertIn("three", self.within(run, "cat notes"))
 
     def test_one_that_has_changed_since_stops_a_merge_until_it_is_seen(self):

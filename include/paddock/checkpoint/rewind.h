@@ -1,7 +1,7 @@
 /* Takes back what a run has done to its workspace. */
 #pragma once
 
-#include "paddock/files/node.h"
+#include "paddock/checkpoint/amend.h"
 #include "paddock/model/checkpoint.h"
 #include "paddock/model/run.h"
 
@@ -15,23 +15,6 @@ int rewind_run(const struct run *run, int run_dir, int root, const struct rewind
 
 /* Whether a rewind was left half done. The next finishes it first. */
 bool rewind_is_interrupted(const struct run *run, int run_dir);
-
-/* What is to stand at a path of the run's. It borrows all. */
-struct amendment {
-	const char *path; /* first, for node_path_order() */
-	struct node node;
-	bool is_gits; /* the path starts in the git folder of a worktree */
-};
-
-/* Its owner frees `items`. */
-struct amendments {
-	struct amendment *items;
-	size_t count;
-	enum cause cause;
-	const char *label;
-};
-
-void amendments_add(struct amendments *list, struct amendment amendment);
 
 /*
  * Changes a run's files for a person, on the terms of rewind_run() and in its manner: a checkpoint

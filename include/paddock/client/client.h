@@ -7,11 +7,11 @@
 
 #include "paddock/base/proc.h"
 #include "paddock/model/apply.h"
+#include "paddock/model/check.h"
 #include "paddock/model/checkpoint.h"
 #include "paddock/model/landing.h"
 #include "paddock/model/request.h"
 #include "paddock/model/review.h"
-#include "paddock/store/task.h"
 #include "paddock/wire/message.h"
 
 #include <unistd.h>
@@ -237,6 +237,9 @@ struct client_ops {
 	int (*check)(const struct client *client, const struct run *run,
 		     const struct check_order *order, struct check_record *record,
 		     struct error *err);
+	/* Quick. Says whether there has been one. */
+	bool (*last_check)(const struct client *client, const struct run *run,
+			   struct check_record *record);
 	/* Conflicts are no error. A live run's agent is told of them. */
 	int (*sync)(const struct client *client, const struct run *run, struct progress progress,
 		    struct sync_result *result, struct error *err);

@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include "paddock/base/units.h"
-#include "paddock/model/standing.h"
+#include "paddock/model/check.h"
 
 #define TASK_STANDING "standing.json" /* as last worked out; it can always be again */
 #define TASK_CHECK "check.json"	      /* the last */
@@ -26,21 +25,5 @@ int task_file_write(int run_dir, const char *name, const struct field *fields, c
 /* Waits for the lock on reading and then writing one. The caller owns it. */
 int task_file_lock(int run_dir, const char *name, struct error *err);
 
-struct check_record {
-	char fingerprint[FINGERPRINT_SIZE]; /* of the changes that it was of */
-	int exit_code;
-	int64_t at_ms, duration_ms;
-	char *output; /* its end, masked and inert */
-};
-
-#define CHECK_OUTPUT_MAX_BYTES 12000
-#define TASK_COMMAND_MS HOUR_MS /* that a check or a set-up may take */
-
-extern const struct field check_record_fields[];
-
 /* Sets the output from the end of the recording in `dir`, which it takes over. */
 void check_record_take_output(struct check_record *record, int dir);
-
-/* What its agent is told of a failure. The caller owns the result. */
-char *check_record_prompt(const struct check_record *record, const char *command) ALLOCATES;
-void check_record_free(struct check_record *record);
