@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "paddock/base/fd.h"
@@ -15,6 +16,19 @@
 
 #define FILE_MAX_BYTES (64 * MIB)
 
+/* Ctrl-Z stops us with it, even where we take that signal in our own time. */
+static int await(pid_t child)
+{
+	siginfo_t news;
+
+	while (waitid(P_PID, (id_t)child, &news, WEXITED | WSTOPPED | WNOWAIT) == 0 &&
+	       news.si_code == CLD_STOPPED) {
+		raise(SIGSTOP);
+		kill(child, SIGCONT);
+	}
+	return spawn_wait(child);
+}
+
 int editor_run_script(const char *script, const char *const *words, struct error *err)
 {
 	scoped_strv struct strv argv = { 0 };
@@ -27,15 +41,17 @@ int editor_run_script(const char *script, const char *const *words, struct error
 		strv_push(&argv, *words);
 	sigemptyset(&typed);
 	sigaddset(&typed, SIGINT);
+	sigaddset(&typed, SIGTSTP);
 	sigprocmask(SIG_BLOCK, &typed, &before);
 
 	pid_t child = spawn(&(struct spawn){ 0 }, err);
 	if (child == 0)
 		spawn_exec(argv.items[0], argv.items, environ);
 
-	int status = child < 0 ? -1 : spawn_wait(child);
-	/* A Ctrl-C was meant for that program. */
-	sigtimedwait(&typed, NULL, &(struct timespec){ 0 });
+	int status = child < 0 ? -1 : await(child);
+	/* Those keys were meant for that program. */
+	while (sigtimedwait(&typed, NULL, &(struct timespec){ 0 }) > 0)
+		continue;
 	sigprocmask(SIG_SETMASK, &before, NULL);
 	return status;
 }
@@ -80,9 +96,16 @@ int editor_edit_file(const char *name, long line, struct buf *bytes, struct erro
 
 	/* An editor may have put a new file in its place. */
 	scoped_fd int saved = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-	buf_truncate(bytes, status == 0 ? 0 : bytes->length);
-	if (status == 0 && fd_read_all(saved, bytes, FILE_MAX_BYTES) < 0)
+	scoped_buf struct buf now = { 0 };
+
+	if (fd_read_all(saved, &now, FILE_MAX_BYTES) < 0 && status == 0)
 		return error_errno(err, "cannot read %s back", path);
+	if (status < 0 && now.length > 0 && !str_eq(buf_text(&now), buf_text(bytes)))
+		return error_advise(err, "what it saved is in %s", path);
+	if (status == 0) {
+		buf_truncate(bytes, 0);
+		buf_append(bytes, buf_text(&now), now.length);
+	}
 	tree_remove(AT_FDCWD, folder, IGNORED);
 	return status;
 }

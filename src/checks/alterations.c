@@ -22,7 +22,7 @@ static char *on_edited(void *owner, json_object *order, json_object *result)
 
 	journal_note(alterations->with->journal,
 		     event_alteration("edit", json_get_int(result, "checkpoint", 0), sentence));
-	surveyor_refresh(alterations->surveyor, false, NULL, NULL);
+	surveyor_refresh(alterations->surveyor, NULL, NULL);
 	return xasprintf("%s Read that file again before you change it.", sentence);
 }
 
@@ -43,7 +43,7 @@ static char *on_synced(void *owner, json_object *order, json_object *result)
 	if (synced.checkpoint)
 		journal_note(alterations->with->journal,
 			     event_alteration("sync", synced.checkpoint, sentence));
-	surveyor_refresh(alterations->surveyor, false, NULL, NULL);
+	surveyor_refresh(alterations->surveyor, NULL, NULL);
 	if (synced.conflicts.count > 0 && conversation_say(alterations->conversation, text) &&
 	    is_at_rest)
 		return NULL;

@@ -27,6 +27,7 @@ struct checker {
 	bool follows_turn; /* so a failure may go back to the agent */
 	bool is_retry;	   /* the check in hand is of that kind */
 	bool was_at_rest;  /* the agent, as it began */
+	bool is_second;	   /* the first has ended with other files than it began on */
 	bool awaits_mend;  /* the agent's turn began with a failure */
 	int64_t turns, retries;
 };
@@ -70,11 +71,25 @@ static bool has_rested(const struct checker *checker)
 	       checker->turns == checker->with->run->status.agent.turns;
 }
 
+static int run_check(struct checker *checker, struct error *err);
+
+/* A check holds only for the files that it began on, and one with a formatter changes them once. */
 static void on_looked_again(void *context, const char *refusal)
 {
 	struct checker *checker = context;
+	struct error err;
 
-	(void)refusal;
+	if (!refusal && surveyor_last_check(checker->needs.surveyor) == CHECK_STALE &&
+	    has_rested(checker) && !checker->is_second) {
+		checker->is_second = true;
+		if (checker->served)
+			peer_send(&checker->served->peer,
+				  message_notice(
+					  "files have changed meanwhile, so it runs once more"));
+		if (run_check(checker, &err) < 0)
+			end_check(checker, &err);
+		return;
+	}
 	if (checker->is_retry && checker->record.exit_code != 0 && has_rested(checker)) {
 		scoped_free char *prompt = check_record_prompt(
 			&checker->record, checker->with->run->plan.tasking.check);
@@ -99,9 +114,7 @@ static void on_ran(void *context)
 		return;
 	}
 	checker->stage = LOOKING_AGAIN;
-	surveyor_refresh(checker->needs.surveyor,
-			 has_rested(checker) && plan_keeps_changes(&with->run->plan),
-			 on_looked_again, checker);
+	surveyor_refresh(checker->needs.surveyor, on_looked_again, checker);
 }
 
 static void on_heard(void *context, const struct message *message)
@@ -161,11 +174,11 @@ static void begin_next(void *context)
 		return;
 	checker->served = checker->is_due ? NULL : checker->askers;
 	checker->is_retry = checker->follows_turn;
-	checker->is_due = checker->follows_turn = false;
+	checker->is_due = checker->follows_turn = checker->is_second = false;
 	checker->was_at_rest = conversation_is_at_rest(checker->needs.conversation);
 	checker->turns = checker->with->run->status.agent.turns;
 	checker->stage = LOOKING;
-	surveyor_refresh(checker->needs.surveyor, false, on_looked, checker);
+	surveyor_refresh(checker->needs.surveyor, on_looked, checker);
 }
 
 static void abandon(struct checker *checker, const char *reason)

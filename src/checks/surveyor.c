@@ -15,7 +15,7 @@
 struct wait {
 	go_on_fn *go_on;
 	void *owner;
-	bool follows_check, is_under_way;
+	bool is_under_way;
 	struct wait *next;
 };
 
@@ -47,8 +47,6 @@ static int take(const void *subject, struct message *result, struct error *err)
 	if (!surveyor->has_looked && !surveyor->is_last && plan_keeps_changes(&with->run->plan) &&
 	    !with->run->plan.origin && workspace_open(&workspace, with->run, with->dir, err) == 0)
 		changes_keep_uncommitted(&workspace);
-	list_each(wait, surveyor->waits)
-		survey.follows_check |= wait->follows_check;
 	if (survey_take(with->run, with->dir, &survey, err) < 0)
 		return -1;
 	json_set_int(result->body, "changed", survey.unapplied);
@@ -130,7 +128,7 @@ static void on_due(void *context)
 		begin(surveyor);
 }
 
-void surveyor_refresh(struct surveyor *surveyor, bool follows_check, go_on_fn *go_on, void *owner)
+void surveyor_refresh(struct surveyor *surveyor, go_on_fn *go_on, void *owner)
 {
 	if (!is_on(surveyor) || surveyor->with->has_command_ended) {
 		if (go_on)
@@ -138,7 +136,7 @@ void surveyor_refresh(struct surveyor *surveyor, bool follows_check, go_on_fn *g
 		return;
 	}
 
-	struct wait *wait = NEW(struct wait, go_on, owner, .follows_check = follows_check);
+	struct wait *wait = NEW(struct wait, go_on, .owner = owner);
 	list_append(&surveyor->waits, wait);
 	if (!chore_is_running(&surveyor->chore))
 		timer_start(&surveyor->next, 0);

@@ -133,7 +133,8 @@ static int check_first(const struct client *client, struct run *run, struct laun
 				 record.exit_code, run_short_id(run->id));
 	if (run->status.standing.check != CHECK_PASSED)
 		return error_set(err,
-				 "it is not merged: its files changed during the check; try again");
+				 "it is not merged: its files changed during the check; try again, "
+				 "and have git ignore any that the check itself writes");
 	return 0;
 }
 

@@ -87,7 +87,7 @@ static int survey(struct keeper *keeper, struct visitor *visitor, const struct m
 	if (json_get_bool(order->body, "isCheckpoint"))
 		checkpointer_catch_up(keeper->checkpointer, answer_survey, visitor);
 	else
-		surveyor_refresh(keeper->surveyor, false, answer_survey, visitor);
+		surveyor_refresh(keeper->surveyor, answer_survey, visitor);
 	return ORDER_ANSWERED;
 }
 

@@ -133,6 +133,33 @@ static int64_t quote(const struct buf *text, const struct comment *comment, stru
 	return count;
 }
 
+static bool is_same_but_for_blanks(const char *one, const char *other)
+{
+	for (;; one++, other++) {
+		one += strspn(one, " \t\r");
+		other += strspn(other, " \t\r");
+		if (strchr("\n", *one) || strchr("\n", *other) || *one != *other)
+			return strchr("\n", *one) && strchr("\n", *other);
+	}
+}
+
+/* A quote from a patch shows how far its lines have moved while the comment was being written. */
+static int64_t find_shift(const struct buf *text, const struct comment *comment)
+{
+	const char *first = comment->quote ? comment->quote : "";
+	int64_t number = 1, shift = INT64_MAX;
+
+	while (*first == '-')
+		first += strcspn(first, "\n") + (strchr(first, '\n') != NULL);
+	for (const char *line = buf_text(text); *first && *line; number++) {
+		if (llabs(number - comment->line) < llabs(shift) &&
+		    is_same_but_for_blanks(line, first + 1))
+			shift = number - comment->line;
+		line += strcspn(line, "\n") + (strchr(line, '\n') != NULL);
+	}
+	return shift == INT64_MAX || comment->line == 0 ? 0 : shift;
+}
+
 static int add_comment(const struct reviewing *state, const struct comment *model,
 		       struct error *err)
 {
@@ -143,8 +170,10 @@ static int add_comment(const struct reviewing *state, const struct comment *mode
 	scoped_buf struct buf quoted = { 0 };
 	bool is_read = model->path && read_text(state, model->path, &text, err) == 0;
 	bool is_given = model->quote || model->author;
-	int64_t lines = quote(&text, &comment, &quoted);
+	int64_t lines = quote(&text, &comment, &quoted), shift = find_shift(&text, model);
 
+	comment.line += shift;
+	comment.last_line += shift;
 	if (!model->text[strspn(model->text, " \t\r\n")])
 		return error_set(err, "the comment is empty");
 	if (strlen(model->text) > COMMENT_MAX_BYTES || review->comment_count == COMMENTS_MAX)

@@ -97,8 +97,7 @@ static void compare_with_branch(struct work *work, struct stored *stored, bool h
 		standing->behind = work_count_behind(work);
 }
 
-/* What a check itself writes, as a formatter may, does not make it out of date. */
-static enum check_state judge_check(const struct run *run, int run_dir, const struct survey *survey,
+static enum check_state judge_check(const struct run *run, int run_dir,
 				    const struct standing *standing)
 {
 	SCOPED(check_record_free) struct check_record last = { 0 };
@@ -107,10 +106,6 @@ static enum check_state judge_check(const struct run *run, int run_dir, const st
 		return CHECK_NONE;
 	if (task_file_read(run_dir, TASK_CHECK, check_record_fields, &last, IGNORED) <= 0)
 		return standing->files > 0 ? CHECK_STALE : CHECK_NONE;
-	if (survey->follows_check && !str_eq(last.fingerprint, standing->fingerprint)) {
-		str_copy(last.fingerprint, FINGERPRINT_SIZE, standing->fingerprint);
-		task_file_write(run_dir, TASK_CHECK, check_record_fields, &last, IGNORED);
-	}
 	if (!str_eq(last.fingerprint, standing->fingerprint))
 		return CHECK_STALE;
 	return last.exit_code == 0 ? CHECK_PASSED : CHECK_FAILED;
@@ -140,7 +135,7 @@ int survey_take(const struct run *run, int run_dir, struct survey *survey, struc
 		measure(&work, &stored.standing);
 	if (run->plan.mode == MODE_WORKTREE)
 		compare_with_branch(&work, &stored, has_changed);
-	stored.standing.check = judge_check(run, run_dir, survey, &stored.standing);
+	stored.standing.check = judge_check(run, run_dir, &stored.standing);
 	stored.standing.pull = pull.status;
 	stored.standing.pull.is_behind = pull.commit &&
 					 !str_eq(pull.fingerprint, stored.standing.fingerprint);

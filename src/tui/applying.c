@@ -1,9 +1,27 @@
 #include "applying.h"
 
 #include "asking.h"
+#include "changeset.h"
 #include "dialogs.h"
 
 #define CONFLICTS_MAX 200
+
+static int check_unchanged(const struct client *client, const struct applying *applying,
+			   struct error *err)
+{
+	const struct selection all = { .skips_ignored = applying->selection.skips_ignored };
+	scoped_json json_object *changes = json_object_new_object();
+
+	if (changeset_load(client, applying->run, NULL, &all, (struct patch_room){ 0 }, changes,
+			   err) < 0)
+		return -1;
+
+	scoped_free char *digest = changeset_digest(changes);
+	return str_eq(digest, applying->digest) ?
+		       0 :
+		       error_set(err,
+				 "The run has changed its files since you were asked; look again.");
+}
 
 static int change(const struct client *client, const void *context, json_object *result,
 		  struct error *err)
@@ -17,6 +35,9 @@ static int change(const struct client *client, const void *context, json_object 
 		json_set_string(result, "line", "Its changes are discarded.");
 		return client->ops->discard(client, applying->run, err);
 	}
+
+	if (!is_undo && applying->was_live && check_unchanged(client, applying, err) < 0)
+		return -1;
 
 	int status = client->ops->apply(client, applying->run,
 					is_undo ? NULL : &applying->selection, &outcome, err);
@@ -45,7 +66,7 @@ static void on_changed(void *context, json_object *result)
 	bool has_failed = json_get_string(result, "problem", NULL) != NULL;
 
 	if (has_failed)
-		page_open(applying->frame, "Not done", fill_refusal, result);
+		page_open_later(applying->frame, "Not done", fill_refusal, result);
 	else
 		frame_say(applying->frame, ROLE_GOOD, "%s", json_get_string(result, "line", ""));
 	board_look_again(frame_board(applying->frame));
@@ -94,6 +115,8 @@ void applying_ask(struct applying *applying, json_object *shown)
 	static const char *const titles[] = { "Apply?", "Undo?", "Discard?" };
 	scoped_buf struct buf text = { 0 };
 
+	applying->digest = changeset_digest(shown);
+	applying->was_live = run_is_live(applying->run);
 	if (applying->what == SETTLE_UNDO)
 		buf_puts(&text,
 			 "Your files go back to what they were before its last apply or merge.");

@@ -5,7 +5,7 @@
 
 enum settling { SETTLE_APPLY, SETTLE_UNDO, SETTLE_DISCARD };
 
-/* Its owner sets all but the task, and settles that before it goes. All is borrowed. */
+/* Its owner sets the first six, which are borrowed, and settles the task before it goes. */
 struct applying {
 	struct frame *frame;
 	const struct run *run;
@@ -14,6 +14,8 @@ struct applying {
 	void (*done)(void *context, bool has_succeeded);
 	void *context;
 	struct task task;
+	bool was_live;
+	char *digest; /* of what the user was asked about; its owner frees it */
 };
 
 /* `shown` is the changeset that the user has in view. */

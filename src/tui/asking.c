@@ -81,10 +81,9 @@ static void free_question(void *dialog)
 {
 	struct question *question = dialog;
 
-	if (question->asking.draft) {
-		buf_truncate(question->asking.draft, 0);
-		buf_puts(question->asking.draft, buf_text(&question->input.text));
-	}
+	if (question->takes_text)
+		json_set_string(frame_drafts(question->frame), question->asking.draft,
+				buf_text(&question->input.text));
 	buf_free(&question->input.text);
 	strv_free(&question->texts);
 	free(question);
@@ -95,13 +94,15 @@ static void open_question(struct frame *frame, struct asking asking, bool takes_
 	static const struct dialog_kind kind = { draw, on_key, .free = free_question };
 	struct question *question = NEW(struct question, frame, asking, .takes_text = takes_text);
 	const char **texts[] = { &question->asking.title, &question->asking.about,
-				 &question->asking.hint, &question->asking.verb };
+				 &question->asking.hint, &question->asking.verb,
+				 &question->asking.draft };
 
 	for (size_t i = 0; i < ARRAY_LEN(texts); i++) {
 		strv_push(&question->texts, *texts[i] ? *texts[i] : "");
 		*texts[i] = question->texts.items[i];
 	}
-	text_input_set(&question->input, asking.draft ? buf_text(asking.draft) : "");
+	text_input_set(&question->input,
+		       json_get_string(frame_drafts(frame), question->asking.draft, ""));
 	frame_open_dialog(frame, &kind, question);
 }
 

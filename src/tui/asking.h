@@ -3,13 +3,13 @@
 
 #include "frame.h"
 
-/* All but `context` and `draft` is only borrowed for the call that opens it. */
+/* All but `context` is only borrowed for the call that opens it. */
 struct asking {
 	const char *title;
 	const char *about; /* lines that stand above */
 	const char *hint;  /* while no text has been typed */
 	const char *verb;  /* for its key */
-	struct buf *draft; /* keeps a text that was not taken; or NULL */
+	const char *draft; /* the name among the frame's drafts for a text that was not taken */
 
 	/* With an error the dialog stays. `text` is NULL for a yes. */
 	int (*take)(void *context, const char *text, struct error *err);

@@ -56,7 +56,8 @@ static void on_done(void *context, json_object *result)
 		  problem ? problem : json_get_string(result, "line", ""));
 }
 
-void background_start(struct frame *frame, const char *run, background_fn *act, const char *doing)
+void background_start(struct frame *frame, const char *run, background_fn *act, const char *doing,
+		      bool is_brief)
 {
 	const struct board_run *entry = board_find(frame_board(frame), run);
 
@@ -73,7 +74,7 @@ void background_start(struct frame *frame, const char *run, background_fn *act, 
 							.next = under_way);
 	str_copy(background->run, sizeof(background->run), run);
 	task_start(&background->task, frame,
-		   (struct task_order){ work, on_done, .context = background });
+		   (struct task_order){ work, on_done, background, is_brief });
 }
 
 void background_settle(void)

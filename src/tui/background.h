@@ -10,11 +10,13 @@
 typedef int background_fn(const struct client *client, struct run *run, struct launch launch,
 			  json_object *result, struct error *err);
 
-/* `doing` is said meanwhile, with the run's name after it. */
-void background_start(struct frame *frame, const char *run, background_fn *work, const char *doing);
+/* `doing` is said meanwhile, with the run's name after it. One that `is_brief` is waited for at the
+ * end. */
+void background_start(struct frame *frame, const char *run, background_fn *work, const char *doing,
+		      bool is_brief);
 
 /* A launch for work in a chore, whose notices join the "notes" of its result. */
 struct launch launch_noting(json_object *result);
 
-/* Gives up all such work. What a keeper does for it goes on. */
+/* Gives up the rest of such work. What a keeper does for it goes on. */
 void background_settle(void);

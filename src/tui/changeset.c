@@ -8,7 +8,8 @@
 
 struct gathering {
 	json_object *files, *commits, *notes;
-	int64_t most, room;
+	struct patch_room room;
+	int64_t left;
 };
 
 static void on_note(void *context, const char *text)
@@ -47,9 +48,13 @@ static int on_file(void *context, json_object *file, const struct buf *patch)
 			"more files have changed than are listed; \"paddock diff\" has them all");
 		return -1;
 	}
-	if ((int64_t)patch->length <= MIN(gathering->room, gathering->most)) {
+	bool is_wanted = gathering->room.wanted &&
+			 str_eq(gathering->room.wanted, json_get_string(file, "path", ""));
+	if ((int64_t)patch->length > gathering->room.each) {
+		json_set_bool(file, "isLong", true);
+	} else if (is_wanted || (int64_t)patch->length <= gathering->left) {
 		json_set_string(file, "patch", buf_text(patch));
-		gathering->room -= (int64_t)patch->length;
+		gathering->left -= (int64_t)patch->length;
 	}
 	set_digest(file, patch);
 	json_object_array_add(gathering->files, json_object_get(file));
@@ -63,13 +68,24 @@ static json_object *add_list(json_object *result, const char *name)
 }
 
 int changeset_load(const struct client *client, const struct run *run, const struct span *span,
-		   const struct selection *selection, int64_t patch_bytes, json_object *result,
+		   const struct selection *selection, struct patch_room room, json_object *result,
 		   struct error *err)
 {
 	static const struct diff_handlers handlers = { on_note, on_commit, .file = on_file };
 	struct gathering gathering = { add_list(result, "files"), add_list(result, "commits"),
-				       add_list(result, "notes"), patch_bytes,
-				       PATCHES_FACTOR * patch_bytes };
+				       add_list(result, "notes"), room,
+				       PATCHES_FACTOR * room.each };
 
 	return client->ops->diff(client, run, span, selection, &handlers, &gathering, err);
+}
+
+char *changeset_digest(json_object *changeset)
+{
+	struct buf all = { 0 };
+	json_object *file;
+
+	json_each(file, json_get(changeset, "files", json_type_array))
+		buf_printf(&all, "%s %s\n", json_get_string(file, "digest", ""),
+			   json_get_string(file, "path", ""));
+	return buf_take(&all);
 }

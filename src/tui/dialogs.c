@@ -54,13 +54,22 @@ static void free_page(void *dialog)
 	free(page);
 }
 
+static const struct dialog_kind page_kind = { draw_page, on_page_key, .free = free_page };
+
+static struct page *page_new(const char *title, page_fill_fn *fill, json_object *subject)
+{
+	return NEW(struct page, xstrdup(title), fill, json_object_get(subject), .height = 1);
+}
+
 void page_open(struct frame *frame, const char *title, page_fill_fn *fill, json_object *subject)
 {
-	static const struct dialog_kind kind = { draw_page, on_page_key, .free = free_page };
-	struct page *page = NEW(struct page, xstrdup(title), fill, json_object_get(subject),
-				.height = 1);
+	frame_open_dialog(frame, &page_kind, page_new(title, fill, subject));
+}
 
-	frame_open_dialog(frame, &kind, page);
+void page_open_later(struct frame *frame, const char *title, page_fill_fn *fill,
+		     json_object *subject)
+{
+	frame_open_dialog_later(frame, &page_kind, page_new(title, fill, subject));
 }
 
 struct filter_line {

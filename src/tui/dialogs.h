@@ -11,6 +11,8 @@ typedef void page_fill_fn(struct sheet *sheet, json_object *subject);
 
 /* Shows text to read. `fill` is called for each new width. It keeps a reference to `subject`. */
 void page_open(struct frame *frame, const char *title, page_fill_fn *fill, json_object *subject);
+void page_open_later(struct frame *frame, const char *title, page_fill_fn *fill,
+		     json_object *subject);
 
 /* All zeros lets everything pass. */
 struct filter {

@@ -38,6 +38,7 @@ struct diff {
 	char *path;	    /* of the selected file */
 	char *sought;
 	bool is_in_lines; /* so the keys that move, move there */
+	int index;	  /* that it last had */
 	int list_top;
 	struct patch_pane pane;
 	struct reviewer reviewer;
@@ -60,7 +61,7 @@ static bool is_risky(json_object *file)
 	return json_get_string(file, "risk", NULL) != NULL;
 }
 
-/* The selected file's index, or 0. */
+/* The selected file's index; or if that has gone, its neighbour's. */
 static int selected_index(const struct diff *diff)
 {
 	json_object *file;
@@ -68,7 +69,7 @@ static int selected_index(const struct diff *diff)
 	json_each(file, files_of(diff))
 		if (diff->path && str_eq(path_of(file), diff->path))
 			return (int)file_at;
-	return 0;
+	return CLAMP(diff->index, 0, (int)json_count(files_of(diff)) - 1);
 }
 
 /* NULL if no file has changed. */
@@ -77,6 +78,14 @@ static json_object *selected_file(const struct diff *diff)
 	return json_count(files_of(diff)) > 0 ?
 		       json_object_array_get_idx(files_of(diff), (size_t)selected_index(diff)) :
 		       NULL;
+}
+
+/* There was no room for it among the others. */
+static bool lacks_patch(const struct diff *diff)
+{
+	json_object *file = selected_file(diff);
+
+	return file && !json_get_string(file, "patch", NULL) && !json_get_bool(file, "isLong");
 }
 
 static bool is_step(const struct diff *diff)
@@ -107,8 +116,7 @@ static void select_file(struct diff *diff, int index)
 	str_replace(&diff->path, path_of(file));
 	diff->pane.review = is_step(diff) ? NULL : &diff->reviewer.review;
 	patch_pane_show(&diff->pane, diff->path, json_get_string(file, "patch", ""));
-	if (is_whole(diff) && json_get_string(file, "patch", NULL))
-		reviewer_drop_stale(&diff->reviewer);
+	diff->index = CLAMP(index, 0, (int)json_count(files) - 1);
 }
 
 /* Loading. */
@@ -123,7 +131,7 @@ static int load(const struct client *client, const void *context, json_object *r
 	if (is_step(diff) && diff->stepper.list.count == 0)
 		return error_set(err, "Its checkpoints are being read.");
 	return changeset_load(client, &diff->run, is_whole(diff) ? NULL : &span, &selection,
-			      PATCH_MAX_BYTES, result, err);
+			      (struct patch_room){ PATCH_MAX_BYTES, diff->path }, result, err);
 }
 
 static void on_loaded(void *context, json_object *result)
@@ -185,6 +193,8 @@ static enum work_state work(void *view, int64_t deadline_ms)
 	standings_look(&diff->standings);
 	if (diff->deeds != frame_board(diff->frame)->deeds)
 		follow_work(diff);
+	else if (lacks_patch(diff) && !task_is_running(&diff->loading))
+		reload(diff);
 	else if (entry && !diff->is_after_end && !task_is_running(&diff->loading) &&
 		 (!run_is_live(&diff->run) || deadline_ms >= diff->due_ms))
 		reload(diff);
@@ -238,7 +248,9 @@ static void draw_patch(struct diff *diff, struct rect area)
 					is_risky(file) ? ROLE_WAITING : usual);
 
 	patch_pane_draw(&diff->pane, inside);
-	if (!patch)
+	if (lacks_patch(diff))
+		canvas_text(inside, 0, ROLE_DIM, "Reading...");
+	else if (!patch)
 		canvas_text(inside, diff->pane.row_count, ROLE_WAITING,
 			    "Too long to show here; p shows it in your pager.");
 	else if (diff->pane.lines.count == 0)
@@ -269,6 +281,24 @@ static void add_comments(const struct review *review, json_object *files, struct
 		if (!has_file && shown++ < COMMITS_SHOWN)
 			sheet_add_line(sheet, ROLE_KEY, "  %s, on %s: %s",
 				       each->author ? each->author : "you", place, text);
+	}
+}
+
+static void add_stale(const struct diff *diff, struct sheet *sheet)
+{
+	json_object *file;
+
+	json_each(file, files_of(diff)) {
+		scoped_strv struct strv keys = { 0 };
+
+		if (json_get_string(file, "patch", NULL))
+			reviewer_list_stale(&diff->reviewer, path_of(file),
+					    json_get_string(file, "patch", ""), &keys);
+		if (keys.count > 0)
+			sheet_add(sheet, NULL, ROLE_WAITING,
+				  "A hunk of %s that you left out has changed. Nothing lands until "
+				  "x there takes it in again.",
+				  path_of(file));
 	}
 }
 
@@ -305,6 +335,8 @@ static void fill_heading(const struct diff *diff, struct sheet *sheet)
 	json_each(note, json_get(diff->shown, "notes", json_type_array))
 		if (note_at < COMMITS_SHOWN)
 			sheet_add(sheet, NULL, ROLE_WAITING, "%s", json_object_get_string(note));
+	if (is_whole(diff))
+		add_stale(diff, sheet);
 	add_comments(&diff->reviewer.review, files_of(diff), sheet);
 	add_commits(json_get(diff->shown, "commits", json_type_array), sheet);
 	if (diff->shown && !problem && json_count(files_of(diff)) == 0)
@@ -439,12 +471,9 @@ static int search(void *view, const char *text, struct error *err)
 {
 	struct diff *diff = view;
 
-	(void)err;
 	str_replace(&diff->sought, *text ? text : NULL);
 	diff->pane.sought = diff->sought;
-	if (*text)
-		find(diff, 1, 0);
-	return 0;
+	return !*text || find(diff, 1, 0) ? 0 : error_set(err, "there is none");
 }
 
 static void start_search(void *view, struct keystroke key)
@@ -528,6 +557,8 @@ static const char *why_not_here(const struct diff *diff, uint32_t pressed)
 {
 	if (!selected_file(diff))
 		return "No file is in view.";
+	if (lacks_patch(diff))
+		return "One moment: its changes are being read.";
 	if (is_step(diff) && pressed != 'p')
 		return "This is only one step; Esc shows all that it has changed.";
 	if (!is_whole(diff) && strchr("sxr", (int)pressed))
@@ -644,6 +675,7 @@ static void settle(void *view, struct keystroke key)
 		frame_say(diff->frame, ROLE_TEXT, "%s", why_not_now(diff, key.code));
 		return;
 	}
+	free(diff->applying.digest);
 	diff->applying = (struct applying){
 		diff->frame, &diff->run, { diff->marks, .skips_ignored = diff->skips_ignored },
 		what,	     on_settled, .context = diff
@@ -706,7 +738,7 @@ static const struct binding bindings[] = {
 	     PRESS_PAGE_UP, CONTROL('D'), CONTROL('U'), PRESS_WHEEL_DOWN, PRESS_WHEEL_UP),
 	BIND("n N", NULL, find_next, "go to the next match or hunk, or the one before", 'n', 'N'),
 	BIND("v", NULL, review, "start a range of lines, or drop it", 'v'),
-	BIND("D", NULL, review, "delete the comment on the line", 'D'),
+	BIND("D", NULL, review, "delete a comment, that on the line first", 'D'),
 	BIND("C", NULL, act_on_work, "send all comments to the agent", 'C'),
 	BIND("w", NULL, review, "why: the call, the prompt and the screen behind the line", 'w'),
 	BIND("x", NULL, review, "leave the hunk out of what lands, or take it in again", 'x'),
@@ -757,6 +789,7 @@ static void close_diff(void *view)
 	task_settle(&diff->loading);
 	standings_close(&diff->standings);
 	task_settle(&diff->applying.task);
+	free(diff->applying.digest);
 	stepper_close(&diff->stepper);
 	reviewer_close(&diff->reviewer);
 	patch_pane_close(&diff->pane);

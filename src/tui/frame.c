@@ -46,6 +46,9 @@ struct frame {
 	struct open_view *view; /* the one on top */
 	const struct dialog_kind *dialog_kind;
 	void *dialog;
+	const struct dialog_kind *next_kind; /* of one that waits for that to close */
+	void *next_dialog;
+	json_object *drafts;
 
 	char message[FRAME_MESSAGE_SIZE];
 	enum role message_role;
@@ -169,6 +172,28 @@ void frame_open_dialog(struct frame *frame, const struct dialog_kind *kind, void
 		frame->dialog_kind->free(frame->dialog);
 	frame->dialog_kind = kind;
 	frame->dialog = dialog;
+	if (!kind && frame->next_kind)
+		frame_open_dialog(frame, TAKE(frame->next_kind), frame->next_dialog);
+}
+
+void frame_open_dialog_later(struct frame *frame, const struct dialog_kind *kind, void *dialog)
+{
+	if (frame->next_kind)
+		frame->next_kind->free(frame->next_dialog);
+	frame->next_kind = kind;
+	frame->next_dialog = dialog;
+	if (!frame->dialog_kind)
+		frame_open_dialog(frame, NULL, NULL);
+}
+
+bool frame_has_dialog(const struct frame *frame)
+{
+	return frame->dialog_kind != NULL;
+}
+
+json_object *frame_drafts(struct frame *frame)
+{
+	return frame->drafts;
 }
 
 /* A copy of the table, with the openers in the place of OPENER_BINDINGS. */
@@ -253,9 +278,12 @@ const struct view_kind *frame_view_for(const struct frame *frame, struct keystro
 
 static void close_all(struct frame *frame)
 {
-	frame_open_dialog(frame, NULL, NULL);
-	while (frame->view)
-		close_view(frame);
+	while (frame->dialog_kind || frame->view) {
+		if (frame->dialog_kind)
+			frame_open_dialog(frame, NULL, NULL);
+		else
+			close_view(frame);
+	}
 }
 
 bool frame_go_back(struct frame *frame)
@@ -534,7 +562,8 @@ static int open_board(struct frame *frame, struct error *err)
 struct frame *frame_new(struct client *client, const struct frame_options *options,
 			struct error *err)
 {
-	struct frame *frame = NEW(struct frame, client, *options, .loop.epoll = -1);
+	struct frame *frame = NEW(struct frame, client, *options, .loop.epoll = -1,
+				  .drafts = json_object_new_object());
 
 	proc_raise_fd_limit();
 	timer_init(&frame->redraw, &frame->loop, frame_draw_now, frame);
@@ -552,6 +581,7 @@ void frame_free(struct frame *frame)
 	board_close(&frame->board);
 	settings_free(&frame->settings);
 	free(frame->theme);
+	json_object_put(frame->drafts);
 	signals_close(&frame->signals);
 	loop_close(&frame->loop);
 	free(frame);

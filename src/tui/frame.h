@@ -159,6 +159,13 @@ const struct binding *frame_bindings(const struct frame *frame);
 /* Takes over `dialog`, in place of any that is open. With no `kind`, only closes that. */
 void frame_open_dialog(struct frame *frame, const struct dialog_kind *kind, void *dialog);
 
+/* The same for one that no key has just asked for, and that so waits for any other to close. */
+void frame_open_dialog_later(struct frame *frame, const struct dialog_kind *kind, void *dialog);
+bool frame_has_dialog(const struct frame *frame);
+
+/* Borrowed: the texts that were typed in dialogs and not yet used, by names that those choose. */
+json_object *frame_drafts(struct frame *frame);
+
 /* Shows a message on the bottom line, for a few seconds or until the next key. */
 void frame_say(struct frame *frame, enum role role, const char *format, ...) PRINTF_LIKE(3, 4);
 

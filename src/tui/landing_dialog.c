@@ -20,8 +20,8 @@ struct lander {
 	struct task task;
 	struct landing shown;
 	char *problem;
-	struct landing text;  /* the title and body that the user has written, if any */
-	uint32_t typed_ahead; /* a key that came before the preview; or 0 */
+	struct landing text;	/* the title and body that the user has written, if any */
+	struct buf typed_ahead; /* the letters that came before the preview */
 	int top, page;
 };
 
@@ -94,6 +94,7 @@ static bool take_result(struct lander *lander, json_object *result)
 		board_look_again(frame_board(lander->frame));
 	if (lander->step == STEP_PREVIEW || lander->problem)
 		return true;
+	json_object_object_del(frame_drafts(lander->frame), lander->run.id);
 	frame_say(lander->frame, ROLE_GOOD, "%s", json_get_string(result, "line", ""));
 	return false;
 }
@@ -157,10 +158,11 @@ static void on_done(void *context, json_object *result)
 	bool stays = take_result(lander, result);
 	bool must_be_read = lander->is_pull || lander->problem ||
 			    shown->risky.count + shown->notes.count > 0;
+	scoped_free char *typed = buf_take(&lander->typed_ahead);
 
-	if (stays && (lander->typed_ahead != 'y' || !must_be_read))
-		stays = on_key(lander, (struct keystroke){ .code = lander->typed_ahead });
-	lander->typed_ahead = 0;
+	for (const char *key = typed; stays && *key; key++)
+		if (*key != 'y' || task_is_running(&lander->task) || !must_be_read)
+			stays = on_key(lander, (struct keystroke){ .code = (uint32_t)*key });
 	if (!stays)
 		frame_open_dialog(lander->frame, NULL, NULL);
 }
@@ -297,6 +299,8 @@ static void edit_text(struct lander *lander)
 
 	if (!after || landing_split_text(&lander->text, after, &err) < 0)
 		strv_push(&lander->shown.notes, err.text);
+	else
+		json_set_string(frame_drafts(lander->frame), lander->run.id, after);
 }
 
 /* Says whether that was a key for one. */
@@ -320,7 +324,8 @@ static bool on_key(void *dialog, struct keystroke key)
 				  "Given up, unless it had begun to land; its row says which.");
 		return false;
 	}
-	lander->typed_ahead = is_busy && lander->step == STEP_PREVIEW ? pressed : 0;
+	if (is_busy && lander->step == STEP_PREVIEW && pressed > ' ' && pressed < 0x7f)
+		buf_putc(&lander->typed_ahead, (char)pressed);
 	if (is_busy)
 		return true;
 	lander->top = MAX(lander->top + MIN(keystroke_movement(key, lander->page), 100000), 0);
@@ -345,6 +350,7 @@ static void free_lander(void *dialog)
 	run_free(&lander->run);
 	landing_free(&lander->shown);
 	landing_free(&lander->text);
+	buf_free(&lander->typed_ahead);
 	free(lander->problem);
 	free(lander);
 }
@@ -361,6 +367,9 @@ static void open_lander(struct frame *frame, const char *run, bool is_pull)
 		free_lander(lander);
 		return;
 	}
+	if (is_pull)
+		landing_split_text(&lander->text, json_get_string(frame_drafts(frame), run, ""),
+				   IGNORED);
 	frame_open_dialog(frame, &kind, lander);
 	start(lander, STEP_PREVIEW);
 }

@@ -52,8 +52,13 @@ void patch_lines_parse(struct patch_lines *lines, const char *patch)
 {
 	*lines = (struct patch_lines){ .patch = xstrdup(patch) };
 	hunks_parse(&lines->hunks, lines->patch);
-	for (size_t i = 0; i < lines->hunks.count; i++)
+	for (size_t i = 0; i < lines->hunks.count; i++) {
+		/* A file that has become a link, or the reverse, has two patches that go together.
+		 */
+		if (strstr(patch, "\ndiff --git "))
+			str_copy(lines->hunks.items[i].key, HUNK_KEY_SIZE, WHOLE_FILE);
 		add_hunk(lines, (int)i);
+	}
 	pair(lines);
 }
 

@@ -1,5 +1,6 @@
 #include "patch_pane.h"
 
+#include <limits.h>
 #include <stdio.h>
 
 #include "paddock/base/text.h"
@@ -32,22 +33,47 @@ static bool is_change(const struct patch_line *line)
 	return line->sign == '+' || line->sign == '-';
 }
 
+/* The line that is most like the old one, and of those the nearest by the side that stays. */
+static int find_again(const struct patch_lines *lines, const struct patch_line *old)
+{
+	long least = LONG_MAX;
+	int best = 0;
+
+	for (int i = 0; i < lines->count; i++) {
+		const struct patch_line *line = &lines->items[i];
+		long distance = 2 * labs(line->old - old->old) + (line->sign != old->sign) +
+				!str_eq(line->text, old->text) * 16L;
+
+		best = distance < least ? i : best;
+		least = MIN(least, distance);
+	}
+	return best;
+}
+
 void patch_pane_show(struct patch_pane *pane, const char *path, const char *patch)
 {
 	bool is_same = pane->path && str_eq(pane->path, path);
+	struct patch_lines before = pane->lines;
 
-	if (is_same && str_eq(pane->lines.patch, patch))
+	if (is_same && str_eq(before.patch, patch))
 		return;
 	patch_pane_refresh(pane);
-	patch_lines_free(&pane->lines);
 	patch_lines_parse(&pane->lines, patch);
 	str_replace(&pane->path, path);
-	pane->anchor = 0;
-	pane->cursor = is_same ? CLAMP(pane->cursor, 0, pane->lines.count - 1) : 0;
-	pane->top = is_same ? pane->top : 0;
-	while (!is_same && pane->cursor + 1 < pane->lines.count &&
-	       !is_change(&pane->lines.items[pane->cursor]))
-		pane->cursor++;
+	if (is_same && before.count > 0) {
+		pane->anchor = pane->anchor ?
+				       find_again(&pane->lines, &before.items[pane->anchor - 1]) +
+					       1 :
+				       0;
+		pane->cursor = find_again(&pane->lines, &before.items[pane->cursor]);
+		pane->follows_cursor = true;
+	} else {
+		pane->anchor = pane->cursor = pane->top = 0;
+		while (pane->cursor + 1 < pane->lines.count &&
+		       !is_change(&pane->lines.items[pane->cursor]))
+			pane->cursor++;
+	}
+	patch_lines_free(&before);
 }
 
 /* Laying out. */
@@ -207,8 +233,9 @@ int patch_pane_lay_out(struct patch_pane *pane, struct rect inside)
 
 static bool is_left_out(const struct patch_pane *pane, const struct patch_line *line)
 {
-	return pane->review && review_is_left_out(pane->review, pane->path,
-						  pane->lines.hunks.items[line->hunk].key);
+	return pane->review && (review_is_left_out(pane->review, pane->path, WHOLE_FILE) ||
+				review_is_left_out(pane->review, pane->path,
+						   pane->lines.hunks.items[line->hunk].key));
 }
 
 static bool is_chosen(const struct patch_pane *pane, int line)

@@ -29,7 +29,7 @@ struct patch_pane {
 	struct strv notes;
 };
 
-/* The cursor stays where it is, if the path does. */
+/* The cursor stays on its line, if the path does. */
 void patch_pane_show(struct patch_pane *pane, const char *path, const char *patch);
 
 /* For when the review or the layout has changed. */

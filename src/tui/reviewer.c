@@ -16,13 +16,17 @@
 #include "paddock/logview/changefacts.h"
 
 #define PAGED_MAX_BYTES (16 * MIB)
+#define COMMENT_DRAFT "comment"
 
-/* As git chooses it. One that has not waited for a key would be gone before anybody read it. */
-#define PAGER_SCRIPT                                                                               \
-	"pager=$(git -C \"$1\" config pager.diff 2>/dev/null); "                                   \
-	"case $pager in ''|true|false) pager=$(git -C \"$1\" var GIT_PAGER 2>/dev/null);; esac; "  \
-	"LESS=${LESS-R}; export LESS; start=$(date +%s); eval \"${pager:-less}\" <\"$2\"; "        \
-	"[ $(($(date +%s) - start)) -gt 1 ] || { printf 'Enter goes back.'; read -r _; }"
+/*
+ * As git chooses it, but away from any repository, whose settings a run may have written. One that
+ * has not waited for a key would be gone before anybody read it.
+ */
+static const char pager_script[] =
+	"cd /; pager=$(git config pager.diff 2>/dev/null); "
+	"case $pager in ''|true|false) pager=$(git var GIT_PAGER 2>/dev/null);; esac; "
+	"LESS=${LESS-R}; export LESS; start=$(date +%s); eval \"${pager:-less}\" <\"$1\"; "
+	"[ $(($(date +%s) - start)) -gt 1 ] || { printf 'Enter goes back.'; read -r _; }";
 
 static int order(struct reviewer *reviewer, struct review_order wanted, struct error *err)
 {
@@ -74,24 +78,47 @@ void reviewer_comment(struct reviewer *reviewer)
 	scoped_free char *title = xasprintf("Comment on %s", place);
 	asking_for_text(reviewer->frame,
 			(struct asking){ title, chosen->quote, "what should be otherwise", "keep",
-					 &reviewer->draft, add_comment, reviewer });
+					 COMMENT_DRAFT, add_comment, reviewer });
 }
 
 /* Its text becomes the draft of the next, so this is also the way to change one. */
+static int delete_comment(void *context, const char *text, struct error *err)
+{
+	struct reviewer *reviewer = context;
+	json_object *drafts = frame_drafts(reviewer->frame);
+	bool has_draft = *json_get_string(drafts, COMMENT_DRAFT, "");
+
+	(void)text;
+	if (order(reviewer, (struct review_order){ REVIEW_REMOVE, &reviewer->chosen, .count = 1 },
+		  err) < 0)
+		return -1;
+	if (!has_draft)
+		json_set_string(drafts, COMMENT_DRAFT, reviewer->chosen.text);
+	frame_say(reviewer->frame, ROLE_TEXT,
+		  has_draft ? "Deleted." : "Deleted; c starts from its text.");
+	return 0;
+}
+
 void reviewer_delete_comment(struct reviewer *reviewer)
 {
 	const struct comment *comment = patch_pane_comment(reviewer->pane);
 
-	for (size_t i = 0; !comment && i < reviewer->review.comment_count; i++)
-		comment = reviewer->review.comments[i].path ? NULL : &reviewer->review.comments[i];
+	/* The heading shows those on other files. */
+	if (!comment && reviewer->review.comment_count > 0)
+		comment = reviewer->review.comments;
 	if (!comment) {
-		frame_say(reviewer->frame, ROLE_TEXT, "There is no comment on this line.");
+		frame_say(reviewer->frame, ROLE_TEXT, "There is no comment.");
 		return;
 	}
-	buf_truncate(&reviewer->draft, 0);
-	buf_puts(&reviewer->draft, comment->text);
-	frame_say(reviewer->frame, ROLE_TEXT, "Deleted; c starts from its text.");
-	order_or_say(reviewer, (struct review_order){ REVIEW_REMOVE, comment, .count = 1 });
+
+	scoped_free char *place = comment_place(comment);
+	scoped_free char *title = xasprintf("Delete the comment on %s?", place);
+
+	fields_free(comment_fields, &reviewer->chosen);
+	reviewer->chosen = (struct comment){ comment->id, .text = xstrdup(comment->text) };
+	asking_for_yes(reviewer->frame,
+		       (struct asking){ title, comment->text, .verb = "delete",
+					.take = delete_comment, .context = reviewer });
 }
 
 void reviewer_toggle_seen(struct reviewer *reviewer, json_object *file)
@@ -109,40 +136,45 @@ static const char *key_at_cursor(const struct patch_pane *pane)
 {
 	const struct patch_line *line = patch_pane_line(pane);
 
-	return line ? pane->lines.hunks.items[line->hunk].key : WHOLE_FILE;
+	return line && !review_is_left_out(pane->review, pane->path, WHOLE_FILE) ?
+		       pane->lines.hunks.items[line->hunk].key :
+		       WHOLE_FILE;
+}
+
+void reviewer_list_stale(const struct reviewer *reviewer, const char *path, const char *patch,
+			 struct strv *keys)
+{
+	scoped_hunks struct hunks hunks = { 0 };
+
+	json_get_strv(reviewer->review.left_out, path, keys);
+	strv_remove(keys, WHOLE_FILE);
+	if (keys->count > 0)
+		hunks_parse(&hunks, patch);
+	for (size_t i = 0; i < hunks.count; i++)
+		strv_remove(keys, hunks.items[i].key);
 }
 
 void reviewer_toggle_left_out(struct reviewer *reviewer)
 {
 	const char *path = reviewer->pane->path, *key = key_at_cursor(reviewer->pane);
 	bool was_out = review_is_left_out(&reviewer->review, path, key);
+	scoped_strv struct strv stale = { 0 };
 
+	reviewer_list_stale(reviewer, path, reviewer->pane->lines.patch, &stale);
+	if (stale.count > 0) {
+		frame_say(reviewer->frame, ROLE_WAITING,
+			  "What had changed is in again; x leaves a hunk out anew.");
+		strv_each(old, &stale)
+			order_or_say(reviewer, (struct review_order){ REVIEW_LEAVE_OUT,
+								      .path = path, old, true });
+		return;
+	}
 	frame_say(reviewer->frame, ROLE_TEXT,
 		  was_out ?
 			  "It is in again." :
 			  "Left out of an apply, a merge or a pull request; it stays in the run.");
 	order_or_say(reviewer,
 		     (struct review_order){ REVIEW_LEAVE_OUT, .path = path, key, was_out });
-}
-
-void reviewer_drop_stale(struct reviewer *reviewer)
-{
-	const struct patch_pane *pane = reviewer->pane;
-	scoped_strv struct strv keys = { 0 };
-
-	json_get_strv(reviewer->review.left_out, pane->path, &keys);
-	if (pane->lines.hunks.count == 0)
-		strv_remove(&keys, WHOLE_FILE);
-	for (size_t i = 0; i < pane->lines.hunks.count; i++)
-		strv_remove(&keys, pane->lines.hunks.items[i].key);
-	strv_each(key, &keys) {
-		frame_say(reviewer->frame, ROLE_WAITING,
-			  "A hunk of %s that you left out has changed, and is in again; x leaves "
-			  "it out.",
-			  pane->path);
-		order_or_say(reviewer, (struct review_order){ REVIEW_LEAVE_OUT, .path = pane->path,
-							      key, true });
-	}
 }
 
 static int send_edit(const struct client *client, const void *context, json_object *result,
@@ -182,14 +214,15 @@ static void on_edited(void *context, json_object *result)
 							      write_temporary(&reviewer->after);
 
 		json_set_string(result, "kept", kept);
-		page_open(reviewer->frame, "Not done", fill_problem, result);
+		page_open_later(reviewer->frame, "Not done", fill_problem, result);
 	} else {
 		frame_say(reviewer->frame, ROLE_GOOD, "%s %s; U undoes that.",
 			  reviewer->edit.key ? "Took back a hunk of" : "Saved",
 			  reviewer->edit.path);
 	}
 	board_look_again(frame_board(reviewer->frame));
-	reviewer->changed(reviewer->context);
+	if (reviewer->changed)
+		reviewer->changed(reviewer->context);
 }
 
 static int start_edit(void *context, const char *text, struct error *err)
@@ -201,7 +234,9 @@ static int start_edit(void *context, const char *text, struct error *err)
 		frame_say(reviewer->frame, ROLE_TEXT,
 			  "That is done between two of its tool calls...");
 	task_start(&reviewer->task, reviewer->frame,
-		   (struct task_order){ send_edit, on_edited, .context = reviewer });
+		   (struct task_order){ send_edit, on_edited, reviewer,
+					!run_is_live(reviewer->run) ||
+						!reviewer->run->status.agent.is_in_turn });
 	return 0;
 }
 
@@ -238,7 +273,8 @@ void reviewer_take_back(struct reviewer *reviewer, json_object *file)
 				  ", and its agent is told" :
 				  "");
 
-	if (prepare_edit(reviewer, key_at_cursor(reviewer->pane),
+	if (prepare_edit(reviewer,
+			 line ? reviewer->pane->lines.hunks.items[line->hunk].key : WHOLE_FILE,
 			 line ? NULL : json_get_string(file, "oldPath", NULL)))
 		asking_for_yes(reviewer->frame,
 			       (struct asking){ "Take it back?", about, .verb = "yes",
@@ -278,7 +314,8 @@ static int load_patch(const struct client *client, const void *context, json_obj
 	const struct selection selection = { .paths = { reviewer->texts.items, 1 } };
 
 	return changeset_load(client, reviewer->run, reviewer->has_span ? &reviewer->span : NULL,
-			      &selection, PAGED_MAX_BYTES, result, err);
+			      &selection, (struct patch_room){ .each = PAGED_MAX_BYTES }, result,
+			      err);
 }
 
 static void on_patch(void *context, json_object *result)
@@ -288,6 +325,8 @@ static void on_patch(void *context, json_object *result)
 	json_object *file;
 	struct error err;
 
+	if (frame_has_dialog(reviewer->frame))
+		return;
 	json_each(file, json_get(result, "files", json_type_array))
 		patch_paint(json_get_string(file, "patch", ""), !user_getenv("NO_COLOR"), &text);
 
@@ -299,8 +338,7 @@ static void on_patch(void *context, json_object *result)
 		return;
 	}
 	frame_leave_terminal(reviewer->frame);
-	editor_run_script(PAGER_SCRIPT,
-			  (const char *[]){ reviewer->run->plan.workspace, path, NULL }, &err);
+	editor_run_script(pager_script, (const char *[]){ path, NULL }, &err);
 	frame_return_to_terminal(reviewer->frame);
 	unlink(path);
 }
@@ -341,17 +379,22 @@ void reviewer_note_look(struct reviewer *reviewer, int64_t checkpoint)
 
 void reviewer_close(struct reviewer *reviewer)
 {
-	bool is_saving = task_is_running(&reviewer->task) &&
-			 reviewer->task.order.work == send_edit && !reviewer->edit.key;
-	scoped_free char *kept = is_saving ? write_temporary(&reviewer->after) : NULL;
+	bool is_given_up = task_is_running(&reviewer->task) &&
+			   reviewer->task.order.work == send_edit &&
+			   !reviewer->task.order.changes_files;
+	scoped_free char *kept = is_given_up && !reviewer->edit.key ?
+					 write_temporary(&reviewer->after) :
+					 NULL;
 
-	if (kept)
-		frame_say(reviewer->frame, ROLE_WAITING,
-			  "Your edit may not have reached the run; it is in %s", kept);
-	task_settle(&reviewer->task);
+	if (is_given_up)
+		frame_say(
+			reviewer->frame, ROLE_WAITING,
+			"Your change to %s was still waiting for a tool call, and is given up%s%s",
+			reviewer->edit.path, kept ? "; it is in " : ".", kept ? kept : "");
+	reviewer->changed = NULL;
+	task_finish(&reviewer->task);
 	review_free(&reviewer->review);
 	fields_free(comment_fields, &reviewer->chosen);
-	buf_free(&reviewer->draft);
 	buf_free(&reviewer->before);
 	buf_free(&reviewer->after);
 	strv_free(&reviewer->texts);

@@ -13,7 +13,7 @@ struct reviewer {
 	void *context;
 
 	struct review review;
-	struct buf draft;      /* of a comment */
+
 	struct comment chosen; /* the lines that a dialog is about */
 	struct file_edit edit;
 	struct buf before, after;
@@ -35,8 +35,9 @@ void reviewer_take_back(struct reviewer *reviewer, json_object *file);
 void reviewer_edit(struct reviewer *reviewer);
 void reviewer_page(struct reviewer *reviewer, const struct span *span);
 
-/* Forgets, and says so, what was left out of the pane's file and has changed since. */
-void reviewer_drop_stale(struct reviewer *reviewer);
+/* Fills an empty list with the keys of what was left out of a file, and has changed since. */
+void reviewer_list_stale(const struct reviewer *reviewer, const char *path, const char *patch,
+			 struct strv *keys);
 
 /* The checkpoint from which the run's changes are new to the user; or -1. */
 int64_t reviewer_looked_at(const struct reviewer *reviewer);

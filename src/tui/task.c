@@ -46,6 +46,22 @@ void task_settle(struct task *task)
 	waitpid(task->chore.pid, NULL, 0);
 }
 
+void task_finish(struct task *task)
+{
+	scoped_message struct message answer = { 0 };
+	struct error err;
+
+	if (!task_is_running(task) || !task->order.changes_files) {
+		task_settle(task);
+		return;
+	}
+	poll(&(struct pollfd){ task->chore.process, .events = POLLIN }, 1, -1);
+
+	bool is_heard = message_expect(task->chore.peer.watch.fd, MSG_OK, &answer, &err) == 0;
+	chore_cancel(&task->chore);
+	on_done(task, is_heard ? &answer : NULL, &err);
+}
+
 void task_start(struct task *task, struct frame *frame, struct task_order order)
 {
 	const struct client *client = frame_client(frame);

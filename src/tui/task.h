@@ -30,6 +30,9 @@ void task_start(struct task *task, struct frame *frame, struct task_order order)
 /* Ends it, or waits for it if it changes files. Nobody hears of its result. */
 void task_settle(struct task *task);
 
+/* The same, but the result of one that changes files is heard of. */
+void task_finish(struct task *task);
+
 static inline bool task_is_running(const struct task *task)
 {
 	return chore_is_running(&task->chore);

@@ -26,6 +26,7 @@ struct tries {
 	struct standings standings;
 	int64_t due_ms;
 	int chosen, first, top, page;
+	char asked[RUN_ID_SIZE]; /* that the dialog would pick */
 };
 
 static int load(const struct client *client, const void *context, json_object *result,
@@ -42,7 +43,8 @@ static int load(const struct client *client, const void *context, json_object *r
 
 		if (client->ops->load(client, id, &run, err) < 0 ||
 		    changeset_load(client, &run, NULL, &(struct selection){ .skips_ignored = true },
-				   PATCH_MAX_BYTES, changes, err) < 0)
+				   (struct patch_room){ .each = PATCH_MAX_BYTES }, changes,
+				   err) < 0)
 			json_set_string(changes, "problem", err->text);
 		json_set(result, id, changes);
 	}
@@ -200,7 +202,7 @@ static int pick(void *view, const char *text, struct error *err)
 	scoped_run struct run run = { 0 };
 
 	(void)text;
-	if (client->ops->load(client, tries->ids.items[tries->chosen], &run, err) < 0 ||
+	if (client->ops->load(client, tries->asked, &run, err) < 0 ||
 	    tries_pick(client, &run, &others, err) < 0)
 		return -1;
 	board_look_again(frame_board(tries->frame));
@@ -213,10 +215,14 @@ static void act(void *view, struct keystroke key)
 {
 	struct tries *tries = view;
 	const char *id = tries->ids.items[tries->chosen];
+	const struct board_run *entry = board_find(frame_board(tries->frame), id);
+	scoped_free char *title = xasprintf("Pick %s?",
+					    entry ? run_of(entry)->plan.name : run_short_id(id));
 
+	str_copy(tries->asked, sizeof(tries->asked), id);
 	if (key.code == 'p')
 		asking_for_yes(tries->frame,
-			       (struct asking){ "Pick this one?",
+			       (struct asking){ title,
 						"The others are stopped and put away. Their work "
 						"stays until they are removed.",
 						.verb = "pick", .take = pick, .context = tries });

@@ -78,7 +78,7 @@ static int send_comments(const struct client *client, struct run *run, struct la
 
 void work_keys_send_comments(struct frame *frame, const char *run)
 {
-	background_start(frame, run, send_comments, "Sending the comments to");
+	background_start(frame, run, send_comments, "Sending the comments to", true);
 }
 
 /* The dialog that shows a failure. */
@@ -118,9 +118,9 @@ static bool on_failure_key(void *dialog, struct keystroke key)
 	uint32_t pressed = key.is_pasted ? PRESS_OTHER : key.code;
 
 	if (pressed == 'F')
-		background_start(failure->frame, failure->run, send_failure, "Telling");
+		background_start(failure->frame, failure->run, send_failure, "Telling", true);
 	else if (pressed == 'V')
-		background_start(failure->frame, failure->run, check_run, "Checking");
+		background_start(failure->frame, failure->run, check_run, "Checking", false);
 	else if (!key.is_pasted)
 		failure->top = CLAMP(failure->top + keystroke_movement(key, failure->page), 0,
 				     MOVE_ALL);
@@ -146,7 +146,7 @@ static void verify(struct frame *frame, const char *id)
 
 	if (!entry || run_of(entry)->status.standing.check != CHECK_FAILED ||
 	    !client->ops->last_check(client, run_of(entry), &record)) {
-		background_start(frame, id, check_run, "Checking");
+		background_start(frame, id, check_run, "Checking", false);
 		return;
 	}
 
@@ -160,14 +160,17 @@ static void verify(struct frame *frame, const char *id)
 
 void work_keys_press(struct frame *frame, const char *run, struct keystroke key)
 {
+	const struct board_run *entry = board_find(frame_board(frame), run);
+
 	if (key.code == 'M')
 		merging_open(frame, run);
 	else if (key.code == 'L')
 		pull_request_open(frame, run);
 	else if (key.code == 'S')
-		background_start(frame, run, sync_it, "Syncing");
+		background_start(frame, run, sync_it, "Syncing",
+				 entry && !run_of(entry)->status.agent.is_in_turn);
 	else if (key.code == 'F')
-		background_start(frame, run, send_failure, "Telling");
+		background_start(frame, run, send_failure, "Telling", true);
 	else
 		verify(frame, run);
 }
@@ -240,5 +243,5 @@ void forking_open(struct frame *frame, const char *run, int64_t from)
 	str_copy(forking.run, sizeof(forking.run), run);
 	asking_for_text(frame,
 			(struct asking){ title, about, "what to try instead; it may be empty",
-					 "fork", .take = start_fork, .context = &forking });
+					 "fork", "fork", start_fork, &forking });
 }

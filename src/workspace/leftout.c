@@ -68,7 +68,7 @@ int changes_leave_out(struct changes *changes, struct error *err)
 		if (changes_take_back(changes, each.key, &keys, err) < 0)
 			return error_set(err,
 					 "a hunk of %.300s that you left out has changed since; "
-					 "look at it again in the dashboard",
+					 "press x on that file in the dashboard",
 					 each.key);
 		count += (int)keys.count;
 	}

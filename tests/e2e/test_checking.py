@@ -82,9 +82,14 @@ class Checks(LandingCase):
         self.paddock("merge", "--force", run)
         self.assertEqual(self.read("src/c.c"), "bad\n")
 
-    def test_what_it_writes_itself_does_not_outdate_it(self):
-        run = self.finished("run echo b > b", "--check", "date +%N > report")
-        self.await_work(run, check="pass", files=2)
+    def test_it_holds_only_for_the_files_that_it_began_on(self):
+        self.await_work(self.finished("run echo b > b", "--check", "echo tidy > b"), check="pass")
+        run = self.finished("run echo good > b", "--check", f"! grep bad b && touch /tmp/on && {AWAIT_GO}")
+        self.within(run, "until test -e /tmp/on; do sleep 0.02; done; echo bad > b")
+        self.let_go(run)
+        self.await_work(run, check="fail")
+        restless = self.finished("run echo b > b", "--check", "date +%N > report")
+        self.assertIn("git ignore", self.paddock("merge", restless, status=1).stderr)
 
     def test_one_that_is_given_up_counts_for_nothing(self):
         run = self.start("echo b > b; sleep 600", "--mode", "worktree", "--check", f"echo on; {AWAIT_GO}")

@@ -74,7 +74,8 @@ class Reading(ScreenCase):
 
     def test_a_file_goes_to_the_users_own_pager_as_inert_text(self):
         self.finished(r"run printf 'x\033]2\073taken\007\n' > b")
-        self.git("config", "pager.diff", f"tee {self.outside}/paged")
+        self.git("config", "--global", "pager.diff", f"tee {self.outside}/paged")
+        self.git("config", "pager.diff", "echo a run could have written this")
         terminal = self.diff("+x")
         terminal.press("p")
         terminal.expect("+++ b/b", "Enter goes back")
@@ -123,8 +124,51 @@ class Changing(ScreenCase):
         self.reply(run, "run sed -i s/three/drei/ notes")
         self.assertIn("left out has changed", self.paddock("merge", run, status=1).stderr)
         terminal.press("d")
+        terminal.expect("Nothing lands until")
+        self.paddock("merge", run, status=1)
+        terminal.press("x")
         terminal.expect("is in again")
         self.paddock("merge", run)
+
+    def test_the_cursor_and_a_comment_stay_on_their_line_while_the_agent_edits(self):
+        run = self.finished("run sed -i 's/line 25/line XXV/' notes")
+        terminal = self.diff("hunk 1 of 1")
+        terminal.press("J", "c")
+        terminal.expect("Comment on notes:25")
+        self.reply(run, "run sed -i '1i new' notes")
+        terminal.type("Digits")
+        terminal.press("Enter")
+        terminal.await_screen(lambda screen: re.search(r"> +26 \+line XXV.*\n.*you: Digits", screen), "both")
+        terminal.press("D")
+        terminal.expect("Delete the comment on notes:26?")
+        terminal.press("y")
+        terminal.expect_no("you: Digits")
+
+    def test_a_live_run_is_applied_only_as_it_was_shown(self):
+        run = self.finished("run echo b > b")
+        terminal = self.diff("+b")
+        terminal.press("A")
+        terminal.expect("1 file into")
+        self.reply(run, "run echo 'all:' > Makefile")
+        terminal.press("y")
+        terminal.expect("look again")
+        self.assertEqual(self.git("status", "-s"), "")
+
+    def test_a_file_that_has_become_a_link_is_left_out_whole(self):
+        run = self.change("rm README; ln -s notes README; echo b > b")
+        terminal = self.diff("+notes")
+        terminal.press("x")
+        terminal.expect("is left out")
+        self.paddock("merge", run)
+        self.assertEqual(self.git("show", "--format=", "--name-only"), "b")
+
+    def test_what_an_editor_saved_before_it_failed_is_named(self):
+        self.change("echo one > b")
+        terminal = self.diff("+one", columns=200, EDITOR="f() { echo mine > $1; false; }; f",
+                             TMPDIR=str(self.outside))
+        terminal.press("e")
+        terminal.expect("what it saved is in")
+        self.assertEqual([path.read_text() for path in self.outside.glob("*/b")], ["mine\n"])
 
     def test_a_hunk_is_taken_back_and_that_is_undone(self):
         for mode in "worktree", "review", "live":
@@ -163,6 +207,12 @@ class Landing(ScreenCase):
         terminal.press("u")
         terminal.expect(" clean ")
         self.assertEqual(self.subjects()[0], "More")
+
+    def test_all_keys_that_are_typed_ahead_count(self):
+        self.change("echo b > b; git add b; git commit -qm B; echo c > c")
+        terminal = self.dashboard()
+        terminal.type("Msy")
+        terminal.expect("Merged 1 commit into main, changing 2 files")
 
     def test_a_yes_that_is_typed_ahead_does_not_pass_over_risky_files(self):
         self.change("echo 'all:' > Makefile")
@@ -226,7 +276,7 @@ class Landing(ScreenCase):
         terminal.press("=")
         terminal.expect("of 3 at: run echo", "agent  other", "2 files, +2 -0", "$0.0", "+c")
         terminal.press("l", "p")
-        terminal.expect("Pick this one?")
+        terminal.expect("Pick run-echo-b-spend-other?")
         terminal.press("y")
         terminal.await_screen(lambda screen: screen.count("put away") == 2, "the other two put away")
         self.assertEqual([each["id"] for each in self.objects("ls")], runs[1:])

@@ -11,9 +11,9 @@ struct surveyor *surveyor_open(const struct part_context *with);
 
 /*
  * Calls `go_on`, which may be NULL, after a survey that begins from now on. Its refusal is why that
- * has failed. `follows_check` is as in struct survey.
+ * has failed.
  */
-void surveyor_refresh(struct surveyor *surveyor, bool follows_check, go_on_fn *go_on, void *owner);
+void surveyor_refresh(struct surveyor *surveyor, go_on_fn *go_on, void *owner);
 
 /* Drops the waits of an owner that is going. */
 void surveyor_forget(struct surveyor *surveyor, const void *owner);

@@ -15,10 +15,6 @@ static inline bool plan_is_surveyed(const struct plan *plan)
 }
 
 struct survey {
-	/* A check has just ended, and nothing else can have changed the files since it began. */
-	bool follows_check;
-
-	/* These are filled in. */
 	struct standing standing;
 	int64_t unapplied; /* files and branches */
 };
