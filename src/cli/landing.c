@@ -80,7 +80,7 @@ static int name_risks(const struct call *call, const struct landing *preview, st
 		for (size_t i = 0; i < preview->risky.count; i++)
 			say("your own tools may execute %s", preview->risky.items[i]);
 	if (preview->risky.count == 0 || !can_ask(call) || call_option(call, "force") ||
-	    call_option(call, "dry-run") || is_confirmed("paddock: merge all the same?"))
+	    call_option(call, "dry-run") || is_confirmed("paddock: go on all the same?"))
 		return 0;
 	return error_set(err, "nothing was changed");
 }
@@ -105,6 +105,10 @@ static int merge_after_preview(const struct call *call, struct run *run, struct 
 	str_copy(fingerprint, sizeof(fingerprint), landing->fingerprint);
 	order.landing.fingerprint = *fingerprint ? fingerprint : NULL;
 	order.landing.is_preview = false;
+
+	scoped_strv struct strv named = { 0 };
+	strv_extend(&named, &landing->risky);
+	order.landing.named_risks = &named;
 	landing_free(landing);
 	return task_merge(&call->client, run, &order, detached(NULL), landing, err);
 }
@@ -232,6 +236,8 @@ static int publish(const struct call *call, const struct run *run, struct landin
 		preview = (struct landing){ 0 };
 		return landing->title ? 0 : -1;
 	}
+	if (preview.runs_hooks && name_risks(call, &preview, err) < 0)
+		return -1;
 	if (call_option(call, "edit") ||
 	    (can_ask(call) && !preview.url && !order.title && !call_option(call, "no-edit"))) {
 		if (edit_text(&preview, err) < 0)
@@ -241,6 +247,7 @@ static int publish(const struct call *call, const struct run *run, struct landin
 	}
 	order.is_preview = false;
 	order.fingerprint = preview.fingerprint;
+	order.named_risks = &preview.risky;
 	if (client->ops->publish(client, run, &order, landing, err) == 0)
 		return 0;
 	if (order.title && order.title == preview.title) {

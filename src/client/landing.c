@@ -165,7 +165,9 @@ int task_merge(const struct client *client, struct run *run, const struct merge_
 			last.fingerprint = run->status.standing.fingerprint;
 		} else if (checks && !preview.was_interrupted) {
 			/* Nothing may land unchecked, whatever has changed since. */
-			last.is_preview = true;
+			*landing = preview;
+			preview = (struct landing){ 0 };
+			return can_land ? 0 : -1;
 		}
 	}
 	return client->ops->merge(client, run, &last, landing, err);

@@ -11,6 +11,7 @@
 #include "paddock/checkpoint/take.h"
 #include "paddock/client/history.h"
 #include "paddock/files/owners.h"
+#include "paddock/landing/survey.h"
 #include "paddock/store/folder.h"
 #include "paddock/store/record.h"
 #include "paddock/store/task.h"
@@ -276,18 +277,6 @@ int local_discard(const struct client *client, const struct run *run, struct err
 	return 0;
 }
 
-/* Merged or pushed as it is; or the user has picked another try. */
-static bool is_safe_elsewhere(const struct client *client, const struct run *run)
-{
-	struct run now = *run;
-	const struct standing *standing = &now.status.standing;
-
-	return run->status.is_put_away ||
-	       (run->plan.mode == MODE_WORKTREE && local_survey(client, &now, IGNORED) == 0 &&
-		(standing->merges == MERGES_DONE ||
-		 (standing->pull.number > 0 && !standing->pull.is_behind)));
-}
-
 int local_check_removal(const struct client *client, const struct run *run, struct error *err)
 {
 	scoped_fd int dir = local_open_folder(client, run->id, err);
@@ -299,12 +288,30 @@ int local_check_removal(const struct client *client, const struct run *run, stru
 		return 0;
 	if (check_whole(run, dir, err) < 0)
 		return -1;
+	if (run->status.is_put_away)
+		return 0;
 	if (open_workspace(run, dir, &workspace, err) < 0 ||
 	    changes_load(&changes, &workspace, false, err) < 0)
 		return error_advise(err, "so %s may have unapplied work; --force removes it",
 				    run_short_id(run->id));
-	if (changes_note_pending(&changes) == 0 || is_safe_elsewhere(client, run))
+
+	bool is_applied = changes_note_pending(&changes) == 0;
+	changes_free(&changes);
+	changes = (struct changes){ 0 };
+
+	enum whereabouts where = survey_find_work(run, dir);
+	if (where == WORK_WITHDRAWN)
+		return error_set(err,
+				 "your branch no longer has the merge of %s; --force removes it "
+				 "all the same",
+				 run->plan.name);
+	if (where == WORK_LANDED || (is_applied && where == WORK_UNLANDED))
 		return 0;
+	if (where == WORK_LEFT_BEHIND)
+		return error_set(err,
+				 "%s has branches or repositories that did not land with the rest; "
+				 "see \"paddock diff %s\", and then use --force",
+				 run->plan.name, run_short_id(run->id));
 	return error_set(err,
 			 "%s has unapplied work; see \"paddock diff %s\", then apply or discard "
 			 "it, or use --force",

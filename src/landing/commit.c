@@ -115,9 +115,14 @@ static int make_folders(const struct committing *committing, const struct git_fo
 	return said ? 0 : -1;
 }
 
-/* Hooks need the user's dependencies. */
+/*
+ * Hooks need the user's dependencies, and must not build in the user's folders. Each is a folder
+ * of links, since git ignores "node_modules/" only if that is one.
+ */
 static void link_ignored(const struct committing *committing, const struct run *run)
 {
+	static const char *const dependencies[] = { "node_modules", ".venv",   "venv",
+						    "vendor",	    ".bundle", "_" };
 	scoped_fd int run_dir = fs_open_folder(AT_FDCWD, run->dir);
 	scoped_fd int tree = fs_open_folder(AT_FDCWD, committing->tree);
 	scoped_strv struct strv paths = { 0 };
@@ -126,10 +131,20 @@ static void link_ignored(const struct committing *committing, const struct run *
 	strv_each(path, &paths) {
 		scoped_free char *users = path_join(committing->top, path);
 		scoped_fd int parent = node_open_parent(tree, path);
+		scoped_strv struct strv names = { 0 };
 
-		if (parent >= 0 && fs_is_folder(users) &&
-		    symlinkat(users, parent, path_base(path)) < 0)
-			continue; /* the commit has something there */
+		if (STR_INDEX(dependencies, path_base(path)) < 0 ||
+		    mkdirat(parent, path_base(path), 0700) < 0)
+			continue;
+
+		scoped_fd int folder = node_open_folder(tree, path);
+		fs_list(AT_FDCWD, users, &names);
+		strv_each(name, &names) {
+			scoped_free char *target = path_join(users, name);
+
+			if (symlinkat(target, folder, name) < 0)
+				break;
+		}
 	}
 }
 

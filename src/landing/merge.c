@@ -7,6 +7,7 @@
 #include "paddock/base/fd.h"
 #include "paddock/base/path.h"
 #include "paddock/files/owners.h"
+#include "paddock/git/index.h"
 #include "paddock/git/user.h"
 #include "paddock/wire/chore.h"
 #include "paddock/workspace/apply.h"
@@ -160,16 +161,26 @@ static struct node side_at(int files, const char *path, unsigned mode)
 	return (struct node){ mode ? NODE_FOLDER : NODE_ABSENT, .mode = 0755 };
 }
 
+/* What a sparse checkout leaves out stays out. */
+static void note_sparse(void *paths, const struct git_index_entry *entry)
+{
+	if (entry->is_skipped)
+		strv_adopt(paths, xstrndup(entry->path,
+					   strlen(entry->path) - str_ends_in(entry->path, "/")));
+}
+
 static int list_changes(struct changes *changes, const struct plumbing *plumbing,
 			struct sides *sides, struct error *err)
 {
 	const struct ledger_merge *merge = &changes->ledger.draft.merge;
+	scoped_strv struct strv sparse = { 0 };
 
 	if (plumbing_compare(plumbing, merge->from, merge->to, &sides->paths, err) < 0 ||
 	    (sides->old = write_side(plumbing, sides, "old", merge->from, err)) < 0 ||
 	    (sides->new = write_side(plumbing, sides, "new", merge->to, err)) < 0 ||
 	    (sides->run = write_side(plumbing, sides, "run", merge->tree, err)) < 0)
 		return -1;
+	git_index_visit_folder(changes->workspace->git.own, note_sparse, &sparse);
 	sides->runs = xcalloc(sides->paths.count + 1, sizeof(struct node));
 	for (size_t i = 0; i < sides->paths.count; i++) {
 		const struct tree_change *each = &sides->paths.items[i];
@@ -177,7 +188,8 @@ static int list_changes(struct changes *changes, const struct plumbing *plumbing
 		bool was_content = git_mode_has_content(each->modes[0]),
 		     is_content = git_mode_has_content(each->modes[1]);
 
-		if (!was_content && !is_content && each->modes[0] && each->modes[1])
+		if ((!was_content && !is_content && each->modes[0] && each->modes[1]) ||
+		    (hosts.type == NODE_ABSENT && path_within_any(each->path, &sparse)))
 			continue;
 
 		struct change *change = changes_add(changes, each->path);
@@ -253,7 +265,8 @@ int merge_run(const struct run *run, int run_dir, int lock, const struct landing
 	json_set_string(merging.drafted, "to", landing->commit);
 	result = chore_do(land, &merging, FDS(run_dir, lock), &landed, err);
 	add_result(landing, landed);
-	if (result == 0 && json_get_bool(merging.drafted, "checkedOut"))
+	if (result == 0 && json_get_bool(merging.drafted, "checkedOut") &&
+	    landing->risky.count == 0)
 		user_git_do(run->plan.workspace, "hook run --ignore-missing post-merge -- 0", NULL,
 			    IGNORED);
 	return result;

@@ -233,7 +233,11 @@ static int push(const char *top, const struct pull *pull, struct landing *landin
 	if (tool_run(&git, 0, NULL, err) == 0)
 		return 0;
 	strv_split(&landing->notes, buf_text(&said), "\r\n");
-	return error_set(err, "git could not push %s to %s", pull->branch, pull->remote);
+	return error_set(
+		err, "git could not push %s to %s%s", pull->branch, pull->remote,
+		strstr(buf_text(&said), "fast-forward") || strstr(buf_text(&said), "fetch first") ?
+			"; others have pushed there, so --branch NAME opens a new request" :
+			"");
 }
 
 /* With several remotes, the branch may lie in a fork of the repository. The caller owns it. */
@@ -291,6 +295,15 @@ static int send_commits(struct publishing *publishing, json_object *drafted,
 	return task_file_write(publishing->run_dir, TASK_PULL, pull_fields, pull, err);
 }
 
+static bool lacks_commit(const char *top, const struct pull *pull)
+{
+	scoped_free char *ref = xasprintf(GIT_BRANCHES "%s", pull->branch);
+	scoped_free char *found = user_git_ask(top, "ls-remote --", WORDS(pull->remote, ref),
+					       IGNORED);
+
+	return found && !str_after(found, pull->commit);
+}
+
 static int carry_out(struct publishing *publishing, json_object *drafted, struct landing *landing,
 		     struct error *err)
 {
@@ -298,10 +311,17 @@ static int carry_out(struct publishing *publishing, json_object *drafted, struct
 	const char *top = publishing->run->plan.workspace;
 	struct pull *pull = &publishing->pull;
 	const struct forge *forge = forge_find(pull->forge, "", err);
+	scoped_json json_object *before = pull->commit ? fields_to_json(pull_fields, pull) :
+							 json_object_new_object();
 
-	if (!forge || (landing->commit && send_commits(publishing, drafted, landing, err) < 0) ||
-	    (!pull->is_pushed && push(top, pull, landing, err) < 0))
+	if (!forge || (landing->commit && send_commits(publishing, drafted, landing, err) < 0))
 		return -1;
+	if (!pull->is_pushed && push(top, pull, landing, err) < 0) {
+		/* What was refused must not go out with a later push. */
+		if (lacks_commit(top, pull))
+			task_file_save(publishing->run_dir, TASK_PULL, before, IGNORED);
+		return -1;
+	}
 	landing->has_acted = !pull->is_pushed;
 	pull->is_pushed = true;
 	str_copy(pull->fingerprint, FINGERPRINT_SIZE, landing->fingerprint);
@@ -339,6 +359,10 @@ static int recall(struct publishing *publishing, struct error *err)
 		pull_free(pull);
 		*pull = (struct pull){ 0 };
 	}
+	if (pull->url && ((order->base && !str_eq(order->base, pull->target)) ||
+			  (order->remote && !str_eq(order->remote, pull->remote))))
+		return error_set(err, "#%" PRId64 " goes to %s of %s; --branch NAME opens another",
+				 pull->status.number, pull->target, pull->remote);
 	if (str_eq(pull->status.state, "merged") || str_eq(pull->status.state, "closed"))
 		return error_set(err, "#%" PRId64 " has been %s; --branch NAME opens another",
 				 pull->status.number, pull->status.state);

@@ -1,14 +1,19 @@
 #include "series.h"
 
+#include "paddock/base/path.h"
+#include "paddock/base/units.h"
 #include "paddock/files/risk.h"
 
 #define COMMITS_MAX 1000
+#define SEARCHED_MAX_BYTES (16 * MIB)
 
 struct drafting {
 	const struct work *work;
 	const struct series_plan *plan;
 	struct landing *landing;
 	char *tip, *tree;
+	bool holds_all; /* from here on */
+	struct redactor redactor;
 	struct strv held; /* the messages of those that wait for a later commit */
 };
 
@@ -17,6 +22,7 @@ static void drafting_free(struct drafting *drafting)
 	free(drafting->tip);
 	free(drafting->tree);
 	strv_free(&drafting->held);
+	redactor_free(&drafting->redactor);
 }
 
 static void note_risk(struct landing *landing, const char *path, const char *risk)
@@ -25,6 +31,19 @@ static void note_risk(struct landing *landing, const char *path, const char *ris
 
 	if (line)
 		strv_push_unique(&landing->risky, line);
+}
+
+static bool holds_secret(const struct drafting *drafting, const struct node *file)
+{
+	scoped_buf struct buf bytes = { 0 };
+
+	if (drafting->work->workspace.run->plan.secrets.count == 0 ||
+	    node_read(file, &bytes, SEARCHED_MAX_BYTES) < 0)
+		return false;
+
+	scoped_json json_object *text = json_object_new_string(buf_text(&bytes));
+	redact_json(&drafting->redactor, text);
+	return !str_eq(json_object_get_string(text), buf_text(&bytes));
 }
 
 /* A file that a later commit takes away again is still there for the hooks of this one. */
@@ -39,6 +58,8 @@ static int note_risks(struct drafting *drafting, const char *tree, struct error 
 		const struct change *change = changes_find(&drafting->work->changes, each->path);
 		const char *risk = change ? change_risk(change) : NULL;
 
+		if (change && holds_secret(drafting, &change->after))
+			risk = "it holds one of the run's secrets";
 		if (each->modes[1] == GIT_MODE_SUBMODULE)
 			note_risk(drafting->landing, each->path, "submodule");
 		else if (git_mode_has_content(each->modes[1]))
@@ -73,8 +94,26 @@ static void hold(struct drafting *drafting, const char *message)
 	while (length > 0 && message[length - 1] == '\n')
 		length--;
 
-	scoped_free char *text = length > 0 ? xstrndup(message, length) : xstrdup("(no message)");
-	strv_push_unique(&drafting->held, text);
+	scoped_json json_object *text = length > 0 ?
+						json_object_new_string_len(message, (int)length) :
+						json_object_new_string("(no message)");
+	redact_json(&drafting->redactor, text);
+	strv_push_unique(&drafting->held, json_object_get_string(text));
+}
+
+/* The user's ignored settings are in no commit, even if the run has forced them into one. */
+static bool has_brought(const struct drafting *drafting, const char *tree)
+{
+	const struct work *work = drafting->work;
+	scoped_tree_changes struct tree_changes changes = { 0 };
+
+	if (work->workspace.brought.count > 0 &&
+	    plumbing_compare(&work->plumbing, drafting->tree, tree, &changes, IGNORED) < 0)
+		return true;
+	for (size_t i = 0; i < changes.count; i++)
+		if (path_within_any(changes.items[i].path, &work->workspace.brought))
+			return true;
+	return false;
 }
 
 /* `line` is a commit, its parent if it has one, its date and its message, on lines of their own. */
@@ -87,7 +126,7 @@ static int replay(struct drafting *drafting, char *line, struct error *err)
 	if (!line)
 		return error_set(err, "cannot read the run's commits");
 	/* A commit that holds a hunk which is left out must not land even for a moment. */
-	if (drafting->plan->order->squashes || drafting->work->is_partial || !*parent) {
+	if (drafting->holds_all || !*parent) {
 		hold(drafting, line);
 		return 0;
 	}
@@ -97,7 +136,10 @@ static int replay(struct drafting *drafting, char *line, struct error *err)
 	if (merged.conflicts.count == 0 && str_eq(merged.tree, drafting->tree))
 		return 0;
 	hold(drafting, line);
-	return merged.conflicts.count > 0 ? 0 : add(drafting, merged.tree, NULL, date, err);
+	drafting->holds_all = has_brought(drafting, merged.tree);
+	return merged.conflicts.count > 0 || drafting->holds_all ?
+		       0 :
+		       add(drafting, merged.tree, NULL, date, err);
 }
 
 static int list_commits(const struct drafting *drafting, struct strv *lines, struct error *err)
@@ -159,7 +201,11 @@ int series_draft(const struct work *work, const struct series_plan *plan, struct
 				     .tree = plumbing_tree_of(&work->plumbing, plan->onto, err) };
 	scoped_free char *joining = xasprintf("Merge branch '%s'", target_name(&work->target));
 	scoped_strv struct strv commits = { 0 };
+	struct run secrets = { .plan = work->workspace.run->plan };
 
+	run_learn_secrets(&secrets);
+	drafting.redactor = secrets.redactor;
+	drafting.holds_all = plan->order->squashes || work->is_partial;
 	if (!drafting.tree)
 		return -1;
 	if (!plan->joined && str_eq(drafting.tree, plan->tree))
@@ -174,6 +220,12 @@ int series_draft(const struct work *work, const struct series_plan *plan, struct
 			return -1;
 	if (add_rest(&drafting, err) < 0 || list_paths(&drafting, err) < 0)
 		return -1;
+	strv_each(risk, &landing->risky)
+		if (plan->order->named_risks && !strv_contains(plan->order->named_risks, risk))
+			return error_set(
+				err,
+				"the run has changed %s meanwhile, so nothing was done; look again",
+				risk);
 	str_replace(&landing->commit, drafting.tip);
 	return 0;
 }

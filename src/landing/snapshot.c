@@ -139,8 +139,14 @@ static int sort_change(struct sorting *sorting, const struct change *change, str
 	strv_each(repository, &sorting->repositories) {
 		if (!path_within(path, repository))
 			continue;
-		if (!path_within_any(path, &sorting->moved) && !is_ignored)
-			strv_push_unique(&sorting->work->left_out, repository);
+
+		bool is_submodule = strv_contains(&workspace->submodules, repository) ||
+				    changes_find(&sorting->work->changes, ".gitmodules");
+		if (!is_ignored)
+			strv_push_unique(is_submodule && path_within_any(path, &sorting->moved) ?
+						 &sorting->work->moved :
+						 &sorting->work->left_out,
+					 repository);
 		return 0;
 	}
 	if (!node_has_content(&change->after))
@@ -215,5 +221,16 @@ int work_load(struct work *work, const struct run *run, int run_dir, struct land
 		strv_printf(&landing->notes, "%d hunk%s left out, as you marked in the diff",
 			    left_out, left_out == 1 ? " is" : "s are");
 	work->is_partial = left_out > 0;
-	return left_out < 0 ? -1 : work_snapshot(work, err);
+	if (left_out < 0 || work_snapshot(work, err) < 0)
+		return -1;
+	for (size_t i = 0; landing && i < work->moved.count; i++)
+		strv_printf(&landing->notes,
+			    "of the submodule %s, only what the run has committed there lands",
+			    work->moved.items[i]);
+	if (landing && work->target.is_stand_in)
+		strv_printf(
+			&landing->notes,
+			"the run was started from no branch that you still have, so it goes to %s",
+			target_name(&work->target));
+	return 0;
 }

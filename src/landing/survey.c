@@ -3,6 +3,7 @@
 #include "paddock/base/fd.h"
 #include "paddock/git/object.h"
 #include "paddock/store/task.h"
+#include "paddock/workspace/commits.h"
 #include "paddock/workspace/patch.h"
 #include "pull.h"
 #include "work.h"
@@ -48,6 +49,12 @@ static void measure(struct work *work, struct standing *standing)
 	}
 }
 
+static bool has_last_merge(const struct work *work)
+{
+	return plumbing_is_ancestor(&work->plumbing, work->changes.ledger.merged.to,
+				    work->target.tip);
+}
+
 static enum merge_state try_merge(struct work *work, const struct standing *standing)
 {
 	const char *merged_as = work->changes.ledger.merged.fingerprint;
@@ -58,7 +65,7 @@ static enum merge_state try_merge(struct work *work, const struct standing *stan
 	if (unresolved.count > 0)
 		return MERGES_UNRESOLVED;
 	if (merged_as && (work->builds_on_merge ? str_eq(merged_as, standing->fingerprint) :
-						  standing->files == 0))
+						  standing->files == 0 && has_last_merge(work)))
 		return MERGES_DONE;
 	if (standing->files == 0 || str_eq(work_anchor(work), work->target.tip))
 		return MERGES_CLEANLY;
@@ -160,4 +167,37 @@ bool survey_is_due(const struct run *run, int run_dir)
 		return false;
 	task_file_read(run_dir, TASK_STANDING, stored_fields, &stored, IGNORED);
 	return !str_eq(stored.tip, target.tip);
+}
+
+/* A merge and a pull request carry neither its other branches nor the repositories within it. */
+static bool has_more_than_its_tree(struct work *work)
+{
+	scoped_json json_object *commits = commits_list(&work->changes, IGNORED);
+	json_object *commit;
+
+	json_each(commit, commits)
+		if (!json_get_bool(commit, "checkedOut") ||
+		    json_get_string(commit, "repository", NULL))
+			return true;
+	return !commits || work_snapshot(work, IGNORED) < 0 ||
+	       work->left_out.count + work->moved.count > 0;
+}
+
+enum whereabouts survey_find_work(const struct run *run, int run_dir)
+{
+	scoped_work struct work work = { 0 };
+	struct survey survey = { 0 };
+
+	if (run->plan.mode != MODE_WORKTREE || survey_take(run, run_dir, &survey, IGNORED) < 0)
+		return WORK_UNLANDED;
+
+	const struct standing *standing = &survey.standing;
+	bool has_landed = standing->merges == MERGES_DONE ||
+			  (standing->pull.number > 0 && !standing->pull.is_behind);
+	if (work_open(&work, run, run_dir, true, IGNORED) < 0 ||
+	    (!has_landed && !work.changes.ledger.merged.to) || work_read_git(&work, IGNORED) < 0)
+		return WORK_UNLANDED;
+	if (!has_landed)
+		return has_last_merge(&work) ? WORK_UNLANDED : WORK_WITHDRAWN;
+	return has_more_than_its_tree(&work) ? WORK_LEFT_BEHIND : WORK_LANDED;
 }

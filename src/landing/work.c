@@ -25,6 +25,7 @@ int target_read(struct target *target, const struct workspace *workspace, struct
 		if (!branches[i] || !str_after(branches[i], GIT_BRANCHES))
 			continue;
 		str_replace(&target->branch, branches[i]);
+		target->is_stand_in = i > 0;
 		target->tip = git_ref_read(workspace->git.common, branches[i]);
 	}
 	if (!target->tip)
@@ -65,6 +66,7 @@ void work_close(struct work *work)
 	free(work->head_branch);
 	free(work->tree);
 	strv_free(&work->left_out);
+	strv_free(&work->moved);
 	changes_free(&work->changes);
 	workspace_close(&work->workspace);
 	*work = (struct work){ 0 };

@@ -15,6 +15,7 @@ struct target {
 	char *branch; /* by its whole name */
 	char *tip;
 	bool is_checked_out;
+	bool is_stand_in; /* for the first */
 };
 
 #define scoped_target SCOPED(target_free)
@@ -42,6 +43,7 @@ struct work {
 	/* Set by work_snapshot(). */
 	char *tree;
 	bool is_partial;      /* hunks have been left out of that */
+	struct strv moved;    /* submodules whose files it has changed, and put at another commit */
 	struct strv left_out; /* repositories within it whose changes are in no commit of its own */
 };
 

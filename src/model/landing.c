@@ -35,6 +35,10 @@ char *sync_describe(const struct sync_result *result)
 		return xasprintf("It has yet to resolve the conflicts in %s.", conflicts);
 	if (!result->checkpoint)
 		return xasprintf("It has all of %s already.", result->branch);
+	if (result->commits == 0 && !*conflicts)
+		return xasprintf("Followed %s, which has moved back; that changed %" PRId64
+				 " file%s.",
+				 result->branch, result->files, plural(result->files));
 	return xasprintf("Brought %" PRId64 " commit%s of %s, which changed %" PRId64
 			 " file%s%s%s.",
 			 result->commits, plural(result->commits), result->branch, result->files,

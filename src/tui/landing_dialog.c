@@ -34,7 +34,8 @@ static int land(const struct client *client, const struct lander *lander, struct
 							      NULL :
 							      lander->shown.fingerprint,
 				       lander->text.title, lander->text.body,
-				       .is_draft = lander->is_draft },
+				       .is_draft = lander->is_draft,
+				       is_preview ? NULL : &lander->shown.risky },
 				     .forces = lander->forces };
 
 	if (!lander->is_pull)

@@ -301,6 +301,19 @@ int apply_merge(struct changes *changes, struct outcome *outcome, struct error *
 	return 0;
 }
 
+/* Its changes then count from that merge, so without it they would be nowhere. */
+static bool builds_on_last_merge(const struct run *run, int run_dir)
+{
+	scoped_workspace struct workspace workspace = WORKSPACE_INIT;
+	scoped_changes struct changes changes = { 0 };
+
+	return run->plan.mode == MODE_WORKTREE &&
+	       workspace_open(&workspace, run, run_dir, IGNORED) == 0 &&
+	       changes_load(&changes, &workspace, false, IGNORED) == 0 &&
+	       changes.ledger.merged.to && str_eq(ledger_verb(&changes.ledger), "merge") &&
+	       str_eq(changes_base(&changes), changes.ledger.merged.to);
+}
+
 int apply_undo(const struct run *run, int run_dir, struct outcome *outcome, struct error *err)
 {
 	scoped_ledger struct ledger ledger = { 0 };
@@ -312,6 +325,11 @@ int apply_undo(const struct run *run, int run_dir, struct outcome *outcome, stru
 
 	if (host < 0)
 		return fail_for_host(run, err);
+	if (builds_on_last_merge(run, run_dir))
+		return error_set(err,
+				 "the run has been synced with that merge; \"paddock rewind --undo "
+				 "%s\" takes the sync back first, or else use \"git revert\"",
+				 run_short_id(run->id));
 	if (ledger_open(&ledger, dir, err) < 0)
 		return -1;
 	if (ledger.count == 0)

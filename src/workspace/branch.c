@@ -11,6 +11,10 @@
 
 #define DRAFT "index.paddock"
 #define LOCK "index.lock"
+
+/* By now the work tree may hold hooks that the run has written. */
+#define NO_HOOKS "-c core.hooksPath=/dev/null -c core.fsmonitor=false "
+
 #define LOCK_TRIES 100
 #define LOCK_PAUSE_MS 20
 
@@ -42,7 +46,7 @@ static int write_draft(const char *top, const char *folder, const char *from, co
 	clear_draft(own);
 	if (linkat(own, "index", own, DRAFT, 0) < 0 && node_copy(&index, own, DRAFT) < 0)
 		return error_errno(err, "cannot copy your index");
-	user_git(&merge, top, "read-tree -m -i", WORDS(from, to));
+	user_git(&merge, top, NO_HOOKS "read-tree -m -i", WORDS(from, to));
 	strv_printf(&merge.environment, "GIT_INDEX_FILE=%s/" DRAFT, folder);
 	if (tool_run(&merge, 0, NULL, err) == 0)
 		return 0;
@@ -72,7 +76,8 @@ static int move_index(const char *top, const char *folder, const char *from, con
 
 		if (write_draft(top, folder, from, to, err) < 0)
 			return -1;
-		user_git(&refresh, top, "update-index -q --ignore-submodules --refresh", NULL);
+		user_git(&refresh, top, NO_HOOKS "update-index -q --ignore-submodules --refresh",
+			 NULL);
 		strv_printf(&refresh.environment, "GIT_INDEX_FILE=%s/" DRAFT, folder);
 		tool_run(&refresh, 1, NULL, IGNORED);
 
@@ -141,7 +146,7 @@ int branch_move(const char *top, const struct ledger_merge *merge, bool undoes, 
 	scoped_free char *now = git_ref_read(git.common, merge->branch);
 	if (now && str_eq(now, to))
 		return 0;
-	return user_git_do(top, "update-ref -m",
+	return user_git_do(top, NO_HOOKS "update-ref -m",
 			   WORDS(undoes ? "paddock merge --undo" : "paddock merge", merge->branch,
 				 to, from),
 			   err);

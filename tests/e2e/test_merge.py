@@ -179,6 +179,57 @@ class Merging(LandingCase):
         self.paddock("merge", run)
         self.assertEqual((self.git("status", "--porcelain"), self.git("show", "HEAD:b")), ("", "b"))
 
+    def test_a_run_is_kept_while_it_alone_has_some_of_its_work(self):
+        for script in ("git checkout -qb side; echo s > s; git add s; git commit -qm S; git checkout -q main",
+                       "true"):
+            run = self.change(f"{script}; echo $$ > b")
+            self.paddock("merge", run)
+            if script == "true":
+                self.git("reset", "-q", "--hard", "HEAD~")
+            self.assertIn("--force", self.paddock("rm", run, status=1).stderr)
+            self.commit("git rm -q --ignore-unmatch b; echo $$ > m")
+        nested = self.change("git init -q lib; cd lib; echo x > x; git add x; git commit -qm X; cd ..;"
+                             "git add lib 2>/dev/null; git commit -qm Lib")
+        self.assertIn("repository of its own", self.paddock("merge", nested, status=1).stderr)
+
+    def test_undo_does_not_strand_work_that_a_sync_builds_on(self):
+        run = self.change("echo b > b")
+        self.paddock("merge", run)
+        self.paddock("sync", run)
+        self.assertIn("rewind --undo", self.paddock("merge", "--undo", run, status=1).stderr)
+        self.paddock("rewind", "--undo", run)
+        self.paddock("merge", "--undo", run)
+        self.assertEqual((list(self.changed(run)), self.subjects()[0]), (["b"], "More"))
+
+    def test_neither_ignored_settings_nor_a_secret_in_a_message_lands(self):
+        self.commit("echo .env >> .gitignore; echo PORT=1 > .env")
+        key = {"TOKEN": "tok-0123456789abcdef"}
+        run = self.change('echo $TOKEN > b; git add -f .env b; git commit -qm "Use $TOKEN"', "--secret",
+                          "TOKEN", env=key)
+        self.assertIn("b (it holds one of the run's secrets)", self.paddock("merge", run, env=key).stderr)
+        self.assertEqual(self.git("log", "--format=%s", "--", ".env"), "")
+        self.assertRegex(self.subjects()[0], r"^Use \*+$")
+
+    def test_hooks_find_dependencies_and_neither_commit_those_nor_build_in_the_users_folders(self):
+        self.commit("echo node_modules/ >> .gitignore; mkdir node_modules build .hooks; echo mine > build/o;"
+                    "echo dep > node_modules/d; git config core.hooksPath .hooks; cd .hooks; "
+                    "echo '#!/bin/sh -e\n"
+                    "cat node_modules/d; mkdir -p build; echo hook > build/o; git add -A' > pre-commit;"
+                    "chmod +x pre-commit; cd ..")
+        (self.work / "build/o").write_text("mine\n")
+        hooks = ";".join(f"printf '#!/bin/sh\\ntouch {self.outside}/ran' > .hooks/{name}"
+                         for name in ("post-merge", "reference-transaction", "post-index-change"))
+        self.paddock("merge", self.change(hooks + "; chmod +x .hooks/*"))
+        self.assertEqual(len(self.git("show", "--format=", "--name-only").split()), 3)
+        self.assertEqual((self.read("build/o"), (self.outside / "ran").exists()), ("mine\n", False))
+
+    def test_a_sparse_checkout_stays_sparse(self):
+        run = self.change("echo more >> src/a.c; echo b > b")
+        self.git("sparse-checkout", "set", "none")
+        self.paddock("merge", run)
+        self.assertEqual((self.git("show", "HEAD:src/a.c"), self.git("status", "-s")), ("a\nmore", ""))
+        self.assertFalse((self.work / "src").exists())
+
     def test_other_modes_and_discarded_work_are_refused_in_a_line(self):
         self.assert_one_line(self.paddock("merge", self.change("echo b > b", "--mode", "review"), status=1),
                              "apply")

@@ -88,6 +88,17 @@ class PullRequests(LandingCase):
         self.assertIn("Opened #1", self.paddock("pr", run).stdout)
         self.assertEqual(self.remote("rev-parse", "paddock/cart"), pushed)
 
+    def test_a_commit_whose_push_was_refused_never_goes_out(self):
+        hook = self.work / ".git/hooks/pre-push"
+        hook.write_text("#!/bin/sh\nexit 1\n")
+        hook.chmod(0o755)
+        run = self.finished("run echo x > leak && echo b > b", "--name", "cart")
+        self.paddock("pr", run, status=1)
+        hook.unlink()
+        self.reply(run, "run rm leak")
+        self.paddock("pr", run)
+        self.assertEqual(self.remote("log", "--format=%s", "paddock/cart", "--", "leak"), "")
+
     def test_glab_is_given_the_same(self):
         program = self.home / "bin/glab"
         view = {"iid": 4, "state": "opened", "web_url": "https://lab.test/a/b/-/merge_requests/4",

@@ -24,3 +24,12 @@ int survey_take(const struct run *run, int run_dir, struct survey *survey, struc
 
 /* Quick: whether the user's branch has moved since an ended run with work in hand was looked at. */
 bool survey_is_due(const struct run *run, int run_dir);
+
+enum whereabouts {
+	WORK_UNLANDED,	  /* so only what has been applied is elsewhere too */
+	WORK_LANDED,	  /* merged or pushed, as it is */
+	WORK_LEFT_BEHIND, /* so too, but for what lies outside its one tree */
+	WORK_WITHDRAWN,	  /* it was merged, and the user's branch no longer has that */
+};
+
+enum whereabouts survey_find_work(const struct run *run, int run_dir);

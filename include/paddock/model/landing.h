@@ -31,6 +31,8 @@ struct landing_order {
 	/* Of a pull request. Each of the texts may be NULL. */
 	const char *title, *body, *branch, *remote, *base, *forge;
 	bool is_draft;
+
+	const struct strv *named_risks; /* beyond which none may land; or NULL */
 };
 
 /* All zeros is one that has done nothing. */
