@@ -8,6 +8,7 @@
 #include "scan.h"
 
 #define TEXT_MAX_BYTES (16 * MIB)
+#define REMOVED_MAX 200
 #define NOT_THE_RUNS (-1)
 
 /* One content that the file has had, and for each of its lines the index of an author. */
@@ -24,6 +25,7 @@ struct blaming {
 	struct version *versions;
 	size_t count;
 	struct buf text; /* of the last */
+	int64_t first_tree;
 	bool is_there, is_text;
 };
 
@@ -60,6 +62,57 @@ static const struct version *find_earlier(const struct blaming *blaming, int64_t
 	return NULL;
 }
 
+struct moved_from {
+	struct blaming *blaming;
+	const struct buf *text;
+	int likeness;
+	size_t tried;
+	char *path;
+};
+
+static void try_removed(void *context, const char *path, const struct entry *before,
+			const struct entry *after)
+{
+	struct moved_from *best = context;
+	scoped_buf struct buf old = { 0 };
+
+	if (after->mode || !S_ISREG(before->mode) || before->keeping != KEPT_COPY ||
+	    best->tried++ >= REMOVED_MAX ||
+	    entry_read(before, &best->blaming->history->db, &old, MIB) < 0)
+		return;
+
+	int likeness = linediff_likeness(&old, best->text);
+	if (likeness > best->likeness) {
+		best->likeness = likeness;
+		str_replace(&best->path, path);
+	}
+}
+
+/* A file that has just appeared may have been moved, and then the run has not written its old
+ * lines. */
+static void spare_moved_lines(struct blaming *blaming, int64_t tree, const struct buf *text,
+			      struct version *version)
+{
+	struct database *db = &blaming->history->db;
+	struct moved_from best = { blaming, .text = text };
+	scoped_buf struct buf old = { 0 };
+	size_t count;
+
+	tree_compare(db, blaming->first_tree, tree, PART_FILES, try_removed, &best);
+
+	scoped_free char *path = best.path;
+	if (!path)
+		return;
+
+	struct entry entry = tree_at(db, blaming->first_tree, PART_FILES, path);
+	entry_read(&entry, db, &old, MIB);
+
+	scoped_free int *origins = linediff_origins(&old, text, &count);
+	for (size_t i = 0; i < count; i++)
+		if (origins[i] >= 0)
+			version->authors[i] = NOT_THE_RUNS;
+}
+
 static void go_to(struct blaming *blaming, int64_t tree, int author, bool is_rewind)
 {
 	struct database *db = &blaming->history->db;
@@ -86,6 +139,10 @@ static void go_to(struct blaming *blaming, int64_t tree, int author, bool is_rew
 					     earlier->authors[i] :
 					     kept;
 	}
+	if (!last)
+		blaming->first_tree = tree;
+	else if (last->number == 0 && text.length > 0)
+		spare_moved_lines(blaming, tree, &text, &version);
 	blaming->versions = xgrow(blaming->versions, blaming->count, sizeof(version));
 	blaming->versions[blaming->count++] = version;
 	buf_truncate(&blaming->text, 0);

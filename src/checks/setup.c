@@ -38,6 +38,8 @@ static void fail(struct setup *setup, const char *cause)
 
 	print_line(setup, text);
 	conversation_fail(setup->needs.conversation, text);
+	/* No agent has started that could have called it. */
+	setup->with->run->status.hook = HOOK_NONE;
 	part_stop(setup->with, END_SETUP);
 }
 

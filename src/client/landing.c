@@ -90,10 +90,10 @@ int task_check_rest(const struct run *run, bool forces, struct error *err)
 {
 	if (forces || !run_is_live(run) || !run->status.agent.is_in_turn)
 		return 0;
-	return error_set(
-		err,
-		"%s is still at work; wait until it is done, or force it to take its work as it is",
-		run->plan.name);
+	return error_set(err,
+			 "%s is still at work; wait until it is done, or use --force to take its "
+			 "work as it is",
+			 run->plan.name);
 }
 
 static int sync_first(const struct client *client, const struct run *run, struct launch launch,

@@ -308,10 +308,11 @@ int local_check_removal(const struct client *client, const struct run *run, stru
 	if (where == WORK_LANDED || (is_applied && where == WORK_UNLANDED))
 		return 0;
 	if (where == WORK_LEFT_BEHIND)
-		return error_set(err,
-				 "%s has branches or repositories that did not land with the rest; "
-				 "see \"paddock diff %s\", and then use --force",
-				 run->plan.name, run_short_id(run->id));
+		return error_set(
+			err,
+			"%s has hunks, branches or repositories that did not land with the rest; "
+			"see \"paddock diff %s\", and then use --force",
+			run->plan.name, run_short_id(run->id));
 	return error_set(err,
 			 "%s has unapplied work; see \"paddock diff %s\", then apply or discard "
 			 "it, or use --force",

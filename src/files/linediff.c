@@ -333,3 +333,19 @@ int *linediff_origins(const struct buf *old, const struct buf *new, size_t *coun
 	}
 	return origins;
 }
+
+int linediff_likeness(const struct buf *old, const struct buf *new)
+{
+	size_t count, common = 0, longer = MAX(old->length, new->length);
+	scoped_free int *origins = linediff_origins(old, new, &count);
+	const char *line = buf_text(new), *end = line + new->length;
+
+	for (size_t i = 0; i < count; i++) {
+		const char *next = memchr(line, '\n', (size_t)(end - line));
+
+		next = next ? next + 1 : end;
+		common += origins[i] >= 0 ? (size_t)(next - line) : 0;
+		line = next;
+	}
+	return 2 * common > longer ? (int)(100 * common / longer) : 0;
+}

@@ -1,8 +1,10 @@
 #include "paddock/git/user.h"
 
+#include "paddock/base/fd.h"
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
 #include "paddock/git/refs.h"
+#include <limits.h>
 
 void user_git(struct tool *tool, const char *top, const char *words, const char *const *more)
 {
@@ -28,6 +30,24 @@ int user_git_do(const char *top, const char *words, const char *const *more, str
 	return output ? 0 : -1;
 }
 
+/* A rebase and a bisection leave the branch, and come back to it. */
+static bool is_held(const char *own, const char *ref)
+{
+	scoped_fd int dir = fs_open_folder(AT_FDCWD, own);
+	bool is_found = false;
+
+	for (const char *const *name =
+		     WORDS("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START");
+	     *name; name++) {
+		scoped_strv struct strv lines = { 0 };
+
+		fs_read_split(dir, *name, PATH_MAX, "\n", &lines);
+		is_found |= strv_contains(&lines, ref) ||
+			    strv_contains(&lines, ref + strlen(GIT_BRANCHES));
+	}
+	return is_found;
+}
+
 bool git_branch_is_checked_out(const char *common, const char *ref)
 {
 	scoped_free char *folder = path_join(common, "worktrees");
@@ -41,8 +61,8 @@ bool git_branch_is_checked_out(const char *common, const char *ref)
 							  xstrdup(common);
 		scoped_free char *head = git_head_read(&(struct git_folders){ own, shared });
 
-		is_found |= head && str_after(head, "ref: ") &&
-			    str_eq(str_after(head, "ref: "), ref);
+		is_found |= is_held(own, ref) || (head && str_after(head, "ref: ") &&
+						  str_eq(str_after(head, "ref: "), ref));
 	}
 	return is_found;
 }

@@ -148,7 +148,8 @@ static void link_ignored(const struct committing *committing, const struct run *
 	}
 }
 
-static int refuse(const struct committing *committing, const struct buf *said, struct error *err)
+static int refuse(const struct committing *committing, const char *message, const struct buf *said,
+		  struct error *err)
 {
 	scoped_strv struct strv lines = { 0 };
 
@@ -156,7 +157,8 @@ static int refuse(const struct committing *committing, const struct buf *said, s
 	for (size_t i = lines.count - MIN(lines.count, (size_t)SAID_MAX_LINES); i < lines.count;
 	     i++)
 		strv_push(&committing->landing->notes, lines.items[i]);
-	return error_context(err, "nothing was changed, as your own git would not commit");
+	return error_set(err, "nothing was changed, as your own git would not commit \"%.*s\"",
+			 (int)MIN(strcspn(message, "\n"), 100U), message);
 }
 
 /* `draft` is a commit, its parents, its date and its message, on lines of their own. */
@@ -183,7 +185,7 @@ static int commit_one(const struct committing *committing, const struct run *run
 	set_up(committing,
 	       "commit --quiet --no-status --allow-empty --cleanup=whitespace --file=- --date",
 	       WORDS(date), &git);
-	return tool_run(&git, 0, NULL, err) < 0 ? refuse(committing, &said, err) : 0;
+	return tool_run(&git, 0, NULL, err) < 0 ? refuse(committing, draft, &said, err) : 0;
 }
 
 int series_commit(const struct run *run, const char *onto, struct landing *landing,
@@ -214,6 +216,14 @@ int series_commit(const struct run *run, const char *onto, struct landing *landi
 	strv_each(draft, &drafts)
 		if (commit_one(&committing, run, draft, err) < 0)
 			return -1;
+	scoped_free char *changed = ask(&committing, "diff-tree -r --name-only",
+					WORDS(landing->commit, "HEAD"), IGNORED);
+	if (changed && *changed)
+		strv_printf(&landing->notes,
+			    "your hooks have changed %.*s%s; after a merge, \"paddock sync %s\" "
+			    "gives the run that version",
+			    (int)strcspn(changed, "\n"), changed,
+			    strchr(changed, '\n') ? " and more" : "", run_short_id(run->id));
 	free(landing->commit);
 	landing->commit = ask(&committing, "rev-parse --verify HEAD", NULL, err);
 	return landing->commit ? 0 : -1;

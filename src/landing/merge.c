@@ -95,11 +95,10 @@ static int draft_series(const struct merging *merging, struct landing *landing, 
 	if (merged.conflicts.count > 0)
 		return refuse_conflicts(&work, &merged, landing, err);
 
-	const struct ledger_merge *earlier = &work.changes.ledger.merged;
-	bool has_landed = earlier->to &&
-			  plumbing_is_ancestor(&work.plumbing, earlier->to, target->tip);
 	struct series_plan plan = { target->tip, merged.tree,
-				    .landed = has_landed ? earlier->head : NULL,
+				    .landed = work.has_last_merge ?
+						      work.changes.ledger.merged.head :
+						      NULL,
 				    .order = merging->order };
 	scoped_free char *base = xstrdup(changes_base(&work.changes));
 	struct ledger_merge merge = {

@@ -185,9 +185,27 @@ static void draw_text(const struct run *run, const struct landing_order *order,
 		strv_push(&parts, said);
 	if (run->status.standing.check == CHECK_PASSED ||
 	    run->status.standing.check == CHECK_FAILED)
-		strv_printf(&parts, "`%s` %s.", run->plan.tasking.check,
-			    run->status.standing.check == CHECK_PASSED ? "passes" : "fails");
+		strv_printf(&parts, "`%s` %s when this was written.", run->plan.tasking.check,
+			    run->status.standing.check == CHECK_PASSED ? "passed" : "failed");
 	landing->body = order->body ? xstrdup(order->body) : strv_join(&parts, "\n\n");
+}
+
+/* A commit that the user has dropped from their branch must not go out below the run's. */
+static int check_base(const struct publishing *publishing, json_object *drafted, struct error *err)
+{
+	const struct run *run = publishing->run;
+	const char *users = json_get_string(drafted, "users", "");
+	scoped_free char *ref = xasprintf(GIT_BRANCHES "%s", users);
+	scoped_free char *dropped = user_git_ask(
+		run->plan.workspace, "rev-list -1 --abbrev-commit",
+		WORDS(json_get_string(drafted, "from", ""), "--not", "--remotes", ref, "--"), err);
+
+	if (dropped && *dropped)
+		return error_set(err,
+				 "it builds on %s, which %s no longer has; \"paddock sync %s\" "
+				 "makes it follow",
+				 dropped, users, run_short_id(run->id));
+	return dropped ? 0 : -1;
 }
 
 static void note_unpushed(const char *top, const struct pull *pull, const char *base,
@@ -363,6 +381,9 @@ static int recall(struct publishing *publishing, struct error *err)
 			  (order->remote && !str_eq(order->remote, pull->remote))))
 		return error_set(err, "#%" PRId64 " goes to %s of %s; --branch NAME opens another",
 				 pull->status.number, pull->target, pull->remote);
+	const struct forge *forge = pull->url ? forge_find(pull->forge, "", IGNORED) : NULL;
+	if (forge && !order->is_preview)
+		forge->look(publishing->run->plan.workspace, pull, IGNORED);
 	if (str_eq(pull->status.state, "merged") || str_eq(pull->status.state, "closed"))
 		return error_set(err, "#%" PRId64 " has been %s; --branch NAME opens another",
 				 pull->status.number, pull->status.state);
@@ -381,15 +402,18 @@ int publish_run(const struct run *run, int run_dir, int lock, const struct landi
 
 	int result = chore_do(draft, &publishing, FDS(run_dir, lock), &drafted, err);
 	fields_read(landing_fields, landing, drafted);
-	if (result < 0 || (!publishing.pull.branch &&
-			   choose_place(&publishing, json_get_string(drafted, "users", ""),
-					landing->branch, err) < 0))
+	if (result < 0 || check_base(&publishing, drafted, err) < 0 ||
+	    (!publishing.pull.branch &&
+	     choose_place(&publishing, json_get_string(drafted, "users", ""), landing->branch,
+			  err) < 0))
 		return -1;
 	describe(&publishing.pull, landing);
 	draw_text(run, order, landing);
 	series_foresee(run->plan.workspace, landing);
 	note_unpushed(run->plan.workspace, &publishing.pull, json_get_string(drafted, "from", ""),
 		      landing);
+	if (run->status.standing.check == CHECK_FAILED)
+		strv_push(&landing->notes, "its check fails");
 	if (order->is_preview)
 		return 0;
 	result = carry_out(&publishing, drafted, landing, err);

@@ -3,6 +3,7 @@
 #include "paddock/base/path.h"
 #include "paddock/base/units.h"
 #include "paddock/files/risk.h"
+#include "paddock/git/object.h"
 
 #define COMMITS_MAX 1000
 #define SEARCHED_MAX_BYTES (16 * MIB)
@@ -145,15 +146,23 @@ static int replay(struct drafting *drafting, char *line, struct error *err)
 static int list_commits(const struct drafting *drafting, struct strv *lines, struct error *err)
 {
 	const struct work *work = drafting->work;
-	scoped_tool struct tool git = { 0 };
+	scoped_buf struct buf synced = { 0 };
+	scoped_tool struct tool git = { .input = &synced };
 	scoped_buf struct buf output = { 0 };
+	scoped_strv struct strv tips = { 0 };
 
-	plumbing_tool(&work->plumbing, NULL,
-		      "log --reverse --topo-order --no-merges --ignore-missing -z --date=raw "
-		      "--format=%H%n%P%n%ad%n%B",
-		      WORDS(work->head, "--not", work->workspace.commit,
-			    changes_base(&work->changes), work->target.tip, drafting->plan->landed),
-		      &git);
+	/* What a sync has brought is not the run's, even if the user has dropped it since. */
+	upstream_list_tips(&work->workspace, &tips);
+	strv_each(tip, &tips)
+		if (git_is_object_id(tip))
+			buf_printf(&synced, "^%s\n", tip);
+	plumbing_tool(
+		&work->plumbing, NULL,
+		"log --reverse --topo-order --no-merges --ignore-missing --stdin -z --date=raw "
+		"--format=%H%n%P%n%ad%n%B",
+		WORDS(work->head, "--not", work->workspace.commit, changes_base(&work->changes),
+		      work->target.tip, drafting->plan->landed),
+		&git);
 	if (tool_run(&git, 0, &output, err) < 0)
 		return error_context(err, "cannot read the run's commits");
 	tool_split(&output, lines);
@@ -167,12 +176,21 @@ static int list_commits(const struct drafting *drafting, struct strv *lines, str
 static int add_rest(struct drafting *drafting, struct error *err)
 {
 	const struct landing_order *order = drafting->plan->order;
-	scoped_free char *drawn = work_message(drafting->work->workspace.run);
+	scoped_free char *first = work_message(drafting->work->workspace.run);
+	scoped_free char *drawn = drafting->plan->landed ?
+					  xasprintf("Follow-up: %.*s", (int)strcspn(first, "\n"),
+						    first) :
+					  TAKE(first);
 	scoped_strv struct strv held = drafting->held;
 
 	drafting->held = (struct strv){ 0 };
-	if (str_eq(drafting->tree, drafting->plan->tree))
+	if (str_eq(drafting->tree, drafting->plan->tree)) {
+		if (order->message)
+			strv_push(&drafting->landing->notes,
+				  "nothing is loose, so the commits keep their own messages; a "
+				  "squash would take yours");
 		return 0;
+	}
 	if (order->message || held.count == 0 || (order->squashes && held.count > 1))
 		hold(drafting, order->message ? order->message : drawn);
 	for (size_t i = 0; i < MIN(held.count, (size_t)COMMITS_MAX) && !order->message; i++)

@@ -218,8 +218,9 @@ int work_load(struct work *work, const struct run *run, int run_dir, struct land
 
 	int left_out = landing ? changes_leave_out(&work->changes, err) : 0;
 	if (left_out > 0)
-		strv_printf(&landing->notes, "%d hunk%s left out, as you marked in the diff",
-			    left_out, left_out == 1 ? " is" : "s are");
+		strv_printf(&landing->notes, "%d hunk%s left out, as you marked in the diff%s",
+			    left_out, left_out == 1 ? " is" : "s are",
+			    run->plan.tasking.check ? "; no check has seen the work that way" : "");
 	work->is_partial = left_out > 0;
 	if (left_out < 0 || work_snapshot(work, err) < 0)
 		return -1;

@@ -4,6 +4,7 @@
 #include "paddock/git/object.h"
 #include "paddock/store/task.h"
 #include "paddock/workspace/commits.h"
+#include "paddock/workspace/leftout.h"
 #include "paddock/workspace/patch.h"
 #include "pull.h"
 #include "work.h"
@@ -49,12 +50,6 @@ static void measure(struct work *work, struct standing *standing)
 	}
 }
 
-static bool has_last_merge(const struct work *work)
-{
-	return plumbing_is_ancestor(&work->plumbing, work->changes.ledger.merged.to,
-				    work->target.tip);
-}
-
 static enum merge_state try_merge(struct work *work, const struct standing *standing)
 {
 	const char *merged_as = work->changes.ledger.merged.fingerprint;
@@ -65,7 +60,7 @@ static enum merge_state try_merge(struct work *work, const struct standing *stan
 	if (unresolved.count > 0)
 		return MERGES_UNRESOLVED;
 	if (merged_as && (work->builds_on_merge ? str_eq(merged_as, standing->fingerprint) :
-						  standing->files == 0 && has_last_merge(work)))
+						  standing->files == 0 && work->has_last_merge))
 		return MERGES_DONE;
 	if (standing->files == 0 || str_eq(work_anchor(work), work->target.tip))
 		return MERGES_CLEANLY;
@@ -169,7 +164,8 @@ bool survey_is_due(const struct run *run, int run_dir)
 	return !str_eq(stored.tip, target.tip);
 }
 
-/* A merge and a pull request carry neither its other branches nor the repositories within it. */
+/* No merge or pull request carries its other branches, repositories within it, or hunks left out.
+ */
 static bool has_more_than_its_tree(struct work *work)
 {
 	scoped_json json_object *commits = commits_list(&work->changes, IGNORED);
@@ -179,8 +175,8 @@ static bool has_more_than_its_tree(struct work *work)
 		if (!json_get_bool(commit, "checkedOut") ||
 		    json_get_string(commit, "repository", NULL))
 			return true;
-	return !commits || work_snapshot(work, IGNORED) < 0 ||
-	       work->left_out.count + work->moved.count > 0;
+	return !commits || changes_leave_out(&work->changes, IGNORED) != 0 ||
+	       work_snapshot(work, IGNORED) < 0 || work->left_out.count + work->moved.count > 0;
 }
 
 enum whereabouts survey_find_work(const struct run *run, int run_dir)
@@ -198,6 +194,6 @@ enum whereabouts survey_find_work(const struct run *run, int run_dir)
 	    (!has_landed && !work.changes.ledger.merged.to) || work_read_git(&work, IGNORED) < 0)
 		return WORK_UNLANDED;
 	if (!has_landed)
-		return has_last_merge(&work) ? WORK_UNLANDED : WORK_WITHDRAWN;
+		return work.has_last_merge ? WORK_UNLANDED : WORK_WITHDRAWN;
 	return has_more_than_its_tree(&work) ? WORK_LEFT_BEHIND : WORK_LANDED;
 }

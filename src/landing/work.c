@@ -120,6 +120,27 @@ void work_take_fingerprint(struct work *work)
 	sum_up(work, true, work->fingerprint);
 }
 
+/* The user may have reworded, rebased or squashed its commits. */
+static bool has_merge(const struct work *work, const struct ledger_merge *merge)
+{
+	const struct plumbing *plumbing = &work->plumbing;
+	const char *tip = work->target.tip;
+	scoped_merged struct merged again = { 0 };
+
+	if (plumbing_is_ancestor(plumbing, merge->to, tip))
+		return true;
+
+	scoped_free char *sides = xasprintf("%s...%s", tip, merge->to);
+	scoped_free char *lacking = plumbing_ask(plumbing, "rev-list -1 --cherry-pick --right-only",
+						 WORDS(sides, "--not", merge->from), IGNORED);
+	scoped_free char *users = plumbing_tree_of(plumbing, tip, IGNORED);
+
+	return (lacking && !*lacking) ||
+	       (users &&
+		plumbing_merge(plumbing, merge->from, merge->to, tip, &again, IGNORED) == 0 &&
+		again.conflicts.count == 0 && str_eq(again.tree, users));
+}
+
 int work_read_git(struct work *work, struct error *err)
 {
 	const struct ledger_merge *merged = &work->changes.ledger.merged;
@@ -134,8 +155,9 @@ int work_read_git(struct work *work, struct error *err)
 				      "apply\" brings its files");
 	work->head = TAKE(refs.commit);
 	work->head_branch = TAKE(refs.branch);
-	work->builds_on_merge = merged->to && str_eq(merged->base, changes_base(&work->changes)) &&
-				plumbing_is_ancestor(&work->plumbing, merged->to, work->target.tip);
+	work->has_last_merge = merged->to && has_merge(work, merged);
+	work->builds_on_merge = work->has_last_merge &&
+				str_eq(merged->base, changes_base(&work->changes));
 	return 0;
 }
 
@@ -250,15 +272,18 @@ char *work_message(const struct run *run)
 
 	const char *stop = strstr(task, ". ");
 	size_t length = MIN(strcspn(task, "\n"), stop ? (size_t)(stop - task) : SIZE_MAX);
-	if (length > SUBJECT_MAX_BYTES) {
-		const char *blank = memrchr(task, ' ', SUBJECT_MAX_BYTES);
+	bool is_cut = length > SUBJECT_MAX_BYTES;
+
+	if (is_cut) {
+		const char *blank = memrchr(task, ' ', SUBJECT_MAX_BYTES - strlen("..."));
 
 		length = blank ? (size_t)(blank - task) :
-				 utf8_whole_length(task, SUBJECT_MAX_BYTES);
+				 utf8_whole_length(task, SUBJECT_MAX_BYTES - strlen("..."));
 	}
 	length -= length > 1 && task[length - 1] == '.';
 
 	bool is_all = !task[length + strspn(task + length, ". \t\n")];
-	return xasprintf("%c%.*s\n%s%s%s", toupper((unsigned char)*task), (int)length - 1, task + 1,
-			 is_all ? "" : "\n", is_all ? "" : task, is_all ? "" : "\n");
+	return xasprintf("%c%.*s%s\n%s%s%s", toupper((unsigned char)*task), (int)length - 1,
+			 task + 1, is_cut ? "..." : "", is_all ? "" : "\n", is_all ? "" : task,
+			 is_all ? "" : "\n");
 }

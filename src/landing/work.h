@@ -38,7 +38,8 @@ struct work {
 	struct plumbing plumbing;
 	struct target target;
 	char *head, *head_branch; /* the run's; the second may be NULL */
-	bool builds_on_merge; /* the user's branch has its last merge, and no sync has come since */
+	bool has_last_merge;	  /* the user's branch has */
+	bool builds_on_merge;	  /* and no sync has come since */
 
 	/* Set by work_snapshot(). */
 	char *tree;

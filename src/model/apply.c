@@ -19,6 +19,8 @@ char *outcome_describe(const struct outcome *outcome, bool is_undo)
 		return xstrdup("There is nothing to apply.");
 	buf_printf(&text, "%s %zu file%s", is_undo ? "Restored" : verb, outcome->paths.count,
 		   outcome->paths.count == 1 ? "" : "s");
+	if (outcome->has_unmerged)
+		buf_puts(&text, ", and took the merge's commits off your branch");
 	if (outcome->merged.count > 0)
 		buf_printf(&text, ", %zu merged with yours", outcome->merged.count);
 	if (*branches && !is_undo)

@@ -20,6 +20,7 @@ struct lander {
 	struct task task;
 	struct landing shown;
 	char *problem;
+	char *message;		/* that the user has written for a merge's last commit; or NULL */
 	struct landing text;	/* the title and body that the user has written, if any */
 	struct buf typed_ahead; /* the letters that came before the preview */
 	int top, page;
@@ -29,7 +30,7 @@ static int land(const struct client *client, const struct lander *lander, struct
 		struct launch launch, struct landing *landing, struct error *err)
 {
 	bool is_preview = lander->step == STEP_PREVIEW;
-	struct merge_order order = { { lander->squashes, is_preview,
+	struct merge_order order = { { lander->squashes, is_preview, lander->message,
 				       .fingerprint = is_preview || !*lander->shown.fingerprint ?
 							      NULL :
 							      lander->shown.fingerprint,
@@ -215,7 +216,8 @@ static void fill(const struct lander *lander, struct sheet *sheet)
 	if (lander->problem)
 		return;
 	if (!can_land(lander)) {
-		sheet_add(sheet, NULL, ROLE_TEXT, "%s has all of its work.", shown->branch);
+		sheet_add(sheet, NULL, ROLE_TEXT, "There is nothing to merge into %s.",
+			  shown->branch);
 		return;
 	}
 	if (shown->risky.count > 0)
@@ -258,6 +260,8 @@ static void draw_keys(const struct lander *lander, struct pen pen)
 	if (lander->is_pull) {
 		pen_hint(&pen, "e", "edit the text", lander->shown.title != NULL);
 		pen_hint(&pen, "d", lander->is_draft ? "no draft" : "draft", !lander->shown.url);
+	} else if (can_land(lander)) {
+		pen_hint(&pen, "e", "edit the message", true);
 	}
 	pen_hint(&pen, "s", lander->squashes ? "keep its commits" : "squash", true);
 	if (lander->forces || status->agent.is_in_turn ||
@@ -304,6 +308,24 @@ static void edit_text(struct lander *lander)
 		json_set_string(frame_drafts(lander->frame), lander->run.id, after);
 }
 
+/* Says whether the dialog stays. An empty message leaves the one that is drawn from the task. */
+static bool edit_message(struct lander *lander)
+{
+	const struct strv *subjects = &lander->shown.subjects;
+	struct error err;
+	scoped_free char *before = lander->message ?
+					   xstrdup(lander->message) :
+					   xasprintf("%s\n", subjects->items[subjects->count - 1]);
+	scoped_free char *after = editor_edit(lander->frame, before, &err);
+
+	if (!after) {
+		strv_push(&lander->shown.notes, err.text);
+		return true;
+	}
+	str_replace(&lander->message, after[strspn(after, " \t\n")] ? after : NULL);
+	return start(lander, STEP_PREVIEW);
+}
+
 /* Says whether that was a key for one. */
 static bool toggle(struct lander *lander, uint32_t pressed)
 {
@@ -340,6 +362,8 @@ static bool on_key(void *dialog, struct keystroke key)
 		return start(lander, STEP_UNDO);
 	if (pressed == 'e' && lander->is_pull && lander->shown.title)
 		edit_text(lander);
+	if (pressed == 'e' && !lander->is_pull && lander->shown.subjects.count > 0)
+		return edit_message(lander);
 	return true;
 }
 
@@ -353,6 +377,7 @@ static void free_lander(void *dialog)
 	landing_free(&lander->text);
 	buf_free(&lander->typed_ahead);
 	free(lander->problem);
+	free(lander->message);
 	free(lander);
 }
 

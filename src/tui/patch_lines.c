@@ -20,11 +20,16 @@ static void add_hunk(struct patch_lines *lines, int index)
 {
 	const struct hunk *hunk = &lines->hunks.items[index];
 	long old = hunk->old_line, new = hunk->new_line;
+	bool is_crlf = true;
 
+	for (const char *line = hunk->start; line < hunk->end; line += strcspn(line, "\n") + 1)
+		is_crlf &= *line == '\\' || line[strcspn(line, "\n") - 1] == '\r';
 	add(lines, '@', "", old, new, index);
 	for (const char *line = hunk->start; line < hunk->end; line += strcspn(line, "\n") + 1) {
 		scoped_free char *shown = patch_line_shown(line);
 
+		if (is_crlf && *line != '\\')
+			shown[strlen(shown) - 1] = '\0';
 		add(lines, *line, shown + 1, old, new, index);
 		old += *line == ' ' || *line == '-';
 		new += *line == ' ' || *line == '+';

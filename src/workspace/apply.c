@@ -334,6 +334,7 @@ int apply_undo(const struct run *run, int run_dir, struct outcome *outcome, stru
 		return -1;
 	if (ledger.count == 0)
 		return error_set(err, "nothing of this run's has been applied");
+	outcome->has_unmerged = str_eq(ledger_verb(&ledger), "merge");
 	if (check(&pass, outcome, err) < 0 || carry_out(&pass, &passed, outcome, err) < 0)
 		return -1;
 	for (size_t i = 0; i < passed.count; i++)

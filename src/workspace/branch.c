@@ -51,6 +51,8 @@ static int write_draft(const char *top, const char *folder, const char *from, co
 	if (tool_run(&merge, 0, NULL, err) == 0)
 		return 0;
 	clear_draft(own);
+	if (str_ends_in(err->text, "."))
+		err->text[strlen(err->text) - 1] = '\0';
 	return error_advise(err, "commit or unstage what you have staged there");
 }
 
@@ -99,15 +101,18 @@ static int check_place(const struct git_folders *git, const struct ledger_merge 
 	scoped_free char *head = git_head_read(git);
 	bool is_here = head && str_after(head, "ref: ") &&
 		       str_eq(str_after(head, "ref: "), merge->branch);
-	const char *work = is_here ? git_work_under_way(git->own) : NULL;
+	bool is_in_use = git_branch_is_checked_out(git->common, merge->branch);
+	const char *work = is_in_use ? git_work_under_way(git->own) : NULL;
 
+	if (work)
+		return error_set(err, "you are in the middle of %s; finish that first", work);
 	if (merge->is_checked_out && !is_here)
 		return error_set(err, "you are no longer on %s; switch back to it first",
 				 short_name(merge));
-	if (!merge->is_checked_out && git_branch_is_checked_out(git->common, merge->branch))
+	if (!merge->is_checked_out && is_in_use)
 		return error_set(err, "%s is checked out%s; switch away from it first",
 				 short_name(merge), is_here ? " now" : " in another work tree");
-	return work ? error_set(err, "you are in the middle of %s; finish that first", work) : 0;
+	return 0;
 }
 
 int branch_check(const char *top, const struct ledger_merge *merge, bool undoes, struct error *err)
@@ -119,7 +124,8 @@ int branch_check(const char *top, const struct ledger_merge *merge, bool undoes,
 	if (!now || (!str_eq(now, merge->from) && !str_eq(now, merge->to)))
 		return undoes ? error_set(err,
 					  "%s has moved on since that merge; undo the later ones "
-					  "first, or \"git revert %.12s..%.12s\"",
+					  "first, or \"git revert\" its commits, which were "
+					  "%.12s..%.12s",
 					  short_name(merge), merge->from, merge->to) :
 				error_set(err, "%s has moved meanwhile", short_name(merge));
 	if (check_place(&git, merge, err) < 0)

@@ -2,9 +2,14 @@
 
 #include "paddock/base/path.h"
 #include "paddock/base/units.h"
+#include "paddock/files/linediff.h"
 #include "paddock/files/risk.h"
 
 #define PAIRED_MAX_BYTES (64 * MIB)
+
+/* Of a file that is both moved and edited; and of all that is read in search of such. */
+#define EDITED_MAX_BYTES MIB
+#define COMPARED_MAX_BYTES (16 * MIB)
 
 struct change *changes_add(struct changes *changes, const char *path)
 {
@@ -70,10 +75,57 @@ static void pair_by(struct changes *changes, bool by_name)
 	}
 }
 
+static bool is_loose_half(const struct change *change, const struct node *node,
+			  const struct node *other)
+{
+	return !change->partner && !change->is_ignored && other->type == NODE_ABSENT &&
+	       node->type == NODE_FILE && node->size <= EDITED_MAX_BYTES;
+}
+
+/* `budget` is the bytes that may still be compared. */
+static struct change *find_most_alike(const struct changes *changes, const struct node *file,
+				      int64_t *budget)
+{
+	scoped_buf struct buf new = { 0 };
+	struct change *best = NULL;
+	int most = 0;
+
+	for (struct change *gone = changes->items;
+	     gone<changes->items + changes->count && * budget> 0; gone++) {
+		scoped_buf struct buf old = { 0 };
+
+		--*budget;
+		if (!is_loose_half(gone, &gone->before, &gone->after) ||
+		    gone->before.size > 2 * file->size || file->size > 2 * gone->before.size)
+			continue;
+		*budget -= 4 * KIB + gone->before.size + file->size;
+		if ((new.length == 0 && node_read(file, &new, EDITED_MAX_BYTES) < 0) ||
+		    node_read(&gone->before, &old, EDITED_MAX_BYTES) < 0)
+			continue;
+
+		int likeness = linediff_likeness(&old, &new);
+		if (likeness > most) {
+			most = likeness;
+			best = gone;
+		}
+	}
+	return best;
+}
+
 void changes_pair(struct changes *changes)
 {
+	int64_t budget = COMPARED_MAX_BYTES;
+
+	if (changes->is_paired)
+		return;
+	changes->is_paired = true;
 	pair_by(changes, true);
 	pair_by(changes, false);
+	for (struct change *change = changes->items; change < changes->items + changes->count;
+	     change++)
+		if (is_loose_half(change, &change->after, &change->before) &&
+		    (change->partner = find_most_alike(changes, &change->after, &budget)))
+			change->partner->partner = change;
 }
 
 static int choose_below(struct changes *changes, const char *path, struct error *err)

@@ -23,6 +23,7 @@
 #include "paddock/store/journal.h"
 #include "paddock/store/lifeline.h"
 #include "paddock/store/record.h"
+#include "paddock/store/task.h"
 #include "paddock/wire/chore.h"
 #include "paddock/workspace/create.h"
 #include "paddock/workspace/skipworktree.h"
@@ -377,6 +378,21 @@ static int go_to_checkpoint(const void *subject, json_object *result, struct err
 	return checkpoints_fork(claim->with->run, claim->work_dir, claim->has_inherited, err);
 }
 
+/* What the user has left out of the work stays out of its fork. */
+static int take_over_marks(const struct claim *claim, struct error *err)
+{
+	scoped_fd int source = folder_open(claim->with->state, claim->with->run->plan.fork.run,
+					   err);
+	scoped_json json_object *review = task_file_load(source, TASK_REVIEW, IGNORED);
+	json_object *marks = json_get(review, "leftOut", json_type_object);
+	scoped_json json_object *own = json_object_new_object();
+
+	if (!marks)
+		return source < 0 ? -1 : 0;
+	json_set(own, "leftOut", json_object_get(marks));
+	return task_file_save(claim->work_dir, TASK_REVIEW, own, err);
+}
+
 int claim_make_workspace(struct claim *claim, struct strv *notices, struct error *err)
 {
 	struct run *run = claim->with->run;
@@ -396,7 +412,9 @@ int claim_make_workspace(struct claim *claim, struct strv *notices, struct error
 		return was_there < 0 ? -1 : 0;
 
 	scoped_json json_object *result = NULL;
-	return chore_do(go_to_checkpoint, claim, FDS(claim->work_dir), &result, err);
+	return take_over_marks(claim, err) < 0 ?
+		       -1 :
+		       chore_do(go_to_checkpoint, claim, FDS(claim->work_dir), &result, err);
 }
 
 int claim_start_scan(struct claim *claim, int launcher, json_object *altered, struct strv *notices,

@@ -9,10 +9,35 @@
 
 #define TEXT_MAX_BYTES (256 * MIB)
 
+static void revert(struct change *change, struct node before)
+{
+	change->after = before;
+	change->differs = false;
+	change->is_pending = !node_is_like(&change->after, &change->last);
+}
+
+/* The whole of a renamed file goes back to where it was. */
+static void part(struct changes *changes, struct change *change, bool is_whole)
+{
+	struct change *other = change->partner;
+	bool is_old_half = change->after.type == NODE_ABSENT;
+
+	if (!is_old_half && !is_whole)
+		return;
+	change->partner = other->partner = NULL;
+	if (!is_old_half)
+		revert(other, patch_before(changes, other));
+}
+
 int changes_take_back(struct changes *changes, const char *path, const struct strv *keys,
 		      struct error *err)
 {
 	struct change *change = changes_find(changes, path);
+
+	changes_pair(changes);
+	if (change && change->partner)
+		part(changes, change, strv_contains(keys, WHOLE_FILE));
+
 	struct node before = change ? patch_before(changes, change) : (struct node){ 0 };
 	scoped_buf struct buf old = { 0 };
 	scoped_buf struct buf new = { 0 };
@@ -24,17 +49,17 @@ int changes_take_back(struct changes *changes, const char *path, const struct st
 		remaining = hunks_take_back(&old, &new, keys, &rest);
 	if (!change || remaining < 0 || before.type == NODE_UNKNOWN)
 		return error_set(err, "that hunk of %.300s has changed since you saw it", path);
-	if (remaining == 0) {
-		change->after = before;
-		change->differs = false;
-	} else {
-		size_t length = rest.length;
-
-		strv_adopt(&changes->texts, buf_take(&rest));
-		change->after = node_in_memory(&change->after,
-					       changes->texts.items[changes->texts.count - 1],
-					       length);
+	if (remaining == 0 && !change->partner) {
+		revert(change, before);
+		return 0;
 	}
+
+	struct buf *kept = remaining == 0 ? &old : &rest;
+	size_t length = kept->length;
+
+	strv_adopt(&changes->texts, buf_take(kept));
+	change->after = node_in_memory(&change->after,
+				       changes->texts.items[changes->texts.count - 1], length);
 	change->is_pending = !node_is_like(&change->after, &change->last);
 	return 0;
 }

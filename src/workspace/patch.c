@@ -103,7 +103,8 @@ static void append_header(struct buf *out, const struct half *old, const struct 
 			   git_mode(&new->node));
 	if (str_eq(old->path, new->path))
 		return;
-	buf_puts(out, "similarity index 100%\n");
+	if (node_is_like(&old->node, &new->node))
+		buf_puts(out, "similarity index 100%\n");
 	append_line(out, "rename from ", "", old);
 	append_line(out, "rename to ", "", new);
 }

@@ -80,7 +80,7 @@ int upstream_load(struct synced_commit *upstream, const struct workspace *worksp
 	scoped_plumbing struct plumbing plumbing = { 0 };
 	scoped_strv struct strv tips = { 0 };
 
-	fs_read_split(workspace->dir, TIPS, 16 * MIB, "\n", &tips);
+	upstream_list_tips(workspace, &tips);
 	if (tips.count == 0)
 		return 0;
 	if (plumbing_open(&plumbing, workspace, err) < 0)
@@ -122,6 +122,11 @@ bool upstream_find(const struct synced_commit *upstream, const char *path, struc
 		*node = (struct node){ type == NODE_FOLDER ? NODE_FOLDER : NODE_ABSENT,
 				       .mode = 0755 };
 	return type >= 0;
+}
+
+void upstream_list_tips(const struct workspace *workspace, struct strv *tips)
+{
+	fs_read_split(workspace->dir, TIPS, 16 * MIB, "\n", tips);
 }
 
 int upstream_add_tip(const struct workspace *workspace, const char *commit, struct error *err)

@@ -89,7 +89,7 @@ class Checks(LandingCase):
         self.let_go(run)
         self.await_work(run, check="fail")
         restless = self.finished("run echo b > b", "--check", "date +%N > report")
-        self.assertIn("git ignore", self.paddock("merge", restless, status=1).stderr)
+        until(lambda: "git ignore" in self.paddock("merge", restless, status=1).stderr, "the advice")
 
     def test_one_that_is_given_up_counts_for_nothing(self):
         run = self.start("echo b > b; sleep 600", "--mode", "worktree", "--check", f"echo on; {AWAIT_GO}")
@@ -138,6 +138,7 @@ class SetUp(LandingCase):
         self.assertEqual((ended["endReason"], ended["attention"]), ("setup", "error"))
         self.assertRegex(ended["lastMessage"], "task.setup .* status 3")
         self.assertIn("no luck", self.logs(run))
+        self.assertNotIn("NO HOOK", self.paddock("ls", "-a").stdout)
         self.assertEqual(self.changed(run), {})
         again = self.paddock("continue", run).stdout.strip()
         self.await_attention(again, "done")

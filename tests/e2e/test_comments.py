@@ -74,6 +74,10 @@ class Blame(LandingCase):
         self.assertEqual(self.labels(later, "notes"),
                          {32: "Bash echo last >> notes", 33: "Bash echo more >> notes"})
 
+    def test_moving_a_file_writes_none_of_its_lines(self):
+        run = self.finished("run mv notes moved; run echo last >> moved")
+        self.assertEqual(self.labels(run, "moved"), {31: "Bash echo last >> moved"})
+
     def test_the_users_own_lines_in_live_mode_are_not_blamed(self):
         run = self.finished("run echo its >> notes", "--mode", "live")
         self.host("sed -i '1i mine' notes")

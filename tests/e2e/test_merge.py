@@ -223,6 +223,38 @@ class Merging(LandingCase):
         self.assertEqual(len(self.git("show", "--format=", "--name-only").split()), 3)
         self.assertEqual((self.read("build/o"), (self.outside / "ran").exists()), ("mine\n", False))
 
+    def test_a_branch_that_is_being_rebased_is_not_moved(self):
+        run, tip = self.change("echo b > b"), self.git("rev-parse", "main")
+        self.host("GIT_SEQUENCE_EDITOR='sed -i s/^pick/edit/' git rebase -qi HEAD~ 2>/dev/null")
+        self.assertIn("middle of a rebase", self.paddock("merge", run, status=1).stderr)
+        self.assertEqual(self.git("rev-parse", "main"), tip)
+
+    def test_a_merge_that_was_reworded_or_rebased_is_built_on(self):
+        run = self.finished("run echo 1 > f")
+        for number, script in enumerate(("git commit -q --amend -m Better",
+                                         "git reset -q --hard HEAD~; git commit -q --allow-empty -m Mine;"
+                                         "git cherry-pick HEAD@{2}"), 2):
+            self.paddock("merge", run)
+            self.host(script)
+            self.reply(run, f"run echo {number} >> f")
+        self.paddock("merge", run)
+        self.assertEqual(self.read("f"), "1\n2\n3\n")
+        self.assertEqual(self.subjects()[:4], ["Follow-up: Run echo 1 > f"] * 2 + ["Mine", "Better"])
+
+    def test_a_commit_that_was_synced_and_then_dropped_does_not_come_back(self):
+        run = self.finished("run echo z > z && git add z && git commit -qm Z")
+        self.commit("echo oops > oops", "Dropped")
+        self.paddock("sync", run)
+        self.git("reset", "-q", "--hard", "HEAD~")
+        self.paddock("sync", run)
+        self.assertIn("keep their own messages", self.paddock("merge", "-m", "Unused", run).stderr)
+        self.assertEqual(self.subjects()[:2], ["Z", "More"])
+
+    def test_what_a_hook_has_changed_is_named(self):
+        self.host("printf '#!/bin/sh\\necho tidy > f; git add f' > .git/hooks/pre-commit;"
+                  "chmod +x .git/hooks/pre-commit")
+        self.assertIn("your hooks have changed f;", self.paddock("merge", self.change("echo 1 > f")).stderr)
+
     def test_a_sparse_checkout_stays_sparse(self):
         run = self.change("echo more >> src/a.c; echo b > b")
         self.git("sparse-checkout", "set", "none")

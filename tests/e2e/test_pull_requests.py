@@ -26,7 +26,7 @@ class PullRequests(LandingCase):
         [pull] = self.forge.pulls
         self.assertEqual((pull["headRefName"], pull["baseRefName"], pull["title"]),
                          ("paddock/add-cart", "main", "Say Add a cart"))
-        for part in "It must keep its items.", "All done.", "`true` passes.":
+        for part in "It must keep its items.", "All done.", "`true` passed":
             self.assertIn(part, pull["body"])
         self.assertEqual(self.remote("show", "paddock/add-cart:b"), "b")
         self.assertEqual((self.git("rev-parse", "HEAD"), self.git("branch"),
@@ -48,6 +48,24 @@ class PullRequests(LandingCase):
         self.assertEqual(self.remote("diff", "--name-only", "main...paddock/cart").split(), ["b", "c"])
         self.assertEqual([(each["title"], each["body"], each["isDraft"]) for each in self.forge.pulls],
                          [("Cart", "Words", True)])
+
+    def test_a_commit_that_the_user_has_dropped_is_not_pushed(self):
+        run = self.finished(TASK, "--name", "cart")
+        self.commit("echo oops > oops", "Dropped")
+        self.paddock("sync", run)
+        self.git("reset", "-q", "--hard", "HEAD~")
+        self.assertIn("which main no longer has", self.paddock("pr", run, status=1).stderr)
+        self.paddock("sync", run)
+        self.paddock("pr", run)
+        self.assertNotIn("Dropped", self.remote("log", "paddock/cart"))
+
+    def test_nothing_is_pushed_to_a_request_that_has_been_merged(self):
+        run = self.finished(TASK, "--name", "cart")
+        self.paddock("pr", run)
+        first, self.forge.pulls[0]["state"] = self.remote("rev-parse", "paddock/cart"), "MERGED"
+        self.reply(run, "run echo c > c")
+        self.assertIn("#1 has been merged", self.paddock("pr", run, status=1).stderr)
+        self.assertEqual(self.remote("rev-parse", "paddock/cart"), first)
 
     def test_a_branch_of_that_name_is_left_alone(self):
         self.git("push", "-q", "origin", "main:refs/heads/paddock/cart")

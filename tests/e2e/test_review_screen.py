@@ -102,6 +102,43 @@ class Changing(ScreenCase):
         terminal.expect_no("And here")
         self.assertIn("notes:2:\n> +line three\nUse digits", self.prompts(run)[-1])
 
+    def test_a_hunk_that_is_left_out_stays_out_of_a_fork_and_keeps_its_run(self):
+        run = self.finished(TWO_HUNKS + " && mv notes moved")
+        terminal = self.diff("hunk 2 of 2")
+        self.assertEqual([(each["status"], each["added"]) for each in self.changed(run).values()],
+                         [("renamed", 2)])
+        terminal.press("x")
+        terminal.expect("hunk 1 of 2 is left out")
+        fork = self.paddock("fork", run, "say hi").stdout.strip()
+        self.await_attention(fork, "done")
+        self.paddock("merge", fork)
+        self.assertRegex(self.read("moved"), "(?s)line 3\n.*line XXV")
+        self.assertFalse((self.work / "notes").exists())
+        self.paddock("stop", fork)
+        self.wait(fork)
+        self.assertIn("did not land", self.paddock("rm", fork, status=1).stderr)
+
+    def test_a_rename_that_is_left_out_leaves_the_file_where_it_was(self):
+        run = self.finished("run mv notes a && printf 'one\\r\\n' > b")
+        terminal = self.diff("2 files")
+        terminal.press("x")
+        terminal.expect("Left out")
+        terminal.press("j")
+        self.assertNotIn("\\r", terminal.expect("+one"))
+        self.paddock("merge", run)
+        self.assertEqual(self.git("show", "--format=", "--name-status"), "A\tb")
+
+    def test_the_message_of_a_merge_can_be_edited(self):
+        self.finished("run echo b > b")
+        terminal = self.dashboard(120, 36, EDITOR="sed -i s/.*/Mine/")
+        terminal.press("M")
+        terminal.expect("Run echo b > b")
+        terminal.press("e")
+        terminal.expect("Mine")
+        terminal.press("y")
+        terminal.expect("Merged 1 commit")
+        self.assertEqual(self.subjects()[0], "Mine")
+
     def test_a_hunk_that_is_left_out_stays_in_the_run_and_does_not_land(self):
         run = self.finished(TWO_HUNKS, "--check", "true")
         terminal = self.diff("hunk 2 of 2")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import test_apply
 import test_bringing
+import test_merge
 import test_review
 import test_rewind
 from harness import BIN
@@ -37,6 +38,14 @@ class Review(Reftable, test_bringing.Both, test_review.Both, test_apply.Both, Wo
 
 class Worktree(Reftable, test_bringing.Both, test_review.Both, test_apply.Both, WorkspaceCase):
     mode = "worktree"
+
+
+class Merging(Reftable, test_merge.Merging):
+    pass
+
+
+class Syncing(Reftable, test_merge.Syncing):
+    pass
 
 
 class RewoundReview(Reftable, test_rewind.KeptApart, RewindCase):

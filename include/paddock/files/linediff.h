@@ -19,3 +19,7 @@ struct line_counts linediff(const struct buf *old, const struct buf *new, struct
  * caller owns the result.
  */
 int *linediff_origins(const struct buf *old, const struct buf *new, size_t *count) ALLOCATES;
+
+/* The percentage of the longer text's bytes that lie in lines of both; or 0 if that is under half.
+ */
+int linediff_likeness(const struct buf *old, const struct buf *new);

@@ -24,6 +24,7 @@ struct outcome {
 	struct strv conflicts, reasons; /* paths, and why for each; with any, nothing was changed */
 	struct strv skipped;
 	bool has_acted;
+	bool has_unmerged;    /* it has taken back a merge */
 	bool was_interrupted; /* so an earlier one was finished */
 	int64_t remaining;
 };

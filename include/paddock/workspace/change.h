@@ -39,6 +39,7 @@ struct changes {
 	bool is_of_checkpoint; /* its owner sets this, for a live run's latest in place of its files
 				*/
 	bool is_span;	       /* of checkpoints, and so nothing that could be applied */
+	bool is_paired;
 	struct strv notes;
 	struct strv texts;	       /* that some nodes have as their contents */
 	char *from_commit, *to_commit; /* of a run in live mode; or NULL */

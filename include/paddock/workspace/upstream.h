@@ -25,6 +25,7 @@ void upstream_free(struct synced_commit *upstream);
 /* Says whether the commit differs from the launch at that path, and sets `node` to what it has. */
 bool upstream_find(const struct synced_commit *upstream, const char *path, struct node *node);
 
+void upstream_list_tips(const struct workspace *workspace, struct strv *tips);
 int upstream_add_tip(const struct workspace *workspace, const char *commit, struct error *err);
 
 /* The commit that the run is in the middle of merging, for the caller to own; or NULL. */
