@@ -40,7 +40,7 @@ libpaddock_a_SOURCES = \
 	src/checkpoint/scan.c src/checkpoint/scan.h src/checkpoint/take.c src/checkpoint/target.c \
 	src/checkpoint/target.h src/checkpoint/tree.c src/checkpoint/tree.h \
 	src/checkpoint/unrecorded.c src/checkpoint/walk.c src/checkpoint/walk.h \
-	src/checks/alterations.c src/checks/checker.c src/checks/errand.c src/checks/errand.h \
+	src/checks/alterations.c src/checks/checker.c src/checks/script.c src/checks/script.h \
 	src/checks/setup.c src/checks/surveyor.c \
 	src/cli/audit.c src/cli/changes.c src/cli/command.c src/cli/command.h src/cli/complete.c \
 	src/cli/control.c src/cli/copy.c src/cli/demo.c src/cli/doctor.c src/cli/export.c \

@@ -1,8 +1,8 @@
 #include "paddock/checks/checker.h"
 
-#include "errand.h"
 #include "paddock/base/fd.h"
 #include "paddock/base/list.h"
+#include "script.h"
 
 /* A client that waits for a check. */
 struct asker {
@@ -21,7 +21,7 @@ struct checker {
 	struct timer next;
 	struct asker *askers; /* oldest first */
 	struct asker *served; /* by the check in hand; or NULL */
-	struct errand errand;
+	struct script script;
 	struct check_record record;
 	bool is_due;	   /* unasked */
 	bool follows_turn; /* so a failure may go back to the agent */
@@ -55,7 +55,7 @@ static void end_check(struct checker *checker, const struct error *failure)
 	if (checker->served)
 		close_asker(checker->served, TAKE(last));
 	json_object_put(last);
-	errand_close(&checker->errand);
+	script_close(&checker->script);
 	check_record_free(&checker->record);
 	checker->record = (struct check_record){ 0 };
 	checker->stage = IDLE;
@@ -107,7 +107,7 @@ static void on_ran(void *context)
 	const struct part_context *with = checker->with;
 	struct error err;
 
-	if (errand_finish(&checker->errand, with, &checker->record, &err) < 0 ||
+	if (script_finish(&checker->script, with, &checker->record, &err) < 0 ||
 	    task_file_write(with->dir, TASK_CHECK, check_record_fields, &checker->record, &err) <
 		    0) {
 		end_check(checker, &err);
@@ -145,7 +145,7 @@ static int run_check(struct checker *checker, struct error *err)
 	str_copy(checker->record.fingerprint, FINGERPRINT_SIZE, run->status.standing.fingerprint);
 	checker->stage = RUNNING;
 	surveyor_show_checking(checker->needs.surveyor, true);
-	return errand_start(&checker->errand, checker->with, checker->needs.jobs,
+	return script_start(&checker->script, checker->with, checker->needs.jobs,
 			    run->plan.tasking.check, ours, &handlers, checker, err);
 }
 
@@ -276,7 +276,7 @@ static void end(void *part)
 	timer_stop(&checker->next);
 	surveyor_forget(checker->needs.surveyor, checker);
 	surveyor_show_checking(checker->needs.surveyor, false);
-	errand_close(&checker->errand);
+	script_close(&checker->script);
 	while (checker->askers)
 		close_asker(checker->askers, NULL);
 }

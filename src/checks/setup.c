@@ -1,15 +1,15 @@
 #include "paddock/checks/setup.h"
 
-#include "errand.h"
 #include "paddock/base/fd.h"
 #include "paddock/base/text.h"
+#include "script.h"
 
 #define COMMAND_SHOWN_BYTES 200
 
 struct setup {
 	const struct part_context *with;
 	struct setup_needs needs;
-	struct errand errand;
+	struct script script;
 	struct timer start;
 };
 
@@ -49,7 +49,7 @@ static void on_ran(void *context)
 	SCOPED(check_record_free) struct check_record record = { 0 };
 	struct error err;
 
-	if (errand_finish(&setup->errand, setup->with, &record, &err) < 0) {
+	if (script_finish(&setup->script, setup->with, &record, &err) < 0) {
 		if (setup->with->ordered_end == END_EXIT)
 			fail(setup, err.text);
 	} else if (record.exit_code != 0) {
@@ -76,7 +76,7 @@ static void begin(void *context)
 
 	print_line(setup, text);
 	part_show_activity(with, text);
-	if (errand_start(&setup->errand, with, setup->needs.jobs, with->run->plan.tasking.setup,
+	if (script_start(&setup->script, with, setup->needs.jobs, with->run->plan.tasking.setup,
 			 streams_open_errors(setup->needs.streams), &handlers, setup, &err) < 0)
 		fail(setup, err.text);
 }
@@ -120,7 +120,7 @@ static void end(void *part)
 	struct setup *setup = part;
 
 	timer_stop(&setup->start);
-	errand_close(&setup->errand);
+	script_close(&setup->script);
 }
 
 static void close_part(void *setup)

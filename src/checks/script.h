@@ -6,24 +6,24 @@
 #include "paddock/wire/remote.h"
 
 /* All zeros is one that is not running. */
-struct errand {
+struct script {
 	struct remote remote;
 };
 
 /* Takes over `output`, which must not block; or -1. It runs at the top of the workspace. */
-int errand_start(struct errand *errand, const struct part_context *with, struct jobs *jobs,
+int script_start(struct script *script, const struct part_context *with, struct jobs *jobs,
 		 const char *command, int output, const struct remote_handlers *handlers,
 		 void *context, struct error *err);
 
 /* When it is done: fills in all but the fingerprint. It fails if the command had no end of its own.
  */
-int errand_finish(struct errand *errand, const struct part_context *with,
+int script_finish(struct script *script, const struct part_context *with,
 		  struct check_record *record, struct error *err);
 
 /* Stops it, if it is running. */
-void errand_close(struct errand *errand);
+void script_close(struct script *script);
 
-static inline bool errand_is_running(const struct errand *errand)
+static inline bool script_is_running(const struct script *script)
 {
-	return errand->remote.loop != NULL;
+	return script->remote.loop != NULL;
 }

@@ -1,4 +1,4 @@
-#include "errand.h"
+#include "script.h"
 
 #include "paddock/base/clock.h"
 #include "paddock/base/fd.h"
@@ -9,7 +9,7 @@
 #include "paddock/store/folder.h"
 #include "paddock/wire/socket.h"
 
-int errand_start(struct errand *errand, const struct part_context *with, struct jobs *jobs,
+int script_start(struct script *script, const struct part_context *with, struct jobs *jobs,
 		 const char *command, int output, const struct remote_handlers *handlers,
 		 void *context, struct error *err)
 {
@@ -24,21 +24,21 @@ int errand_start(struct errand *errand, const struct part_context *with, struct 
 	json_set_string(order, "cwd", with->run->plan.workspace);
 	json_set_bool(order, "merged", true);
 	json_set_int(order, "timeoutMs", TASK_COMMAND_MS);
-	remote_open(&errand->remote, with->loop, ends[0], handlers, context);
-	errand->remote.outputs[0] = fd_take(&owned);
+	remote_open(&script->remote, with->loop, ends[0], handlers, context);
+	script->remote.outputs[0] = fd_take(&owned);
 	jobs_take(jobs, ends[1], order);
 	return 0;
 }
 
-int errand_finish(struct errand *errand, const struct part_context *with,
+int script_finish(struct script *script, const struct part_context *with,
 		  struct check_record *record, struct error *err)
 {
-	scoped_json json_object *outcome = TAKE(errand->remote.outcome);
+	scoped_json json_object *outcome = TAKE(script->remote.outcome);
 	const char *reason = json_get_string(outcome, "endReason", "");
 	scoped_free char *path = path_join(FOLDER_JOBS, json_get_string(outcome, "id", "none"));
 
-	*err = errand->remote.failure;
-	errand_close(errand);
+	*err = script->remote.failure;
+	script_close(script);
 	if (!outcome)
 		return -1;
 	if (str_eq(reason, end_reason_names[END_STOPPED]) ||
@@ -56,7 +56,7 @@ int errand_finish(struct errand *errand, const struct part_context *with,
 	return 0;
 }
 
-void errand_close(struct errand *errand)
+void script_close(struct script *script)
 {
-	remote_close(&errand->remote);
+	remote_close(&script->remote);
 }
