@@ -45,20 +45,21 @@ libpaddock_a_SOURCES = \
 	src/cli/audit.c src/cli/changes.c src/cli/command.c src/cli/command.h src/cli/complete.c \
 	src/cli/control.c src/cli/copy.c src/cli/demo.c src/cli/doctor.c src/cli/export.c \
 	src/cli/helpers.c src/cli/helpers.h src/cli/inside.c src/cli/inside.h src/cli/inspect.c \
-	src/cli/inspect.h src/cli/jobs.c src/cli/landing.c src/cli/logs.c src/cli/operands.c \
-	src/cli/operands.h src/cli/piped.c src/cli/piped.h src/cli/policy.c src/cli/print.c \
-	src/cli/print.h src/cli/remove.c src/cli/requests.c src/cli/review.c src/cli/run.c \
-	src/cli/run.h src/cli/tasks.c src/cli/terminal.c src/cli/terminal.h src/cli/tries.c \
-	src/cli/usage.c src/cli/watch.c src/cli/watch.h \
-	src/client/client.c src/client/export.c src/client/feed.c src/client/history.c \
-	src/client/jobs.c src/client/landing.c src/client/local.c src/client/local_boxes.c \
-	src/client/local_boxes.h src/client/local_changes.c src/client/local_changes.h \
-	src/client/local_checks.c src/client/local_checks.h src/client/local_landing.c \
-	src/client/local_landing.h src/client/local_queue.c src/client/local_queue.h \
-	src/client/local_rerun.c src/client/local_runs.c src/client/local_runs.h \
-	src/client/local_work.c src/client/planning.c src/client/policies.c src/client/recording.c \
-	src/client/records.c src/client/stdio.c src/client/stream.c src/client/tasks.c \
-	src/client/terminal.c src/client/tries.c src/client/typing.c src/client/typing.h \
+	src/cli/inspect.h src/cli/jobs.c src/cli/landing.c src/cli/learning.c src/cli/learning.h \
+	src/cli/logs.c src/cli/operands.c src/cli/operands.h src/cli/piped.c src/cli/piped.h \
+	src/cli/policy.c src/cli/print.c src/cli/print.h src/cli/remove.c src/cli/requests.c \
+	src/cli/review.c src/cli/run.c src/cli/run.h src/cli/tasks.c src/cli/terminal.c \
+	src/cli/terminal.h src/cli/tries.c src/cli/usage.c src/cli/watch.c src/cli/watch.h \
+	src/client/client.c src/client/decisions.c src/client/export.c src/client/feed.c \
+	src/client/history.c src/client/jobs.c src/client/landing.c src/client/local.c \
+	src/client/local_boxes.c src/client/local_boxes.h src/client/local_changes.c \
+	src/client/local_changes.h src/client/local_checks.c src/client/local_checks.h \
+	src/client/local_landing.c src/client/local_landing.h src/client/local_queue.c \
+	src/client/local_queue.h src/client/local_rerun.c src/client/local_runs.c \
+	src/client/local_runs.h src/client/local_work.c src/client/planning.c \
+	src/client/policies.c src/client/recording.c src/client/records.c src/client/stdio.c \
+	src/client/stream.c src/client/suggestion.c src/client/tasks.c src/client/terminal.c \
+	src/client/trial.c src/client/tries.c src/client/typing.c src/client/typing.h \
 	src/conversation/accounts.c src/conversation/accounts.h src/conversation/budget.c \
 	src/conversation/budget.h src/conversation/conversation.c src/conversation/evidence.c \
 	src/conversation/evidence.h src/conversation/failure.c src/conversation/failure.h \
@@ -145,17 +146,18 @@ libpaddock_a_SOURCES = \
 	src/tui/dialogs.h src/tui/diff_view.c src/tui/editor.c src/tui/editor.h \
 	src/tui/event_list.c src/tui/event_list.h src/tui/file_tree.c src/tui/file_tree.h \
 	src/tui/frame.c src/tui/frame.h src/tui/input.c src/tui/input.h src/tui/landing_dialog.c \
-	src/tui/landing_dialog.h src/tui/log_set.c src/tui/log_set.h src/tui/origin_view.c \
-	src/tui/output_pane.c src/tui/overview.c src/tui/overview.h src/tui/pane.h \
-	src/tui/patch_lines.c src/tui/patch_lines.h src/tui/patch_pane.c src/tui/patch_pane.h \
-	src/tui/peek.c src/tui/peek.h src/tui/postmortem_view.c src/tui/replay_view.c \
-	src/tui/requests_pane.c src/tui/reviewer.c src/tui/reviewer.h src/tui/rewinding.c \
-	src/tui/rewinding.h src/tui/run_dialogs.c src/tui/run_dialogs.h src/tui/run_rows.c \
-	src/tui/run_rows.h src/tui/runs_pane.c src/tui/screen.c src/tui/screen.h src/tui/sheet.c \
-	src/tui/sheet.h src/tui/standings.c src/tui/standings.h src/tui/stepper.c \
-	src/tui/stepper.h src/tui/tally.c src/tui/tally.h src/tui/task.c src/tui/task.h \
-	src/tui/theme.c src/tui/theme.h src/tui/tries_view.c src/tui/tui.c src/tui/viewport.c \
-	src/tui/viewport.h src/tui/work_keys.c src/tui/work_keys.h \
+	src/tui/landing_dialog.h src/tui/learning.c src/tui/learning.h src/tui/log_set.c \
+	src/tui/log_set.h src/tui/origin_view.c src/tui/output_pane.c src/tui/overview.c \
+	src/tui/overview.h src/tui/pane.h src/tui/patch_lines.c src/tui/patch_lines.h \
+	src/tui/patch_pane.c src/tui/patch_pane.h src/tui/peek.c src/tui/peek.h \
+	src/tui/postmortem_view.c src/tui/replay_view.c src/tui/requests_pane.c src/tui/reviewer.c \
+	src/tui/reviewer.h src/tui/rewinding.c src/tui/rewinding.h src/tui/run_dialogs.c \
+	src/tui/run_dialogs.h src/tui/run_rows.c src/tui/run_rows.h src/tui/runs_pane.c \
+	src/tui/screen.c src/tui/screen.h src/tui/sheet.c src/tui/sheet.h src/tui/standings.c \
+	src/tui/standings.h src/tui/stepper.c src/tui/stepper.h src/tui/tally.c src/tui/tally.h \
+	src/tui/task.c src/tui/task.h src/tui/theme.c src/tui/theme.h src/tui/tries_view.c \
+	src/tui/tui.c src/tui/viewport.c src/tui/viewport.h src/tui/work_keys.c \
+	src/tui/work_keys.h \
 	src/wire/chore.c src/wire/message.c src/wire/peer.c src/wire/remote.c src/wire/socket.c \
 	src/wire/subreaper.c \
 	src/workspace/apply.c src/workspace/base.c src/workspace/base.h src/workspace/branch.c \

@@ -3,6 +3,7 @@
 
 #include "paddock/base/suggest.h"
 #include "print.h"
+#include <strings.h>
 
 static const struct option_spec option_help = { "help", 'h', NULL, NULL };
 
@@ -132,6 +133,15 @@ static int check_operands(const struct call *call, struct error *err)
 			    command->operands ? command->operands : "");
 }
 
+static bool starts_command(const struct call *call)
+{
+	const struct command *command = call->command;
+
+	return call->operands.count == command->command_at &&
+	       (!command->command_verb ||
+		strcasecmp(call->operands.items[0], command->command_verb) == 0);
+}
+
 int call_parse(struct call *call, char *const *words, struct error *err)
 {
 	bool in_options = true;
@@ -141,7 +151,7 @@ int call_parse(struct call *call, char *const *words, struct error *err)
 
 		if (!in_options || word[0] != '-' || word[1] == '\0') {
 			strv_push(&call->operands, word);
-			in_options &= call->operands.count != call->command->command_at;
+			in_options &= !starts_command(call);
 		} else if (str_eq(word, "--")) {
 			in_options = false;
 		} else if ((word[1] == '-' ? read_long : read_letters)(call, word, &words, err) <

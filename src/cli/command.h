@@ -33,9 +33,10 @@ struct command {
 	bool needs_two;	   /* those are two, not one */
 	size_t optional;   /* how many more it takes */
 
-	size_t command_at;  /* which operand, from 1, starts a command and ends the options; or 0 */
-	bool passes_status; /* it exits as something else did, so its own failures are 125 */
-	bool is_stateless;  /* it needs no state folder */
+	size_t command_at; /* which operand, from 1, starts a command and ends the options; or 0 */
+	const char *command_verb; /* the first operand with which alone that holds; or NULL */
+	bool passes_status;	  /* it exits as something else did, so its own failures are 125 */
+	bool is_stateless;	  /* it needs no state folder */
 
 	/* Returns the exit status, or -1 with an error. */
 	int (*run)(struct call *call, struct error *err);

@@ -143,7 +143,7 @@ static int offer_operands(const struct line *line, const struct client *client)
 	if (str_eq(command->name, "help") && is_first)
 		offer_commands(line);
 	else if (str_eq(command->name, "policy") && is_first)
-		offer_words(line, "show check explain trust");
+		offer_words(line, "show check explain trust suggest test");
 	else if (str_eq(command->name, "grants") && is_first)
 		offer_words(line, "revoke");
 	else if (strstr(usage, "AGENT") && is_first)

@@ -1,4 +1,5 @@
 /* policy: shows and checks the policy, explains what a request would come to, and trusts a file. */
+#include "learning.h"
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
 #include "paddock/base/text.h"
@@ -327,11 +328,15 @@ static int run(struct call *call, struct error *err)
 		      { "explain", explain, true },
 		      { "trust", trust, false } };
 	scoped_free char *name =
-		word_choose("show check explain trust",
+		word_choose("show check explain trust suggest test",
 			    call->operands.count ? call->operands.items[0] : "show", err);
 	scoped_plan struct plan plan = { 0 };
 	scoped_layers struct layers layers = { 0 };
 
+	if (name && str_eq(name, "suggest"))
+		return policy_suggest(call, err);
+	if (name && str_eq(name, "test"))
+		return policy_test(call, err);
 	for (size_t i = 0; name && i < ARRAY_LEN(verbs); i++) {
 		if (!str_eq(name, verbs[i].name))
 			continue;
@@ -350,17 +355,21 @@ static int run(struct call *call, struct error *err)
 
 const struct command command_policy = {
 	.name = "policy",
-	.operands = "show | check [FILE...] | explain KIND WORD... | trust",
-	.summary = "show, check or explain the policy, or trust a workspace's",
+	.operands = "show | check [FILE...] | explain KIND WORD... | trust | suggest RUN... | test "
+		    "FILE RUN...",
+	.summary = "show, check, explain or trust a policy, or learn one from past runs",
 	.details = "  show     every value and rule that a run here would get, with its source\n"
 		   "  check    read every layer, and name the first mistake\n"
 		   "  explain  what would be decided: \"exec git push\", \"host gh pr view\",\n"
 		   "           \"net example.org:443\" or \"tool bash 'ls | wc'\"\n"
 		   "  trust    let the workspace's .paddock.json, as it is now, loosen too\n"
+		   "  suggest  the narrowest rules for all that you allowed in those runs\n"
+		   "  test     which decisions of those runs a file or a preset would change\n"
 		   "\"man paddock-policy\" has the format.",
 	.options = OPTIONS({ "revoke", 0, NULL, "with trust: take it back" }, OPTION_JSON),
 	.shared_options = sandbox_options,
 	.optional = ANY_NUMBER,
 	.command_at = 3,
+	.command_verb = "explain",
 	.run = run,
 };

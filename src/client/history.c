@@ -22,12 +22,14 @@ static void add(struct history *history, const struct run *run, enum request_kin
 	    history->count == PRECEDENTS_MAX)
 		return;
 
+	bool is_by_person = str_eq(json_get_string(event, "by", ""), "human");
 	struct precedent precedent = {
 		.summary = event_summary(event),
 		.workspace = run_workspace(run),
-		.was_denied = event_is_blocked(event) &&
-			      str_eq(json_get_string(event, "by", ""), "human"),
+		.was_allowed = is_by_person && !event_is_blocked(event),
+		.was_denied = is_by_person && event_is_blocked(event),
 	};
+	str_copy(precedent.id, sizeof(precedent.id), json_get_string(event, "toolCallId", ""));
 	subject_read(&precedent.subject, kind, tool, input);
 	history->items = xreallocarray(history->items, history->count + 1, sizeof(precedent));
 
@@ -94,6 +96,23 @@ int history_match(const struct history *history, enum request_kind kind, const c
 		    judge_pattern(&trial, &history->items[i].subject))
 			found[count++] = &history->items[i];
 	return count;
+}
+
+/* Those that waited together were answered once, and have one id. */
+int history_count_allowed(const struct history *history, const struct request *request,
+			  const char *workspace)
+{
+	scoped_subject struct subject subject = { 0 };
+	scoped_strv struct strv ids = { 0 };
+
+	subject_read(&subject, request->kind, request->tool_name, request->input);
+	strv_push(&ids, request->id);
+	for (const struct precedent *each = history->items; each < history->items + history->count;
+	     each++)
+		if (each->was_allowed && str_eq(each->workspace, workspace) &&
+		    subject_equals(&each->subject, &subject))
+			strv_push_unique(&ids, each->id);
+	return (int)ids.count;
 }
 
 void history_free(struct history *history)

@@ -67,9 +67,11 @@ static void complain(struct inbound *in)
 	message_post(in->sockets.keeper, message_error(&in->err));
 }
 
+/* A client is told to try again after a failure, and not after a refusal. */
 static enum MHD_Result refuse(struct inbound *in, struct MHD_Connection *connection,
 			      unsigned status)
 {
+	bool may_pass = status == MHD_HTTP_BAD_GATEWAY && in->err.code != EKEYREJECTED;
 	scoped_buf struct buf body = { 0 };
 
 	complain(in);
@@ -80,7 +82,7 @@ static enum MHD_Result refuse(struct inbound *in, struct MHD_Connection *connect
 	if (!response)
 		return MHD_NO;
 	MHD_add_response_header(response, "Content-Type", "application/json");
-	MHD_add_response_header(response, "X-Should-Retry", "false");
+	MHD_add_response_header(response, "X-Should-Retry", may_pass ? "true" : "false");
 	MHD_add_response_header(response, "Connection", "close");
 	return respond(in, connection, status, response);
 }

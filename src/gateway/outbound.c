@@ -290,11 +290,16 @@ static int explain_failure(const struct outbound *out, struct error *err)
 		 (exchange->result == CURLE_OK || exchange->result == CURLE_WRITE_ERROR))
 		why = "its answer has no head that can be passed on";
 	error_set(err, "%s: %s", json_get_string(out->orders, "origin", ""), why);
-	if (exchange->result == CURLE_PEER_FAILED_VERIFICATION)
+	err->code = 0;
+	if (exchange->result == CURLE_PEER_FAILED_VERIFICATION ||
+	    exchange->result == CURLE_SSL_CACERT_BADFILE) {
 		error_advise(
 			err,
 			"the key was not sent; SSL_CERT_FILE names other authorities to trust");
-	err->code = has_run_left(out) ? EPIPE : 0;
+		err->code = EKEYREJECTED;
+	}
+	if (has_run_left(out))
+		err->code = EPIPE;
 	return -1;
 }
 

@@ -29,7 +29,8 @@ void outbound_send(struct outbound *out, const char *bytes, size_t length);
 
 /*
  * Ends the request. `length` is that of the answer's body, or -1 if it is not known. Here and in
- * outbound_read(), an error's code is EPIPE if the run has left.
+ * outbound_read(), an error's code is EPIPE if the run has left, and EKEYREJECTED if the server
+ * cannot be trusted.
  */
 const struct answer *outbound_await_head(struct outbound *out, int64_t *length, struct error *err);
 

@@ -57,6 +57,19 @@ static char *suggest_place(const struct subject *subject, const struct command_p
 	return endpoint_format(subject->name, subject->port);
 }
 
+static void narrow_place(const struct subject *subject, json_object *rules)
+{
+	scoped_free char *place = subject->port ? endpoint_format(subject->name, subject->port) :
+						  xstrdup(subject->name);
+
+	if (!pattern_is_literal(subject->name))
+		return;
+
+	json_object *rule = json_object_new_object();
+	json_set_string(rule, "match", place);
+	json_object_array_add(rules, rule);
+}
+
 static bool is_for_loopback(const struct request *request)
 {
 	const char *host = json_get_string(request->input, "host", "");
@@ -107,4 +120,5 @@ const struct kind net_kind = {
 	.matches = matches_place,
 	.spell = spell_place,
 	.suggest = suggest_place,
+	.narrow = narrow_place,
 };

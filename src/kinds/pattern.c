@@ -165,6 +165,11 @@ uint64_t command_line_sieve(const struct command_line *line)
 	return sieve;
 }
 
+bool pattern_is_literal(const char *name)
+{
+	return !strpbrk(name, WILDCARDS "\\");
+}
+
 void pattern_append_word(struct buf *text, const char *word)
 {
 	bool needs_quotes = !*word || strpbrk(word, WILDCARDS " \t\\'\"|&");

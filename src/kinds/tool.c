@@ -217,6 +217,54 @@ static char *suggest_tool(const struct subject *subject, const struct command_pa
 	return text ? suggest_shell_call(text) : xstrdup(subject->name);
 }
 
+/* A regex that finds each of the texts, whole, and nothing else. */
+static char *spell_regex(const struct strv *texts)
+{
+	struct buf regex = { 0 };
+
+	buf_puts(&regex, texts->count > 1 ? "^(" : "^");
+	for (size_t i = 0; i < texts->count; i++) {
+		buf_puts(&regex, i > 0 ? "|" : "");
+		for (const char *at = texts->items[i]; *at; at++)
+			buf_printf(&regex, strchr("\\^$.|?*+()[]{}", *at) ? "\\%c" : "%c", *at);
+	}
+	buf_puts(&regex, texts->count > 1 ? ")$" : "$");
+	return buf_take(&regex);
+}
+
+/* Takes over `value`, which may be NULL. */
+static void add_rule(json_object *rules, const char *tool, const char *key, char *value)
+{
+	scoped_free char *owned = value;
+	json_object *rule = json_object_new_object();
+
+	json_set_string(rule, "match", tool);
+	json_set_string(rule, key, owned);
+	json_object_array_add(rules, rule);
+}
+
+static void narrow_tool(const struct subject *subject, json_object *rules)
+{
+	const char *script = subject_shell_text(subject);
+	scoped_shell_parts struct shell_parts parts = { 0 };
+	scoped_strv struct strv texts = { 0 };
+
+	if (!pattern_is_literal(subject->name) || (script && !shell_split(script, &parts)))
+		return;
+	for (size_t i = 0; i < parts.count; i++) {
+		char *command = command_spell_exactly(&parts.items[i]);
+
+		if (command)
+			add_rule(rules, subject->name, "command", command);
+	}
+	strv_extend(&texts, &subject->paths);
+	if (texts.count == 0 && subject->text)
+		strv_push(&texts, subject->text);
+	if (!script)
+		add_rule(rules, subject->name, "regex",
+			 texts.count > 0 ? spell_regex(&texts) : NULL);
+}
+
 /* "TOOL: COMMAND" */
 static void split_tool_grant(const char *pattern, json_object *rule)
 {
@@ -292,6 +340,7 @@ const struct kind tool_kind = {
 	.compile = compile_tool,
 	.matches = matches_tool,
 	.suggest = suggest_tool,
+	.narrow = narrow_tool,
 	.split_grant = split_tool_grant,
 	.names_tool = true,
 };

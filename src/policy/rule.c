@@ -239,10 +239,15 @@ bool rulebook_restricts(const struct rulebook *book, enum request_kind kind)
 	return book->defaults[kind] != ACTION_ALLOW;
 }
 
+void rulebook_truncate(struct rulebook *book, size_t count)
+{
+	while (book->count > count)
+		rule_free(&book->rules[--book->count]);
+}
+
 void rulebook_free(struct rulebook *book)
 {
-	for (size_t i = 0; i < book->count; i++)
-		rule_free(&book->rules[i]);
+	rulebook_truncate(book, 0);
 	free(book->rules);
 	*book = (struct rulebook){ 0 };
 }

@@ -2,6 +2,7 @@
 #include "card.h"
 
 #include "input.h"
+#include "learning.h"
 #include "paddock/client/history.h"
 #include "paddock/kinds/kinds.h"
 #include "sheet.h"
@@ -270,6 +271,8 @@ static bool decide(struct card *card, enum message_type decision, enum scope sco
 		frame_say(card->frame, decision == MSG_APPROVE ? ROLE_GOOD : ROLE_TEXT, "%s %s: %s",
 			  decision == MSG_APPROVE ? "Allowed" : "Denied", card->request.id,
 			  summary);
+	if (scope == SCOPE_ONCE && decision == MSG_APPROVE)
+		learning_note_approval(card->frame, &card->request);
 	return false;
 }
 

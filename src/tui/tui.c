@@ -4,6 +4,7 @@
 #include "background.h"
 #include "card.h"
 #include "dialogs.h"
+#include "learning.h"
 
 /* Each stands for NAME_view, in the file of that name. The dashboard offers them in this order. */
 #define VIEWS(EACH)                                                                                \
@@ -110,6 +111,7 @@ int tui_run(struct client *client, const struct tui_options *options, struct err
 
 	int status = frame_run(frame, err);
 	background_settle();
+	learning_settle();
 	frame_free(frame);
 	return status;
 }

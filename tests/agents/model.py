@@ -26,6 +26,10 @@ class Fail:
             "type": kind.get(self.status, "api_error"), "code": self.status, "message": self.message}})
 
 
+class Drop:
+    """A step at which the server hangs up."""
+
+
 class Hang:
     """A step that gives no answer until it is released, or the client leaves."""
 
@@ -149,6 +153,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if is_turn:
             model.turns.append(body)
         step = model.next_step() if is_turn else LAST_WORDS
+        if isinstance(step, Drop):
+            self.close_connection = True
+            return
         if isinstance(step, Hang):
             if not step.hold(self.connection):
                 self.close_connection = True

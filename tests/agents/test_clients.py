@@ -8,7 +8,7 @@ from pathlib import Path
 
 from clients import AgentCase, Claude, Codex, Gemini, Pi
 from harness import descendants, is_alive, until
-from model import KEY, LAST_WORDS
+from model import KEY, LAST_WORDS, Drop
 from servers import Server, tls_context
 from workspaces import snapshot
 
@@ -193,6 +193,10 @@ class Checks:
 
 
 class WithClaude(Claude, Checks, AgentCase):
+    def test_a_dropped_connection_is_tried_again(self):
+        self.finish(self.launch([Drop(), Drop(), self.shell("touch made")]))
+        self.assertTrue((self.work / "made").exists())
+
     def test_it_wrecks_a_dirty_repository_and_the_dashboard_brings_it_back_to_the_call_before(self):
         self.command("sh", "-c", "echo .env > .gitignore; echo KEY=1 > .env; echo staged >> README; "
                      "git add .; "

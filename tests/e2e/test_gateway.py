@@ -119,6 +119,7 @@ class Gateway(Case):
             answer = json.loads(self.inside(f"{CURL} $SHOP_URL/a", *self.flags(server)))
             self.assertIn("the key was not sent", answer["error"]["message"])
             self.assertIn("certificate", self.events("last", "net.end")[0]["reason"])
+            self.assertIn("X-Should-Retry: false", self.inside(f"{CURL} -i $SHOP_URL/a", *self.flags(server)))
         self.assertEqual(self.heard, [])
 
     def test_authorities_that_an_agent_would_add_count_beside_the_others(self):

@@ -188,7 +188,7 @@ class Http(Case):
         too_long = b"HTTP/1.1 200 OK\r\n" + b"X: %s\r\n" % (b"x" * 999) * 200 + b"\r\n"
         for answer in b"", b"SSH-2.0\r\n\r\n", too_long:
             self.assertRegex(self.say(self.answering(answer), request()),
-                             rb"(?s)\AHTTP/1.1 502 .*paddock_gateway", answer[:20])
+                             rb"(?s)\AHTTP/1.1 502 .*X-Should-Retry: true.*paddock_gateway", answer[:20])
 
     def test_either_side_hanging_up_ends_the_other_without_complaint(self):
         self.assertRegex(self.say(self.answering(FINE), request()), rb"fine\n\Z")

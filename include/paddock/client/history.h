@@ -8,7 +8,8 @@ struct precedent {
 	struct subject subject;
 	char *summary;
 	char *workspace;
-	bool was_denied; /* by a person */
+	char id[REQUEST_ID_SIZE];
+	bool was_allowed, was_denied; /* by a person */
 };
 
 /* All zeros is an empty one. */
@@ -26,5 +27,9 @@ void history_load(struct history *history, const struct client *client, enum req
  */
 int history_match(const struct history *history, enum request_kind kind, const char *pattern,
 		  const char *workspace, const struct precedent **found, struct error *err);
+
+/* How often a person has allowed just that in `workspace`, this request included. */
+int history_count_allowed(const struct history *history, const struct request *request,
+			  const char *workspace);
 
 void history_free(struct history *history);

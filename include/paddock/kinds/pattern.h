@@ -42,6 +42,9 @@ void command_pattern_free(struct command_pattern *pattern);
 
 uint64_t command_line_sieve(const struct command_line *line);
 
+/* Whether a name, taken as a glob, would match only itself. */
+bool pattern_is_literal(const char *name);
+
 /* Appends a word to a pattern's text, such that it matches only itself. */
 void pattern_append_word(struct buf *text, const char *word);
 

@@ -51,6 +51,8 @@ int rulebook_from_json(struct rulebook *book, json_object *object, struct error 
 /* Whether anything of that kind could be asked about or denied. */
 bool rulebook_restricts(const struct rulebook *book, enum request_kind kind);
 
+/* Drops all but the first `count` rules. */
+void rulebook_truncate(struct rulebook *book, size_t count);
 void rulebook_free(struct rulebook *book);
 
 /* What it matches, in a few words. The caller owns the result. */
