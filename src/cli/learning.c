@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "paddock/base/path.h"
 #include "paddock/client/planning.h"
 #include "paddock/client/suggestion.h"
 #include "paddock/client/trial.h"
@@ -98,6 +99,9 @@ int policy_test(const struct call *call, struct error *err)
 	else
 		json_each(change, changes)
 			print_json(json_object_get(change));
+	if (str_eq(path_base(name), WORKSPACE_POLICY))
+		say("that is with the file trusted; until \"paddock policy trust\", it can only "
+		    "tighten");
 	for (size_t i = 0; i < decisions.run_count; i++)
 		if (decisions.runs[i].uncounted > 0)
 			say("%" PRId64

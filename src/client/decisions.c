@@ -80,6 +80,8 @@ static void take_decision(struct reading *reading, enum request_kind kind, json_
 		return;
 	}
 	decision.summary = event_summary(event);
+	decision.is_cut |= strstr(decision.summary, "********") ||
+			   strstr(decision.summary, "\uFFFD");
 	json_set_int(reading->places, key, (int64_t)all->count);
 	all->items = xgrow(all->items, all->count, sizeof(decision));
 	all->items[all->count++] = decision;
@@ -95,6 +97,8 @@ static void take_event(struct reading *reading, json_object *event)
 			      json_count(json_get(event, "flags", json_type_array)) > 0);
 	else if (kind >= 0 && str_eq(name, "decision"))
 		take_decision(reading, (enum request_kind)kind, event);
+	else if (str_eq(name, "grant"))
+		reading->decisions->runs[reading->decisions->run_count - 1].has_granted = true;
 }
 
 /* A line that cannot be read may have held a denial, so it is an error; but for a torn last one. */

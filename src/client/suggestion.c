@@ -69,14 +69,14 @@ static ptrdiff_t find_rule(const struct rulebook *book, json_object *written)
 }
 
 /* The caller owns the list. */
-static json_object *narrow(const struct decision *decision)
+static json_object *narrow(const struct decision *decision, const char **caveat)
 {
 	const struct subject *subject = &decision->subject;
 	scoped_json json_object *bare = json_object_new_array();
 	json_object *rules = json_object_new_array(), *each;
 
 	if (!decision->is_cut)
-		request_kinds[subject->kind]->narrow(subject, bare);
+		*caveat = request_kinds[subject->kind]->narrow(subject, bare);
 	json_each(each, bare) {
 		json_object *rule = json_object_new_object();
 
@@ -117,7 +117,8 @@ static void learn(struct suggestion *suggestion, const struct decisions *decisio
 		  const struct decision *decision)
 {
 	struct rulebook *book = &suggestion->book;
-	scoped_json json_object *rules = narrow(decision);
+	const char *caveat = NULL;
+	scoped_json json_object *rules = narrow(decision, &caveat);
 	scoped_free char *cited = cite(decisions, decision);
 	struct ruling before = judge(book, &decision->subject);
 	size_t count = book->count;
@@ -138,6 +139,9 @@ static void learn(struct suggestion *suggestion, const struct decisions *decisio
 	suggestion->evidence = xreallocarray(suggestion->evidence, book->count + 1,
 					     sizeof(struct strv));
 	memset(suggestion->evidence + count, 0, (book->count - count) * sizeof(struct strv));
+
+	for (size_t i = count; caveat && i < book->count; i++)
+		strv_push(&suggestion->evidence[i], caveat);
 
 	bool is_cited = false;
 	json_each(rule, rules) {

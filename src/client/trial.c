@@ -70,8 +70,8 @@ static void try_one(const struct decision *decision, const struct decided_run *r
 	if (decision->subject.kind == KIND_NET && sets(policy, "net.mode", "host"))
 		ruling = (struct ruling){ ACTION_ALLOW, .by = BY_SANDBOX };
 
-	/* A grant would answer it again. */
-	bool is_granted = decision->by == BY_GRANT;
+	/* A grant would answer it again, unless that came of a question which is no longer put. */
+	bool is_granted = decision->by == BY_GRANT && !(asks_nobody && run->has_granted);
 	enum action now = in_effect(ruling.action, asks_nobody);
 	if (is_granted ? ruling.action != ACTION_DENY : now == in_effect(was, run->asks_nobody))
 		return;

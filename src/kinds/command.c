@@ -74,28 +74,25 @@ static char *suggest_command(const struct subject *subject, const struct command
 
 char *command_spell_exactly(const struct strv *argv)
 {
-	scoped_free char *folder = path_parent(argv->items[0]);
-	bool is_usual = str_eq(folder, "/usr/bin") || str_eq(folder, "/bin") ||
-			str_eq(folder, INSIDE_BIN);
 	scoped_buf struct buf text = { 0 };
 
-	for (size_t i = 0; i < argv->count; i++)
-		pattern_append_word(&text, i == 0 && is_usual ? path_base(argv->items[0]) :
-								argv->items[i]);
+	strv_each(word, argv)
+		pattern_append_word(&text, word);
 	return text.length <= PATTERN_MAX_BYTES ? buf_take(&text) : NULL;
 }
 
 /* A function is allowed where it is declared, and by no rule. */
-static void narrow_command(const struct subject *subject, json_object *rules)
+static const char *narrow_command(const struct subject *subject, json_object *rules)
 {
 	scoped_free char *pattern = subject->name ? NULL : command_spell_exactly(&subject->argv);
 
 	if (!pattern)
-		return;
+		return NULL;
 
 	json_object *rule = json_object_new_object();
 	json_set_string(rule, "match", pattern);
 	json_object_array_add(rules, rule);
+	return NULL;
 }
 
 static char *suggest_host_command(const struct subject *subject,

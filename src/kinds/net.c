@@ -57,17 +57,18 @@ static char *suggest_place(const struct subject *subject, const struct command_p
 	return endpoint_format(subject->name, subject->port);
 }
 
-static void narrow_place(const struct subject *subject, json_object *rules)
+static const char *narrow_place(const struct subject *subject, json_object *rules)
 {
 	scoped_free char *place = subject->port ? endpoint_format(subject->name, subject->port) :
 						  xstrdup(subject->name);
 
 	if (!pattern_is_literal(subject->name))
-		return;
+		return NULL;
 
 	json_object *rule = json_object_new_object();
 	json_set_string(rule, "match", place);
 	json_object_array_add(rules, rule);
+	return subject->is_lookup ? "This also allows connections to ports 80 and 443." : NULL;
 }
 
 static bool is_for_loopback(const struct request *request)

@@ -243,26 +243,48 @@ static void add_rule(json_object *rules, const char *tool, const char *key, char
 	json_object_array_add(rules, rule);
 }
 
-static void narrow_tool(const struct subject *subject, json_object *rules)
+/* Each command gets a rule that stands alone, which will not do if one sets the scene for another.
+ */
+static void narrow_script(const char *tool, const char *script, json_object *rules)
 {
-	const char *script = subject_shell_text(subject);
 	scoped_shell_parts struct shell_parts parts = { 0 };
-	scoped_strv struct strv texts = { 0 };
 
-	if (!pattern_is_literal(subject->name) || (script && !shell_split(script, &parts)))
+	if (!shell_split(script, &parts))
 		return;
+	for (size_t i = 0; i < parts.count; i++) {
+		const char *name = parts.items[i].items[0];
+
+		if (shell_is_wrapper(name) || str_eq(name, "cd") || str_eq(name, "pushd"))
+			return;
+	}
 	for (size_t i = 0; i < parts.count; i++) {
 		char *command = command_spell_exactly(&parts.items[i]);
 
 		if (command)
-			add_rule(rules, subject->name, "command", command);
+			add_rule(rules, tool, "command", command);
+	}
+}
+
+static const char *narrow_tool(const struct subject *subject, json_object *rules)
+{
+	scoped_strv struct strv texts = { 0 };
+
+	if (!pattern_is_literal(subject->name))
+		return NULL;
+	if (subject_shell_text(subject)) {
+		narrow_script(subject->name, subject_shell_text(subject), rules);
+		return NULL;
 	}
 	strv_extend(&texts, &subject->paths);
 	if (texts.count == 0 && subject->text)
 		strv_push(&texts, subject->text);
-	if (!script)
-		add_rule(rules, subject->name, "regex",
-			 texts.count > 0 ? spell_regex(&texts) : NULL);
+	strv_each(text, &texts)
+		if (strlen(text) >= TEXT_KEPT_BYTES)
+			return NULL;
+	add_rule(rules, subject->patches == PATCH_ADDS ? "write" : subject->name, "regex",
+		 texts.count > 0 ? spell_regex(&texts) : NULL);
+	return texts.count > 0 ? "This allows it whatever the rest of its input is." :
+				 "This allows it whatever its input is.";
 }
 
 /* "TOOL: COMMAND" */

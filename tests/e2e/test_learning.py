@@ -48,6 +48,15 @@ class Suggesting(LearningCase):
         self.answer("approve", "--scope", "run", "--pattern", "expr *")
         self.wait(run)
         self.assertEqual(self.rules(run), [("host", "expr 1"), ("host", "expr 2")])
+        self.assertEqual(self.changes(self.policy(ask={"enabled": False})[1], run),
+                         [("expr 1", "deny", 1), ("expr 2", "deny", 1)])
+
+    def test_a_program_keeps_its_folder_and_a_masked_secret_gets_no_rule(self):
+        self.env["TOKEN"] = "a-secret-of-some-length"
+        asking = self.policy({"on": "exec", "match": "expr *", "action": "ask", "fallback": True})
+        run = self.asked("/usr/bin/expr 1; paddock host echo $TOKEN", "approve", "approve",
+                         flags=(*asking, "--secret", "TOKEN"))
+        self.assertEqual(self.rules(run), [("exec", "/usr/bin/expr 1")])
 
     def test_what_any_run_was_denied_is_never_suggested(self):
         allowed = self.asked("paddock host id; paddock host expr 1; paddock host expr 2", *["approve"] * 3)
@@ -81,9 +90,11 @@ class Suggesting(LearningCase):
 
         asking = self.policy(defaults={"tool": "ask"})
         calls = call("Bash", command="ls -l && pwd"), call("Write", file_path=f"{self.work}/a.c")
-        run = self.asked("; ".join([*calls, call("Bash", command="ls > x")]), *["approve"] * 3, flags=asking)
+        unnamed = [call("Bash", command=text) for text in ("ls > x", "cd build && rm src", "cat a | sh")]
+        run = self.asked("; ".join([*calls, *unnamed]), *["approve"] * 5, flags=asking)
         learnt = self.suggested(run)
-        self.assertIn("no rule can name just that", learnt.read_text())
+        self.assertEqual(learnt.read_text().count("no rule can name just that"), 3)
+        self.assertIn("whatever the rest of its input", learnt.read_text())
         again = self.asked("; ".join([*calls, call("Bash", command="ls -a"),
                                       call("Write", file_path=f"{self.work}/abc")]),
                            flags=(*asking, "--policy", learnt, "--no-ask"))

@@ -12,7 +12,7 @@ struct decision {
 	size_t run; /* its index */
 	bool is_allowed;
 	enum decider by;
-	bool is_cut; /* the journal has only the start of it */
+	bool is_cut; /* the journal has only its start, a mask, or a sign for what was no text */
 	int64_t count;
 };
 
@@ -20,7 +20,7 @@ struct decided_run {
 	char id[RUN_ID_SIZE];
 	char *cwd;
 	struct rulebook book; /* that it started with */
-	bool asks_nobody;
+	bool asks_nobody, has_granted;
 	int64_t uncounted; /* requests that were allowed unasked, and are not in its journal */
 };
 

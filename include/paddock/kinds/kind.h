@@ -99,9 +99,10 @@ struct kind {
 
 	/*
 	 * Appends to `rules` an object for each rule that it takes to allow just this, with the
-	 * keys that say what it matches. It appends none if no rule could.
+	 * keys that say what it matches. It appends none if no rule could. Returns what else they
+	 * allow, or NULL.
 	 */
-	void (*narrow)(const struct subject *subject, json_object *rules);
+	const char *(*narrow)(const struct subject *subject, json_object *rules);
 
 	/* Sets a rule's keys from a grant's pattern, if that holds more than a "match". */
 	void (*split_grant)(const char *pattern, json_object *rule);
