@@ -102,7 +102,8 @@ static char *find_objection(const struct decisions *decisions, const struct deci
 	    !ruling.rule->is_fallback) {
 		scoped_free char *rule = ruling_cite(&ruling);
 
-		return xasprintf("the rule %s asks about it, and no other can lift that", rule);
+		return xasprintf("the rule %s %s it, and no other can lift that", rule,
+				 ruling.rule->action == ACTION_DENY ? "denies" : "asks about");
 	}
 	if (ruling.action != ACTION_ALLOW)
 		return xstrdup("no rule can name just that");
@@ -156,10 +157,16 @@ static void learn(struct suggestion *suggestion, const struct decisions *decisio
 			  cited);
 }
 
-void suggestion_make(struct suggestion *suggestion, const struct decisions *decisions)
+/* So that its book allows only what its rules do. */
+static void begin(struct suggestion *suggestion)
 {
 	for (size_t kind = 0; kind < RULED_KINDS; kind++)
 		suggestion->book.defaults[kind] = ACTION_ASK;
+}
+
+void suggestion_make(struct suggestion *suggestion, const struct decisions *decisions)
+{
+	begin(suggestion);
 	/* Look-ups come last, since a rule for a connection covers its host's. */
 	for (int lookups = 0; lookups < 2; lookups++)
 		for (const struct decision *each = decisions->items;
@@ -167,6 +174,29 @@ void suggestion_make(struct suggestion *suggestion, const struct decisions *deci
 			if (each->is_allowed && (each->by == BY_HUMAN || each->by == BY_GRANT) &&
 			    each->subject.is_lookup == lookups)
 				learn(suggestion, decisions, each);
+}
+
+bool suggestion_make_for_blocked(struct suggestion *suggestion, const struct decisions *decisions,
+				 json_object *event)
+{
+	int kind = str_index(request_kind_names, RULED_KINDS, json_get_string(event, "kind", NULL));
+	const struct decisions only_runs = { decisions->runs, .run_count = decisions->run_count };
+	scoped_subject struct subject subject = { 0 };
+
+	if (kind < 0)
+		return false;
+	begin(suggestion);
+	subject_read(&subject, (enum request_kind)kind, json_get_string(event, "toolName", ""),
+		     json_get(event, "input", json_type_object));
+	for (const struct decision *each = decisions->items;
+	     each < decisions->items + decisions->count; each++) {
+		subject.is_flagged = each->subject.is_flagged;
+		if (!each->is_allowed && subject_equals(&each->subject, &subject)) {
+			learn(suggestion, &only_runs, each);
+			return true;
+		}
+	}
+	return false;
 }
 
 static void add_comment(struct strv *lines, const char *indent, const char *text)

@@ -1,4 +1,5 @@
 /* The pane that lists blocked calls, the latest last. */
+#include "learning.h"
 #include "paddock/base/clock.h"
 #include "paddock/base/path.h"
 #include "paddock/base/units.h"
@@ -185,9 +186,14 @@ static int filter(void *state, const char *text, struct error *err)
 static void on_key(void *state, uint32_t code)
 {
 	struct blocked_pane *pane = state;
+	const struct denial *denial = selected_denial(pane);
 
 	if (code == 'f')
 		pane->denial = 0;
+	else if (code == 'Y' && denial && *denial->run)
+		learning_open_for_blocked(pane->base.frame, denial->run, denial->event);
+	else if (code == 'Y')
+		frame_say(pane->base.frame, ROLE_TEXT, "Select a blocked call of a run's first.");
 }
 
 const struct pane_kind blocked_pane = {

@@ -357,6 +357,8 @@ static void open_dialog(void *view, struct keystroke key)
 
 	if (key.code == 'r')
 		form_open(dash->frame, &dash->panes[PANE_OUTPUT]->area, select_run, dash);
+	else if (key.code == 'Y' && dash->focus == PANE_BLOCKED)
+		blocked_pane.key(dash->panes[PANE_BLOCKED], key.code);
 	else if (key.code == 'Y')
 		learning_open(dash->frame, dash->selected.run);
 	else
@@ -482,7 +484,8 @@ static const struct binding bindings[] = {
 	     "continue an agent that has ended, or once its rate limit lifts", 'C'),
 	BIND("O", NULL, start_again, "restore the agents that a restart has cut off", 'O'),
 	BIND("P", NULL, open_dialog, "publish a port of the selected run", 'P'),
-	BIND("Y", NULL, open_dialog, "suggest a policy from what you have said yes to", 'Y'),
+	BIND("Y", NULL, open_dialog,
+	     "suggest rules for what you said yes to, or for the blocked call", 'Y'),
 	MOVING_BINDINGS(move),
 	BIND("click", NULL, click, "select, if the mouse is on", PRESS_CLICK),
 	{ .shown = NULL },

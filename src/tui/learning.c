@@ -14,6 +14,7 @@
 static struct learner {
 	struct task counting, suggesting;
 	const struct request *request; /* only while a count is being started */
+	json_object *blocked;	       /* likewise, for the rule that would allow it */
 	char run[RUN_ID_SIZE];
 } learner;
 
@@ -109,23 +110,30 @@ static int suggest(const struct client *client, const void *context, json_object
 	return 0;
 }
 
-static void fill(struct sheet *sheet, json_object *result)
+static void add_policy(struct sheet *sheet, json_object *result)
 {
 	scoped_strv struct strv lines = { 0 };
+
+	json_get_strv(result, "lines", &lines);
+	strv_each(line, &lines)
+		sheet_add(sheet, NULL,
+			  str_after(line + strspn(line, " "), "//") ? ROLE_DIM : ROLE_TEXT, "%s",
+			  line);
+}
+
+static void fill(struct sheet *sheet, json_object *result)
+{
 	scoped_strv struct strv runs = { 0 };
 	json_object *each;
 
-	json_get_strv(result, "lines", &lines);
 	json_get_strv(result, "runs", &runs);
 
 	scoped_free char *named = strv_join(&runs, " ");
 	sheet_add(sheet, NULL, ROLE_TEXT,
 		  "Nothing is changed until you put these rules in your policy.");
 	sheet_add(sheet, NULL, ROLE_STRONG, "paddock policy suggest %s", named);
-	strv_each(line, &lines)
-		sheet_add(sheet, NULL,
-			  str_after(line + strspn(line, " "), "//") ? ROLE_DIM : ROLE_TEXT, "%s",
-			  line);
+	add_policy(sheet, result);
+
 	sheet_add_heading(sheet, "What they would have changed");
 	sheet_add(sheet, NULL, ROLE_STRONG, "paddock policy test FILE %s", named);
 	json_each(each, json_get(result, "changes", json_type_array)) {
@@ -135,15 +143,20 @@ static void fill(struct sheet *sheet, json_object *result)
 	}
 }
 
-static void on_suggested(void *context, json_object *result)
+static void show(const struct learner *asked, const char *title, page_fill_fn *page,
+		 json_object *result)
 {
-	struct frame *frame = ((struct learner *)context)->suggesting.frame;
 	const char *problem = json_get_string(result, "problem", NULL);
 
 	if (problem)
-		frame_say(frame, ROLE_TEXT, "%s", problem);
+		frame_say(asked->suggesting.frame, ROLE_TEXT, "%s", problem);
 	else
-		page_open_later(frame, "A policy from your answers", fill, result);
+		page_open_later(asked->suggesting.frame, title, page, result);
+}
+
+static void on_suggested(void *context, json_object *result)
+{
+	show(context, "A policy from your answers", fill, result);
 }
 
 void learning_open(struct frame *frame, const char *run)
@@ -155,6 +168,44 @@ void learning_open(struct frame *frame, const char *run)
 	str_copy(learner.run, sizeof(learner.run), run);
 	task_start(&learner.suggesting, frame,
 		   (struct task_order){ suggest, on_suggested, .context = &learner });
+}
+
+static int find_rule(const struct client *client, const void *context, json_object *result,
+		     struct error *err)
+{
+	const struct learner *asked = context;
+	scoped_decisions struct decisions decisions = { 0 };
+	scoped_suggestion struct suggestion suggestion = { 0 };
+	scoped_strv struct strv lines = { 0 };
+
+	if (decisions_add(&decisions, client, asked->run, err) < 0)
+		return -1;
+	if (!suggestion_make_for_blocked(&suggestion, &decisions, asked->blocked))
+		return error_set(err, "No rule has a say in that; Enter shows why it was blocked.");
+	suggestion_write(&suggestion, &lines);
+	json_set_strv(result, "lines", &lines);
+	return 0;
+}
+
+static void fill_rule(struct sheet *sheet, json_object *result)
+{
+	sheet_add(sheet, NULL, ROLE_TEXT,
+		  "A rule holds for later runs, once you have put it in your policy.");
+	add_policy(sheet, result);
+}
+
+static void on_rule_found(void *context, json_object *result)
+{
+	show(context, "What would allow it", fill_rule, result);
+}
+
+void learning_open_for_blocked(struct frame *frame, const char *run, json_object *event)
+{
+	str_copy(learner.run, sizeof(learner.run), run);
+	learner.blocked = event;
+	task_start(&learner.suggesting, frame,
+		   (struct task_order){ find_rule, on_rule_found, .context = &learner });
+	learner.blocked = NULL;
 }
 
 void learning_settle(void)

@@ -10,4 +10,7 @@ void learning_note_approval(struct frame *frame, const struct request *request);
  */
 void learning_open(struct frame *frame, const char *run);
 
+/* Shows the rule that would allow a blocked call of that run's. */
+void learning_open_for_blocked(struct frame *frame, const char *run, json_object *event);
+
 void learning_settle(void);

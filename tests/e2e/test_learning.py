@@ -149,3 +149,15 @@ class Offering(LearningCase):
         terminal.press("Y")
         terminal.expect("paddock policy suggest", '"match":"expr 1"', "paddock policy test FILE",
                         "allow  host  expr 1: was allowed by you, 2 times")
+
+    def test_a_blocked_call_has_the_rule_that_would_allow_it_or_the_one_in_the_way(self):
+        self.start("paddock host expr 1; paddock host id; sleep 600", "--no-ask",
+                   *self.policy(("host", "id", "deny")))
+        terminal = self.dashboard(120)
+        terminal.expect("Blocked (2)")
+        terminal.press("4", "Y")
+        terminal.expect("What would allow it", "Left out: id", "denies it")
+        terminal.press("Escape")
+        terminal.expect_no("What would allow it")
+        terminal.press("k", "Y")
+        self.assertNotIn("Left out", terminal.expect('{"on":"host","match":"expr 1","action":"allow"}'))

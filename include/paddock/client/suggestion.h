@@ -15,6 +15,10 @@ struct suggestion {
 /* Together its rules allow nothing that any of the runs was denied. */
 void suggestion_make(struct suggestion *suggestion, const struct decisions *decisions);
 
+/* The same for one blocked call among those. Returns false if no rule had a say in that. */
+bool suggestion_make_for_blocked(struct suggestion *suggestion, const struct decisions *decisions,
+				 json_object *event);
+
 /* Appends the lines of a policy file, with the evidence as comments. They are inert. */
 void suggestion_write(const struct suggestion *suggestion, struct strv *lines);
 
