@@ -121,6 +121,10 @@ static int install(struct home *home, const char *name, struct error *err)
 	scoped_fd int parent = fs_make_way(home->fd, name);
 	const char *base = path_base(name);
 
+	/* It is moved away first, since another run's agent may be writing there. */
+	if (!fs_exists(home->dir, STAGED) && parent >= 0 &&
+	    renameat(parent, base, home->dir, STAGED) == 0)
+		return tree_remove(home->dir, STAGED, err);
 	if (!fs_exists(home->dir, STAGED))
 		return parent < 0 ? 0 : tree_remove(parent, base, err);
 	if (parent < 0 ||

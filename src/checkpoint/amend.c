@@ -105,8 +105,10 @@ static struct entry amend_at(struct amending *amending, const char *path, struct
 			      "the run has a file where a folder is to be, or the reverse");
 	if (own && node_has_content(&own->node))
 		return store_content(amending, own);
-	if (!holds_any && (own ? own->node.type != NODE_FOLDER : !S_ISDIR(now.mode)))
-		return own ? (struct entry){ 0 } : now;
+	if (!holds_any && own && own->node.type != NODE_FOLDER)
+		return (struct entry){ 0 };
+	if (!holds_any && !own && !S_ISDIR(now.mode))
+		return now;
 	if (!S_ISDIR(now.mode))
 		now = (struct entry){ .mode = S_IFDIR | 0755 };
 	now.number = listing_store(&listing, amending->db);

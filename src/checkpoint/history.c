@@ -147,8 +147,9 @@ static struct node look_up(struct history *history, struct open_folder *folder, 
 
 struct node history_base(struct history *history, const char *path)
 {
-	return history->is_base_late ? (struct node){ .type = NODE_UNKNOWN } :
-				       look_up(history, &history->base_folder, history->base, path);
+	if (history->is_base_late)
+		return (struct node){ .type = NODE_UNKNOWN };
+	return look_up(history, &history->base_folder, history->base, path);
 }
 
 void history_base_list(struct history *history, const char *path, struct strv *names)
