@@ -133,7 +133,8 @@ static void go_to(struct blaming *blaming, int64_t tree, int author, bool is_rew
 	const struct version *earlier = is_rewind ? find_earlier(blaming, version.number) : NULL;
 	version.authors = linediff_origins(&blaming->text, &text, &version.count);
 	for (size_t i = 0; i < version.count; i++) {
-		int kept = version.authors[i] < 0 ? author : last->authors[version.authors[i]];
+		int kept = !last || version.authors[i] < 0 ? author :
+							     last->authors[version.authors[i]];
 
 		version.authors[i] = earlier && earlier->count == version.count ?
 					     earlier->authors[i] :

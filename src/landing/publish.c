@@ -319,7 +319,7 @@ static bool lacks_commit(const char *top, const struct pull *pull)
 	scoped_free char *found = user_git_ask(top, "ls-remote --", WORDS(pull->remote, ref),
 					       IGNORED);
 
-	return found && !str_after(found, pull->commit);
+	return found && pull->commit && !str_after(found, pull->commit);
 }
 
 static int carry_out(struct publishing *publishing, json_object *drafted, struct landing *landing,

@@ -12,7 +12,7 @@ typedef int background_fn(const struct client *client, struct run *run, struct l
 
 /* `doing` is said meanwhile, with the run's name after it. One that `is_brief` is waited for at the
  * end. */
-void background_start(struct frame *frame, const char *run, background_fn *work, const char *doing,
+void background_start(struct frame *frame, const char *run, background_fn *act, const char *doing,
 		      bool is_brief);
 
 /* A launch for work in a chore, whose notices join the "notes" of its result. */

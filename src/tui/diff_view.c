@@ -191,12 +191,13 @@ static enum work_state work(void *view, int64_t deadline_ms)
 		diff->run.status = run_of(entry)->status;
 	stepper_refresh(&diff->stepper, false);
 	standings_look(&diff->standings);
+
+	bool is_due = entry && !diff->is_after_end &&
+		      (!run_is_live(&diff->run) || deadline_ms >= diff->due_ms);
+
 	if (diff->deeds != frame_board(diff->frame)->deeds)
 		follow_work(diff);
-	else if (lacks_patch(diff) && !task_is_running(&diff->loading))
-		reload(diff);
-	else if (entry && !diff->is_after_end && !task_is_running(&diff->loading) &&
-		 (!run_is_live(&diff->run) || deadline_ms >= diff->due_ms))
+	else if ((lacks_patch(diff) || is_due) && !task_is_running(&diff->loading))
 		reload(diff);
 	return WORK_WAITING;
 }

@@ -100,7 +100,7 @@ void file_tree_draw(const struct file_tree *tree, struct rect inside, int *top)
 	for (int i = 0; i < count; i++)
 		if (rows[i].file == tree->selected)
 			*top = scroll_to_show(*top, i, inside.height, count);
-	for (int i = *top; i < MIN(count, *top + inside.height); i++) {
+	for (int i = *top; rows && i < MIN(count, *top + inside.height); i++) {
 		struct pen pen = pen_at_item(inside, i - *top,
 					     !rows[i].name && rows[i].file == tree->selected);
 

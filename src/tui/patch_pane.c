@@ -130,7 +130,7 @@ static bool is_on_new_side(const struct patch_line *line)
 
 static bool has_line(const struct patch_pane *pane, int64_t number)
 {
-	for (int i = 0; i < pane->lines.count; i++)
+	for (int i = 0; pane->lines.items && i < pane->lines.count; i++)
 		if (is_on_new_side(&pane->lines.items[i]) && pane->lines.items[i].new == number)
 			return true;
 	return false;

@@ -81,8 +81,8 @@ int workspace_begin(struct workspace *workspace, struct error *err);
 /* Once that is whole: writes CHANGES_START. */
 int workspace_save_start(const struct workspace *workspace, struct error *err);
 
-/* Gives a git folder of ours second names for the index in `own`, and for a split one's parts. */
-void workspace_keep_index(const char *own, int folder);
+/* Gives a git folder of ours second names for the index in `path`, and for a split one's parts. */
+void workspace_keep_index(const char *path, int git);
 
 /* Removes the run's changes. What was applied can still be undone. */
 int workspace_discard(int run_dir, struct error *err);
