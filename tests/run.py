@@ -8,6 +8,7 @@ import compileall
 import ctypes
 import os
 import pwd
+import re
 import shutil
 import signal
 import subprocess
@@ -164,7 +165,10 @@ def run_end_to_end_tests(paddock, words, in_vm, suite, turn):
         yield from run_side_by_side(stage,
                                     sorted(jobs, key=lambda job: not has_mark(job[0], "once_is_enough")))
         for report in (stage / "reports").iterdir():
-            yield f"sanitizer report {report.name}", report.read_text(errors="replace")
+            text = report.read_text(errors="replace")
+            # That line alone comes from a process that was killed during its search for leaks.
+            if not re.fullmatch(r"(==\d+==Unable to get registers from thread \d+\.\n)+", text):
+                yield f"sanitizer report {report.name}", text
 
 
 def main():

@@ -142,7 +142,11 @@ class Everywhere(DashboardCase):
         terminal = self.dashboard(columns, rows, **env)
         for keys, text in self.VIEWS:
             terminal.press(*keys)
-            yield terminal.expect(text), terminal.screen("-e")
+            terminal.expect(text)
+            # A frame may be caught when only a part of it has reached tmux.
+            whole = terminal.await_screen(lambda screen: text in screen and screen == terminal.screen(),
+                                          "a whole frame")
+            yield whole, terminal.screen("-e")
         self.assertNotIn("owned", terminal.value("pane_title"))
 
     def start_hostile(self):
