@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "paddock/base/fs.h"
+#include "paddock/base/path.h"
 #include "paddock/base/text.h"
 #include "paddock/base/units.h"
 #include "paddock/checkpoint/rewind.h"
@@ -43,6 +44,30 @@ void target_free(struct target *target)
 	free(TAKE(target->tip));
 }
 
+static void note_tracked(void *context, const struct git_index_entry *entry)
+{
+	struct work *work = context;
+	struct change *change = changes_find(&work->changes, entry->path);
+
+	if (change && !path_within_any(entry->path, &work->workspace.brought))
+		change->is_ignored = false;
+}
+
+/* What the run has added to git by force lands, and so counts like any other change. */
+static void count_forced(struct work *work)
+{
+	const struct changes *changes = &work->changes;
+	bool has_ignored = false;
+
+	for (size_t i = 0; i < changes->count; i++)
+		has_ignored |= changes->items[i].is_ignored;
+	if (!has_ignored || work->workspace.run->plan.mode != MODE_WORKTREE)
+		return;
+
+	scoped_free char *git = path_join(work->workspace.path, work->workspace.runs_git);
+	git_index_visit_folder(git, note_tracked, work);
+}
+
 int work_open(struct work *work, const struct run *run, int run_dir, bool is_exact,
 	      struct error *err)
 {
@@ -50,10 +75,14 @@ int work_open(struct work *work, const struct run *run, int run_dir, bool is_exa
 	node_override_modes();
 	if (workspace_open(&work->workspace, run, run_dir, err) < 0)
 		return -1;
-	if (plan_keeps_changes(&run->plan) || run->status.checkpoints == 0)
-		return changes_load(&work->changes, &work->workspace, false, err);
-	return changes_load_span(&work->changes, &work->workspace,
-				 (struct span){ .to = CHECKPOINT_NOW, .is_exact = is_exact }, err);
+	if (!plan_keeps_changes(&run->plan) && run->status.checkpoints > 0)
+		return changes_load_span(
+			&work->changes, &work->workspace,
+			(struct span){ .to = CHECKPOINT_NOW, .is_exact = is_exact }, err);
+	if (changes_load(&work->changes, &work->workspace, false, err) < 0)
+		return -1;
+	count_forced(work);
+	return 0;
 }
 
 void work_close(struct work *work)

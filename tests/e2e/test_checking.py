@@ -91,6 +91,13 @@ class Checks(LandingCase):
         restless = self.finished("run echo b > b", "--check", "date +%N > report")
         until(lambda: "git ignore" in self.paddock("merge", restless, status=1).stderr, "the advice")
 
+    def test_an_ignored_file_that_was_added_by_force_is_checked_too(self):
+        run = self.finished("run echo b > b && echo good > build && git add -f build", "--check",
+                            "grep good build")
+        self.await_work(run, check="pass")
+        self.within(run, "echo bad > build")
+        self.assertIn("check fails", self.paddock("merge", run, status=1).stderr)
+
     def test_one_that_is_given_up_counts_for_nothing(self):
         run = self.start("echo b > b; sleep 600", "--mode", "worktree", "--check", f"echo on; {AWAIT_GO}")
         check = self.spawn("paddock", "check", run)
