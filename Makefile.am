@@ -11,7 +11,8 @@ paddock_LDADD = libpaddock.a $(DEPS_LIBS)
 
 # Apart, so that a launch never pays for loading TLS.
 pkglibexec_PROGRAMS = paddock-gateway
-paddock_gateway_SOURCES = src/gateway/inbound.c src/gateway/main.c src/gateway/outbound.c
+paddock_gateway_SOURCES = src/gateway/authority.c src/gateway/inbound.c src/gateway/main.c \
+	src/gateway/outbound.c src/gateway/websocket.c
 paddock_gateway_LDADD = libpaddock.a $(DEPS_LIBS) $(GATEWAY_LIBS)
 
 noinst_LIBRARIES = libpaddock.a
@@ -66,15 +67,17 @@ libpaddock_a_SOURCES = \
 	src/conversation/follower.c src/conversation/follower.h src/conversation/hearing.c \
 	src/conversation/hearing.h src/conversation/notices.c src/conversation/prompts.c \
 	src/conversation/prompts.h \
-	src/files/hunks.c src/files/linediff.c src/files/merge.c src/files/node.c \
-	src/files/overlay.c src/files/owners.c src/files/risk.c src/files/steps.c \
+	src/files/hunks.c src/files/linediff.c src/files/managers.c src/files/merge.c \
+	src/files/node.c src/files/overlay.c src/files/owners.c src/files/risk.c src/files/steps.c \
 	src/files/userfile.c \
 	src/gate/arguments.c src/gate/arguments.h src/gate/edits.c src/gate/edits.h \
 	src/gate/execs.c src/gate/execs.h src/gate/filter.c src/gate/filter.h src/gate/gate.c \
 	src/gate/listener.c src/gate/listener.h src/gate/moves.c src/gate/moves.h \
 	src/gate/shutout.c src/gate/shutout.h \
-	src/gateway/answer.c src/gateway/answer.h src/gateway/inbound.h src/gateway/outbound.h \
-	src/gateway/vetting.c src/gateway/vetting.h \
+	src/gateway/answer.c src/gateway/answer.h src/gateway/authority.h \
+	src/gateway/description.c src/gateway/description.h src/gateway/graphql.c \
+	src/gateway/graphql.h src/gateway/inbound.h src/gateway/outbound.h src/gateway/vetting.c \
+	src/gateway/vetting.h src/gateway/websocket.h \
 	src/git/change.c src/git/config.c src/git/externals.c src/git/index.c src/git/object.c \
 	src/git/options.c src/git/placeholder.c src/git/refs.c src/git/signing.c src/git/stub.c \
 	src/git/tree.c src/git/user.c \
@@ -90,7 +93,7 @@ libpaddock_a_SOURCES = \
 	src/keeper/control.c src/keeper/control.h src/keeper/keeper.c src/keeper/launch.c \
 	src/keeper/launch.h src/keeper/life.c src/keeper/life.h src/keeper/orders.c \
 	src/keeper/orders.h \
-	src/kinds/command.c src/kinds/command.h src/kinds/kinds.c src/kinds/net.c \
+	src/kinds/command.c src/kinds/command.h src/kinds/http.c src/kinds/kinds.c src/kinds/net.c \
 	src/kinds/pattern.c src/kinds/shell.c src/kinds/subject.c src/kinds/tool.c \
 	src/kinds/unruled.c \
 	src/landing/alter.c src/landing/commit.c src/landing/edit.c src/landing/forge.c \
@@ -108,12 +111,15 @@ libpaddock_a_SOURCES = \
 	src/model/checkpoint.c src/model/credential.c src/model/event.c src/model/job.c \
 	src/model/landing.c src/model/mount.c src/model/part.c src/model/patch.c src/model/plan.c \
 	src/model/request.c src/model/review.c src/model/run.c src/model/setting.c \
-	src/model/spending.c src/model/standing.c src/model/usage.c \
+	src/model/source.c src/model/spending.c src/model/standing.c src/model/url.c \
+	src/model/usage.c \
 	src/net/diag.c src/net/diag.h src/net/dial.c src/net/dial.h src/net/dns.c src/net/dns.h \
-	src/net/interceptor.c src/net/interceptor.h src/net/link.c src/net/link.h \
-	src/net/lookups.c src/net/lookups.h src/net/network.c src/net/ports.c src/net/ports.h \
-	src/net/proxy.c src/net/proxy.h src/net/race.c src/net/race.h src/net/refusal.c \
-	src/net/refusal.h src/net/routes.c src/net/routes.h \
+	src/net/gateways.c src/net/gateways.h src/net/interceptor.c src/net/interceptor.h \
+	src/net/lender.c src/net/lender.h src/net/link.c src/net/link.h src/net/lookups.c \
+	src/net/lookups.h src/net/network.c src/net/ports.c src/net/ports.h src/net/proxy.c \
+	src/net/proxy.h src/net/push.c src/net/push.h src/net/race.c src/net/race.h \
+	src/net/refusal.c src/net/refusal.h src/net/routes.c src/net/routes.h src/net/web.c \
+	src/net/web.h \
 	src/policy/document.c src/policy/effects.c src/policy/functions.c src/policy/judge.c \
 	src/policy/notice.c src/policy/policy.c src/policy/rule.c src/policy/settings.c \
 	src/profiles/builtin.c src/profiles/claude.c src/profiles/codex.c src/profiles/gemini.c \
@@ -121,14 +127,19 @@ libpaddock_a_SOURCES = \
 	src/sandbox/apparmor.c src/sandbox/certificates.c src/sandbox/certificates.h \
 	src/sandbox/checkout.c src/sandbox/environment.c src/sandbox/full.c src/sandbox/gitpins.c \
 	src/sandbox/gituser.c src/sandbox/guards.c src/sandbox/init.c src/sandbox/init.h \
-	src/sandbox/interior.c src/sandbox/layout.c src/sandbox/masks.c src/sandbox/masks.h \
-	src/sandbox/mounts.c src/sandbox/mounts.h src/sandbox/namespaces.c src/sandbox/none.c \
-	src/sandbox/packages.c src/sandbox/packages.h src/sandbox/risks.c src/sandbox/risks.h \
-	src/sandbox/sandbox.c src/sandbox/shares.c src/sandbox/system.c src/sandbox/system.h \
-	src/sandbox/toolchains.c src/sandbox/toolchains.h src/sandbox/variables.c \
+	src/sandbox/interior.c src/sandbox/layout.c src/sandbox/lent.c src/sandbox/lent.h \
+	src/sandbox/masks.c src/sandbox/masks.h src/sandbox/mounts.c src/sandbox/mounts.h \
+	src/sandbox/namespaces.c src/sandbox/none.c src/sandbox/packages.c src/sandbox/packages.h \
+	src/sandbox/risks.c src/sandbox/risks.h src/sandbox/sandbox.c src/sandbox/shares.c \
+	src/sandbox/system.c src/sandbox/system.h src/sandbox/toolchains.c \
+	src/sandbox/toolchains.h src/sandbox/trust.c src/sandbox/variables.c \
 	src/sandbox/variables.h \
 	src/screen/player.c src/screen/player.h src/screen/screen.c src/screen/signs.c \
 	src/secrets/clues.c src/secrets/clues.h src/secrets/secrets.c src/secrets/sift.c \
+	src/sources/bounds.c src/sources/bounds.h src/sources/notes.c src/sources/notes.h \
+	src/sources/registries.c src/sources/registries.h src/sources/remotes.c \
+	src/sources/remotes.h src/sources/rules.c src/sources/sources.c src/sources/tools.c \
+	src/sources/tools.h \
 	src/steward/files.c src/steward/files.h src/steward/steward.c src/steward/syntax.c \
 	src/steward/syntax.h \
 	src/store/folder.c src/store/grants.c src/store/journal.c src/store/keys.c \

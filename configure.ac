@@ -14,7 +14,7 @@ m4_pattern_forbid([^PKG_CHECK_MODULES$], [pkg-config is missing; ./bootstrap ins
 
 AC_CHECK_FUNC([fsopen], [], [AC_MSG_ERROR([Paddock needs Linux, with glibc 2.36 or later])])
 PKG_CHECK_MODULES([DEPS], [ncursesw >= 6.1 libseccomp >= 2.5 json-c >= 0.15 libtsm >= 4 nettle libpcre2-8 >= 10.34 zlib sqlite3 >= 3.32])
-PKG_CHECK_MODULES([GATEWAY], [libcurl >= 7.70 libmicrohttpd >= 0.9.75])
+PKG_CHECK_MODULES([GATEWAY], [libcurl >= 7.70 libmicrohttpd >= 0.9.75 openssl >= 3 gnutls])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([without cmocka, "make check" cannot build its unit tests])])
 
 dnl The tests run as a second user too, who may not be able to reach a Python in the first one's home.

@@ -122,7 +122,8 @@ static _Noreturn void become(const struct tool *tool, const char *program)
 		spawn_exec(program, tool->argv.items, environ);
 	}
 	strv_push(&environment, "LC_ALL=C");
-	strv_printf(&environment, "PATH=%s:/usr/local/bin:/usr/bin:/bin", folder);
+	if (!tool->program)
+		strv_printf(&environment, "PATH=%s:/usr/local/bin:/usr/bin:/bin", folder);
 	strv_extend(&environment, &tool->environment);
 	alarm(PATIENCE_S);
 	spawn_exec(program, tool->argv.items, environment.items);
@@ -207,7 +208,9 @@ int tool_run(const struct tool *tool, int worst, struct buf *output, struct erro
 {
 	const struct buf *contents[STREAMS] = { tool->input,	NULL,		NULL,
 						tool->files[0], tool->files[1], tool->files[2] };
-	scoped_free char *program = find_program(tool->argv.items[0], tool->is_users);
+	scoped_free char *program = tool->program ?
+					    xstrdup(tool->program) :
+					    find_program(tool->argv.items[0], tool->is_users);
 	int streams[STREAMS];
 	bool is_ready = true;
 

@@ -284,14 +284,20 @@ static bool is_led_elsewhere(const struct strv *argv, const char *folder)
 	return !own || !str_eq(own, real);
 }
 
+static json_object *read_forwards(void)
+{
+	scoped_free char *text = fs_read(AT_FDCWD, INSIDE_FORWARDS, 16 * DOCUMENT_MAX_BYTES);
+
+	return text ? json_parse(text, strlen(text), IGNORED) : NULL;
+}
+
 /* Whether the command, typed in the current folder, is one for the host. */
 static bool is_forwarded(const struct strv *argv)
 {
-	scoped_free char *text = fs_read(AT_FDCWD, INSIDE_FORWARDS, 16 * DOCUMENT_MAX_BYTES);
 	scoped_free char *here = getcwd(NULL, 0);
 	scoped_free char *there = working_folder(argv);
 	struct error unreadable;
-	scoped_json json_object *told = text ? json_parse(text, strlen(text), &unreadable) : NULL;
+	scoped_json json_object *told = read_forwards();
 	scoped_rulebook struct rulebook forwards = { 0 };
 	scoped_strv struct strv folders = { 0 };
 
@@ -465,12 +471,60 @@ static int become_real(const char *name, char *const *argv, struct error *err)
 	return errno == EPERM ? STATUS_DENIED : proc_exec_error(name, err);
 }
 
+/* The host's command for a fetch that ends in those words, which are git's for ssh. */
+static bool find_fetch(const struct strv *words, struct strv *argv)
+{
+	scoped_json json_object *told = read_forwards();
+	json_object *command;
+
+	json_each(command, json_get(told, "fetches", json_type_array)) {
+		size_t count = json_count(command);
+		bool is_same = words->count >= 2 && words->count < count;
+
+		for (size_t i = 0; is_same && i < words->count; i++)
+			is_same = str_eq(words->items[i],
+					 json_string(json_object_array_get_idx(
+							     command, count - words->count + i),
+						     ""));
+		for (size_t i = 0; is_same && i < count; i++)
+			strv_push(argv, json_string(json_object_array_get_idx(command, i), ""));
+		if (is_same)
+			return true;
+	}
+	return false;
+}
+
+/* Only ssh runs on the host, where the keys are, and git stays inside. */
+static int serve_as_ssh(char *const *arguments, struct error *err)
+{
+	scoped_strv struct strv words = { 0 };
+	scoped_strv struct strv argv = { 0 };
+
+	for (char *const *word = arguments; *word; word++)
+		if (str_eq(*word, "-o") && word[1] && str_after(word[1], "SendEnv="))
+			word++;
+		else
+			strv_push(&words, *word);
+	if (find_fetch(&words, &argv))
+		return run_on_host(&argv, NULL, false, err);
+
+	/* The variable that names this program has taken the place of that setting. */
+	strv_split(&argv,
+		   "sh\t-c\teval \"$(git config core.sshCommand || echo ssh)\" '\"$@\"'\tssh",
+		   "\t");
+	for (; *arguments; arguments++)
+		strv_push(&argv, *arguments);
+	return become_real("sh", argv.items, err);
+}
+
 int shim_main(const char *name, char *const *arguments, struct error *err)
 {
 	scoped_strv struct strv argv = { 0 };
 
 	if (str_eq(name, REHEARSAL_HELPER))
 		return serve_as_remote(arguments[0] ? arguments[0] : "");
+	if (str_eq(name, SSH_SHIM))
+		return serve_as_ssh(arguments, err);
 	strv_push(&argv, name);
 	for (; *arguments; arguments++)
 		strv_push(&argv, *arguments);

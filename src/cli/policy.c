@@ -6,11 +6,11 @@
 #include "paddock/client/local.h"
 #include "paddock/client/planning.h"
 #include "paddock/kinds/shell.h"
+#include "paddock/model/url.h"
 #include "paddock/policy/judge.h"
 #include "print.h"
 #include "run.h"
-
-#define HTTPS_PORT 443
+#include <ctype.h>
 
 /* Takes over `value`. */
 static void print_setting_json(const char *key, json_object *value, const char *source)
@@ -94,6 +94,7 @@ static void say_trust(const struct layers *layers)
 
 static int show(struct call *call, struct plan *plan, struct layers *layers, struct error *err)
 {
+	layers->waits_for_managers = true;
 	if (load(call, plan, layers, err) < 0)
 		return -1;
 	print_settings(&layers->policy, call_option(call, "json"));
@@ -169,6 +170,37 @@ static int read_place(struct subject *subject, char *const *words, struct error 
 	return 0;
 }
 
+/* METHOD ADDRESS [OPERATION], in one pair of quotes or not. */
+static int read_request(struct subject *subject, char **operands, size_t count, struct error *err)
+{
+	scoped_free char *line = strv_join(&(struct strv){ operands, count }, " ");
+	scoped_strv struct strv words = { 0 };
+	scoped_url struct url url = { 0 };
+
+	strv_split(&words, line, " ");
+
+	const char *given = words.count > 1 ? words.items[1] : "";
+	scoped_free char *address = xasprintf("%s%s", strstr(given, "://") ? "" : "https://",
+					      given);
+	if (!url_parse(address, &url))
+		return error_set(err, "name a method and an address, as GET example.org/v1/items");
+	subject->method = xstrdup(words.items[0]);
+	for (char *at = subject->method; *at; at++)
+		*at = (char)toupper((unsigned char)*at);
+	subject->name = xstrdup(url.host);
+	subject->port = url.port;
+	subject->text = xasprintf("%s%s", url.path,
+				  !*url.path || address[strcspn(address, "?") - 1] == '/' ? "/" :
+											    "");
+	str_replace(&subject->query, strchr(address, '?') ? strchr(address, '?') + 1 : NULL);
+	if (words.count > 2)
+		strv_adopt(&subject->operations,
+			   strv_join(&(struct strv){ words.items + 2, words.count - 2 }, " "));
+	else if (str_eq(subject->method, "GET") || str_eq(subject->method, "HEAD"))
+		strv_push(&subject->operations, OPERATION_DOWNLOAD);
+	return 0;
+}
+
 static int read_subject(struct subject *subject, const struct strv *operands, struct error *err)
 {
 	if (operands->count < 3)
@@ -181,6 +213,8 @@ static int read_subject(struct subject *subject, const struct strv *operands, st
 	subject->kind = (enum request_kind)STR_INDEX(request_kind_names, kind);
 	if (subject->kind == KIND_NET)
 		return read_place(subject, operands->items + 2, err);
+	if (subject->kind == KIND_HTTP)
+		return read_request(subject, operands->items + 2, operands->count - 2, err);
 	if (subject->kind == KIND_TOOL) {
 		subject->name = xstrdup(operands->items[2]);
 		subject->text =
@@ -203,15 +237,19 @@ static const char *find_caveat(const struct policy *policy, const struct subject
 	const struct promises *promises = promises_by_word(policy_get(policy, "isolation")->value);
 
 	if ((subject->kind == KIND_EXEC && !promises->calls) ||
-	    (subject->kind == KIND_NET &&
+	    (kind_uses_network(subject->kind) &&
 	     (!promises->network || is_set(policy, "net.mode", "host")))) {
 		*action = ACTION_ALLOW;
 		return "the run would have no such wall, so no rule applies";
 	}
-	if (subject->kind == KIND_NET && is_set(policy, "net.mode", "none")) {
+	if (kind_uses_network(subject->kind) && is_set(policy, "net.mode", "none")) {
 		*action = ACTION_DENY;
 		return "net.mode is none, so nothing can be reached";
 	}
+	if (subject->kind == KIND_NET &&
+	    rulebook_find_http(&policy->book, subject->name, subject->port))
+		return "rules on http name it, so each request is judged by itself; explain http "
+		       "says how";
 	if (*action == ACTION_ALLOW && subject->kind == KIND_TOOL && tool_family(subject->name) &&
 	    !subject_shell_text(subject))
 		return is_set(policy, "tools.write", "workspace") ?
@@ -229,7 +267,8 @@ static json_object *describe(const struct policy *policy, const struct subject *
 			     const struct ruling *ruling)
 {
 	json_object *object = json_object_new_object();
-	scoped_free char *path = xasprintf("defaults.%s", request_kind_names[subject->kind]);
+	scoped_free char *path = xasprintf("defaults.%s",
+					   request_kind_names[kind_of_default(subject->kind)]);
 	scoped_free char *pattern = ruling->rule ? rule_describe(ruling->rule) : NULL;
 	bool has_reason = ruling->special || (ruling->rule && ruling->rule->reason);
 	scoped_free char *reason = has_reason ? ruling_reason(ruling, subject) : NULL;
@@ -260,6 +299,8 @@ static int explain(struct call *call, struct plan *plan, struct layers *layers, 
 	struct table table = { .shape = "ll" };
 	json_object_iter field;
 
+	layers->waits_for_managers = call->operands.count > 1 &&
+				     strcasecmp(call->operands.items[1], "http") == 0;
 	if (load(call, plan, layers, err) < 0)
 		return -1;
 	say_trust(layers);

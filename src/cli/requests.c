@@ -37,6 +37,9 @@ static void print_request(const struct run *run, const struct request *request)
 	if (request->needs_input)
 		print_line("  needs input: \"paddock attach %s\"", request->id);
 	request_list_facts(request, print_fact, NULL);
+	if (request->state == REQUEST_PENDING && request->downloads)
+		print_line("  %-10s \"paddock approve %s --downloads\" allows downloads only",
+			   "offer", request->id);
 	if (request->state == REQUEST_PENDING && request->pattern)
 		print_fact(NULL, "pattern", FACT_PLAIN, request->pattern);
 }
@@ -74,13 +77,21 @@ const struct command command_requests = {
 static int read_approval(const struct call *call, struct approval *approval, struct error *err)
 {
 	const char *typed = call_option(call, "scope");
-	scoped_free char *scope = word_choose("once run always", typed ? typed : "once", err);
+	bool downloads = call_option(call, "downloads") != NULL;
+	scoped_free char *scope = word_choose("once run always",
+					      typed	? typed :
+					      downloads ? "run" :
+							  "once",
+					      err);
 
 	if (!scope)
 		return error_context(err, "--scope");
 	*approval = (struct approval){ (enum scope)STR_INDEX(scope_names, scope),
 				       call_option(call, "pattern"),
 				       call_option(call, "everywhere") != NULL };
+	if (downloads && (approval->pattern || approval->scope == SCOPE_ONCE))
+		return error_set(err, "--downloads makes a grant with a pattern of its own, for "
+				      "the run or with --scope always");
 	if (approval->pattern && approval->scope == SCOPE_ONCE)
 		return error_set(err,
 				 "--pattern is for a grant; add --scope run or --scope always");
@@ -124,8 +135,16 @@ static int decide(struct call *call, struct error *err)
 	    snapshot_refresh(&snapshot, &call->client, err) == 0) {
 		const struct request *request = snapshot_request(&snapshot, order.request);
 
-		order.approval.pattern = request ? request->pattern : NULL;
+		if (request)
+			order.approval.pattern = call_option(call, "downloads") ?
+							 request->downloads :
+							 request->pattern;
 	}
+	if (call_option(call, "downloads") && !order.approval.pattern)
+		return error_set(err,
+				 "request %s does not offer downloads only; \"paddock requests\" "
+				 "shows those that wait and do",
+				 order.request);
 	if (order_send(&call->client, &snapshot.run, order, err) < 0)
 		return -1;
 	report(call, &snapshot.run, &order);
@@ -141,6 +160,8 @@ const struct command command_approve = {
 	.options = OPTIONS(
 		{ "scope", 0, "SCOPE", "once; or also grant its pattern: for the run, or always" },
 		{ "pattern", 0, "PATTERN", "grant this one instead" },
+		{ "downloads", 0, NULL,
+		  "grant only downloads from its host: for the run, or always" },
 		{ "everywhere", 0, NULL, "with always: in every workspace, not only this one" },
 		OPTION_JSON),
 	.needs = "a request",

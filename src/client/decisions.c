@@ -27,6 +27,10 @@ static char *key_of(const struct decision *decision)
 	json_set_string(key, "resolved", subject->resolved);
 	json_set_string(key, "name", subject->name);
 	json_set_string(key, "text", subject->text);
+	json_set_string(key, "method", subject->method);
+	json_set_string(key, "query", subject->query);
+	json_set_strv(key, "operations", &subject->operations);
+	json_set_bool(key, "anyDownload", subject->is_any_download);
 
 	const char *text = json_exact(key, &length);
 	digest_bytes(text, length, hex);
@@ -45,10 +49,11 @@ static bool was_ruled(const struct reading *reading, const struct decision *deci
 		      json_object *event)
 {
 	const struct rulebook *book = &reading->decisions->runs[decision->run].book;
+	json_object *input = json_get(event, "input", json_type_object);
 
 	if (decision->subject.kind == KIND_NET &&
-	    (reading->plan->net != NET_POLICY ||
-	     json_get_int(json_get(event, "input", json_type_object), "hostPort", 0)))
+	    (reading->plan->net != NET_POLICY || json_get_int(input, "hostPort", 0) ||
+	     json_get_bool(input, "judged")))
 		return false;
 	return decision->by != BY_SANDBOX || judge(book, &decision->subject).by == BY_SANDBOX ||
 	       json_get(reading->asked, json_get_string(event, "toolCallId", ""),
@@ -66,7 +71,8 @@ static void take_decision(struct reading *reading, enum request_kind kind, json_
 				     .is_cut = json_get_bool(input, "truncated"),
 				     .count = 1 };
 
-	subject_read(&decision.subject, kind, json_get_string(event, "toolName", ""), input);
+	subject_read(&decision.subject, json_get_bool(input, "downloadsOnly") ? KIND_HTTP : kind,
+		     json_get_string(event, "toolName", ""), input);
 	decision.subject.is_flagged = json_get_bool(reading->asked,
 						    json_get_string(event, "toolCallId", ""));
 

@@ -160,6 +160,9 @@ static const struct {
 				"has the agent's login and tokens, which only its own process can "
 				"read",
 				CURE_NONE },
+	[REASON_TRUST] = { "read-only",
+			   "has the authorities that you trust, and the run's own for its gateway",
+			   CURE_NONE },
 	[REASON_SIFTED] = { "writable",
 			    "is a copy of yours without its secrets; --secret passes one that it "
 			    "names as a variable",

@@ -11,6 +11,7 @@
 #include "paddock/git/tree.h"
 #include "paddock/model/credential.h"
 #include "paddock/sandbox/shares.h"
+#include "paddock/sources/sources.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -86,7 +87,11 @@ int plan_find_policy(struct plan *plan, struct layers *layers, struct error *err
 		plan->agent = profile_guess(&plan->command);
 	else if (plan->agent && str_eq(plan->agent, AGENT_NONE))
 		free(TAKE(plan->agent));
-	return plan_find_workspace(plan, err) < 0 ? -1 : layers_load(layers, plan, err);
+	if (plan_find_workspace(plan, err) < 0 || layers_load(layers, plan, err) < 0)
+		return -1;
+	layers->asks_managers = sources_settle(&layers->sources, &layers->policy, plan->workspace,
+					       layers->waits_for_managers);
+	return 0;
 }
 
 static int settle_workspace(struct plan *plan, struct error *err)
@@ -154,7 +159,7 @@ static bool has_own_word(const struct policy *policy, enum request_kind kind)
 	for (size_t i = 0; i < policy->book.count; i++) {
 		const struct rule *rule = &policy->book.rules[i];
 
-		if (rule->on == kind && rule->action != ACTION_ALLOW &&
+		if (kind_of_default(rule->on) == kind && rule->action != ACTION_ALLOW &&
 		    !str_after(rule->source, PROFILE_SOURCE))
 			return true;
 	}
@@ -419,6 +424,9 @@ int plan_adopt(struct plan *plan, const struct layers *layers, bool is_trial, st
 	if (plan->profile)
 		profile_settle(plan->profile, plan_has_agents_key(plan), plan_is_sandboxed(plan));
 	plan->policy = rulebook_to_json(&policy->book);
+	json_release(&plan->sources);
+	plan->sources = sources_to_json(&layers->sources);
+	plan->asks_managers = layers->asks_managers;
 	return is_trial ? 0 : check_budget(plan, err);
 }
 

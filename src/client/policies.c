@@ -259,6 +259,12 @@ static int settle_credentials(struct policy *policy, json_object *variables, str
 int layers_load(struct layers *layers, const struct plan *plan, struct error *err)
 {
 	policy_begin(&layers->policy, plan->pty);
+	if (plan->agent && !plan->is_login) {
+		policy_set(&layers->policy, setting_by_path("net.downloads"), "true",
+			   "an agent's run", true, err);
+		policy_set(&layers->policy, setting_by_path("net.lending"), "true",
+			   "an agent's run", true, err);
+	}
 	if (plan->agent &&
 	    !(layers->profile = profile_load(plan->agent, &layers->policy, &layers->names, err)))
 		return -1;
@@ -301,6 +307,7 @@ void layers_free(struct layers *layers)
 	strv_free(&layers->names);
 	json_release(&layers->profile);
 	json_release(&layers->variables);
+	sources_free(&layers->sources);
 	layers->trust = TRUST_NO_FILE;
 }
 

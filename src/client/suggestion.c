@@ -53,6 +53,8 @@ static const struct decision *find_denial(const struct decisions *decisions,
 
 		subject.is_flagged = false;
 		if (judge(book, &subject).action == ACTION_ALLOW ||
+		    (subject.kind == KIND_NET &&
+		     rulebook_find_http(book, subject.name, subject.port)) ||
 		    (judge_with(own, book, &subject).action == ACTION_ALLOW &&
 		     judge(own, &subject).action != ACTION_ALLOW))
 			return each;

@@ -65,9 +65,9 @@ static void try_one(const struct decision *decision, const struct decided_run *r
 				   run->asks_nobody;
 	enum action was = judge(&run->book, &decision->subject).action;
 
-	if (decision->subject.kind == KIND_NET && sets(policy, "net.mode", "none"))
+	if (kind_uses_network(decision->subject.kind) && sets(policy, "net.mode", "none"))
 		ruling = (struct ruling){ ACTION_DENY, .by = BY_SANDBOX };
-	if (decision->subject.kind == KIND_NET && sets(policy, "net.mode", "host"))
+	if (kind_uses_network(decision->subject.kind) && sets(policy, "net.mode", "host"))
 		ruling = (struct ruling){ ACTION_ALLOW, .by = BY_SANDBOX };
 
 	/* A grant would answer it again, unless that came of a question which is no longer put. */

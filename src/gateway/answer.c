@@ -31,7 +31,9 @@ static void take_header(struct answer *answer, const char *line)
 		return;
 	if (strcasecmp(name, "connection") == 0 && strcasestr(line, "close"))
 		answer->is_last = true;
-	if (strcasecmp(name, "content-encoding") == 0)
+	if (answer->withholds_cookies && strcasecmp(name, "set-cookie") == 0)
+		return;
+	if (!answer->is_verbatim && strcasecmp(name, "content-encoding") == 0)
 		answer->is_packed = true; /* libcurl unpacks it, or fails */
 	else if (strcasecmp(name, "content-length") != 0 && !header_is_local(name))
 		pass_header(answer, line, colon);
@@ -82,7 +84,10 @@ bool answer_add_line(struct answer *answer, const char *bytes, size_t length)
 
 void answer_add_body(struct answer *answer, const char *bytes, size_t length)
 {
-	redaction_feed(&answer->masking, answer->redactor, bytes, length, &answer->body);
+	if (answer->is_verbatim)
+		buf_append(&answer->body, bytes, length);
+	else
+		redaction_feed(&answer->masking, answer->redactor, bytes, length, &answer->body);
 }
 
 void answer_end_body(struct answer *answer)

@@ -3,6 +3,8 @@
  * callbacks may wait for the server: that is what slows the faster side to the pace of the other.
  */
 #include "inbound.h"
+#include "description.h"
+#include "websocket.h"
 
 #include <errno.h>
 #include <microhttpd.h>
@@ -12,6 +14,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "paddock/base/clock.h"
 #include "paddock/base/fd.h"
 #include "paddock/base/units.h"
 #include "paddock/wire/message.h"
@@ -20,14 +23,26 @@
 #define CONNECTION_BYTES (256 * KIB)
 #define PIECE_BYTES (64 * KIB)
 #define LINGER_MS 2000
+#define TLS_HANDSHAKE 22 /* its first byte */
+/* A client that has shut its side may still want its answer. It is not waited for any longer than
+ * this. */
+#define SHUT_PATIENCE_MS 1000
+/* One that hangs up later, having asked nothing, has kept a spare connection. */
+#define DISTRUST_WITHIN_MS 5000
 
 struct inbound {
 	struct gateway_sockets sockets;
 	struct outbound *out;
-	const char *base;
+	const char *base; /* the path that its key is for; NULL if it has none */
+	const char *host; /* NULL unless requests are judged */
+	int port;
+	bool has_tls, has_had_request;
+
 	struct http_request request;
 	int64_t body_bytes; /* of that request */
-	enum { IDLE, READING_HEAD, READING_BODY, ANSWERING } stage;
+	struct buf held;    /* of those, until it has been judged */
+	struct message leave;
+	enum { IDLE, READING_HEAD, HOLDING_BODY, READING_BODY, DROPPING_BODY, ANSWERING } stage;
 	bool is_closed, has_failed;
 	struct error err;
 };
@@ -41,6 +56,7 @@ static void describe_error(const struct error *err, struct buf *body)
 	json_set_string(problem, "type", "paddock_gateway");
 	json_set_string(problem, "message", message);
 	json_set(answer, "error", problem);
+	json_set_string(answer, "message", message);
 	json_append(body, answer);
 }
 
@@ -59,12 +75,26 @@ static enum MHD_Result respond(struct inbound *in, struct MHD_Connection *connec
  * Before the run is told, since the keeper reads this as soon as the run hangs up. A run that has
  * merely left is not complained of.
  */
-static void complain(struct inbound *in)
+static void complain(struct inbound *in, bool is_refusal)
 {
 	if (in->err.code == EPIPE || in->has_failed)
 		return;
 	in->has_failed = true;
-	message_post(in->sockets.keeper, message_error(&in->err));
+	if (in->err.code == EPERM) /* the keeper's own word */
+		return;
+
+	json_object *complaint = message_error(&in->err);
+	scoped_free char *path = in->request.target ?
+					 xstrndup(in->request.target,
+						  MIN(strcspn(in->request.target, "?"), KIB)) :
+					 NULL;
+
+	json_set_bool(complaint, "isRefusal", is_refusal);
+	json_set_string(complaint, "method",
+			in->request.method && strlen(in->request.method) < 30 ? in->request.method :
+										NULL);
+	json_set_string(complaint, "path", path);
+	message_post(in->sockets.keeper, complaint);
 }
 
 /* A client is told to try again after a failure, and not after a refusal. */
@@ -74,7 +104,7 @@ static enum MHD_Result refuse(struct inbound *in, struct MHD_Connection *connect
 	bool may_pass = status == MHD_HTTP_BAD_GATEWAY && in->err.code != EKEYREJECTED;
 	scoped_buf struct buf body = { 0 };
 
-	complain(in);
+	complain(in, !may_pass);
 	describe_error(&in->err, &body);
 
 	struct MHD_Response *response = MHD_create_response_from_buffer(body.length, body.data,
@@ -95,7 +125,7 @@ static ssize_t give_answer(void *context, uint64_t position, char *bytes, size_t
 	(void)position;
 	if (got >= 0)
 		return got > 0 ? got : MHD_CONTENT_READER_END_OF_STREAM;
-	complain(in);
+	complain(in, false);
 	return MHD_CONTENT_READER_END_WITH_ERROR;
 }
 
@@ -113,14 +143,28 @@ static void report_answer(const struct inbound *in, const struct answer *answer)
 	message_post(in->sockets.keeper, report);
 }
 
+static void report_leads(const struct inbound *in, const struct answer *answer)
+{
+	const char *sought = json_get_string(in->leave.body, "leads", NULL);
+	scoped_json json_object *report = sought ? message_new(MSG_LEADS) : NULL;
+
+	if (sought && !str_eq(sought, LEADS_OF_ANY))
+		outbound_await_start(in->out);
+	if (sought && answer_list_leads(answer, sought, report))
+		message_post(in->sockets.keeper, TAKE(report));
+}
+
 static enum MHD_Result pass_answer(struct inbound *in, struct MHD_Connection *connection)
 {
 	int64_t length;
 	const struct answer *answer = outbound_await_head(in->out, &length, &in->err);
 
 	if (!answer)
-		return refuse(in, connection, MHD_HTTP_BAD_GATEWAY);
-	report_answer(in, answer);
+		return refuse(in, connection,
+			      in->err.code == EPERM ? MHD_HTTP_FORBIDDEN : MHD_HTTP_BAD_GATEWAY);
+	if (in->base)
+		report_answer(in, answer);
+	report_leads(in, answer);
 
 	struct MHD_Response *response =
 		MHD_create_response_from_callback(length < 0 ? MHD_SIZE_UNKNOWN : (uint64_t)length,
@@ -164,14 +208,83 @@ static enum MHD_Result take_head(struct inbound *in, struct MHD_Connection *conn
 	MHD_get_connection_values(connection, MHD_HEADER_KIND, take_header, &in->request);
 
 	enum verdict verdict = vet_request(&in->request, in->base, &in->err);
+	if (verdict == VERDICT_PASS && in->host)
+		verdict = settle_request(&in->request, in->base ? NULL : in->host, in->port,
+					 &in->err);
 	if (verdict != VERDICT_PASS)
 		return refuse(in, connection, verdict);
-	outbound_begin(in->out, &in->request);
-	in->stage = READING_BODY;
+	in->stage = in->host ? HOLDING_BODY : READING_BODY;
+	if (!in->host)
+		outbound_begin(in->out, (struct passing){ .request = &in->request });
 	return MHD_YES;
 }
 
-/* Called for the head, for each piece of the body, and once more at its end. */
+/* The keeper withdraws the question when we hang up on it, as we do once the run has left. */
+static int await_leave(struct inbound *in, bool is_whole)
+{
+	struct pollfd sides[] = { { in->sockets.keeper, .events = POLLIN },
+				  { in->sockets.run, .events = POLLRDHUP } };
+	json_object *question = message_new(MSG_ASK_HTTP);
+
+	request_describe(&in->request, &in->held, is_whole, question);
+	json_set_bool(question, "tls", in->has_tls);
+	if (message_send(in->sockets.keeper, question, NULL, 0, &in->err) < 0)
+		return -1;
+	if (poll(sides, 1, SHUT_PATIENCE_MS) == 0 && (poll(sides, 2, -1) < 0 || sides[1].revents)) {
+		in->err.code = EPIPE;
+		return -1;
+	}
+	if (message_expect(in->sockets.keeper, MSG_OK, &in->leave, &in->err) == 0)
+		return 0;
+	in->err.code = EPERM;
+	return -1;
+}
+
+static struct passing passing_of(const struct inbound *in)
+{
+	return (struct passing){ &in->request, in->has_tls, in->leave.body };
+}
+
+/* The library has no more part in the connection after this. */
+static enum MHD_Result upgrade(struct inbound *in, struct MHD_Connection *connection)
+{
+	const union MHD_ConnectionInfo *tls =
+		MHD_get_connection_info(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION);
+	CURL *server = outbound_upgrade(in->out, passing_of(in), &in->err);
+
+	if (!server)
+		return refuse(in, connection,
+			      in->err.code == EPERM ? MHD_HTTP_FORBIDDEN : MHD_HTTP_BAD_GATEWAY);
+	websocket_carry(in->sockets.run, in->has_tls ? tls->tls_session : NULL, server);
+	curl_easy_cleanup(server);
+	in->stage = IDLE;
+	return MHD_NO;
+}
+
+static void judge(struct inbound *in, bool is_whole)
+{
+	in->stage = await_leave(in, is_whole) == 0 ? READING_BODY : DROPPING_BODY;
+	if (in->stage == READING_BODY && !http_request_is_upgrade(&in->request)) {
+		outbound_begin(in->out, passing_of(in));
+		outbound_send(in->out, in->held.data, in->held.length);
+	}
+}
+
+static void take_piece(struct inbound *in, const char *piece, size_t length)
+{
+	in->body_bytes += (int64_t)length;
+	if (in->stage == READING_BODY)
+		outbound_send(in->out, piece, length);
+	if (in->stage != HOLDING_BODY)
+		return;
+	buf_append(&in->held, piece, length);
+	if (in->body_bytes != http_request_length(&in->request) &&
+	    request_is_told(&in->request, &in->held))
+		judge(in, false);
+}
+
+/* Called for the head, for each piece of the body, and once more at its end. Only first and last
+ * can it answer. */
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
 				  const char *path, const char *method, const char *version,
 				  const char *piece, size_t *length, void **state)
@@ -181,14 +294,19 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 	(void)path, (void)version, (void)state;
 	if (in->stage == READING_HEAD)
 		return take_head(in, connection, method);
-	if (in->stage != READING_BODY)
+	if (in->stage == IDLE || in->stage == ANSWERING)
 		return MHD_NO;
-	if (*length == 0)
-		return pass_answer(in, connection);
-	outbound_send(in->out, piece, *length);
-	in->body_bytes += (int64_t)*length;
-	*length = 0;
-	return MHD_YES;
+	if (*length > 0) {
+		take_piece(in, piece, *length);
+		*length = 0;
+		return in->err.code == EPIPE ? MHD_NO : MHD_YES;
+	}
+	if (in->stage == HOLDING_BODY)
+		judge(in, true);
+	if (in->stage == DROPPING_BODY)
+		return refuse(in, connection, MHD_HTTP_FORBIDDEN);
+	return http_request_is_upgrade(&in->request) ? upgrade(in, connection) :
+						       pass_answer(in, connection);
 }
 
 /* Only here is the target seen as it was written, with its query and nothing decoded. */
@@ -199,6 +317,9 @@ static void *on_target(void *context, const char *target, struct MHD_Connection 
 	(void)connection;
 	http_request_free(&in->request);
 	in->body_bytes = 0;
+	in->has_had_request = true;
+	in->err = (struct error){ 0 };
+	buf_free(&in->held);
 	in->request.target = xstrdup(target ? target : "");
 	in->stage = READING_HEAD;
 	return NULL;
@@ -213,9 +334,10 @@ static void on_request_end(void *context, struct MHD_Connection *connection, voi
 
 	(void)connection, (void)state;
 	/* The library has refused it by itself. */
-	if ((in->stage == READING_HEAD || in->stage == READING_BODY) && !has_run_left) {
+	if ((in->stage == READING_HEAD || in->stage == HOLDING_BODY || in->stage == READING_BODY) &&
+	    !has_run_left) {
 		error_set(&in->err, "the request is not sound HTTP, or its head is too long");
-		complain(in);
+		complain(in, true);
 	}
 	outbound_end(in->out,
 		     in->stage == ANSWERING && code == MHD_REQUEST_TERMINATED_COMPLETED_OK);
@@ -270,13 +392,43 @@ static void linger(int run)
 		;
 }
 
-int inbound_serve(struct gateway_sockets sockets, struct outbound *out, const char *base)
+static bool starts_with_tls(int run)
 {
-	struct inbound in = { sockets, out, base, .stage = IDLE };
+	char first = 0;
+
+	poll(&(struct pollfd){ run, .events = POLLIN }, 1, -1);
+	return recv(run, &first, 1, MSG_PEEK) == 1 && first == TLS_HANDSHAKE;
+}
+
+static void report_distrust(const struct inbound *in)
+{
+	json_object *report = message_new(MSG_ERROR);
+
+	json_set_bool(report, "isDistrust", true);
+	message_post(in->sockets.keeper, report);
+}
+
+int inbound_serve(struct gateway_sockets sockets, struct outbound *out, json_object *orders,
+		  const struct identity *identity)
+{
+	struct inbound in = { sockets,
+			      out,
+			      json_get_string(orders, "path", NULL),
+			      json_get_string(orders, "host", NULL),
+			      (int)json_get_int(orders, "port", 0),
+			      .has_tls = identity && starts_with_tls(sockets.run) };
+	struct MHD_OptionItem tls[] = { { in.has_tls ? MHD_OPTION_HTTPS_MEM_KEY : MHD_OPTION_END, 0,
+					  identity ? identity->key : NULL },
+					{ MHD_OPTION_HTTPS_MEM_CERT, 0,
+					  identity ? identity->certificate : NULL },
+					{ MHD_OPTION_END, 0, NULL } };
+	int64_t started_ms = clock_awake_ms();
 	const struct sockaddr_un nameless = { .sun_family = AF_UNIX };
 	/* clang-format off */
 	struct MHD_Daemon *daemon = MHD_start_daemon(
-		MHD_USE_NO_LISTEN_SOCKET | MHD_USE_SUPPRESS_DATE_NO_CLOCK, 0, NULL, NULL, on_request, &in,
+		MHD_USE_NO_LISTEN_SOCKET | MHD_USE_SUPPRESS_DATE_NO_CLOCK | (in.has_tls ? MHD_USE_TLS : 0),
+		0, NULL, NULL, on_request, &in,
+		MHD_OPTION_ARRAY, tls,
 		MHD_OPTION_URI_LOG_CALLBACK, on_target, &in,
 		MHD_OPTION_NOTIFY_COMPLETED, on_request_end, &in,
 		MHD_OPTION_NOTIFY_CONNECTION, on_connection, &in,
@@ -297,6 +449,10 @@ int inbound_serve(struct gateway_sockets sockets, struct outbound *out, const ch
 		;
 	MHD_stop_daemon(daemon);
 	http_request_free(&in.request);
+	buf_free(&in.held);
+	message_free(&in.leave);
+	if (in.has_tls && !in.has_had_request && clock_awake_ms() - started_ms < DISTRUST_WITHIN_MS)
+		report_distrust(&in);
 	if (in.has_failed)
 		linger(sockets.run);
 	return in.has_failed ? -1 : 0;

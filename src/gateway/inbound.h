@@ -6,15 +6,12 @@
 
 #include "outbound.h"
 
-struct gateway_sockets {
-	int keeper, run, server;
-};
-
 /*
- * Passes on requests for paths below `base` until the run or the server hangs up. Returns -1 if it
- * has refused one, or could not get its answer.
+ * Passes on requests until the run hangs up, or a server that cannot be dialled again. With an
+ * `identity` the run may speak TLS. Returns -1 if it has refused one, or could not get its answer.
  */
-int inbound_serve(struct gateway_sockets sockets, struct outbound *out, const char *base);
+int inbound_serve(struct gateway_sockets sockets, struct outbound *out, json_object *orders,
+		  const struct identity *identity);
 
 /* Answers with the error and parses nothing, as suits an unconfined gateway. Returns -1. */
 int inbound_turn_away(struct gateway_sockets sockets, const struct error *err);

@@ -2,13 +2,15 @@
 
 #include <curl/curl.h>
 #include <errno.h>
+#include <openssl/ssl.h>
 #include <poll.h>
-#include <sys/mman.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "paddock/base/fd.h"
-#include "paddock/base/fs.h"
+#include "paddock/base/proc.h"
 #include "paddock/base/units.h"
+#include "paddock/wire/message.h"
 
 #define HANDSHAKE_PATIENCE_S 30L
 #define LOOK_AT_RUN_MS 1000
@@ -16,12 +18,13 @@
 #define WAITING_MAX_BYTES (256 * KIB)
 /* libcurl holds all that a read unpacks to, which with gzip is up to a thousand times as much. */
 #define READ_BYTES 4096L
-#define AUTHORITIES_MAX_BYTES (4 * MIB)
+#define VERBATIM_READ_BYTES (256L * 1024)
 
 struct outbound {
-	int server, run;
+	struct gateway_sockets sockets;
 	json_object *orders;
-	int authorities;
+	const struct trusted *trusted;
+	char *origin; /* of the latest request */
 	struct redactor redactor;
 	CURLM *multi;
 	CURL *curl;
@@ -37,9 +40,22 @@ struct outbound {
 		bool is_running;
 		CURLcode result;
 		char why[CURL_ERROR_SIZE];
+		struct error undialled;
 	} exchange;
 	struct answer answer;
 };
+
+static int dial(struct outbound *out)
+{
+	scoped_message struct message answer = { 0 };
+	struct error *err = &out->exchange.undialled;
+
+	message_post(out->sockets.keeper, message_new(MSG_DIAL));
+	if (message_expect(out->sockets.keeper, MSG_OK, &answer, err) == 0)
+		return message_take_fd(&answer, 0);
+	err->code = err->status == STATUS_DENIED ? EPERM : 0;
+	return CURL_SOCKET_BAD;
+}
 
 static curl_socket_t take_socket(void *context, curlsocktype purpose, struct curl_sockaddr *address)
 {
@@ -48,8 +64,10 @@ static curl_socket_t take_socket(void *context, curlsocktype purpose, struct cur
 
 	(void)purpose;
 	(void)address;
+	if (out->sockets.server < 0)
+		return dial(out);
 	out->is_taken = true;
-	return was_taken ? CURL_SOCKET_BAD : fd_dup(out->server);
+	return was_taken ? CURL_SOCKET_BAD : fd_dup(out->sockets.server);
 }
 
 static int say_connected(void *context, curl_socket_t socket, curlsocktype purpose)
@@ -62,7 +80,9 @@ static int say_connected(void *context, curl_socket_t socket, curlsocktype purpo
 
 static int drop_socket(void *context, curl_socket_t socket)
 {
-	((struct outbound *)context)->is_spent = true;
+	struct outbound *out = context;
+
+	out->is_spent = out->sockets.server >= 0;
 	return close(socket);
 }
 
@@ -120,35 +140,23 @@ static void set_callbacks(struct outbound *out)
 		curl_easy_setopt(out->curl, contexts[i], out);
 }
 
-static void append_file(int fd, const char *path)
+static CURLcode use_store(CURL *curl, void *context, void *store)
 {
-	scoped_free char *text = path ? fs_read(AT_FDCWD, path, AUTHORITIES_MAX_BYTES) : NULL;
-
-	if (text)
-		dprintf(fd, "%s\n", text);
+	(void)curl;
+	SSL_CTX_set1_cert_store(context, store);
+	return CURLE_OK;
 }
 
-/* libcurl takes one file, so those that add to it are joined with it. */
-static void set_authorities(struct outbound *out)
+/* Only a libcurl on OpenSSL can take them as they have been parsed. */
+static void set_authorities(const struct outbound *out)
 {
-	const char *file = json_get_string(out->orders, "authorityFile",
-					   curl_version_info(CURLVERSION_NOW)->cainfo);
-	const char *folder = json_get_string(out->orders, "authorityFolder", NULL);
-	scoped_strv struct strv more = { 0 };
-	scoped_free char *joined = NULL;
+	scoped_free char *file = xasprintf("/proc/self/fd/%d", out->trusted->file);
+	bool shares = str_after(curl_version_info(CURLVERSION_NOW)->ssl_version, "OpenSSL/3");
 
-	json_get_strv(out->orders, "moreAuthorities", &more);
-	if (more.count > 0) {
-		out->authorities = memfd_create("authorities", MFD_CLOEXEC);
-		append_file(out->authorities, file);
-		strv_each(path, &more)
-			append_file(out->authorities, path);
-		file = joined = xasprintf("/proc/self/fd/%d", out->authorities);
-	}
-	if (file)
-		curl_easy_setopt(out->curl, CURLOPT_CAINFO, file);
-	if (folder)
-		curl_easy_setopt(out->curl, CURLOPT_CAPATH, folder);
+	curl_easy_setopt(out->curl, CURLOPT_CAINFO, shares ? NULL : file);
+	curl_easy_setopt(out->curl, CURLOPT_CAPATH, shares ? NULL : out->trusted->folder);
+	curl_easy_setopt(out->curl, CURLOPT_SSL_CTX_FUNCTION, shares ? use_store : NULL);
+	curl_easy_setopt(out->curl, CURLOPT_SSL_CTX_DATA, out->trusted->store);
 }
 
 static void set_options(struct outbound *out)
@@ -164,17 +172,16 @@ static void set_options(struct outbound *out)
 	curl_easy_setopt(out->curl, CURLOPT_CONNECTTIMEOUT, HANDSHAKE_PATIENCE_S);
 	curl_easy_setopt(out->curl, CURLOPT_MAXAGE_CONN, (long)INT32_MAX);
 	curl_easy_setopt(out->curl, CURLOPT_PATH_AS_IS, 1L);
-	curl_easy_setopt(out->curl, CURLOPT_BUFFERSIZE, READ_BYTES);
-	/* A key is masked only in plain text. An answer that comes packed anyway is unpacked. */
-	curl_easy_setopt(out->curl, CURLOPT_ACCEPT_ENCODING, "identity");
+	curl_easy_setopt(out->curl, CURLOPT_NOSIGNAL, 1L);
 }
 
-struct outbound *outbound_open(int server, int run, json_object *orders, struct error *err)
+struct outbound *outbound_open(struct gateway_sockets sockets, json_object *orders,
+			       const struct trusted *trusted, struct error *err)
 {
 	struct outbound *out = xcalloc(1, sizeof(*out));
 	json_object *key;
 
-	*out = (struct outbound){ server, run, orders, -1, .answer.redactor = &out->redactor };
+	*out = (struct outbound){ sockets, orders, trusted, .answer.redactor = &out->redactor };
 	out->curl = curl_easy_init();
 	out->multi = curl_multi_init();
 	if (!out->curl || !out->multi) {
@@ -198,34 +205,93 @@ bool outbound_is_spent(const struct outbound *out)
 }
 
 /* The user's own come first, and the run cannot add another of their names. */
-static struct curl_slist *list_headers(const struct outbound *out,
-				       const struct http_request *request)
+static void list_lines(const struct outbound *out, struct passing passing, struct strv *lines)
 {
-	struct curl_slist *list = curl_slist_append(NULL, "Expect:");
+	const struct http_request *request = passing.request;
+	const char *login = json_get_string(passing.leave, "login", NULL);
 	scoped_strv struct strv own = { 0 };
 
 	json_get_strv(out->orders, "headers", &own);
-	strv_each(line, &own)
-		list = curl_slist_append(list, line);
+	if (login)
+		strv_printf(&own, "Authorization: %s", login);
+	strv_extend(lines, &own);
+	if (passing.leave && http_request_login(request) == LOGIN_STAND_IN)
+		strv_push(&own, "Authorization:");
 	for (size_t i = 0; i < request->names.count; i++) {
 		scoped_free char *line = vet_header(request->names.items[i],
 						    request->values.items[i],
 						    json_get(out->orders, "keys", json_type_array));
 
 		if (line && !headers_have(&own, request->names.items[i]))
-			list = curl_slist_append(list, line);
+			strv_push(lines, line);
 	}
+}
+
+/* A name with no value keeps libcurl from adding that header. */
+static struct curl_slist *list_headers(const struct outbound *out, struct passing passing)
+{
+	const char *packings = http_request_header(passing.request, "accept-encoding");
+	struct curl_slist *list = curl_slist_append(NULL, "Expect:");
+	scoped_strv struct strv lines = { 0 };
+
+	list_lines(out, passing, &lines);
+	if (packings && out->answer.is_verbatim)
+		strv_printf(&lines, "Accept-Encoding: %s", packings);
+	if (!headers_have(&lines, "accept"))
+		strv_push(&lines, "Accept:");
+	strv_each(line, &lines)
+		list = curl_slist_append(list, line);
 	return list;
 }
 
-void outbound_begin(struct outbound *out, const struct http_request *request)
+static void aim(struct outbound *out, struct passing passing)
 {
-	scoped_free char *url = xasprintf("%s%s", json_get_string(out->orders, "origin", ""),
-					  request->target);
+	const char *fixed = json_get_string(out->orders, "origin", NULL);
+
+	free(out->origin);
+	out->origin = fixed ? xstrdup(fixed) :
+			      xasprintf("%s://%s", passing.has_tls ? "https" : "http",
+					passing.request->place);
+
+	scoped_free char *url = xasprintf("%s%s", out->origin, passing.request->target);
+	curl_easy_setopt(out->curl, CURLOPT_URL, url);
+}
+
+/* A key is masked, and a lead found, only in plain text. So there an answer that comes packed is
+ * unpacked. */
+static void set_packing(struct outbound *out, struct passing passing)
+{
+	const char *packings = http_request_header(passing.request, "accept-encoding");
+	bool has_key = json_get_string(out->orders, "origin", NULL);
+	bool may_pack = !has_key && packings && strstr(packings, "gzip") &&
+			!http_request_header(passing.request, "range");
+	json_object *secret;
+
+	json_each(secret, json_get(passing.leave, "masked", json_type_array))
+		if (!redactor_finds(&out->redactor, json_string(secret, "")))
+			redactor_add(&out->redactor, json_string(secret, ""));
+	out->answer.withholds_cookies = json_get_string(passing.leave, "login", NULL);
+	out->answer.is_verbatim = !has_key && !out->answer.withholds_cookies &&
+				  str_eq(json_get_string(passing.leave, "leads", LEADS_OF_ANY),
+					 LEADS_OF_ANY);
+	curl_easy_setopt(out->curl, CURLOPT_BUFFERSIZE,
+			 out->answer.is_verbatim ? VERBATIM_READ_BYTES : READ_BYTES);
+	curl_easy_setopt(out->curl, CURLOPT_HTTP_CONTENT_DECODING, (long)!out->answer.is_verbatim);
+	if (out->answer.is_verbatim)
+		curl_easy_setopt(out->curl, CURLOPT_ACCEPT_ENCODING, NULL);
+	else
+		curl_easy_setopt(out->curl, CURLOPT_ACCEPT_ENCODING,
+				 may_pack ? "gzip" : "identity");
+}
+
+void outbound_begin(struct outbound *out, struct passing passing)
+{
+	const struct http_request *request = passing.request;
 	int64_t length = http_request_length(request);
 
-	out->exchange.headers = list_headers(out, request);
-	curl_easy_setopt(out->curl, CURLOPT_URL, url);
+	aim(out, passing);
+	set_packing(out, passing);
+	out->exchange.headers = list_headers(out, passing);
 	curl_easy_setopt(out->curl, CURLOPT_UPLOAD,
 			 (long)(length != 0 || request->method[0] == 'P'));
 	curl_easy_setopt(out->curl, CURLOPT_INFILESIZE_LARGE, (curl_off_t)length);
@@ -247,7 +313,9 @@ static void stop(struct outbound *out, CURLcode result)
 
 static bool has_run_left(const struct outbound *out)
 {
-	return poll(&(struct pollfd){ .fd = out->run }, 1, 0) > 0;
+	return poll(&(struct pollfd){ .fd = out->sockets.run,
+				      .events = out->sockets.server < 0 ? POLLRDHUP : 0 },
+		    1, 0) > 0;
 }
 
 /* Waits until libcurl can do something, and lets it. Whatever must stay paused pauses again. */
@@ -256,7 +324,7 @@ static void advance(struct outbound *out)
 	struct exchange *exchange = &out->exchange;
 	bool can_send = exchange->unsent_length > 0 || exchange->is_whole;
 	CURLcode resumed = CURLE_OK;
-	int count;
+	int count, ready = 1;
 
 	if (exchange->is_full || (exchange->is_starved && can_send)) {
 		exchange->is_full = exchange->is_starved = false;
@@ -265,7 +333,7 @@ static void advance(struct outbound *out)
 		if (resumed == CURLE_OK && exchange->is_full)
 			return;
 	} else {
-		curl_multi_poll(out->multi, NULL, 0, LOOK_AT_RUN_MS, NULL);
+		curl_multi_poll(out->multi, NULL, 0, LOOK_AT_RUN_MS, &ready);
 	}
 	if (resumed != CURLE_OK || curl_multi_perform(out->multi, &count) != CURLM_OK) {
 		stop(out, resumed != CURLE_OK ? resumed : CURLE_OUT_OF_MEMORY);
@@ -275,7 +343,7 @@ static void advance(struct outbound *out)
 	const CURLMsg *end = curl_multi_info_read(out->multi, &count);
 	if (end)
 		stop(out, end->data.result);
-	else if (has_run_left(out))
+	else if (ready == 0 && has_run_left(out))
 		stop(out, CURLE_ABORTED_BY_CALLBACK);
 }
 
@@ -289,18 +357,60 @@ static int explain_failure(const struct outbound *out, struct error *err)
 	else if (!out->answer.has_head &&
 		 (exchange->result == CURLE_OK || exchange->result == CURLE_WRITE_ERROR))
 		why = "its answer has no head that can be passed on";
-	error_set(err, "%s: %s", json_get_string(out->orders, "origin", ""), why);
+	error_set(err, "%s: %s", out->origin, why);
 	err->code = 0;
+	if (*exchange->undialled.text)
+		*err = exchange->undialled;
 	if (exchange->result == CURLE_PEER_FAILED_VERIFICATION ||
 	    exchange->result == CURLE_SSL_CACERT_BADFILE) {
-		error_advise(
-			err,
-			"the key was not sent; SSL_CERT_FILE names other authorities to trust");
+		error_advise(err, "%s; SSL_CERT_FILE names other authorities to trust",
+			     json_get_string(out->orders, "origin", NULL) ? "the key was not sent" :
+									    "nothing was sent");
 		err->code = EKEYREJECTED;
 	}
 	if (has_run_left(out))
 		err->code = EPIPE;
 	return -1;
+}
+
+static bool send_all(CURL *curl, const struct buf *bytes)
+{
+	curl_socket_t socket;
+	CURLcode result = curl_easy_getinfo(curl, CURLINFO_ACTIVESOCKET, &socket);
+
+	for (size_t at = 0, sent = 0;
+	     at < bytes->length && (result == CURLE_OK || result == CURLE_AGAIN);
+	     at += sent, sent = 0) {
+		poll(&(struct pollfd){ socket, .events = POLLOUT }, 1, -1);
+		result = curl_easy_send(curl, bytes->data + at, bytes->length - at, &sent);
+	}
+	return result == CURLE_OK;
+}
+
+CURL *outbound_upgrade(struct outbound *out, struct passing passing, struct error *err)
+{
+	scoped_strv struct strv lines = { 0 };
+	scoped_buf struct buf head = { 0 };
+	const char *host = http_request_header(passing.request, "host");
+
+	aim(out, passing);
+	list_lines(out, passing, &lines);
+	buf_printf(&head,
+		   "GET %s HTTP/1.1\r\nHost: %s\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n",
+		   passing.request->target, host ? host : passing.request->place);
+	strv_each(line, &lines)
+		if (strchr(line, ':'))
+			buf_printf(&head, "%s\r\n", line);
+	buf_puts(&head, "\r\n");
+
+	CURL *curl = curl_easy_duphandle(out->curl);
+	curl_easy_setopt(curl, CURLOPT_CONNECT_ONLY, 1L);
+	out->exchange.result = curl_easy_perform(curl);
+	if (out->exchange.result == CURLE_OK && send_all(curl, &head))
+		return curl;
+	curl_easy_cleanup(curl);
+	explain_failure(out, err);
+	return NULL;
 }
 
 void outbound_send(struct outbound *out, const char *bytes, size_t length)
@@ -329,6 +439,12 @@ const struct answer *outbound_await_head(struct outbound *out, int64_t *length, 
 	curl_easy_getinfo(out->curl, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &given);
 	*length = out->answer.is_packed ? -1 : given;
 	return &out->answer;
+}
+
+void outbound_await_start(struct outbound *out)
+{
+	while (out->exchange.is_running && !out->exchange.is_full)
+		advance(out);
 }
 
 ssize_t outbound_read(struct outbound *out, char *bytes, size_t size, struct error *err)
@@ -366,6 +482,6 @@ void outbound_close(struct outbound **slot)
 	outbound_end(out, false);
 	curl_easy_cleanup(out->curl);
 	curl_multi_cleanup(out->multi);
-	fd_close(&out->authorities);
+	free(out->origin);
 	redactor_free(&out->redactor);
 }

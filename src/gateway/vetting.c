@@ -1,12 +1,17 @@
 #include "vetting.h"
 
 #include <ctype.h>
+#include <nettle/base64.h>
 #include <strings.h>
+
+#include "paddock/base/redact.h"
+#include "paddock/model/url.h"
 
 #define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define DIGITS "0123456789"
 /* Any number of so many fits in 63 bits. */
 #define LENGTH_MAX_DIGITS 18
+#define TARGET_MAX_BYTES 16384
 
 static bool is_among(const char *name, const char *const *names, size_t count)
 {
@@ -31,6 +36,9 @@ void http_request_free(struct http_request *request)
 {
 	free(request->method);
 	free(request->target);
+	free(request->path);
+	free(request->query);
+	free(request->place);
 	strv_free(&request->names);
 	strv_free(&request->values);
 	*request = (struct http_request){ 0 };
@@ -54,6 +62,42 @@ int64_t http_request_length(const struct http_request *request)
 	if (find_header(request, "transfer-encoding", ""))
 		return -1;
 	return length ? strtoll(length, NULL, 10) : 0;
+}
+
+const char *http_request_header(const struct http_request *request, const char *name)
+{
+	return find_header(request, name, "");
+}
+
+bool http_request_is_upgrade(const struct http_request *request)
+{
+	return str_eq(request->method, "GET") && http_request_length(request) == 0 &&
+	       find_header(request, "upgrade", "websocket") &&
+	       find_header(request, "connection", "upgrade");
+}
+
+/* A project's settings may name a variable that the run lacks, and a server may hand a masked login
+ * back. */
+static bool stands_in(const char *text)
+{
+	return strstr(text, STAND_IN) || strstr(text, "${") || strstr(text, "********");
+}
+
+enum login_shown http_request_login(const struct http_request *request)
+{
+	const char *value = http_request_header(request, "authorization");
+
+	if (!value)
+		return LOGIN_NONE;
+
+	const char *word = strrchr(value, ' ') ? strrchr(value, ' ') + 1 : value;
+	size_t length = strlen(word);
+	scoped_free char *decoded = xcalloc(length + 1, 1);
+	struct base64_decode_ctx decoder;
+
+	base64_decode_init(&decoder);
+	base64_decode_update(&decoder, &length, (uint8_t *)decoded, length, word);
+	return stands_in(value) || stands_in(decoded) ? LOGIN_STAND_IN : LOGIN_RUNS_OWN;
 }
 
 static bool is_made_of(const char *text, const char *characters)
@@ -120,13 +164,83 @@ enum verdict vet_request(const struct http_request *request, const char *base, s
 		error_set(err, "the request is not sound HTTP: %s", flaw);
 		return VERDICT_UNSOUND;
 	}
-	if (check_reach(request, base, err) < 0)
+	if (check_reach(request, base ? base : "", err) < 0)
 		return VERDICT_FORBIDDEN;
-	if (find_header(request, "upgrade", "") && find_header(request, "connection", "upgrade")) {
+	if (base && find_header(request, "upgrade", "") &&
+	    find_header(request, "connection", "upgrade")) {
 		error_set(err,
 			  "only plain requests are passed on, and no upgrade of the connection");
 		return VERDICT_UNSUPPORTED;
 	}
+	return VERDICT_PASS;
+}
+
+static size_t count_headers(const struct http_request *request, const char *name)
+{
+	size_t count = 0;
+
+	strv_each(each, &request->names)
+		count += strcasecmp(each, name) == 0;
+	return count;
+}
+
+static const char *find_second_meaning(const struct http_request *request)
+{
+	static const char *const overriding[] = { "x-http-method-override", "x-http-method",
+						  "x-method-override",	    "x-original-url",
+						  "x-rewrite-url",	    "x-forwarded-host" };
+	static const char *const single[] = { "host", "authorization", "content-type" };
+
+	for (size_t i = 0; i < ARRAY_LEN(overriding); i++)
+		if (count_headers(request, overriding[i]) > 0)
+			return "a header gives it another method, path or host";
+	for (size_t i = 0; i < ARRAY_LEN(single); i++)
+		if (count_headers(request, single[i]) > 1)
+			return "it has a header twice that can have one value";
+	return strchr(request->target, '#') ? "its target holds a #" : NULL;
+}
+
+static int settle_place(struct http_request *request, const char *host, int port, struct error *err)
+{
+	const char *given = http_request_header(request, "host");
+	char named[HOST_NAME_SIZE];
+	int named_port = 0;
+
+	if (given && (!url_parse_place(given, named, &named_port) || !str_eq(named, host) ||
+		      (named_port && named_port != port)))
+		return error_set(
+			err, "its Host header names %.100s, and not the place that it was sent to",
+			given);
+	if (!given)
+		request->place = endpoint_format(host, port);
+	else
+		request->place = named_port ? xstrdup(given) : xasprintf("%s:%d", given, port);
+	return 0;
+}
+
+enum verdict settle_request(struct http_request *request, const char *host, int port,
+			    struct error *err)
+{
+	scoped_free char *path = xstrndup(request->target, strcspn(request->target, "?"));
+	const char *query = request->target + strlen(path);
+	scoped_buf struct buf sent = { 0 };
+	scoped_buf struct buf judged = { 0 };
+	const char *ambiguity = find_second_meaning(request);
+
+	if (strlen(request->target) > TARGET_MAX_BYTES) {
+		error_set(err, "the request's path and query have over 16K");
+		return VERDICT_UNSOUND;
+	}
+	if (ambiguity || (ambiguity = url_path_settle(path, &sent, &judged))) {
+		error_set(err, "the request is ambiguous: %s", ambiguity);
+		return VERDICT_UNSOUND;
+	}
+	if (host && settle_place(request, host, port, err) < 0)
+		return VERDICT_UNSOUND;
+	buf_puts(&sent, query);
+	request->path = buf_take(&judged);
+	request->query = *query ? xstrdup(query + 1) : NULL;
+	str_replace(&request->target, sent.data);
 	return VERDICT_PASS;
 }
 

@@ -18,12 +18,12 @@ void git_id_format(const unsigned char *id, size_t size, char hex[GIT_ID_SIZE])
 	hex[2 * size] = '\0';
 }
 
-void git_blob_id(const struct buf *bytes, bool is_sha256, char hex[GIT_ID_SIZE])
+void git_object_id(const char *type, const struct buf *bytes, bool is_sha256, char hex[GIT_ID_SIZE])
 {
 	uint8_t digest[DIGEST_MAX_BYTES];
 	char header[32];
 
-	snprintf(header, sizeof(header), "blob %zu", bytes->length);
+	snprintf(header, sizeof(header), "%s %zu", type, bytes->length);
 
 	struct iovec parts[] = { { header, strlen(header) + 1 },
 				 { (void *)buf_text(bytes), bytes->length } };

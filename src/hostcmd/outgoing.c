@@ -40,6 +40,29 @@ static bool list_sources(const struct strv *argv, struct strv *sources)
 	return is_push || is_request;
 }
 
+/* The first word by which a push may lose what the remote has; or NULL. Git takes any start of a
+ * long option for the whole. */
+static const char *find_force(const struct strv *argv)
+{
+	static const char *const options[] = { "--force-with-lease", "--force-if-includes",
+					       "--mirror", "--delete", "--prune" };
+	size_t verb = 1 + git_find_subcommand(argv->items + 1, argv->count - 1);
+
+	for (size_t i = verb + 1; str_eq(path_base(argv->items[0]), "git") && i < argv->count;
+	     i++) {
+		const char *word = argv->items[i];
+		size_t length = strcspn(word, "=");
+
+		if (*word == '+' || (*word == ':' && word[1]) ||
+		    (*word == '-' && word[1] != '-' && strcspn(word, "fd") < strcspn(word, "o")))
+			return word;
+		for (size_t j = 0; length > strlen("--") && j < ARRAY_LEN(options); j++)
+			if (strncmp(word, options[j], length) == 0)
+				return word;
+	}
+	return NULL;
+}
+
 /* Appends a line for each tip. Says whether the name is known; "" deletes, and sends nothing. */
 static bool add_tips(const struct git_refs *refs, const char *name, struct buf *range)
 {
@@ -82,7 +105,7 @@ static void list_commits(const struct git_folders *users, const struct git_folde
 
 	if (git_stub_open(&stub, users->common, &err) == 0 &&
 	    git_stub_lend_objects(&stub, runs->common, &err) == 0) {
-		git_stub_tool(&stub, "log --stdin --ignore-missing --no-show-signature", &git);
+		git_stub_tool(&stub, "log --ignore-missing --stdin --no-show-signature", &git);
 		strv_push(&git.argv, "--format=%h %<(100,trunc)%s");
 		strv_printf(&git.argv, "--max-count=%d", LISTED_MAX + 1);
 		log = tool_ask(&git, &err);
@@ -107,6 +130,7 @@ void scrutiny_outgoing(struct scrutiny *scrutiny, const char *folder)
 
 	if (!top || !list_sources(scrutiny->git_words, &sources))
 		return;
+	json_set_string(scrutiny->input, "forcedBy", find_force(scrutiny->git_words));
 
 	SCOPED(git_folders_free)
 	struct git_folders runs = stage ? stage_runs_folders(stage) : git_folders_find(top);

@@ -4,7 +4,7 @@
 
 static bool leads_out(enum request_kind kind, const char *match)
 {
-	return kind == KIND_NET || (kind == KIND_HOST && !str_after(match, SIGNING_PROGRAM));
+	return kind_uses_network(kind) || (kind == KIND_HOST && !str_after(match, SIGNING_PROGRAM));
 }
 
 void granted_load(const struct grantee *grantee, struct rulebook *grants)
@@ -29,7 +29,7 @@ struct ruling judge_with_grants(const struct rulebook *book, const struct grante
 	struct ruling ruling = judge(book, subject);
 
 	bool falls_back = ruling.rule && ruling.rule->is_fallback &&
-			  book->defaults[subject->kind] != ACTION_DENY;
+			  book->defaults[kind_of_default(subject->kind)] != ACTION_DENY;
 
 	if (ruling.action != ACTION_ASK && !falls_back)
 		return ruling;
@@ -45,7 +45,7 @@ static void add_way(const struct plan *plan, enum request_kind kind, const char 
 	scoped_free char *way = xasprintf("%s%.100s", kind == KIND_HOST ? "the host command " : "",
 					  match);
 
-	if (leads_out(kind, match) && (kind != KIND_NET || plan->net == NET_POLICY))
+	if (leads_out(kind, match) && (kind == KIND_HOST || plan->net == NET_POLICY))
 		strv_push_unique(ways, way);
 }
 
@@ -65,7 +65,13 @@ void granted_list_ways_out(const struct run *run, const struct state *state, str
 	json_each(rule, json_get(plan->policy, "rules", json_type_array)) {
 		int kind = STR_INDEX(request_kind_names, json_get_string(rule, "on", NULL));
 
-		if (kind >= 0 && str_eq(json_get_string(rule, "action", ""), "allow"))
+		if (kind < 0 || !str_eq(json_get_string(rule, "action", ""), "allow"))
+			continue;
+		if (str_after(json_get_string(rule, "source", ""), OWN_SOURCE))
+			strv_push_unique(
+				ways,
+				"your registries and remotes, in the addresses that it asks for");
+		else
 			add_way(plan, (enum request_kind)kind,
 				json_get_string(rule, "match", json_get_string(rule, "regex", "")),
 				ways);

@@ -85,7 +85,9 @@ static struct ticket *find_twin(const struct inbox *inbox, const struct ticket *
 	list_each(other, inbox->tickets)
 		if (other->stage == TICKET_WAITING && !other->is_merged && !other->handlers->stop &&
 		    subject_equals(&other->subject, &ticket->subject) &&
-		    (ticket->request.kind == KIND_TOOL ?
+		    !(ticket->request.kind == KIND_HTTP &&
+		      json_get_int(ticket->request.input, "size", 0)) &&
+		    (ticket->request.kind == KIND_TOOL || ticket->request.kind == KIND_HTTP ?
 			     json_object_equal(other->request.input, ticket->request.input) :
 			     same_field(other, ticket, "cwd")))
 			return other;
@@ -326,9 +328,11 @@ static int check_grant(const struct inbox *inbox, const struct ticket *ticket,
 	    !inbox->run->plan.workspace)
 		return error_set(err, "the run has no workspace to keep a grant for; grant it for "
 				      "the run, or everywhere");
-	if (rulebook_allow(&trial, request->kind, pattern, "", err) < 0)
+	if (rulebook_allow(&trial, request_grant_kind(request, pattern), pattern, "", err) < 0)
 		return -1;
-	if (!judge_pattern(&trial, &ticket->subject))
+	if (trial.rules->on == request->kind ?
+		    !judge_pattern(&trial, &ticket->subject) :
+		    !rulebook_find_http(&trial, ticket->subject.name, ticket->subject.port))
 		return error_set(err, "the pattern \"%s\" does not match request %s", pattern,
 				 request->id);
 	return 0;
@@ -338,7 +342,8 @@ static int make_grant(struct inbox *inbox, const struct ticket *ticket,
 		      const struct approval *approval, struct error *err)
 {
 	const char *pattern = approval->pattern ? approval->pattern : ticket->request.pattern;
-	struct grant grant = { .on = ticket->request.kind, .match = (char *)pattern };
+	struct grant grant = { .on = request_grant_kind(&ticket->request, pattern),
+			       .match = (char *)pattern };
 
 	if (check_grant(inbox, ticket, approval, pattern, err) < 0)
 		return -1;
@@ -456,6 +461,38 @@ enum action inbox_foresee(const struct inbox *inbox, const struct request *reque
 	return action == ACTION_ASK && inbox->run->plan.no_ask ? ACTION_DENY : action;
 }
 
+bool inbox_would_ask(const struct inbox *inbox, const struct request *request)
+{
+	scoped_subject struct subject subject = { 0 };
+	scoped_rulebook struct rulebook grants = { 0 };
+	struct ruling ruling = consult(inbox, request, &subject, &grants);
+
+	return ruling.action == ACTION_ASK && !ruling.rule;
+}
+
+bool inbox_forbids(const struct inbox *inbox, const struct request *request)
+{
+	scoped_subject struct subject subject = { 0 };
+
+	subject_read(&subject, request->kind, request->tool_name, request->input);
+
+	struct ruling ruling = judge(&inbox->rules, &subject);
+	return ruling.action == ACTION_DENY && ruling.rule && !ruling.rule->is_fallback;
+}
+
+bool inbox_judges_http(const struct inbox *inbox, const char *host, int port)
+{
+	scoped_rulebook struct rulebook grants = { 0 };
+	struct grantee grantee = grantee_of(inbox);
+
+	if (!inbox->can_judge_http)
+		return false;
+	if (rulebook_find_http(&inbox->rules, host, port))
+		return true;
+	granted_load(&grantee, &grants);
+	return rulebook_find_http(&grants, host, port) != NULL;
+}
+
 static bool fits_in_a_message(const struct request *request)
 {
 	scoped_json json_object *whole = request_to_json(request);
@@ -499,6 +536,10 @@ static void ask(struct inbox *inbox, struct ticket *ticket, const struct ruling 
 	request->pattern = subject_suggest(&ticket->subject, ruling->rule);
 	if (request->pattern && redactor_finds(&inbox->run->redactor, request->pattern))
 		free(TAKE(request->pattern));
+	if (request->pattern && inbox->can_judge_http &&
+	    request_kinds[request->kind]->offer_downloads)
+		request->downloads =
+			request_kinds[request->kind]->offer_downloads(&ticket->subject);
 	if (!fits_in_a_message(request))
 		inbox_deny(inbox, ticket, BY_SANDBOX, "the request is too long to show to anybody");
 	else if (!has_room(inbox, ticket, twin))
@@ -535,6 +576,8 @@ void inbox_submit(struct inbox *inbox, struct ticket *ticket)
 	struct ruling ruling = consult(inbox, &ticket->request, &ticket->subject, &grants);
 
 	cite(&ticket->request, &ruling);
+	if (request_kinds[ticket->request.kind]->mask)
+		request_kinds[ticket->request.kind]->mask(ticket->request.input);
 	if (ruling.action == ACTION_ALLOW)
 		say_yes(inbox, ticket, ruling.by);
 	else if (ruling.action == ACTION_ASK && !inbox->run->plan.no_ask)
@@ -577,6 +620,11 @@ int inbox_approve(struct inbox *inbox, struct ticket *ticket, const struct appro
 			return -1;
 		timer_hasten(&inbox->look, 0);
 	}
+	if (approval->scope != SCOPE_ONCE &&
+	    request_grant_kind(&ticket->request, approval->pattern) != ticket->request.kind)
+		list_each(twin, inbox->tickets)
+			if (str_eq(twin->request.id, ticket->request.id))
+				json_set_bool(twin->request.input, "downloadsOnly", true);
 	say_yes(inbox, ticket, BY_HUMAN);
 	return 0;
 }

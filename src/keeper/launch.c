@@ -158,7 +158,7 @@ static int prepare_view(struct keeper *keeper, struct interior *interior, struct
 	keeper->agent = agent_session_open(&keeper->with);
 	if (keeper->sandbox.backend->lay_out(interior, &keeper->run, &keeper->state,
 					     keeper->with.dir, err) < 0 ||
-	    network_add_routes(keeper->network, &headers, interior, err) < 0)
+	    network_prepare(keeper->network, &headers, interior, err) < 0)
 		return -1;
 	/* They stay outside as the keys do, or a host command could print them into the run. */
 	if (headers_variable && keeper->run.plan.credentials)

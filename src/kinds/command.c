@@ -183,6 +183,13 @@ static void list_command(const struct request *request, fact_fn *take, void *con
 
 	scoped_free char *argv = bracket_argv(request->input);
 	take(context, "argv", FACT_CENTRAL, argv);
+	if (json_get_string(request->input, "forcedBy", NULL)) {
+		scoped_free char *text = xasprintf(
+			"%.100s forces the push, or deletes: what the remote has may be lost",
+			json_get_string(request->input, "forcedBy", ""));
+
+		take(context, "CAREFUL", FACT_WARNING, text);
+	}
 	if (json_get_string(request->input, "function", NULL)) {
 		take(context, "function", FACT_CENTRAL,
 		     json_get_string(request->input, "function", ""));

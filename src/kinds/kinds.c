@@ -59,3 +59,11 @@ void request_list_facts(const struct request *request, fact_fn *take, void *cont
 	if (request->rule_reason)
 		take(context, "because", FACT_PLAIN, request->rule_reason);
 }
+
+void name_pattern_free(struct name_pattern *pattern)
+{
+	place_pattern_free(&pattern->place);
+	strv_free(&pattern->methods);
+	free(TAKE(pattern->path));
+	free(TAKE(pattern->operation));
+}

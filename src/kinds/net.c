@@ -1,6 +1,7 @@
 /* The kind "net": a connection, or a look-up of a real record. */
 
 #include "paddock/kinds/kind.h"
+#include "paddock/model/url.h"
 
 struct request net_request(const char *host, int port)
 {
@@ -21,7 +22,7 @@ static void read_place(struct subject *subject, const char *tool_name, json_obje
 	subject->is_lookup = json_get_string(input, "lookup", NULL) != NULL;
 }
 
-static void prepare_place(struct candidate *candidate)
+void place_prepare(struct candidate *candidate)
 {
 	struct place *place = &candidate->place;
 
@@ -71,6 +72,20 @@ static const char *narrow_place(const struct subject *subject, json_object *rule
 	return subject->is_lookup ? "This also allows connections to ports 80 and 443." : NULL;
 }
 
+/* Nothing has been sent yet, so only the port can say that this is not the web: it is a database's,
+ * say. */
+static char *offer_downloads(const struct subject *subject)
+{
+	static const int others[] = { 1433, 1521, 1883, 2222, 3306,  5432,
+				      5672, 6379, 9092, 9418, 11211, 27017 };
+	bool is_web = subject->port >= 1024 || subject->port == HTTP_PORT ||
+		      subject->port == HTTPS_PORT;
+
+	for (size_t i = 0; i < ARRAY_LEN(others); i++)
+		is_web &= subject->port != others[i];
+	return is_web ? http_pattern(subject->name, subject->port, NULL, NULL) : NULL;
+}
+
 static bool is_for_loopback(const struct request *request)
 {
 	const char *host = json_get_string(request->input, "host", "");
@@ -95,6 +110,11 @@ static char *summarise(const char *tool_name, json_object *input)
 
 	if (json_get_string(input, "lookup", NULL))
 		return xasprintf("the record %s", json_get_string(input, "lookup", ""));
+	if (json_get_bool(input, "downloadsOnly")) {
+		scoped_free char *place = endpoint_format(json_get_string(input, "host", ""), port);
+
+		return xasprintf("downloads from %s", place);
+	}
 	if (json_get_int(input, "hostPort", 0))
 		return xasprintf("from the host to port %d", port);
 	return port ? endpoint_format(json_get_string(input, "host", tool_name), port) :
@@ -116,10 +136,11 @@ const struct kind net_kind = {
 	.list_facts = list_facts,
 	.can_send = true,
 	.read = read_place,
-	.prepare = prepare_place,
+	.prepare = place_prepare,
 	.compile = compile_place,
 	.matches = matches_place,
 	.spell = spell_place,
 	.suggest = suggest_place,
 	.narrow = narrow_place,
+	.offer_downloads = offer_downloads,
 };

@@ -3,12 +3,11 @@
 
 #include "paddock/base/path.h"
 #include "paddock/git/options.h"
+#include "paddock/model/url.h"
 
 #include <fnmatch.h>
 
 #define WILDCARDS "*?["
-#define HTTP_PORT 80
-#define HTTPS_PORT 443
 #define ALL_OF_V4_BITS 96
 
 static uint64_t sieve_of(const char *word)

@@ -34,15 +34,22 @@ static bool same_text(const char *one, const char *other)
 	return one && other ? str_eq(one, other) : one == other;
 }
 
+static bool same_words(const struct strv *one, const struct strv *other)
+{
+	bool is_same = one->count == other->count;
+
+	for (size_t i = 0; is_same && i < one->count; i++)
+		is_same = str_eq(one->items[i], other->items[i]);
+	return is_same;
+}
+
 bool subject_equals(const struct subject *one, const struct subject *other)
 {
-	bool is_same = one->kind == other->kind && one->argv.count == other->argv.count &&
-		       one->port == other->port && one->is_lookup == other->is_lookup &&
-		       same_text(one->name, other->name) && same_text(one->text, other->text);
-
-	for (size_t i = 0; is_same && i < one->argv.count; i++)
-		is_same = str_eq(one->argv.items[i], other->argv.items[i]);
-	return is_same;
+	return one->kind == other->kind && one->port == other->port &&
+	       one->is_lookup == other->is_lookup && same_text(one->name, other->name) &&
+	       same_text(one->text, other->text) && same_text(one->method, other->method) &&
+	       same_words(&one->argv, &other->argv) &&
+	       same_words(&one->operations, &other->operations);
 }
 
 void subject_free(struct subject *subject)
@@ -52,5 +59,8 @@ void subject_free(struct subject *subject)
 	free(subject->resolved);
 	free(subject->name);
 	free(subject->text);
+	free(subject->method);
+	free(subject->query);
+	strv_free(&subject->operations);
 	*subject = (struct subject){ 0 };
 }

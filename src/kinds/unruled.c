@@ -145,3 +145,41 @@ const struct kind budget_kind = {
 	.summarise = summarise_budget,
 	.list_facts = list_budget,
 };
+
+/* "path": one of the host's that the walls withhold, to read or to `write`. */
+
+static char *summarise_path(const char *tool_name, json_object *input)
+{
+	return xasprintf("%s %s", tool_name, json_get_string(input, "path", ""));
+}
+
+static void reword_path(const struct request *request, struct wording *wording)
+{
+	if (json_get_bool(request->input, "write"))
+		*wording = (struct wording){ "WRITE OUTSIDE its workspace",
+					     "could then be changed, and not rewound" };
+}
+
+static void list_path(const struct request *request, fact_fn *take, void *context)
+{
+	json_object *input = request->input;
+
+	take(context, "path", FACT_CENTRAL, json_get_string(input, "path", ""));
+	if (json_get_string(input, "leadsTo", NULL))
+		take(context, "which is", FACT_CENTRAL, json_get_string(input, "leadsTo", ""));
+	if (json_get_string(input, "problem", NULL))
+		take(context, "but", FACT_WARNING, json_get_string(input, "problem", ""));
+	else
+		take(context, "a yes", FACT_PLAIN,
+		     json_get_bool(input, "write") ? "lets it change or delete all that is there, "
+						     "which no rewind takes back" :
+						     "lets it read all that is there, secrets too, "
+						     "and send that wherever it may");
+}
+
+const struct kind path_kind = {
+	.wording = { "READ OUTSIDE its workspace", "is behind the run's walls" },
+	.reword = reword_path,
+	.summarise = summarise_path,
+	.list_facts = list_path,
+};

@@ -112,7 +112,8 @@ static void count_call(struct summary *summary, json_object *event, const char *
 	const char *tool = json_get_string(event, "toolName", NULL);
 	const char *host = json_get_string(json_get(event, "input", json_type_object), "host",
 					   NULL);
-	bool is_net = str_eq(json_get_string(event, "kind", ""), "net");
+	bool is_net = str_eq(json_get_string(event, "kind", ""), "net") ||
+		      str_eq(json_get_string(event, "kind", ""), "http");
 	bool is_denied = event_is_blocked(event);
 	int64_t times = str_eq(name, "folded") ? amount(event, "count") :
 						 is_denied || !*name || str_eq(name, "decision");

@@ -14,8 +14,8 @@ static const char *const mount_reason_names[REASON_COUNT] = {
 	[REASON_SESSION] = "session",	  [REASON_STATE] = "state",
 	[REASON_DEVICE] = "device",	  [REASON_STAND_IN] = "stand-in",
 	[REASON_PROJECT] = "project",	  [REASON_AGENTS_OWN] = "agent",
-	[REASON_BORROWED] = "borrowed",	  [REASON_SIFTED] = "sifted",
-	[REASON_BROUGHT] = "brought",
+	[REASON_BORROWED] = "borrowed",	  [REASON_TRUST] = "trust",
+	[REASON_SIFTED] = "sifted",	  [REASON_BROUGHT] = "brought",
 };
 
 char *mount_note_format(enum mount_reason reason, const char *path)

@@ -67,6 +67,7 @@ static const struct field request_fields[] = {
 	FIELD(struct request, rule, "rule"),
 	FIELD(struct request, rule_reason, "ruleReason"),
 	FIELD(struct request, pattern, "pattern"),
+	FIELD(struct request, downloads, "downloads"),
 	FIELD_ENUM(struct request, is_unwalled, unwalled_names, "isolation"),
 	FIELD_TIME(struct request, asked_ms, "askedAt"),
 	FIELD(struct request, trace_id, NULL),
@@ -113,4 +114,9 @@ void request_take_card(struct request *request, json_object *card)
 	str_replace(&request->program, json_get_string(card, "program", NULL));
 	str_replace(&request->resolved, json_get_string(card, "resolved", NULL));
 	json_get_strv(card, "flags", &request->flags);
+}
+
+enum request_kind request_grant_kind(const struct request *request, const char *pattern)
+{
+	return request->downloads && pattern && strchr(pattern, ' ') ? KIND_HTTP : request->kind;
 }

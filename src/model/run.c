@@ -173,7 +173,8 @@ char *run_workspace(const struct run *run)
 }
 
 /* In the order of enum request_kind. */
-static const char *const folded_nouns[FOLDED_KINDS] = { "exec", "connection", "tool call" };
+static const char *const folded_nouns[FOLDED_KINDS] = { "exec", "connection", "tool call",
+							"HTTP request" };
 
 void folded_add_json(json_object *object, const int64_t counts[FOLDED_KINDS])
 {

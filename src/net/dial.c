@@ -64,7 +64,9 @@ static size_t sift(const struct dial *dial, struct address *addresses, size_t co
 		struct ruling ruling = judge_address(&dial->with->inbox->rules, &addresses[i],
 						     dial->port);
 
-		if (ruling.action == ACTION_ALLOW || (ruling.special && is_named))
+		if (ruling.action == ACTION_ALLOW ||
+		    (ruling.special &&
+		     (is_named || (dial->sort && str_eq(ruling.special, dial->sort)))))
 			addresses[kept++] = addresses[i];
 		else if (kept == 0 && i + 1 == count)
 			refuse(dial, &addresses[i], &ruling, result);

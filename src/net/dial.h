@@ -10,6 +10,8 @@ struct dial {
 	const char *host;
 	int port;
 	bool is_users_choice; /* so it may lead to a private address */
+	const char *sort; /* else the one sort of those that it may lead to, as address_special()
+			     has it; or NULL */
 };
 
 /*

@@ -10,22 +10,26 @@
 #include "paddock/base/clock.h"
 #include "paddock/base/fd.h"
 #include "paddock/base/list.h"
+#include "paddock/model/url.h"
 #include "paddock/sandbox/sandbox.h"
+#include "paddock/store/grants.h"
 #include "ports.h"
 #include "refusal.h"
 #include "routes.h"
+#include "web.h"
 
 #define CONNECTIONS_MAX 1024
-#define GATEWAYS_MAX 128 /* each is a process, outside the run's limits */
+#define GATEWAYS_MAX 256 /* each is a process, outside the run's limits */
 #define DIALS_MAX 32
 #define LISTED_MAX 100
 #define LINGER_MS (2 * SECOND_MS)
+#define TOO_MANY "the run has too many connections open"
 
 /* Any call of the inbox that may deny it can free it. */
 struct connection {
 	const struct part_context *with;
 	struct network *network;
-	enum { ASKING, QUEUED, DIALING, LINKED, REFUSING } stage;
+	enum { LEARNING, ASKING, QUEUED, DIALING, LINKED, REFUSING } stage;
 	bool is_inbound;
 	const struct route *route; /* if it goes through a gateway */
 	struct gateway_link gateway;
@@ -49,7 +53,10 @@ struct network {
 	void *context;
 	struct interceptor interceptor;
 	struct lookups lookups;
+	struct gateways programs;
 	struct routes routes;
+	struct lender lender;
+	struct web web;
 	struct connection *connections; /* newest first */
 	size_t count, gateways, dials;
 	int64_t carried; /* by connections that have closed */
@@ -218,6 +225,68 @@ static void start_dials(struct network *network)
 	}
 }
 
+static bool has_room_for_gateway(const struct network *network)
+{
+	return network->gateways + network->web.count < GATEWAYS_MAX;
+}
+
+static bool is_judged(const struct network *network, const struct request *request)
+{
+	return inbox_judges_http(network->with->inbox, json_get_string(request->input, "host", ""),
+				 (int)json_get_int(request->input, "port", 0));
+}
+
+/* From here on its requests are judged, and not the connection. */
+static void hand_to_gateway(struct connection *connection)
+{
+	struct network *network = connection->network;
+	struct request request = net_request(connection->host, connection->port);
+
+	if (!connection->route && !has_room_for_gateway(network)) {
+		inbox_refuse(network->with->inbox, &request, BY_SANDBOX, TOO_MANY);
+		request_free(&request);
+		on_denied(connection, TOO_MANY);
+		return;
+	}
+	request.asked_by = TAKE(connection->ticket.request.asked_by);
+	request.is_agents_own = connection->ticket.request.is_agents_own;
+	web_take(&network->web,
+		 (struct web_client){
+			 request, connection->route, fd_take(&connection->client),
+			 watch_is_open(&connection->asker) ? fd_dup(connection->asker.fd) : -1 });
+	close_connection(connection);
+}
+
+/* A person is asked only once it is known that the host is none of the user's registries. */
+static void decide(struct connection *connection)
+{
+	struct network *network = connection->network;
+	struct inbox *inbox = network->with->inbox;
+	const struct request *request = &connection->ticket.request;
+	bool may_be_registry = network->lender.asks_managers &&
+			       (connection->port == HTTPS_PORT || connection->port == HTTP_PORT);
+
+	connection->stage = ASKING;
+	if (connection->client >= 0 && is_judged(network, request) &&
+	    !inbox_forbids(inbox, request))
+		hand_to_gateway(connection);
+	else if (may_be_registry && inbox_would_ask(inbox, request) &&
+		 !lender_knows_registries(&network->lender))
+		connection->stage = LEARNING;
+	else
+		inbox_submit(inbox, &connection->ticket);
+}
+
+static void on_lender_ready(void *context)
+{
+	struct network *network = context;
+
+	web_resume(&network->web);
+	list_each_safe(connection, network->connections)
+		if (connection->stage == LEARNING)
+			decide(connection);
+}
+
 static void on_allowed(void *context)
 {
 	struct connection *connection = context;
@@ -225,6 +294,10 @@ static void on_allowed(void *context)
 	watch_want(&connection->asker, 0);
 	if (connection->client < 0) {
 		close_connection(connection);
+		return;
+	}
+	if (json_get_bool(connection->ticket.request.input, "downloadsOnly")) {
+		hand_to_gateway(connection);
 		return;
 	}
 	connection->stage = QUEUED;
@@ -237,7 +310,10 @@ static void on_asker_ended(void *context)
 	struct connection *connection = context;
 
 	connection->is_abandoned = true;
-	inbox_withdraw(connection->with->inbox, &connection->ticket);
+	if (connection->stage == LEARNING)
+		close_connection(connection);
+	else
+		inbox_withdraw(connection->with->inbox, &connection->ticket);
 }
 
 /* Takes over the request and `client`, which is -1 if it has been refused already. */
@@ -287,7 +363,7 @@ static void on_route_client(void *context, const struct route *route, int client
 	scoped_request struct request request = net_request(route->upstream.host,
 							    route->upstream.port);
 
-	if (network->gateways >= GATEWAYS_MAX)
+	if (!has_room_for_gateway(network))
 		fd_close(&client);
 	else
 		permit(add_connection(network, &request, route, client),
@@ -306,7 +382,8 @@ static bool leads_to_host(struct network *network, const struct connect_call *co
 		if (with->run->status.published[i].host_port == connect->port)
 			return false;
 	return who == LISTENS_ON_HOST ||
-	       (who == LISTENS_UNKNOWN && inbox_foresee(with->inbox, request) == ACTION_ALLOW);
+	       (who == LISTENS_UNKNOWN && (inbox_foresee(with->inbox, request) == ACTION_ALLOW ||
+					   is_judged(network, request)));
 }
 
 int network_connect(struct network *network, struct connect_call *call)
@@ -330,13 +407,14 @@ int network_connect(struct network *network, struct connect_call *call)
 	if (is_loopback && !leads_to_host(network, call, &request))
 		return CONNECT_STAYS_INSIDE;
 	request.asked_by = sandbox_describe_caller(network->with->sandbox, call->pid, true);
-	if (network->count >= CONNECTIONS_MAX || (route && network->gateways >= GATEWAYS_MAX)) {
-		inbox_refuse(inbox, &request, BY_SANDBOX, "the run has too many connections open");
+	if (network->count >= CONNECTIONS_MAX || (route && !has_room_for_gateway(network))) {
+		inbox_refuse(inbox, &request, BY_SANDBOX, TOO_MANY);
 		return ENOBUFS;
 	}
 
 	/* A program may only be checking whether its own server is up, and must not be misled. */
-	bool is_closed = is_loopback && inbox_foresee(inbox, &request) == ACTION_DENY;
+	bool is_closed = is_loopback && inbox_foresee(inbox, &request) == ACTION_DENY &&
+			 !is_judged(network, &request);
 	int runs_end = is_closed ? -1 : interceptor_catch(&network->interceptor, call->socket);
 
 	if (!is_closed && runs_end < 0)
@@ -345,7 +423,7 @@ int network_connect(struct network *network, struct connect_call *call)
 	struct connection *connection = add_connection(network, &request, route, runs_end);
 	watch_input(&connection->asker, network->with->loop, fd_take(&call->process),
 		    on_asker_ended, connection);
-	inbox_submit(inbox, &connection->ticket);
+	decide(connection);
 	return is_closed ? ECONNREFUSED : 0;
 }
 
@@ -404,12 +482,13 @@ struct network_load network_load(const struct network *network)
 		load.carried += link->ends[SIDE_RUN].carried + link->ends[SIDE_WORLD].carried;
 		load.awaits_answer |= !connection->is_inbound && link_awaits_answer(link);
 	}
+	web_add_load(&network->web, &load);
 	return load;
 }
 
 int64_t network_most_sent(const struct network *network)
 {
-	int64_t most = 0;
+	int64_t most = web_most_sent(&network->web);
 
 	list_each(connection, network->connections)
 		most = MAX(most, connection->link.ends[SIDE_RUN].carried);
@@ -418,8 +497,8 @@ int64_t network_most_sent(const struct network *network)
 
 json_object *network_to_json(const struct network *network)
 {
-	static const char *const stages[] = { "waiting", "connecting", "connecting", "open",
-					      "refused" };
+	static const char *const stages[] = { "waiting",    "waiting", "connecting",
+					      "connecting", "open",    "refused" };
 	json_object *list = json_object_new_array();
 
 	for (const struct connection *connection = network->connections;
@@ -435,6 +514,7 @@ json_object *network_to_json(const struct network *network)
 		json_set_int(item, "bytesReceived", connection->link.ends[SIDE_WORLD].carried);
 		json_object_array_add(list, item);
 	}
+	web_list(&network->web, list, LISTED_MAX);
 	return list;
 }
 
@@ -450,9 +530,37 @@ void network_intercept(struct network *network, int sockets[NET_SOCKET_COUNT])
 			 &network->lookups);
 }
 
-int network_add_routes(struct network *network, const struct strv *headers,
-		       struct interior *interior, struct error *err)
+/* An agent has one from the start, since its programs could not be made to trust it once a person
+ * has chosen "downloads only". */
+static bool needs_authority(const struct part_context *with)
 {
+	const struct plan *plan = &with->run->plan;
+	scoped_grants struct grants grants = { 0 };
+	bool is_needed = plan->downloads || (plan->agent && !plan->is_login);
+	json_object *rule;
+
+	if (plan->net != NET_POLICY)
+		return false;
+	json_each(rule, json_get(plan->policy, "rules", json_type_array))
+		is_needed |= str_eq(json_get_string(rule, "on", ""), request_kind_names[KIND_HTTP]);
+	if (!is_needed)
+		grants_load(with->state, &grants);
+	for (size_t i = 0; i < grants.count; i++)
+		is_needed |= grants.items[i].on == KIND_HTTP &&
+			     grant_holds(&grants.items[i], with->run->id, plan->workspace);
+	return is_needed;
+}
+
+int network_prepare(struct network *network, const struct strv *headers, struct interior *interior,
+		    struct error *err)
+{
+	const struct part_context *with = network->with;
+
+	lender_open(&network->lender);
+	with->inbox->can_judge_http = needs_authority(with);
+	if (with->inbox->can_judge_http &&
+	    gateways_add_authority(&network->programs, interior, err) < 0)
+		return -1;
 	return routes_prepare(&network->routes, headers, interior, err);
 }
 
@@ -461,9 +569,16 @@ struct network *network_open(const struct part_context *with,
 {
 	struct network *network = xcalloc(1, sizeof(*network));
 
-	*network = (struct network){ with, handlers, context,
-				     .routes = { with, on_route_client, .context = network },
-				     .ports = { with, on_visitor, .context = network } };
+	*network = (struct network){
+		with,
+		handlers,
+		context,
+		.programs = { .with = with },
+		.routes = { with, &network->programs, on_route_client, .context = network },
+		.lender = { with, on_lender_ready, .context = network },
+		.web = { with, &network->programs, &network->lender, handlers, .context = context },
+		.ports = { with, on_visitor, .context = network }
+	};
 	return network;
 }
 
@@ -493,8 +608,9 @@ static void stop_listening(struct network *network)
 
 static void close_all(void *context)
 {
-	const struct network *network = context;
+	struct network *network = context;
 
+	web_end(&network->web, true);
 	while (network->connections)
 		close_connection(network->connections);
 }
@@ -505,13 +621,14 @@ static void end(void *part)
 	struct network *network = part;
 
 	stop_listening(network);
+	web_end(&network->web, false);
 	list_each_safe(connection, network->connections) {
 		connection->is_abandoned = true;
 		if (connection->stage == ASKING)
 			inbox_withdraw(network->with->inbox, &connection->ticket);
 		else if (connection->stage == LINKED)
 			link_wind_up(&connection->link);
-		else if (connection->stage == REFUSING)
+		else if (connection->stage == REFUSING || connection->stage == LEARNING)
 			close_connection(connection);
 	}
 	timer_init(&network->linger, network->with->loop, close_all, network);
@@ -522,7 +639,7 @@ static bool settle(void *part)
 {
 	const struct network *network = part;
 
-	return network->count == 0;
+	return network->count + network->web.count == 0;
 }
 
 static void close_part(void *part)
@@ -532,7 +649,10 @@ static void close_part(void *part)
 	stop_listening(network);
 	close_all(network);
 	timer_stop(&network->linger);
+	web_close(&network->web);
+	lender_close(&network->lender);
 	routes_close(&network->routes);
+	gateways_close(&network->programs);
 	free(network);
 }
 

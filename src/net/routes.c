@@ -1,53 +1,19 @@
 #include "routes.h"
 
 #include <errno.h>
-#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "paddock/base/fs.h"
-#include "paddock/base/path.h"
-#include "paddock/base/proc.h"
-#include "paddock/base/spawn.h"
-#include "paddock/base/units.h"
 #include "paddock/base/user.h"
-#include "paddock/profiles/builtin.h"
 #include "paddock/sandbox/environment.h"
 #include "paddock/wire/message.h"
-#include "paddock/wire/socket.h"
 
 /* Below 1024, where nothing in a run can listen. */
 #define FIRST_PORT 700
 /* Claude Code knows a key by its last twenty characters. */
 #define STAND_IN_END "stand-in-for-the-key"
-#define GATEWAY_NAME "paddock-gateway"
-
-/* Held from the launch on; as a copy if the run could write it, as in Paddock's own work tree. */
-static int hold_gateway(struct routes *routes, const struct layout *layout, struct error *err)
-{
-	scoped_free char *program = own_program(err);
-	scoped_buf struct buf bytes = { 0 };
-
-	if (!program)
-		return -1;
-
-	scoped_free char *folder = path_parent(program);
-	scoped_free char *beside = path_join(folder, GATEWAY_NAME);
-	scoped_free char *moved = path_join(folder, "../libexec/paddock/" GATEWAY_NAME);
-	const char *installed = access(moved, X_OK) == 0 ? moved : GATEWAY_FOLDER "/" GATEWAY_NAME;
-	scoped_free char *path = fs_resolve(access(beside, X_OK) == 0 ? beside : installed);
-	scoped_fd int file = open(path, O_RDONLY | O_CLOEXEC);
-	bool needs_copy = file >= 0 && layout_can_write(layout, path);
-
-	routes->gateway = needs_copy ? memfd_create(GATEWAY_NAME, MFD_CLOEXEC) : fd_take(&file);
-	if (routes->gateway >= 0 &&
-	    (!needs_copy || (fd_read_all(file, &bytes, GIB) == 0 &&
-			     fd_write_all(routes->gateway, bytes.data, bytes.length) == 0)))
-		return 0;
-	error_errno(err, "cannot use %s, which holds API keys for runs", path);
-	return error_advise(err, "install Paddock again");
-}
 
 static void on_client(void *context)
 {
@@ -167,7 +133,6 @@ int routes_prepare(struct routes *routes, const struct strv *headers, struct int
 
 	if (!credentials)
 		return 0;
-	routes->gateway = -1;
 	routes->items = xcalloc(json_count(credentials), sizeof(struct route));
 	json_each(written, credentials)
 		if (add_key(routes, credential_of(written), environment, err) < 0)
@@ -184,7 +149,7 @@ int routes_prepare(struct routes *routes, const struct strv *headers, struct int
 
 		environment_put(environment, longer);
 	}
-	return hold_gateway(routes, &interior->layout, err);
+	return gateways_hold(routes->gateways, &interior->layout, err);
 }
 
 const struct route *routes_find(const struct routes *routes, int port)
@@ -195,12 +160,10 @@ const struct route *routes_find(const struct routes *routes, int port)
 	return NULL;
 }
 
-static json_object *describe(const struct route *route)
+json_object *route_orders(const struct route *route)
 {
 	json_object *orders = message_new(MSG_SPAWN);
 	scoped_strv struct strv masked = { 0 };
-	scoped_strv struct strv variables = { 0 };
-	scoped_strv struct strv authorities = { 0 };
 	scoped_free char *place = endpoint_format(route->upstream.host, route->upstream.port);
 	scoped_free char *origin = xasprintf("%s://%s", route->upstream.has_tls ? "https" : "http",
 					     place);
@@ -213,14 +176,6 @@ static json_object *describe(const struct route *route)
 		if (secret_in_header(header))
 			strv_push(&masked, secret_in_header(header));
 	json_set_strv(orders, "masked", &masked);
-	json_set_string(orders, "authorityFile", user_getenv("SSL_CERT_FILE"));
-	json_set_string(orders, "authorityFolder", user_getenv("SSL_CERT_DIR"));
-	strv_push(&variables, "NODE_EXTRA_CA_CERTS");
-	builtin_list_certificate_variables(&variables);
-	strv_each(name, &variables)
-		if (user_getenv(name))
-			strv_push(&authorities, user_getenv(name));
-	json_set_strv(orders, "moreAuthorities", &authorities);
 	return orders;
 }
 
@@ -246,11 +201,6 @@ static void read_messages(void *context)
 int route_start_gateway(const struct route *route, int server, struct gateway_link *link,
 			struct error *err)
 {
-	static char name[] = GATEWAY_NAME;
-	scoped_fd int our_link = -1;
-	scoped_fd int its_link = -1;
-	scoped_fd int errors = -1;
-	scoped_fd int its_errors = -1;
 	int pair[2];
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
@@ -258,45 +208,26 @@ int route_start_gateway(const struct route *route, int server, struct gateway_li
 
 	scoped_fd int ours = pair[0];
 	scoped_fd int theirs = pair[1];
-	if (socket_pair(&our_link, &its_link, err) < 0 || fd_pipe(&errors, &its_errors, err) < 0 ||
-	    message_send(our_link, describe(route), (int[]){ theirs, server }, 2, err) < 0)
-		return -1;
+	int messages = gateways_start(route->routes->gateways, route_orders(route),
+				      (int[]){ theirs, server }, 2, err);
 
-	pid_t pid = spawn(&(struct spawn){ .given = FDS(its_link, FD_NULL, its_errors),
-					   .kept = FDS(route->routes->gateway) },
-			  err);
-	if (pid == 0) {
-		fexecve(route->routes->gateway, (char *[]){ name, NULL }, (char *[]){ NULL });
-		error_errno(err, "cannot start " GATEWAY_NAME);
-		message_post(STDIN_FILENO, message_error(err));
-		_exit(STATUS_PADDOCK_FAILED);
-	}
-	if (pid < 0)
+	if (messages < 0)
 		return -1;
-	fd_set_nonblocking(our_link);
-	fd_set_nonblocking(errors);
-	watch_input(&link->messages, route->routes->with->loop, fd_take(&our_link), read_messages,
-		    link);
-	link->errors = fd_take(&errors);
-	link->is_open = true;
+	watch_input(&link->messages, route->routes->with->loop, messages, read_messages, link);
+	link->gateways = route->routes->gateways;
 	return fd_take(&ours);
 }
 
 const char *gateway_complaint(struct gateway_link *link)
 {
-	char line[KIB] = "";
-
 	read_messages(link);
-	if (link->is_open && !link->complaint && read(link->errors, line, sizeof(line) - 1) > 0)
-		link->complaint = xstrndup(line, strcspn(line, "\n"));
-	return link->complaint;
+	return link->complaint || !link->gateways ? link->complaint :
+						    gateways_complaint(link->gateways);
 }
 
 void gateway_link_close(struct gateway_link *link)
 {
 	watch_close(&link->messages);
-	if (link->is_open)
-		fd_close(&link->errors);
 	free(TAKE(link->complaint));
 }
 
@@ -313,7 +244,5 @@ void routes_close(struct routes *routes)
 		json_object_put(routes->items[i].keys);
 		strv_free(&routes->items[i].headers);
 	}
-	if (routes->items)
-		fd_close(&routes->gateway);
 	free(routes->items);
 }

@@ -1,6 +1,7 @@
 /* A run's credentials: the stand-ins that it gets, and the gateways that exchange them for keys. */
 #pragma once
 
+#include "gateways.h"
 #include "paddock/model/credential.h"
 #include "paddock/model/part.h"
 #include "paddock/sandbox/interior.h"
@@ -16,21 +17,24 @@ struct route {
 	struct watch listener; /* only where the run has the host's network */
 };
 
-/* Its owner sets the first three. */
+/* Its owner sets the first four. */
 struct routes {
 	const struct part_context *with;
+	struct gateways *gateways;
 	/* Takes over a client of a route's listener. */
 	void (*accepted)(void *context, const struct route *route, int client);
 	void *context;
 
 	struct route *items;
 	size_t count;
-	int gateway; /* the program, if there are items */
 };
 
 int routes_prepare(struct routes *routes, const struct strv *headers, struct interior *interior,
 		   struct error *err);
 const struct route *routes_find(const struct routes *routes, int port);
+
+/* For a gateway that adds its keys. The caller owns them. */
+json_object *route_orders(const struct route *route);
 void routes_stop_listening(struct routes *routes);
 void routes_close(struct routes *routes);
 
@@ -43,8 +47,7 @@ struct gateway_link {
 	void *context;
 
 	struct watch messages;
-	int errors; /* its stderr, for what comes before its main(), such as a missing library */
-	bool is_open;
+	struct gateways *gateways; /* once it has been started */
 	char *complaint;
 };
 

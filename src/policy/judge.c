@@ -264,6 +264,55 @@ static struct ruling guard_address(struct ruling ruling, const struct matches *f
 	return ruling;
 }
 
+static struct subject connection_of(const struct subject *request)
+{
+	return (struct subject){ KIND_NET, .name = request->name, .port = request->port };
+}
+
+static const struct rule *allows_every_operation(const struct rulebook *book,
+						 const struct subject *request)
+{
+	const struct rule *first = NULL;
+	struct subject one = *request;
+
+	for (size_t i = 0; i < request->operations.count; i++) {
+		one.operations = (struct strv){ request->operations.items + i, 1 };
+
+		const struct rule *rule = match_whole(book, &one).allow;
+		if (!rule)
+			return NULL;
+		first = either(first, rule);
+	}
+	return first;
+}
+
+/* What objects to a host objects to each request there. What allows it counts only where no rule on
+ * HTTP speaks. */
+static void add_connections(const struct rulebook *book, const struct subject *request,
+			    struct matches *found)
+{
+	const struct subject connection = connection_of(request);
+	struct matches more = match_whole(book, &connection);
+	struct place place = place_of(request->name, request->port);
+
+	if (!found->allow && request->operations.count > 1)
+		found->allow = allows_every_operation(book, request);
+	found->deny = either(found->deny, more.deny);
+	found->ask = either(found->ask, more.ask);
+	found->untrusted_ask = either(found->untrusted_ask, more.untrusted_ask);
+	if (!found->allow && (!found->fallback || found->fallback->is_untrusted)) {
+		found->allow = more.allow;
+		add_objections(found, more);
+	}
+	found->names_address |= more.names_address;
+	for (const struct rule *rule = book->rules;
+	     found->special && rule < book->rules + book->count; rule++)
+		found->names_address |= rule->on == KIND_HTTP && rule->action != ACTION_DENY &&
+					!rule->is_untrusted &&
+					place_pattern_names_addresses(&rule->name.place) &&
+					place_pattern_matches(&rule->name.place, &place);
+}
+
 static void split(const struct subject *subject, struct shell_parts *plain)
 {
 	const char *text = subject_shell_text(subject);
@@ -288,7 +337,10 @@ struct ruling judge(const struct rulebook *book, const struct subject *subject)
 			search_within(book, subject, &plain, &found);
 	}
 
-	struct ruling ruling = weigh(&found, book->defaults[subject->kind]);
+	if (subject->kind == KIND_HTTP && book->count > 0)
+		add_connections(book, subject, &found);
+
+	struct ruling ruling = weigh(&found, book->defaults[kind_of_default(subject->kind)]);
 	if (found.special)
 		return guard_address(ruling, &found);
 	if (subject->is_flagged && ruling.action == ACTION_ALLOW)
@@ -308,6 +360,12 @@ const struct rule *judge_grants(const struct rulebook *book, const struct rulebo
 
 	const struct rule *whole = match_whole(grants, subject).allow;
 	struct matches of_whole = match_whole(book, subject);
+	if (!whole && subject->kind == KIND_HTTP && !of_whole.ask && !of_whole.untrusted_ask &&
+	    !of_whole.fallback) {
+		const struct subject connection = connection_of(subject);
+
+		return match_whole(grants, &connection).allow;
+	}
 	/* A rule that asks about a shell itself is not answered by grants for what it runs. */
 	if (whole || (!request_kinds[subject->kind]->names_tool &&
 		      either(of_whole.ask, of_whole.untrusted_ask)))
@@ -402,5 +460,5 @@ char *ruling_reason(const struct ruling *ruling, const struct subject *subject)
 	scoped_free char *cited = ruling_cite(ruling);
 	return cited ? xasprintf("the policy denies %s", cited) :
 		       xasprintf("no rule allows it, and the policy's default for %s is deny",
-				 request_kind_names[subject->kind]);
+				 request_kind_names[kind_of_default(subject->kind)]);
 }

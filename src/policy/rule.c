@@ -109,6 +109,8 @@ static int compile(struct rule *rule, const char **field, struct error *err)
 	if (!rule->match && !rule->regex_text && !rule->function)
 		return error_set(
 			err, "the rule does not say what it is for; add \"match\" or \"regex\"");
+	if (!rule->match && rule->on == KIND_HTTP)
+		return error_set(err, "a rule on \"http\" must name its host; add \"match\"");
 	if (rule->match && compile_match(rule, err) < 0)
 		return -1;
 	*field = "command";
@@ -146,7 +148,7 @@ static const struct field rule_fields[] = {
 static void rule_free(struct rule *rule)
 {
 	command_pattern_free(&rule->command);
-	place_pattern_free(&rule->name.place);
+	name_pattern_free(&rule->name);
 	pcre2_code_free(rule->regex);
 	json_object_put(rule->written);
 }
@@ -160,7 +162,7 @@ static int add(struct rulebook *book, int on, json_object *written, const char *
 	*field = on < 0 ? "on" : "action";
 	if (on < 0 || action < 0)
 		return error_set(err, "the rule has no \"%s\"; add one of %s", *field,
-				 on < 0 ? "exec, net, tool or host" : "allow, ask or deny");
+				 on < 0 ? "exec, net, http, tool or host" : "allow, ask or deny");
 
 	struct rule rule = { .on = (enum request_kind)on,
 			     .action = (enum action)action,
@@ -204,8 +206,9 @@ json_object *rulebook_to_json(const struct rulebook *book)
 	json_object *rules = json_object_new_array();
 
 	for (size_t kind = 0; kind < RULED_KINDS; kind++)
-		json_set_string(defaults, request_kind_names[kind],
-				action_names[book->defaults[kind]]);
+		if (kind_of_default((enum request_kind)kind) == kind)
+			json_set_string(defaults, request_kind_names[kind],
+					action_names[book->defaults[kind]]);
 	for (size_t i = 0; i < book->count; i++)
 		json_object_array_add(rules, json_object_get(book->rules[i].written));
 	json_set(object, "defaults", defaults);
@@ -237,6 +240,17 @@ bool rulebook_restricts(const struct rulebook *book, enum request_kind kind)
 		if (book->rules[i].on == kind && book->rules[i].action != ACTION_ALLOW)
 			return true;
 	return book->defaults[kind] != ACTION_ALLOW;
+}
+
+const struct rule *rulebook_find_http(const struct rulebook *book, const char *host, int port)
+{
+	struct place place = place_of(host, port);
+
+	for (size_t i = 0; i < book->count; i++)
+		if (book->rules[i].on == KIND_HTTP &&
+		    place_pattern_matches(&book->rules[i].name.place, &place))
+			return &book->rules[i];
+	return NULL;
 }
 
 void rulebook_truncate(struct rulebook *book, size_t count)

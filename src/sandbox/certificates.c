@@ -11,20 +11,39 @@
 #define FILE_MAX_BYTES (4 * MIB)
 #define FOLDER_MAX_FILES 1000
 
-/* A file that also has a key is copied without it. */
-static char *copy_certificates(struct layout *layout, const char *text)
+/* Appends each, and no key that lies among them. */
+static void pick_certificates(const char *text, struct strv *certificates)
 {
-	char *copy = xasprintf(INSIDE_ROOT "/certificates/%zu.pem", layout->count);
-
 	for (const char *end; (text = strstr(text, OPENING)) && (end = strstr(text, CLOSING));
 	     text = end) {
 		scoped_free char *one = xasprintf("%.*s" CLOSING "\n",
 						  (int)MIN(end - text, 64 * KIB), text);
 
 		if (!strstr(one, "PRIVATE KEY"))
-			layout_add(layout, (struct mount_op){ MOUNT_TEXT, copy, one,
-							      .reason = REASON_PADDOCK });
+			strv_adopt(certificates, TAKE(one));
 	}
+}
+
+void certificates_read(const char *path, struct buf *out)
+{
+	scoped_free char *text = fs_read(AT_FDCWD, path, FILE_MAX_BYTES);
+	scoped_strv struct strv certificates = { 0 };
+
+	pick_certificates(text ? text : "", &certificates);
+	strv_each(one, &certificates)
+		buf_puts(out, one);
+}
+
+/* A file that also has a key is copied without it. */
+static char *copy_certificates(struct layout *layout, const char *text)
+{
+	char *copy = xasprintf(INSIDE_ROOT "/certificates/%zu.pem", layout->count);
+	scoped_strv struct strv certificates = { 0 };
+
+	pick_certificates(text, &certificates);
+	strv_each(one, &certificates)
+		layout_add(layout,
+			   (struct mount_op){ MOUNT_TEXT, copy, one, .reason = REASON_PADDOCK });
 	return copy;
 }
 

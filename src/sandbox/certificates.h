@@ -9,3 +9,6 @@
  * it can, for the caller to own; or NULL if `path` is no such thing.
  */
 char *certificates_bring(struct layout *layout, const struct plan *plan, const char *path);
+
+/* Appends the certificates in a file, and nothing else of it. */
+void certificates_read(const char *path, struct buf *out);

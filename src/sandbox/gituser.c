@@ -11,12 +11,10 @@
 #include "paddock/sandbox/shares.h"
 #include "paddock/store/record.h"
 
-#define INSIDE_GIT INSIDE_ROOT "/git"
 #define IGNORES INSIDE_GIT "/ignore-"
 #define COPY_MAX_BYTES (80 * KIB) /* with every byte escaped, it still fits in a message */
 #define COPIES_MAX 32
 #define MODULE_DEPTH 8
-#define CLOCK_SLACK_MS 20 /* files go by a coarser clock */
 
 struct copier {
 	struct layout *layout;
@@ -142,6 +140,8 @@ static void share_named(struct layout *layout, const struct git_setting *setting
 		share_large_files(layout, setting->value);
 	else if (str_eq(setting->section, "http") && str_after(setting->name, "sslca"))
 		free(certificates_bring(layout, &(struct plan){ 0 }, path));
+	if (str_eq(setting->section, "http") && str_eq(setting->name, "sslcainfo"))
+		strv_push_unique(&layout->authorities, path);
 	layout->reason = before;
 }
 
@@ -248,8 +248,8 @@ void git_user_settings_add(struct layout *layout, struct strv *environment)
 	buf_puts(&own, "[gc]\n\treflogExpire = never\n\treflogExpireUnreachable = never\n"
 		       "\tworktreePruneExpire = never\n");
 	add_signers(layout, &own);
-	layout_put(layout, MOUNT_TEXT, INSIDE_GIT "/config", own.data);
-	strv_push(environment, "GIT_CONFIG_SYSTEM=" INSIDE_GIT "/config");
+	layout_put(layout, MOUNT_TEXT, INSIDE_GIT_SETTINGS, own.data);
+	strv_push(environment, "GIT_CONFIG_SYSTEM=" INSIDE_GIT_SETTINGS);
 }
 
 /* The settings are pinned, and still name the user's file, so a link stands there. */
@@ -278,29 +278,6 @@ static char *lead_of(const struct layout *layout, const struct git_setting *sett
 							   NULL;
 
 	return path && !layout_shows(layout, path) ? TAKE(path) : NULL;
-}
-
-/* What a run makes in its workspace is disarmed, but only at its next checkpoint. */
-static bool may_be_planted(const struct state *state, const char *source)
-{
-	scoped_strv struct strv ids = { 0 };
-	struct stat info;
-
-	if (lstat(source, &info) < 0)
-		return true;
-	state_list_live(state, &ids);
-	strv_each(id, &ids) {
-		scoped_fd int dir = fs_open_folder(state->runs, id);
-		scoped_run struct run run = { 0 };
-		enum mount_reason reason;
-
-		if (dir >= 0 && record_load(&run, state, id, dir, IGNORED) == 0 &&
-		    path_within_any(source, &run.writable) &&
-		    (!mount_find(&run.mounts, source, &reason) || reason != REASON_PIN) &&
-		    time_ns(info.st_ctim) / 1000000 >= run.started_ms - CLOCK_SLACK_MS)
-			return true;
-	}
-	return false;
 }
 
 static void add_modules(struct git_externals *externals, const char *folder, int depth)
@@ -359,7 +336,7 @@ static void bring(struct layout *layout, const struct plan *plan, const struct s
 		layout_add_links(layout, place);
 	else if (path_within_any(real, &plan->hide) || !share_is_allowed(real))
 		return;
-	else if (!is_sound(layout, externals, index) || may_be_planted(state, source))
+	else if (!is_sound(layout, externals, index) || record_may_have_planted(state, source))
 		strv_printf(&layout->notices,
 			    "git in the run goes without %s, since another run could "
 			    "have made %s lead there; --read shares it",
@@ -383,7 +360,7 @@ static void bring_settings(struct layout *layout, const struct state *state, con
 
 		if (!path)
 			continue;
-		if (!is_checked && may_be_planted(state, file)) {
+		if (!is_checked && record_may_have_planted(state, file)) {
 			strv_printf(&layout->notices,
 				    "git in the run goes without the files that %s names, "
 				    "since another run could have written it",

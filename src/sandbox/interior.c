@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "lent.h"
 #include "masks.h"
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
@@ -164,13 +165,16 @@ static void add_shims(struct layout *layout, const struct plan *plan)
 	json_object *rule;
 	scoped_rulebook struct rulebook forwards = { 0 };
 	scoped_strv struct strv folders = { 0 };
+	scoped_json json_object *fetches = lent_list_ssh_commands(plan);
 	const char *field;
 
 	json_each(rule, json_get(plan->policy, "rules", json_type_array))
 		if (json_get_bool(rule, "forward"))
 			rulebook_add(&forwards, rule, &field, IGNORED);
-	if (forwards.count == 0 || !plan->workspace)
+	if ((forwards.count == 0 && !fetches) || !plan->workspace)
 		return;
+	if (fetches)
+		add_shim(layout, SSH_SHIM);
 	for (size_t i = 0; i < forwards.count; i++) {
 		add_shim(layout, forwards.rules[i].command.words[0].text);
 		if (str_eq(forwards.rules[i].command.words[0].text, "git"))
@@ -181,6 +185,8 @@ static void add_shims(struct layout *layout, const struct plan *plan)
 	strv_push(&folders, plan->workspace);
 	strv_extend(&folders, &plan->write);
 	json_set_strv(told, "folders", &folders);
+	if (fetches)
+		json_set(told, "fetches", TAKE(fetches));
 	layout_put(layout, MOUNT_TEXT, INSIDE_FORWARDS, json_exact(told, NULL));
 }
 
@@ -222,6 +228,7 @@ static int add_tools(const struct builder *builder, const char *home, struct err
 		packages_cover_system_settings(&bringing);
 	}
 	variables_bring(&bringing, &interior->environment);
+	lent_add_stand_ins(plan, &interior->layout, &interior->environment);
 	if (packages_copy_settings(&bringing, interior->home_source, err) < 0)
 		return -1;
 
@@ -474,10 +481,9 @@ void interior_list_toolchains(const struct plan *plan, struct strv *toolchains,
 
 void interior_discard(int dir)
 {
-	static const char *const names[] = {
-		"tmp",	      FOLDER_SIGNING,	 FOLDER_GATE, FOLDER_AGENT, FOLDER_STAND_INS,
-		FOLDER_STAGE, (FOLDER_REGROUPED)
-	};
+	static const char *const names[] = { "tmp",	   FOLDER_SIGNING,    FOLDER_GATE,
+					     FOLDER_AGENT, FOLDER_STAND_INS,  FOLDER_STAGE,
+					     FOLDER_TRUST, (FOLDER_REGROUPED) };
 
 	for (size_t i = 0; i < ARRAY_LEN(names); i++)
 		tree_remove(dir, names[i], IGNORED);

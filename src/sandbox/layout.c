@@ -167,5 +167,6 @@ void layout_free(struct layout *layout)
 	strv_free(&layout->strings);
 	strv_free(&layout->notices);
 	strv_free(&layout->copies);
+	strv_free(&layout->authorities);
 	*layout = (struct layout){ 0 };
 }

@@ -7,11 +7,13 @@
 #include <unistd.h>
 
 #include "certificates.h"
+#include "lent.h"
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
 #include "paddock/base/text.h"
 #include "paddock/base/units.h"
 #include "paddock/base/user.h"
+#include "paddock/files/managers.h"
 #include "paddock/files/node.h"
 #include "paddock/files/userfile.h"
 #include "paddock/sandbox/environment.h"
@@ -19,55 +21,9 @@
 #include "paddock/secrets/secrets.h"
 #include "paddock/secrets/sift.h"
 
-#define CONFIG ".config/"
 #define COPIES ".cache/paddock/settings" /* in a private home: each as it was last copied */
 #define COVER_MAX_BYTES (80 * KIB)
 #define SCRIPTS_MAX 32
-
-static const struct settings_file {
-	const char *path;     /* below a home */
-	const char *variable; /* that moves the user's, or the folder that holds it */
-	bool moves_folder;
-	bool is_flat; /* each line stands alone, so those that a run has added can stay */
-} files[] = {
-	{ ".npmrc", "NPM_CONFIG_USERCONFIG", .is_flat = true },
-	{ CONFIG "pnpm/rc", .is_flat = true },
-	{ .path = CONFIG "pnpm/config.yaml" },
-	{ ".yarnrc", .is_flat = true },
-	{ .path = ".yarnrc.yml" },
-	{ .path = ".bunfig.toml" },
-	{ CONFIG "pip/pip.conf", .variable = "PIP_CONFIG_FILE" },
-	{ .path = ".pip/pip.conf" },
-	{ CONFIG "uv/uv.toml", .variable = "UV_CONFIG_FILE" },
-	{ CONFIG "pypoetry/config.toml", "POETRY_CONFIG_DIR", .moves_folder = true },
-	{ CONFIG "pdm/config.toml", .variable = "PDM_CONFIG_FILE" },
-	{ ".condarc", .variable = "CONDARC" },
-	{ .path = ".conda/.condarc" },
-	{ .path = CONFIG "conda/.condarc" },
-	{ ".mambarc", .variable = "MAMBARC" },
-	{ ".pixi/config.toml", "PIXI_HOME", .moves_folder = true },
-	{ ".cargo/config.toml", "CARGO_HOME", .moves_folder = true },
-	{ ".cargo/config", "CARGO_HOME", .moves_folder = true },
-	{ CONFIG "go/env", "GOENV", .is_flat = true },
-	{ .path = ".m2/settings.xml" },
-	{ ".gradle/gradle.properties", "GRADLE_USER_HOME", .moves_folder = true, .is_flat = true },
-	{ ".gradle/init.gradle", "GRADLE_USER_HOME", .moves_folder = true },
-	{ ".gradle/init.gradle.kts", "GRADLE_USER_HOME", .moves_folder = true },
-	{ ".gradle/init.d", "GRADLE_USER_HOME", .moves_folder = true },
-	{ .path = ".sbt/repositories" },
-	{ ".gemrc", .variable = "GEMRC" },
-	{ .path = CONFIG "gem/gemrc" },
-	{ ".bundle/config", "BUNDLE_USER_CONFIG", .is_flat = true },
-	{ ".composer/config.json", "COMPOSER_HOME", .moves_folder = true },
-	{ .path = CONFIG "composer/config.json" },
-	{ .path = ".nuget/NuGet/NuGet.Config" },
-};
-
-static const char *const system_files[] = {
-	"/etc/npmrc",	 "/usr/etc/npmrc",  "/usr/local/etc/npmrc",
-	"/etc/pip.conf", "/etc/uv/uv.toml", "/etc/conda/.condarc",
-	"/etc/gemrc"
-};
 
 /* Whether a setting names a place that its program writes to. */
 static bool is_written(const char *name)
@@ -140,11 +96,24 @@ static bool bring_file(const struct bringing *bringing, const char *path, const 
 	return true;
 }
 
+/* As opposed to a client's own certificate. */
+static bool names_authorities(const char *name)
+{
+	static const char *const parts[] = { "cafile", "cainfo", "ca_cert", "ssl_verify" };
+
+	for (size_t i = 0; i < ARRAY_LEN(parts); i++)
+		if (strcasestr(name, parts[i]))
+			return true;
+	return str_eq(name, "cert");
+}
+
 static char *judge_path(const struct bringing *bringing, const struct setting *setting,
 			const char *path)
 {
 	scoped_free char *real = realpath(path, NULL);
 
+	if (real && names_authorities(setting->name))
+		strv_push_unique(&bringing->layout->authorities, real);
 	if (real && layout_shows(bringing->layout, real) && !is_written(setting->name)) {
 		layout_add_links(bringing->layout, path);
 		return xstrdup(setting->line);
@@ -280,22 +249,6 @@ static int install(const struct bringing *bringing, int home, const char *path, 
 	return str_eq(users, last ? last : "") ? 0 : put(home, record, users, err);
 }
 
-static char *find_users(const struct settings_file *file)
-{
-	const char *moved = file->variable ? user_getenv(file->variable) : NULL;
-	const char *below = str_after(file->path, CONFIG);
-	scoped_free char *folder = below ? user_config_home() : user_home();
-
-	if (!moved && str_eq(file->path, ".npmrc"))
-		moved = user_getenv("npm_config_userconfig");
-	if (moved && (moved[0] == '/' || moved[0] == '~')) {
-		scoped_free char *whole = user_expand("/", moved);
-
-		return file->moves_folder ? path_join(whole, path_base(file->path)) : TAKE(whole);
-	}
-	return path_join(folder, below ? below : file->path);
-}
-
 struct copying {
 	const struct bringing *bringing;
 	int home;
@@ -323,6 +276,8 @@ static int copy_file(struct copying *copying, const char *source, const char *pa
 			    source);
 	if (copying->home < 0)
 		return 0;
+	if (str_eq(path, ".npmrc"))
+		lent_add_to_npmrc(bringing->plan, &text);
 	strv_remove(&copying->earlier, record);
 	strv_push(&bringing->layout->copies, path);
 	return install(bringing, copying->home, path, is_flat, text, err);
@@ -330,7 +285,7 @@ static int copy_file(struct copying *copying, const char *source, const char *pa
 
 static int copy_entry(struct copying *copying, const struct settings_file *file, struct error *err)
 {
-	scoped_free char *source = find_users(file);
+	scoped_free char *source = settings_file_locate(file);
 	scoped_strv struct strv names = { 0 };
 
 	if (!str_ends_in(file->path, ".d"))
@@ -350,10 +305,10 @@ static int take_back(const struct copying *copying, const char *record, struct e
 {
 	scoped_free char *path = str_substitute(record, "%", "/");
 
-	for (size_t i = 0; i < ARRAY_LEN(files); i++)
-		if (path_within(path, files[i].path) && !strstr(path, "/.."))
-			return install(copying->bringing, copying->home, path, files[i].is_flat, "",
-				       err);
+	for (size_t i = 0; i < settings_file_count; i++)
+		if (path_within(path, settings_files[i].path) && !strstr(path, "/.."))
+			return install(copying->bringing, copying->home, path,
+				       settings_files[i].is_flat, "", err);
 	return 0;
 }
 
@@ -364,9 +319,9 @@ int packages_copy_settings(const struct bringing *bringing, const char *home, st
 	struct copying copying = { bringing, .home = dir };
 	int result = 0;
 
-	fs_list_some(records, ".", 2 * ARRAY_LEN(files) + SCRIPTS_MAX, &copying.earlier, NULL);
-	for (size_t i = 0; result == 0 && i < ARRAY_LEN(files); i++)
-		result = copy_entry(&copying, &files[i], err);
+	fs_list_some(records, ".", 2 * settings_file_count + SCRIPTS_MAX, &copying.earlier, NULL);
+	for (size_t i = 0; result == 0 && i < settings_file_count; i++)
+		result = copy_entry(&copying, &settings_files[i], err);
 	for (size_t i = 0; result == 0 && i < copying.earlier.count; i++)
 		result = take_back(&copying, copying.earlier.items[i], err);
 	strv_free(&copying.earlier);
@@ -385,8 +340,8 @@ void packages_cover_settings(const struct bringing *bringing, const char *path)
 
 void packages_cover_system_settings(const struct bringing *bringing)
 {
-	for (size_t i = 0; i < ARRAY_LEN(system_files); i++) {
-		const char *path = system_files[i];
+	for (size_t i = 0; system_settings_files[i]; i++) {
+		const char *path = system_settings_files[i];
 		scoped_free char *real = access(path, R_OK) == 0 ? realpath(path, NULL) : NULL;
 		const struct mount_op *share = real ? layout_find(bringing->layout, real) : NULL;
 

@@ -1,7 +1,10 @@
 #include "paddock/store/record.h"
 
+#include "paddock/base/clock.h"
 #include "paddock/base/fs.h"
+#include "paddock/base/path.h"
 #include "paddock/base/units.h"
+#include "paddock/model/mount.h"
 #include "paddock/store/folder.h"
 
 #include <errno.h>
@@ -10,6 +13,7 @@
 #include <unistd.h>
 
 #define RECORD_VERSION 1
+#define CLOCK_SLACK_MS 20 /* files go by a coarser clock */
 #define RECORD_MAX_BYTES (32 * MIB)
 
 #define RESERVE_NAME FOLDER_RECORD ".next"
@@ -109,4 +113,26 @@ void record_load_conversation(struct run *run, int dir)
 
 	fields_read(agent_status_fields, &run->status.agent, record);
 	fields_read(speech_fields, &run->speech, record);
+}
+
+bool record_may_have_planted(const struct state *state, const char *source)
+{
+	scoped_strv struct strv ids = { 0 };
+	struct stat info;
+
+	if (lstat(source, &info) < 0)
+		return true;
+	state_list_live(state, &ids);
+	strv_each(id, &ids) {
+		scoped_fd int dir = fs_open_folder(state->runs, id);
+		scoped_run struct run run = { 0 };
+		enum mount_reason reason;
+
+		if (dir >= 0 && record_load(&run, state, id, dir, IGNORED) == 0 &&
+		    path_within_any(source, &run.writable) &&
+		    (!mount_find(&run.mounts, source, &reason) || reason != REASON_PIN) &&
+		    time_ns(info.st_ctim) / 1000000 >= run.started_ms - CLOCK_SLACK_MS)
+			return true;
+	}
+	return false;
 }

@@ -31,6 +31,7 @@ struct card {
 	bool asks_always, is_everywhere;
 	struct text_input pattern;
 	struct history history;
+	enum request_kind history_kind;
 };
 
 static bool consent_is_awake(struct consent *consent, int64_t now_ms)
@@ -48,16 +49,19 @@ enum consent_result consent_key(struct consent *consent, struct keystroke key, i
 	consent->letter = 0;
 	if (key.is_pasted || (letter && key.code != PRESS_ENTER))
 		return CONSENT_IGNORED;
+	if (letter == 'd')
+		return CONSENT_DOWNLOADS_FOR_RUN;
 	if (letter)
 		return letter == 'y' ? CONSENT_ALLOW : CONSENT_ALLOW_FOR_RUN;
 	if (!was_awake)
 		return key.code == PRESS_ESCAPE ? CONSENT_OTHER_KEY : CONSENT_IGNORED;
-	if (key.code != 'y' && !(consent->can_grant && (key.code == 's' || key.code == 'A')))
+	if (key.code != 'y' && !(consent->can_grant && (key.code == 's' || key.code == 'A')) &&
+	    !(consent->can_grant_downloads && (key.code == 'd' || key.code == 'D')))
 		return CONSENT_OTHER_KEY;
 	if (!consent->is_seen)
 		return CONSENT_UNSEEN;
-	if (key.code == 'A')
-		return CONSENT_ALWAYS;
+	if (key.code == 'A' || key.code == 'D')
+		return key.code == 'A' ? CONSENT_ALWAYS : CONSENT_DOWNLOADS_ALWAYS;
 	consent->letter = key.code;
 	return CONSENT_IGNORED;
 }
@@ -76,7 +80,7 @@ static void draw_precedents(const struct card *card, struct rect area)
 							     sizeof(struct precedent *));
 	struct pen pen = labelled(area, EXAMPLES_ROW - 1, "matches");
 	struct error wrong;
-	int count = history_match(&card->history, card->request.kind, buf_text(&card->pattern.text),
+	int count = history_match(&card->history, card->history_kind, buf_text(&card->pattern.text),
 				  card->is_everywhere ? NULL : card->workspace, found, &wrong);
 	int denied = 0;
 
@@ -142,7 +146,10 @@ static void draw_status(const struct card *card, struct pen pen, int unseen)
 {
 	char left[UNIT_TEXT_SIZE];
 
-	if (card->consent.letter == 's')
+	if (card->consent.letter == 'd')
+		pen_printf(&pen, ROLE_ALARM, " Enter allows downloads from %s, for this run ",
+			   json_get_string(card->request.input, "host", ""));
+	else if (card->consent.letter == 's')
 		pen_printf(&pen, ROLE_ALARM, " Enter allows, for this run, all that match: %s ",
 			   card->request.pattern);
 	else if (card->consent.letter)
@@ -162,10 +169,16 @@ static void draw_status(const struct card *card, struct pen pen, int unseen)
 					    left));
 }
 
-static void draw_keys(const struct card *card, struct pen first, struct pen second, bool awake)
+static void draw_keys(const struct card *card, struct rect foot, bool awake)
 {
 	bool may_allow = awake && card->consent.is_seen;
+	struct pen offer = pen_at(foot, 2), first = pen_at(foot, foot.height - 2),
+		   second = pen_at(foot, foot.height - 1);
 
+	if (card->consent.can_grant_downloads) {
+		pen_hint(&offer, "d", "downloads only, for this run", may_allow);
+		pen_hint(&offer, "D", "downloads only, always...", may_allow);
+	}
 	pen_hint(&first, "y", "allow once", may_allow);
 	if (card->consent.can_grant) {
 		pen_hint(&first, "s", "allow for this run", may_allow);
@@ -200,7 +213,7 @@ static void draw_foot(struct card *card, struct rect foot, int unseen)
 		pen_hint(&keys, "Esc", "back", true);
 	} else {
 		draw_status(card, status, unseen);
-		draw_keys(card, pen_at(foot, 2), keys, awake);
+		draw_keys(card, foot, awake);
 	}
 	if (!awake)
 		frame_redraw_in(card->frame, card->consent.last_key_ms + CONSENT_QUIET_MS - now_ms);
@@ -225,7 +238,8 @@ static void draw(void *dialog, struct rect screen)
 	struct card *card = dialog;
 	int width = MIN(CARD_WIDTH, screen.width);
 	scoped_sheet struct sheet sheet = { .width = width - 4, .label_width = 11 };
-	int foot_rows = card->asks_always ? MIN(ALWAYS_ROWS + 2, screen.height - 3) : FOOT_ROWS;
+	int foot_rows = card->asks_always ? MIN(ALWAYS_ROWS + 2, screen.height - 3) :
+					    FOOT_ROWS + card->consent.can_grant_downloads;
 	size_t others;
 
 	sheet_add(&sheet, NULL, ROLE_WAITING, "Wants to %s",
@@ -249,11 +263,10 @@ static void draw(void *dialog, struct rect screen)
 }
 
 /* Says whether the card stays open, as it does when the keeper refuses. */
-static bool decide(struct card *card, enum message_type decision, enum scope scope)
+static bool decide(struct card *card, enum message_type decision, enum scope scope,
+		   const char *pattern)
 {
 	const struct board_run *entry = board_find(frame_board(card->frame), card->request.run);
-	const char *pattern = scope == SCOPE_ALWAYS ? buf_text(&card->pattern.text) :
-						      card->request.pattern;
 	const char *reason = card->asks_reason ? buf_text(&card->reason.text) : NULL;
 	struct order order = { decision, card->request.id, reason,
 			       .approval = { scope, pattern, card->is_everywhere } };
@@ -284,8 +297,9 @@ static bool on_typing_key(struct card *card, struct keystroke key)
 	if (card->asks_always)
 		card->failure.text[0] = '\0';
 	if (pressed == PRESS_ENTER)
-		return card->asks_always ? decide(card, MSG_APPROVE, SCOPE_ALWAYS) :
-					   decide(card, MSG_DENY, SCOPE_ONCE);
+		return card->asks_always ? decide(card, MSG_APPROVE, SCOPE_ALWAYS,
+						  buf_text(&card->pattern.text)) :
+					   decide(card, MSG_DENY, SCOPE_ONCE, NULL);
 	if (pressed == PRESS_ESCAPE)
 		card->asks_reason = card->asks_always = card->is_everywhere = false;
 	else if (card->asks_always && (pressed == PRESS_TAB || pressed == PRESS_BACK_TAB))
@@ -306,20 +320,28 @@ static bool on_key(void *dialog, struct keystroke key)
 
 	enum consent_result result = consent_key(&card->consent, key, frame_awake_ms(card->frame));
 	card->was_hasty = result == CONSENT_UNSEEN;
-	if (result == CONSENT_ALLOW || result == CONSENT_ALLOW_FOR_RUN)
-		return decide(card, MSG_APPROVE, result == CONSENT_ALLOW ? SCOPE_ONCE : SCOPE_RUN);
-	if (result == CONSENT_ALWAYS && !is_over) {
+
+	const char *pattern = result == CONSENT_DOWNLOADS_FOR_RUN ||
+					      result == CONSENT_DOWNLOADS_ALWAYS ?
+				      card->request.downloads :
+				      card->request.pattern;
+	if (result == CONSENT_ALLOW || result == CONSENT_ALLOW_FOR_RUN ||
+	    result == CONSENT_DOWNLOADS_FOR_RUN)
+		return decide(card, MSG_APPROVE, result == CONSENT_ALLOW ? SCOPE_ONCE : SCOPE_RUN,
+			      pattern);
+	if ((result == CONSENT_ALWAYS || result == CONSENT_DOWNLOADS_ALWAYS) && !is_over) {
+		card->history_kind = request_grant_kind(&card->request, pattern);
 		card->asks_always = true;
 		card->is_everywhere = !card->workspace;
-		text_input_set(&card->pattern, card->request.pattern);
+		text_input_set(&card->pattern, pattern);
 		history_free(&card->history);
-		history_load(&card->history, frame_client(card->frame), card->request.kind);
+		history_load(&card->history, frame_client(card->frame), card->history_kind);
 		screen_drop_input();
 	}
 	if (result != CONSENT_OTHER_KEY)
 		return true;
 	if (key.code == 'n' && !is_over)
-		return decide(card, MSG_DENY, SCOPE_ONCE);
+		return decide(card, MSG_DENY, SCOPE_ONCE, NULL);
 	card->asks_reason = key.code == 'N' && !is_over;
 	card->top = CLAMP(card->top + keystroke_movement(key, card->page), 0, MOVE_ALL);
 	return key.code != PRESS_ESCAPE && key.code != 'q';
@@ -358,6 +380,7 @@ void card_open(struct frame *frame, const char *id)
 	card->run_name = xstrdup(pending.run->plan.name);
 	str_replace(&card->workspace, pending.run->plan.workspace);
 	card->consent.can_grant = card->request.pattern != NULL;
+	card->consent.can_grant_downloads = card->request.downloads != NULL;
 	card->consent.last_key_ms = frame_awake_ms(frame);
 	screen_drop_input();
 	frame_open_dialog(frame, &kind, card);

@@ -14,14 +14,14 @@ void card_open(struct frame *frame, const char *id);
 
 /*
  * The rules that keep a card from being answered by accident. No I/O: the clock is handed in. It
- * starts as all zeros but `last_key_ms`, which is the time of opening, and `can_grant`.
+ * starts as all zeros but `last_key_ms`, which is the time of opening, and what it can grant.
  */
 struct consent {
 	int64_t last_key_ms;
 	bool is_awake; /* it has been left alone for long enough, once */
 	bool is_seen;  /* every line has been on the screen */
-	bool can_grant;
-	uint32_t letter; /* y or s, if that was just pressed and Enter would allow; else 0 */
+	bool can_grant, can_grant_downloads;
+	uint32_t letter; /* y, s or d, if that was just pressed and Enter would allow; else 0 */
 };
 
 enum consent_result {
@@ -30,7 +30,11 @@ enum consent_result {
 	CONSENT_UNSEEN,	   /* the letter came before all was seen */
 	CONSENT_ALLOW,
 	CONSENT_ALLOW_FOR_RUN,
-	CONSENT_ALWAYS, /* the pattern is to be shown; allowing still takes Enter */
+	CONSENT_DOWNLOADS_FOR_RUN,
+
+	/* The pattern is to be shown; allowing still takes Enter. */
+	CONSENT_ALWAYS,
+	CONSENT_DOWNLOADS_ALWAYS,
 };
 
 enum consent_result consent_key(struct consent *consent, struct keystroke key, int64_t now_ms);

@@ -57,6 +57,10 @@ static const char *const type_names[MSG_UNKNOWN] = {
 	[MSG_VIEW] = "view",
 	[MSG_ALERT] = "alert",
 	[MSG_ANSWERED] = "answered",
+	[MSG_ASK_HTTP] = "http",
+	[MSG_DIAL] = "dial",
+	[MSG_LEADS] = "leads",
+	[MSG_SHARE] = "share",
 };
 
 union fd_space {

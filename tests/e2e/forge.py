@@ -10,27 +10,11 @@ HOST = "forge.test"
 ADDRESS = f"https://{HOST}/acme/shop"
 
 
-class Forge(socketserver.ThreadingUnixStreamServer):
-    daemon_threads = True
+class Pulls:
+    """What gh asks of a forge, and changes there."""
 
-    def __init__(self, case):
+    def __init__(self):
         self.pulls, self.checks, self.comments = [], [], []
-        self.bare = case.root / "remote.git"
-        super().__init__(str(case.root / "forge"), Handler)
-        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
-        case.addCleanup(self.server_close)
-        case.addCleanup(self.shutdown)
-        settings = case.home / ".config/gh/config.yml"
-        settings.parent.mkdir(parents=True)
-        settings.write_text(f"http_unix_socket: {self.server_address}\n")
-        case.env |= {"GH_HOST": HOST, "GH_ENTERPRISE_TOKEN": "dummy-token-for-the-forge",
-                     "GH_NO_UPDATE_NOTIFIER": "1"}
-        case.git("init", "-q", "--bare", "-b", "main", self.bare)
-        case.git("remote", "add", "origin", self.bare)
-        case.git("push", "-qu", "origin", "main")
-        # Only gh looks at this one, to learn which repository is meant.
-        case.git("remote", "add", "forge", ADDRESS)
-        case.git("config", "protocol.https.allow", "never")
 
     def shown(self, pull):
         rollup = {"contexts": {"nodes": [{"__typename": "CheckRun", "name": "ci", "conclusion": each}
@@ -55,6 +39,29 @@ class Forge(socketserver.ThreadingUnixStreamServer):
         if name == "PullRequestUpdate":
             self.pulls[int(given["input"]["pullRequestId"]) - 1] |= given["input"]
         return {}
+
+
+class Forge(socketserver.ThreadingUnixStreamServer, Pulls):
+    daemon_threads = True
+
+    def __init__(self, case):
+        Pulls.__init__(self)
+        self.bare = case.root / "remote.git"
+        super().__init__(str(case.root / "forge"), Handler)
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+        case.addCleanup(self.server_close)
+        case.addCleanup(self.shutdown)
+        settings = case.home / ".config/gh/config.yml"
+        settings.parent.mkdir(parents=True)
+        settings.write_text(f"http_unix_socket: {self.server_address}\n")
+        case.env |= {"GH_HOST": HOST, "GH_ENTERPRISE_TOKEN": "dummy-token-for-the-forge",
+                     "GH_NO_UPDATE_NOTIFIER": "1"}
+        case.git("init", "-q", "--bare", "-b", "main", self.bare)
+        case.git("remote", "add", "origin", self.bare)
+        case.git("push", "-qu", "origin", "main")
+        # Only gh looks at this one, to learn which repository is meant.
+        case.git("remote", "add", "forge", ADDRESS)
+        case.git("config", "protocol.https.allow", "never")
 
 
 class Handler(http.server.BaseHTTPRequestHandler):

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <time.h>
 
 #define TIME_TEXT_SIZE 40
 
@@ -22,3 +23,8 @@ bool time_parse(const char *text, int64_t *wall_ms);
 
 /* Parses what a person types, which is in local time, as all that they are shown is. */
 bool time_parse_local(const char *text, int64_t *wall_ms);
+
+static inline int64_t time_ns(struct timespec time)
+{
+	return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
+}

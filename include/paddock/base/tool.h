@@ -8,7 +8,8 @@
 
 /* All zeros but `argv` will do. */
 struct tool {
-	struct strv argv; /* the first is a plain name, and is found in the system's folders */
+	struct strv argv;    /* the first is a plain name, and is found in the system's folders */
+	const char *program; /* or, if set, this one: the caller has found it, and gives a PATH */
 	struct strv environment;
 	struct strv readable, writable; /* besides those */
 	const char *cwd;

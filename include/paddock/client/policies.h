@@ -1,6 +1,7 @@
 /* Finds the layers of a policy on disk, and keeps the copies that a user has trusted. */
 #pragma once
 
+#include "paddock/model/source.h"
 #include "paddock/policy/policy.h"
 
 #define WORKSPACE_POLICY ".paddock.json"
@@ -14,6 +15,9 @@ struct layers {
 	enum trust trust;	/* in the workspace's file */
 	json_object *profile;	/* of the plan's agent, if it has one */
 	json_object *variables; /* that the agent takes from its own settings */
+	struct sources sources;
+	bool waits_for_managers; /* may be set beforehand; see sources_settle() */
+	bool asks_managers;
 };
 
 #define scoped_layers SCOPED(layers_free)

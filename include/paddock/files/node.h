@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "paddock/base/buf.h"
+#include "paddock/base/clock.h"
 #include "paddock/base/strv.h"
 
 /* Their numbers are stored, so the order must stay. */
@@ -45,11 +46,6 @@ struct node {
 	const char *name;
 	bool is_large; /* so another name for it on disk will do in place of a copy */
 };
-
-static inline int64_t time_ns(struct timespec time)
-{
-	return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
-}
 
 struct node node_at(int root, const char *name);
 struct node node_of_stat(int root, const char *name, const struct stat *info);

@@ -77,6 +77,7 @@ struct inbox {
 	struct chore sync;
 	struct tally tally;
 	bool is_held;
+	bool can_judge_http;	/* the run trusts an authority of its own */
 	struct strv own_grants; /* the ids of those that were made on its requests */
 };
 
@@ -99,6 +100,15 @@ int inbox_permit(struct inbox *inbox, struct request *request, enum decider by, 
 
 /* What submitting it would come to, as things stand. */
 enum action inbox_foresee(const struct inbox *inbox, const struct request *request);
+
+/* Whether nothing but the default would have it asked about, even in a run that asks nobody. */
+bool inbox_would_ask(const struct inbox *inbox, const struct request *request);
+
+/* Whether a rule denies it that no other can lift. */
+bool inbox_forbids(const struct inbox *inbox, const struct request *request);
+
+/* Whether a rule or a grant on HTTP names the place, so that its requests are judged one by one. */
+bool inbox_judges_http(const struct inbox *inbox, const char *host, int port);
 
 /* Has the policy decide, or holds it for a person. May call its owner before returning. */
 void inbox_submit(struct inbox *inbox, struct ticket *ticket);

@@ -39,7 +39,13 @@ struct wording {
 struct name_pattern {
 	const char *text; /* as written, and borrowed; NULL if the rule has none */
 	struct place_pattern place;
+
+	/* Of a rule on HTTP. */
+	struct strv methods;	/* none for any */
+	char *path, *operation; /* globs; the second may be NULL */
 };
+
+void name_pattern_free(struct name_pattern *pattern);
 
 /* A subject, or one command in it, made ready to try many rules on. It borrows from the subject. */
 struct candidate {
@@ -64,6 +70,10 @@ struct kind {
 	/* Lists what it asks for, in full. */
 	void (*list_facts)(const struct request *request, fact_fn *take, void *context);
 	bool can_send; /* things out, so its card names the secrets that the run could read */
+
+	/* Once it has been judged, and before it is shown or kept: hides what looks like a secret.
+	 */
+	void (*mask)(json_object *input);
 
 	/* Its line in the journal: cuts what is too long to keep. */
 
@@ -104,6 +114,12 @@ struct kind {
 	 */
 	const char *(*narrow)(const struct subject *subject, json_object *rules);
 
+	/*
+	 * The pattern of a grant on HTTP that would allow only downloads from its host, for the
+	 * caller to own; or NULL.
+	 */
+	char *(*offer_downloads)(const struct subject *subject);
+
 	/* Sets a rule's keys from a grant's pattern, if that holds more than a "match". */
 	void (*split_grant)(const char *pattern, json_object *rule);
 
@@ -114,3 +130,10 @@ struct kind {
 
 /* A request of the kind "net", for the caller to own. */
 struct request net_request(const char *host, int port);
+
+/* The "match" of a rule for just that method and path, or with NULLs for all downloads there. The
+ * caller owns it. */
+char *http_pattern(const char *host, int port, const char *method, const char *path) ALLOCATES;
+
+/* For the kinds whose subjects name a host and a port. */
+void place_prepare(struct candidate *candidate);

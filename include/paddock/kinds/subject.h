@@ -21,6 +21,12 @@ struct subject {
 	char *text;	   /* a tool's shell text, or else what it works on */
 	struct strv paths; /* where a file tool's paths lead */
 	unsigned patches;  /* what its patch does, as model/patch.h has it */
+
+	/* Of an HTTP request, whose `text` is its path. */
+	char *method;
+	char *query; /* or NULL */
+	struct strv operations;
+	bool is_any_download; /* it stands for all from its host */
 };
 
 #define scoped_subject SCOPED(subject_free)

@@ -31,6 +31,7 @@ enum mount_reason {
 	REASON_AGENTS_OWN,
 	REASON_BORROWED,
 	REASON_BROUGHT,
+	REASON_TRUST,
 	REASON_SIFTED, /* no mount, but a copy in the private home */
 	REASON_COUNT
 };

@@ -13,6 +13,9 @@
 #define INSIDE_BIN INSIDE_ROOT "/bin"
 #define INSIDE_GATE INSIDE_ROOT "/gate"
 #define INSIDE_FORWARDS INSIDE_ROOT "/forwards.json"
+#define INSIDE_TRUST INSIDE_ROOT "/trust" /* the authorities that it trusts, with its own */
+#define INSIDE_SHARED                                                                              \
+	INSIDE_ROOT "/shared" /* what it is given to write where Landlock would not let it */
 #define INSIDE_INBOX INSIDE_ROOT "/inbox"
 #define INSIDE_OUTBOX INSIDE_ROOT "/outbox"
 #define INSIDE_AGENT INSIDE_ROOT "/agent"
@@ -32,12 +35,17 @@
 #define REHEARSAL_SCHEME "paddock"
 #define REHEARSAL_HELPER "git-remote-" REHEARSAL_SCHEME
 
+/* What git in a run has for ssh, where it has a remote that the host fetches from. */
+#define SSH_SHIM "paddock-ssh"
+
 /* A run without walls finds its gate, inbox and outbox in the folder that this names. */
 #define RUN_DIR_VARIABLE "PADDOCK_RUN_DIR"
 
 #define HOME_OF_RUN "run"
 #define HOME_OF_REPO "repo"
 #define AGENT_NONE "none"
+#define OWN_SOURCE                                                                                 \
+	"your " /* starts the source of a rule for one of the user's registries or remotes */
 #define PROFILE_SOURCE "profile " /* starts the name of a built-in profile's layer of policy */
 
 enum run_mode { MODE_LIVE, MODE_REVIEW, MODE_WORKTREE, MODE_SCRATCH, MODE_VIRTUAL, MODE_COUNT };
@@ -112,7 +120,12 @@ struct plan {
 	bool no_ask;
 	struct checkpointing checkpointing;
 	struct tasking tasking;
-	json_object *policy;	  /* its defaults and rules */
+	bool downloads, lends; /* from the user's registries; and the user's logins */
+	bool asks_managers; /* for their own registries, before it first asks a person about a host
+			     */
+	json_object *sources; /* a list of those registries and remotes, as model/source.h has them;
+				 or NULL */
+	json_object *policy;  /* its defaults and rules */
 	json_object *credentials; /* a list of those in use, as model/credential.h has them */
 
 	char *home;	      /* HOME_OF_RUN, HOME_OF_REPO or a name; NULL leaves it to the mode */

@@ -37,8 +37,9 @@ struct request {
 	struct strv has_read; /* the files with secrets that the run could send by this way out */
 	char *rule;	      /* the one that asks or decides, and where it stands */
 	char *rule_reason;
-	char *pattern;	/* offered for a grant; NULL if none could answer it */
-	char *trace_id; /* its caller's own name for the work; or NULL */
+	char *pattern;	 /* offered for a grant; NULL if none could answer it */
+	char *downloads; /* that of a grant on HTTP for only the downloads from its host; or NULL */
+	char *trace_id;	 /* its caller's own name for the work; or NULL */
 	int64_t asked_ms;
 	bool is_unwalled;   /* a tool call of a run that has no sandbox */
 	bool is_agents_own; /* it comes between an agent's tool calls, and so not from its model */
@@ -74,3 +75,6 @@ void request_from_json(struct request *request, json_object *object);
 void request_take_card(struct request *request, json_object *card);
 
 void request_free(struct request *request);
+
+/* The kind of a grant of that pattern, made on the request. A connection's can be one on HTTP. */
+enum request_kind request_grant_kind(const struct request *request, const char *pattern);

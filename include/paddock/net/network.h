@@ -30,10 +30,11 @@ struct network *network_open(const struct part_context *with,
 
 /*
  * Gives the run stand-ins for its credentials, and the URLs at which gateways exchange them for the
- * keys. `headers` are lines of the user's own, which go wherever the agent's keys go.
+ * keys. `headers` are lines of the user's own, which go wherever the agent's keys go. A run whose
+ * requests may be judged also gets its authority.
  */
-int network_add_routes(struct network *network, const struct strv *headers,
-		       struct interior *interior, struct error *err);
+int network_prepare(struct network *network, const struct strv *headers, struct interior *interior,
+		    struct error *err);
 
 /* Takes over the sockets that init has made in the run's network, if it has made any. */
 void network_intercept(struct network *network, int sockets[NET_SOCKET_COUNT]);

@@ -28,7 +28,7 @@ struct rule {
 struct rulebook {
 	struct rule *rules;
 	size_t count;
-	enum action defaults[RULED_KINDS];
+	enum action defaults[RULED_KINDS]; /* by kind_of_default() */
 };
 
 #define scoped_rulebook SCOPED(rulebook_free)
@@ -50,6 +50,9 @@ int rulebook_from_json(struct rulebook *book, json_object *object, struct error 
 
 /* Whether anything of that kind could be asked about or denied. */
 bool rulebook_restricts(const struct rulebook *book, enum request_kind kind);
+
+/* The first rule on HTTP that names that host and port, whatever else it says; or NULL. */
+const struct rule *rulebook_find_http(const struct rulebook *book, const char *host, int port);
 
 /* Drops all but the first `count` rules. */
 void rulebook_truncate(struct rulebook *book, size_t count);

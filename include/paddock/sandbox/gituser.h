@@ -5,6 +5,9 @@
 #include "paddock/sandbox/layout.h"
 #include "paddock/store/state.h"
 
+#define INSIDE_GIT INSIDE_ROOT "/git"
+#define INSIDE_GIT_SETTINGS INSIDE_GIT "/config"
+
 /*
  * Adds copies of the settings, and to `environment` the variable that makes git read them. They
  * take the place of the system's file, so the run can still keep global settings of its own.

@@ -52,6 +52,8 @@ struct layout {
 	struct strv strings;	  /* owns those of the operations */
 	struct strv notices;	  /* what the user should be told */
 	struct strv copies; /* the user's settings in the private home, by their paths there */
+	struct strv
+		authorities; /* the host's files of certificates that the user's settings name */
 	struct git_placeholders *placeholders; /* borrowed; gets those that pins need */
 };
 

@@ -22,3 +22,9 @@ int record_load_copy(struct run *run, int dir, const char *path, struct error *e
 /* conversation.json: how a live run's agent stands, and what it has said and spent. */
 int record_save_conversation(const struct run *run, int dir, struct error *err);
 void record_load_conversation(struct run *run, int dir);
+
+/*
+ * Whether a live run may have written that file of git's. What a run makes in its workspace is
+ * disarmed, but only at its next checkpoint.
+ */
+bool record_may_have_planted(const struct state *state, const char *source);

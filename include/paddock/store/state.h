@@ -11,6 +11,7 @@
  *   grants/    see grants.h
  *   checkpoints/  a store for each workspace
  *   checkouts/ see workspace/shared.h
+ *   sources/   what package managers and registries have said of where they download from
  *   queue/     see queue.h
  *   usage/     see usage.h
  *

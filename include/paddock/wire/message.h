@@ -42,8 +42,9 @@ enum message_type {
 	MSG_SURVEY, /* brings the run's standing up to date; or with isCheckpoint, its checkpoints
 		     */
 	MSG_RUN_CHECK, /* takesLast; takes the socket, see checks/checker.h */
-	MSG_SEND, /* text, wait, whenLifted; or text, question: an answer. Takes the socket too */
-	MSG_VIEW, /* a person has the run's last message in view, until this socket closes */
+	MSG_SEND,  /* text, wait, whenLifted; or text, question: an answer. Takes the socket too */
+	MSG_SHARE, /* path, write, revoke; answered with text */
+	MSG_VIEW,  /* a person has the run's last message in view, until this socket closes */
 
 	/* A keeper to its clients. */
 	MSG_NOTICE,  /* text */
@@ -54,7 +55,7 @@ enum message_type {
 	/* A run to its keeper, on the gate socket. */
 	MSG_ASK_HOST, /* argv, cwd, words, forwarded; a client may send this too */
 	MSG_ASK_SIGN, /* format, key, payload */
-	MSG_ASK_READ, /* path, words */
+	MSG_ASK_READ, /* path, write, words */
 	MSG_HOOK,     /* moment, toolName, callId, input, paths, transcript, problem; gets news */
 
 	/* To those that emulate a terminal. */
@@ -63,6 +64,9 @@ enum message_type {
 
 	/* A gateway to its keeper. */
 	MSG_ANSWERED, /* status, requestBytes, retryAfter */
+	MSG_ASK_HTTP, /* these three are described in gateway/main.c */
+	MSG_DIAL,
+	MSG_LEADS,
 
 	/* A keeper, its init and its wardens. */
 	MSG_MOUNT,
