@@ -67,9 +67,9 @@ libpaddock_a_SOURCES = \
 	src/conversation/follower.c src/conversation/follower.h src/conversation/hearing.c \
 	src/conversation/hearing.h src/conversation/notices.c src/conversation/prompts.c \
 	src/conversation/prompts.h \
-	src/files/hunks.c src/files/linediff.c src/files/managers.c src/files/merge.c \
-	src/files/node.c src/files/overlay.c src/files/owners.c src/files/risk.c src/files/steps.c \
-	src/files/userfile.c \
+	src/files/hunks.c src/files/linediff.c src/files/managers.c src/files/mentions.c \
+	src/files/merge.c src/files/node.c src/files/overlay.c src/files/owners.c src/files/risk.c \
+	src/files/steps.c src/files/userfile.c \
 	src/gate/arguments.c src/gate/arguments.h src/gate/edits.c src/gate/edits.h \
 	src/gate/execs.c src/gate/execs.h src/gate/filter.c src/gate/filter.h src/gate/gate.c \
 	src/gate/listener.c src/gate/listener.h src/gate/moves.c src/gate/moves.h \
@@ -124,18 +124,19 @@ libpaddock_a_SOURCES = \
 	src/policy/notice.c src/policy/policy.c src/policy/rule.c src/policy/settings.c \
 	src/profiles/builtin.c src/profiles/claude.c src/profiles/codex.c src/profiles/gemini.c \
 	src/profiles/lines.h src/profiles/pi.c src/profiles/words.c \
-	src/sandbox/apparmor.c src/sandbox/certificates.c src/sandbox/certificates.h \
-	src/sandbox/checkout.c src/sandbox/environment.c src/sandbox/full.c src/sandbox/gitpins.c \
-	src/sandbox/gituser.c src/sandbox/guards.c src/sandbox/init.c src/sandbox/init.h \
-	src/sandbox/interior.c src/sandbox/layout.c src/sandbox/lent.c src/sandbox/lent.h \
-	src/sandbox/masks.c src/sandbox/masks.h src/sandbox/mounts.c src/sandbox/mounts.h \
-	src/sandbox/namespaces.c src/sandbox/none.c src/sandbox/packages.c src/sandbox/packages.h \
-	src/sandbox/risks.c src/sandbox/risks.h src/sandbox/sandbox.c src/sandbox/shares.c \
-	src/sandbox/system.c src/sandbox/system.h src/sandbox/toolchains.c \
-	src/sandbox/toolchains.h src/sandbox/trust.c src/sandbox/variables.c \
-	src/sandbox/variables.h \
+	src/sandbox/access.c src/sandbox/apparmor.c src/sandbox/certificates.c \
+	src/sandbox/certificates.h src/sandbox/checkout.c src/sandbox/environment.c \
+	src/sandbox/full.c src/sandbox/gitpins.c src/sandbox/gituser.c src/sandbox/graft.c \
+	src/sandbox/guards.c src/sandbox/init.c src/sandbox/init.h src/sandbox/interior.c \
+	src/sandbox/layout.c src/sandbox/lent.c src/sandbox/lent.h src/sandbox/masks.c \
+	src/sandbox/masks.h src/sandbox/mounts.c src/sandbox/mounts.h src/sandbox/namespaces.c \
+	src/sandbox/none.c src/sandbox/packages.c src/sandbox/packages.h src/sandbox/risks.c \
+	src/sandbox/risks.h src/sandbox/sandbox.c src/sandbox/shares.c src/sandbox/system.c \
+	src/sandbox/system.h src/sandbox/toolchains.c src/sandbox/toolchains.h src/sandbox/trust.c \
+	src/sandbox/variables.c src/sandbox/variables.h \
 	src/screen/player.c src/screen/player.h src/screen/screen.c src/screen/signs.c \
 	src/secrets/clues.c src/secrets/clues.h src/secrets/secrets.c src/secrets/sift.c \
+	src/sharing/checks.c src/sharing/checks.h src/sharing/sharing.c src/sharing/withheld.c \
 	src/sources/bounds.c src/sources/bounds.h src/sources/notes.c src/sources/notes.h \
 	src/sources/registries.c src/sources/registries.h src/sources/remotes.c \
 	src/sources/remotes.h src/sources/rules.c src/sources/sources.c src/sources/tools.c \
@@ -164,11 +165,11 @@ libpaddock_a_SOURCES = \
 	src/tui/postmortem_view.c src/tui/replay_view.c src/tui/requests_pane.c src/tui/reviewer.c \
 	src/tui/reviewer.h src/tui/rewinding.c src/tui/rewinding.h src/tui/run_dialogs.c \
 	src/tui/run_dialogs.h src/tui/run_rows.c src/tui/run_rows.h src/tui/runs_pane.c \
-	src/tui/screen.c src/tui/screen.h src/tui/sheet.c src/tui/sheet.h src/tui/standings.c \
-	src/tui/standings.h src/tui/stepper.c src/tui/stepper.h src/tui/tally.c src/tui/tally.h \
-	src/tui/task.c src/tui/task.h src/tui/theme.c src/tui/theme.h src/tui/tries_view.c \
-	src/tui/tui.c src/tui/viewport.c src/tui/viewport.h src/tui/work_keys.c \
-	src/tui/work_keys.h \
+	src/tui/screen.c src/tui/screen.h src/tui/share_dialog.c src/tui/share_dialog.h \
+	src/tui/sheet.c src/tui/sheet.h src/tui/standings.c src/tui/standings.h src/tui/stepper.c \
+	src/tui/stepper.h src/tui/tally.c src/tui/tally.h src/tui/task.c src/tui/task.h \
+	src/tui/theme.c src/tui/theme.h src/tui/tries_view.c src/tui/tui.c src/tui/viewport.c \
+	src/tui/viewport.h src/tui/work_keys.c src/tui/work_keys.h \
 	src/wire/chore.c src/wire/message.c src/wire/peer.c src/wire/remote.c src/wire/socket.c \
 	src/wire/subreaper.c \
 	src/workspace/apply.c src/workspace/base.c src/workspace/base.h src/workspace/branch.c \
@@ -237,21 +238,22 @@ tests_unit_unit_SOURCES = \
 	tests/unit/agents.c tests/unit/base.c tests/unit/cgroup.c tests/unit/checkpoint.c \
 	tests/unit/client.c tests/unit/conversation.c tests/unit/dashboard.c tests/unit/fields.c \
 	tests/unit/files.c tests/unit/files.h tests/unit/git.c tests/unit/hostcmd.c \
-	tests/unit/hunks.c tests/unit/inbox.c tests/unit/keeper.c tests/unit/logview.c \
-	tests/unit/model.c tests/unit/net.c tests/unit/objects.c tests/unit/parts.c \
-	tests/unit/policy.c tests/unit/policy.h tests/unit/properties.c tests/unit/rig.c \
-	tests/unit/rig.h tests/unit/sandbox.c tests/unit/screen.c tests/unit/secrets.c \
-	tests/unit/store.c tests/unit/term.c tests/unit/timeline.c tests/unit/tui.c \
-	tests/unit/unit.c tests/unit/unit.h tests/unit/wire.c tests/unit/workspace.c
+	tests/unit/http.c tests/unit/hunks.c tests/unit/inbox.c tests/unit/keeper.c \
+	tests/unit/logview.c tests/unit/model.c tests/unit/net.c tests/unit/objects.c \
+	tests/unit/parts.c tests/unit/policy.c tests/unit/policy.h tests/unit/properties.c \
+	tests/unit/rig.c tests/unit/rig.h tests/unit/sandbox.c tests/unit/screen.c \
+	tests/unit/secrets.c tests/unit/store.c tests/unit/term.c tests/unit/timeline.c \
+	tests/unit/tui.c tests/unit/unit.c tests/unit/unit.h tests/unit/wire.c \
+	tests/unit/workspace.c
 
-tests_bench_bench_LDADD = libpaddock.a $(DEPS_LIBS)
+tests_bench_bench_LDADD = libpaddock.a $(DEPS_LIBS) $(GATEWAY_LIBS)
 tests_bench_bench_SOURCES = \
 	tests/bench/asking.c tests/bench/bench.h tests/bench/checkpoints.c tests/bench/crowd.c \
 	tests/bench/dashboard.c tests/bench/execs.c tests/bench/hook.c tests/bench/launch.c \
 	tests/bench/logs.c tests/bench/main.c tests/bench/output.c tests/bench/race.c \
 	tests/bench/relay.c tests/bench/repository.c tests/bench/review.c tests/bench/rules.c \
 	tests/bench/scope.c tests/bench/secrets.c tests/bench/service.c tests/bench/session.c \
-	tests/bench/session.h tests/bench/worktree.c
+	tests/bench/session.h tests/bench/web.c tests/bench/worktree.c
 
 run_tests = $(PYTHON) -B $(srcdir)/tests/run.py
 npm_install = npm install --no-save --no-package-lock --no-audit --no-fund --ignore-scripts \
@@ -305,7 +307,7 @@ clean-local:
 	rm -rf agents coverage deb distros fuzz git tools vm paddock_*.deb
 
 # BENCH="launch relay" picks some.
-bench: paddock$(EXEEXT) tests/bench/bench$(EXEEXT) dist
+bench: paddock$(EXEEXT) paddock-gateway$(EXEEXT) tests/bench/bench$(EXEEXT) dist
 	@tests/bench/bench $(abs_builddir)/paddock $(abs_builddir)/$(distdir).tar.gz $(BENCH)
 
 bench-vm: paddock$(EXEEXT) tests/bench/bench$(EXEEXT)

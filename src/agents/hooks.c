@@ -387,6 +387,16 @@ static void on_reported_and_heeded(void *context, const char *refusal)
 	close_hooked(hooked, answer);
 }
 
+static void pass_mentions(const struct hooks *hooks, json_object *mentions)
+{
+	json_object_iter each;
+
+	if (mentions)
+		json_object_object_foreachC(mentions, each)
+			part_mention((void *)hooks->with, each.key,
+				     json_object_get_boolean(each.val));
+}
+
 void hooks_take(struct hooks *hooks, int socket, json_object *body)
 {
 	static const struct peer_handlers heard = { on_more, withdraw };
@@ -404,6 +414,7 @@ void hooks_take(struct hooks *hooks, int socket, json_object *body)
 		take_call(hooked, body);
 		return;
 	}
+	pass_mentions(hooks, json_get(body, "mentions", json_type_object));
 	if (moment == MOMENT_RESULT)
 		finish_calls(hooks, body);
 	else if (moment != MOMENT_START)

@@ -8,6 +8,8 @@
 #include "paddock/base/fs.h"
 #include "paddock/base/text.h"
 #include "paddock/base/units.h"
+#include "paddock/base/user.h"
+#include "paddock/files/mentions.h"
 #include "paddock/kinds/subject.h"
 #include "paddock/model/attention.h"
 #include "paddock/model/patch.h"
@@ -17,6 +19,7 @@
 #define INPUT_MAX_BYTES (64 * KIB) /* as JSON; the paths and a card fit beside it in a message */
 #define TEXT_LEAST_BYTES 256
 #define WORD_MAX_BYTES 200
+#define MENTIONS_MAX 40
 
 const char *const moment_names[MOMENT_COUNT] = { "start", "prompt", "call", "result", "stop" };
 
@@ -210,6 +213,47 @@ static void read_stop(json_object *payload, json_object *message)
 			json_set_bool(message, "hasHelpers", true);
 }
 
+static void add_mention(void *mentions, const char *path, bool writes)
+{
+	if (json_object_object_length(mentions) < MENTIONS_MAX && strlen(path) < KIB)
+		json_set_bool(mentions, path, writes);
+}
+
+static void find_mentions(json_object *value, json_object *mentions)
+{
+	json_object_iter member;
+	json_object *item;
+
+	if (json_object_is_type(value, json_type_string)) {
+		mentions_find(json_object_get_string(value),
+			      MIN((size_t)json_object_get_string_len(value), (size_t)MIB),
+			      add_mention, mentions);
+	} else if (json_object_is_type(value, json_type_array)) {
+		json_each(item, value)
+			find_mentions(item, mentions);
+	} else if (json_object_is_type(value, json_type_object)) {
+		json_object_object_foreachC(value, member)
+			find_mentions(member.val, mentions);
+	}
+}
+
+/* Of a result, the keeper hears only of the paths at which it has failed. */
+static void read_result(json_object *payload, const char *cwd, json_object *message)
+{
+	scoped_json json_object *written = json_object_new_object();
+	json_object *whole = json_object_new_object();
+
+	find_mentions(json_object_object_get(payload, "tool_response"), written);
+	find_mentions(json_object_object_get(payload, "error"), written);
+	json_object_object_foreach(written, path, writes) {
+		scoped_free char *absolute =
+			user_expand(cwd[0] == '/' && strlen(cwd) < KIB ? cwd : "/", path);
+
+		json_set(whole, absolute, json_object_get(writes));
+	}
+	json_set(message, "mentions", whole);
+}
+
 int payload_read(const struct hook_format *format, json_object *payload, enum moment moment,
 		 json_object *message, struct error *err)
 {
@@ -233,6 +277,8 @@ int payload_read(const struct hook_format *format, json_object *payload, enum mo
 	if (moment == MOMENT_PROMPT)
 		set_text(message, "prompt", json_get_string(payload, "prompt", NULL),
 			 (size_t)2 * SPEECH_MAX_BYTES);
+	if (moment == MOMENT_RESULT)
+		read_result(payload, cwd, message);
 	if (moment == MOMENT_STOP)
 		read_stop(payload, message);
 	if (moment != MOMENT_CALL)

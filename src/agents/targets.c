@@ -178,6 +178,7 @@ static const char *object_within_walls(const struct run *run, json_object *targe
 		return NULL;
 	case REASON_REPOSITORY:
 	case REASON_WRITE:
+	case REASON_GIVEN_TO_WRITE:
 	case REASON_HOME:
 	case REASON_SIFTED:
 	case REASON_TEMPORARY:
@@ -255,6 +256,13 @@ int targets_judge(const struct run *run, json_object *targets, struct strv *flag
 		const char *objection = has_walls ? object_within_walls(run, target) : NULL;
 		const char *flag = has_walls ? NULL : flag_without_walls(run, path, writes);
 
+		if (objection && str_eq(objection, UNSEEN) && !run->plan.no_ask &&
+		    !run->plan.confines_tools)
+			return error_set(
+				err,
+				"%.800s " UNSEEN
+				"; the command \"paddock ask --%s PATH\" asks the user for it",
+				path, writes ? "write" : "read");
 		if (objection || is_confined)
 			return error_set(err, "%.800s %s", path, objection ? objection : CONFINED);
 		if (flag && flags->count < FLAGS_MAX)

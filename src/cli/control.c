@@ -1,10 +1,12 @@
 /* stop, kill, pause, resume, publish and wait: the commands that act on live runs. */
 #include "inspect.h"
+#include "paddock/base/user.h"
 #include "paddock/client/jobs.h"
 #include "print.h"
 #include "watch.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #define TAKES_RUNS .options = options, .needs = "a run", .optional = ANY_NUMBER
 
@@ -125,6 +127,48 @@ const struct command command_publish = {
 	.needs = "a run and one more operand",
 	.needs_two = true,
 	.run = run_publish,
+};
+
+static int run_share(struct call *call, struct error *err)
+{
+	scoped_run struct run run = { 0 };
+	scoped_free char *here = getcwd(NULL, 0);
+	scoped_free char *path = user_expand(here ? here : "/", call->operands.items[1]);
+	struct share_order order = { path, call_option(call, "write") != NULL,
+				     call_option(call, "revoke") != NULL };
+
+	if (order.writes && order.revokes)
+		return call_refuse(call, err,
+				   "--revoke takes it back altogether, so it takes no --write");
+	if (client_find(&call->client, call->operands.items[0], &run, err) < 0)
+		return -1;
+
+	scoped_free char *outcome = order_share(&call->client, &run, order, err);
+	if (!outcome)
+		return -1;
+	if (!call_option(call, "json")) {
+		print_line("%s", outcome);
+		return 0;
+	}
+
+	json_object *result = json_object_new_object();
+	json_set_string(result, "run", run.id);
+	json_set_string(result, "path", path);
+	json_set_string(result, "text", outcome);
+	print_json(result);
+	return 0;
+}
+
+const struct command command_share = {
+	.name = "share",
+	.operands = "RUN PATH",
+	.summary = "give a live run a file or a folder of yours, or take it back",
+	.details = "It has the checks of --read, and lasts until the run ends.",
+	.options = OPTIONS({ "write", 0, NULL, "let the run change it; no rewind takes that back" },
+			   { "revoke", 0, NULL, "take back what was shared so" }, OPTION_JSON),
+	.needs = "a run and a path",
+	.needs_two = true,
+	.run = run_share,
 };
 
 static int wait_for_process(struct call *call, const char *id, struct error *err)

@@ -61,21 +61,16 @@ static int ask_to_run(json_object *request, enum end_reason *end_reason, struct 
 	return (int)json_get_int(outcome, "exitCode", STATUS_PADDOCK_FAILED);
 }
 
-/* The same for a yes or a no. `news`, if not NULL, gets what the agent is to be told. */
-static int ask_permission(json_object *request, char **news, struct error *err)
+/* The same for a yes or a no. */
+static int ask_permission(json_object *request, struct message *answer, struct error *err)
 {
 	scoped_json json_object *owned = request;
-	scoped_message struct message answer = { 0 };
 	scoped_fd int gate = gate_connect(err);
 
 	if (gate < 0 || message_send(gate, TAKE(owned), NULL, 0, err) < 0)
 		return -1;
 	socket_set_patience(gate, HOOK_PATIENCE_MS);
-	if (message_expect(gate, MSG_OK, &answer, err) < 0)
-		return -1;
-	if (news)
-		str_replace(news, json_get_string(answer.body, "news", NULL));
-	return 0;
+	return message_expect(gate, MSG_OK, answer, err);
 }
 
 /* Asks for a host command, and returns its exit status or -1. `words` may be NULL. */
@@ -122,36 +117,39 @@ const struct command command_host = {
 
 static int run_ask(struct call *call, struct error *err)
 {
-	const char *path = call_option(call, "read");
+	const char *to_read = call_option(call, "read"), *to_write = call_option(call, "write");
+	scoped_message struct message answer = { 0 };
+	scoped_free char *here = getcwd(NULL, 0);
 
-	if (!path)
-		return call_refuse(call, err, "say what to ask for, as --read .env");
+	if (!to_read == !to_write)
+		return call_refuse(call, err,
+				   "say what to ask for, with one of --read PATH and --write PATH");
 
-	scoped_free char *real = realpath(path, NULL);
-	if (!real) {
-		error_errno(err, "cannot find %s", path);
-		return error_advise(
-			err,
-			"a file that the run lacks can be shared only at a launch, with --read");
-	}
-
+	scoped_free char *whole = user_expand(here ? here : "/", to_read ? to_read : to_write);
+	scoped_free char *real = fs_resolve(whole);
 	json_object *request = message_new(MSG_ASK_READ);
+
 	json_set_string(request, "path", real);
+	json_set_bool(request, "write", to_write != NULL);
+	json_set_bool(request, "isThere", fs_exists(AT_FDCWD, real));
 	json_set_string(request, "words", call_option(call, "reason"));
-	if (ask_permission(request, NULL, err) < 0)
+	if (ask_permission(request, &answer, err) < 0)
 		return -1;
-	print_line("%s has its real values, for reading.", path);
+	if (json_get_string(answer.body, "text", NULL))
+		print_line("%s", json_get_string(answer.body, "text", ""));
+	else
+		print_line("%s has its real values, for reading.", to_read);
 	return 0;
 }
 
 const struct command command_ask = {
 	.name = "ask",
-	.operands = "--read PATH [--reason TEXT]",
-	.summary = "inside a run: ask for the secrets in a file that has stand-ins",
-	.details = "Waits for a person or a grant. Exits with 0 once the file is the real one, or "
-		   "126 if denied.",
+	.operands = "--read PATH | --write PATH [--reason TEXT]",
+	.summary = "inside a run: ask for a path that it lacks, or for the secrets in a file",
+	.details = "Waits for a person. Exits with 0 once the run has it, or 126 if denied.",
 	.options =
-		OPTIONS({ "read", 0, "PATH", "the file" },
+		OPTIONS({ "read", 0, "PATH", "a file or a folder to read" },
+			{ "write", 0, "PATH", "one to change" },
 			{ "reason", 0, "TEXT", "why; shown to the person as the run's own words" }),
 	.is_stateless = true,
 	.run = run_ask,
@@ -180,17 +178,17 @@ static json_object *read_payload(struct error *err)
 static void report_moment(const struct hook_format *format, json_object *payload)
 {
 	int moment = payload_moment(payload);
-	scoped_free char *news = NULL;
+	scoped_message struct message answer = { 0 };
 	scoped_buf struct buf out = { 0 };
 	json_object *message = message_new(MSG_HOOK);
 
 	json_set_string(message, "moment", moment < 0 ? NULL : moment_names[moment]);
 	if (moment >= 0 &&
 	    payload_read(format, payload, (enum moment)moment, message, IGNORED) == 0)
-		ask_permission(TAKE(message), &news, IGNORED);
+		ask_permission(TAKE(message), &answer, IGNORED);
 	json_object_put(message);
-	if (news)
-		hook_write_news(payload, news, &out);
+	if (json_get_string(answer.body, "news", NULL))
+		hook_write_news(payload, json_get_string(answer.body, "news", ""), &out);
 	fputs(buf_text(&out), stdout);
 }
 
@@ -200,6 +198,7 @@ static void answer_call(const struct hook_format *format, json_object *payload, 
 	json_object *message = message_new(MSG_HOOK);
 	bool is_sound = payload && payload_read(format, payload, MOMENT_CALL, message, err) == 0;
 	scoped_buf struct buf out = { 0 };
+	scoped_message struct message answer = { 0 };
 	struct error refusal;
 
 	json_set_string(message, "moment", moment_names[MOMENT_CALL]);
@@ -208,7 +207,7 @@ static void answer_call(const struct hook_format *format, json_object *payload, 
 		json_set_string(message, "problem", err->text);
 	}
 
-	bool is_allowed = ask_permission(message, NULL, &refusal) == 0 && is_sound;
+	bool is_allowed = ask_permission(message, &answer, &refusal) == 0 && is_sound;
 	scoped_free char *reason = is_allowed ? NULL :
 						xasprintf(DENIAL_MARK "%s",
 							  is_sound ? refusal.text : err->text);

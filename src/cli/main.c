@@ -19,7 +19,7 @@
 #define COMMANDS(EACH) \
 	EACH(dashboard) EACH(run) EACH(new) EACH(fork) EACH(send) EACH(continue) EACH(restore) EACH(ls) \
 	EACH(show) EACH(usage) EACH(logs) EACH(attach) EACH(wait) \
-	EACH(stop) EACH(kill) EACH(pause) EACH(resume) EACH(publish) EACH(diff) \
+	EACH(stop) EACH(kill) EACH(pause) EACH(resume) EACH(publish) EACH(share) EACH(diff) \
 	EACH(checkpoints) EACH(rewind) EACH(arm) EACH(apply) EACH(discard) EACH(rerun) EACH(rm) \
 	EACH(check) EACH(comment) EACH(blame) EACH(compare) EACH(pick) EACH(sync) EACH(merge) EACH(pr) \
 	EACH(prune) EACH(open) EACH(exec) EACH(ps) EACH(cp) EACH(code) EACH(mcp) EACH(login) \

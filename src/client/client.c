@@ -258,10 +258,20 @@ int order_publish(const struct client *client, const struct run *run, const char
 	return 0;
 }
 
-void path_access_free(struct path_access *access)
+char *order_share(const struct client *client, const struct run *run, struct share_order order,
+		  struct error *err)
 {
-	free(TAKE(access->reason));
-	free(TAKE(access->cure));
+	scoped_message struct message answer = { 0 };
+	json_object *body = message_new(MSG_SHARE);
+
+	json_set_string(body, "path", order.path);
+	json_set_bool(body, "write", order.writes);
+	json_set_bool(body, "revoke", order.revokes);
+	if (exchange(client, run, body, CHECK_PATIENCE_MS, &answer, err) < 0)
+		return NULL;
+
+	const char *text = json_get_string(answer.body, "text", NULL);
+	return text ? xstrdup(text) : xasprintf("%s has its real values, for reading.", order.path);
 }
 
 void processes_free(struct processes *processes)

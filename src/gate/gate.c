@@ -84,7 +84,7 @@ static void take_host_request(const struct gate *gate, int socket, struct messag
 
 static void take_read(const struct gate *gate, int socket, struct message *message)
 {
-	secrecy_take_request(gate->needs.secrecy, socket, message->body);
+	sharing_take_request(gate->needs.sharing, socket, message->body);
 }
 
 static void take_hook(const struct gate *gate, int socket, struct message *message)

@@ -67,10 +67,9 @@ static void keep(void *context, enum stream stream, const char *bytes, size_t le
 
 void job_output_open(struct job_output *output, struct jobs_log *log, const struct request *request)
 {
-	*output = (struct job_output){
-		log, request, .filter = { &log->with->run->redactor, keep, .context = output },
-		.dir = -1
-	};
+	*output = (struct job_output){ log, request,
+				       .filter = { log->with, keep, .context = output },
+				       .dir = -1 };
 }
 
 static int copy_artifacts(const void *subject, struct message *result, struct error *err)

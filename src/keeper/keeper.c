@@ -55,9 +55,13 @@ static char *take_notes(void *keeper)
 	return life_take_notes(((struct keeper *)keeper)->life);
 }
 
-static const struct part_news news = {
-	on_notice, on_changed, on_done, on_stop, on_pause, take_notes
-};
+static void on_mention(void *keeper, const char *path, bool writes)
+{
+	withheld_take(((struct keeper *)keeper)->withheld, path, writes);
+}
+
+static const struct part_news news = { on_notice, on_changed, on_done,	 on_stop,
+				       on_pause,  take_notes, on_mention };
 
 static void on_request_opened(void *context, const struct request *request)
 {
@@ -234,6 +238,7 @@ int keeper_main(struct plan *plan, int launcher)
 		{ &jobs_part, &keeper.jobs },
 		{ &hooks_part, &keeper.hooks },
 		{ &secrecy_part, &keeper.secrecy },
+		{ &sharing_part, &keeper.sharing },
 		{ &network_part, &keeper.network },
 		{ &claim_part, &keeper.claim },
 		{ &agent_session_part, &keeper.agent },
@@ -242,6 +247,7 @@ int keeper_main(struct plan *plan, int launcher)
 		{ &surveyor_part, &keeper.surveyor },
 		{ &collector_part, &keeper.collector },
 		{ &streams_part, &keeper.streams },
+		{ &withheld_part, &keeper.withheld },
 		{ &host_requests_part, &keeper.host },
 		{ &meter_part, &keeper.meter },
 	};

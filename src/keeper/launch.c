@@ -296,6 +296,11 @@ static int open_services(struct launch *launch, struct error *err)
 	const struct part_context *with = &keeper->with;
 	json_object *order = launch->order->body;
 
+	keeper->withheld = withheld_open(with);
+	keeper->sharing = sharing_open(with,
+				       (struct sharing_needs){ keeper->guards, keeper->secrecy,
+							       claim_placeholders(keeper->claim) },
+				       &launch->interior.layout);
 	keeper->streams = streams_open(with, on_stop_typed, keeper, err);
 	if (!keeper->streams)
 		return -1;
@@ -361,9 +366,9 @@ static int await_command(struct launch *launch, struct error *err)
 {
 	struct keeper *keeper = launch->keeper;
 	struct sandbox *sandbox = &keeper->sandbox;
-	struct gate_needs needs = { keeper->checkpointer, keeper->secrecy, keeper->network,
-				    keeper->host,	  keeper->agent,   keeper->hooks,
-				    keeper->jobs };
+	struct gate_needs needs = { keeper->checkpointer, keeper->secrecy, keeper->sharing,
+				    keeper->network,	  keeper->host,	   keeper->agent,
+				    keeper->hooks,	  keeper->jobs };
 
 	if (!keeper->run.plan.remove &&
 	    (keeper->outcome_reserve = record_reserve(keeper->with.dir, err)) < 0)

@@ -11,6 +11,7 @@
 #include "paddock/gate/gate.h"
 #include "paddock/limits/disks.h"
 #include "paddock/limits/meter.h"
+#include "paddock/sharing/withheld.h"
 #include "paddock/workspace/claim.h"
 #include "paddock/workspace/collector.h"
 
@@ -37,6 +38,8 @@ struct keeper {
 	struct jobs *jobs;
 	struct hooks *hooks;
 	struct secrecy *secrecy;
+	struct sharing *sharing;
+	struct withheld *withheld;
 	struct network *network;
 	struct agent_session *agent;
 	struct streams *streams;

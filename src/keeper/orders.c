@@ -104,6 +104,8 @@ static int hand_over(struct keeper *keeper, struct visitor *visitor, struct mess
 		jobs_list(keeper->jobs, fd_take(&socket), order->body);
 	else if (order->type == MSG_SEND || order->type == MSG_VIEW)
 		conversation_take(keeper->conversation, fd_take(&socket), order);
+	else if (order->type == MSG_SHARE)
+		sharing_take_order(keeper->sharing, fd_take(&socket), order->body);
 	else if (order->type == MSG_RUN_CHECK)
 		checker_take(keeper->checker, fd_take(&socket), order->body);
 	else if (order->type == MSG_ALTER)
@@ -156,6 +158,7 @@ static int obey(void *context, struct visitor *visitor, struct message *order, s
 	case MSG_RUN_CHECK:
 	case MSG_SEND:
 	case MSG_VIEW:
+	case MSG_SHARE:
 	case MSG_ASK_HOST:
 		if (visitor_is_new(visitor))
 			return hand_over(keeper, visitor, order);

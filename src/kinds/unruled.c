@@ -153,6 +153,13 @@ static char *summarise_path(const char *tool_name, json_object *input)
 	return xasprintf("%s %s", tool_name, json_get_string(input, "path", ""));
 }
 
+/* So that only requests for the same are shown as one. */
+static void read_path(struct subject *subject, const char *tool_name, json_object *input)
+{
+	subject->name = summarise_path(tool_name, input);
+	str_replace(&subject->text, json_get_string(input, "leadsTo", NULL));
+}
+
 static void reword_path(const struct request *request, struct wording *wording)
 {
 	if (json_get_bool(request->input, "write"))
@@ -182,4 +189,5 @@ const struct kind path_kind = {
 	.reword = reword_path,
 	.summarise = summarise_path,
 	.list_facts = list_path,
+	.read = read_path,
 };

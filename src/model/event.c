@@ -254,6 +254,15 @@ json_object *event_handover(const char *what)
 	return event_with_reason("handover", what);
 }
 
+json_object *event_share(const char *name, const char *path, bool writes, const char *outcome)
+{
+	json_object *event = event_with_reason(name, outcome);
+
+	json_set_string(event, "path", path);
+	json_set_bool(event, "write", writes);
+	return event;
+}
+
 json_object *event_repin(const struct strv *paths, const char *failure)
 {
 	json_object *event = event_new("repin");

@@ -15,6 +15,7 @@ static const char *const mount_reason_names[REASON_COUNT] = {
 	[REASON_DEVICE] = "device",	  [REASON_STAND_IN] = "stand-in",
 	[REASON_PROJECT] = "project",	  [REASON_AGENTS_OWN] = "agent",
 	[REASON_BORROWED] = "borrowed",	  [REASON_TRUST] = "trust",
+	[REASON_GIVEN] = "given",	  [REASON_GIVEN_TO_WRITE] = "given-to-write",
 	[REASON_SIFTED] = "sifted",	  [REASON_BROUGHT] = "brought",
 };
 

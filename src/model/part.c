@@ -43,6 +43,14 @@ char *part_take_notes(const struct part_context *with)
 	return with->news->take_notes(with->keeper);
 }
 
+void part_mention(void *context, const char *path, bool writes)
+{
+	const struct part_context *with = context;
+
+	if (with->news->mention)
+		with->news->mention(with->keeper, path, writes);
+}
+
 int64_t part_elapsed_ms(const struct part_context *with)
 {
 	return clock_awake_ms() - with->started_ms;

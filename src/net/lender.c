@@ -31,6 +31,16 @@ void lender_open(struct lender *lender)
 	fit_times(lender, 0);
 }
 
+/* In a chore, whose copy it changes: the run may have been given more to write than it was launched
+ * with. */
+static const struct plan *plan_for_search(const struct lender *lender)
+{
+	struct run *run = lender->with->run;
+
+	strv_extend(&run->plan.write, &run->writable);
+	return &run->plan;
+}
+
 static int ask_managers(const void *subject, struct message *result, struct error *err)
 {
 	const struct lender *lender = subject;
@@ -38,7 +48,7 @@ static int ask_managers(const void *subject, struct message *result, struct erro
 
 	(void)err;
 	alarm(SEARCH_PATIENCE_S);
-	sources_ask_tools(&found, &lender->with->run->plan);
+	sources_ask_tools(&found, plan_for_search(lender));
 	json_set(result->body, "sources", sources_to_json(&found));
 	return 0;
 }
@@ -51,7 +61,7 @@ static int find_login(const void *subject, struct message *result, struct error 
 	alarm(SEARCH_PATIENCE_S);
 
 	scoped_free char *login = source_find_login(&lender->sources.items[lender->sought],
-						    &lender->with->run->plan);
+						    plan_for_search(lender));
 	json_set_string(result->body, "login", login && !strpbrk(login, "\r\n") ? login : NULL);
 	return 0;
 }

@@ -72,7 +72,7 @@ export default function paddock(pi: ExtensionAPI): void {
     return news ? { message: { customType: "paddock", content: news, display: true } } : undefined;
   });
   pi.on("tool_result", async (event, context) => {
-    const news = await report("PostToolUse", context, { toolCallId: event.toolCallId });
+    const news = await report("PostToolUse", context, { toolCallId: event.toolCallId, tool_response: event.content });
     return news ? { content: [...event.content, { type: "text", text: news }] } : undefined;
   });
   pi.on("agent_end", async (_, context) => void (await report("Stop", context)));

@@ -114,7 +114,7 @@ static int apply_batch(struct mounts *mounts, const struct message *message, str
 
 		if (mounts_apply(mounts, &op, err) < 0)
 			return -1;
-		if (op.writable && op.kind != MOUNT_PIN && op.kind != MOUNT_HOLD)
+		if (mount_op_opens_landlock(&op))
 			strv_push(writable, op.path);
 	}
 	return batch ? 0 : -1;
@@ -137,6 +137,7 @@ static int build(int keeper, struct message *message, int handles[HANDLE_COUNT],
 	if (handles[HANDLE_GATE] < 0 || mounts_enter(&mounts, err) < 0 ||
 	    open_handles(handles, err) < 0)
 		return -1;
+	strv_push(&writable, INSIDE_SHARED);
 	return landlock_confine(&writable, err);
 }
 

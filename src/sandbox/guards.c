@@ -292,10 +292,15 @@ void guards_add(struct guards *guards, const struct layout *more)
 {
 	size_t first = guards->wanted.count;
 
+	guards_adopt(guards, more);
+	add_change(guards, (struct change){ ADD, first, .count = guards->wanted.count - first });
+}
+
+void guards_adopt(struct guards *guards, const struct layout *more)
+{
 	for (size_t i = 0; i < more->count; i++)
 		layout_add(&guards->wanted, more->ops[i]);
 	watch_folders(guards);
-	add_change(guards, (struct change){ ADD, first, .count = guards->wanted.count - first });
 }
 
 void guards_follow(struct guards *guards, const char *from, const char *to)

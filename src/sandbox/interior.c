@@ -419,7 +419,7 @@ static void note_pin(struct run *run, const char *path)
 	json_set_string(run->git_settings, path, text);
 }
 
-static void note_mount(struct run *run, const struct mount_op *op)
+void mount_op_add_note(const struct mount_op *op, struct strv *notes)
 {
 	bool only_holds = op->kind == MOUNT_PIN && op->writable;
 	enum mount_reason reason = only_holds ? REASON_REPOSITORY : op->reason;
@@ -428,8 +428,20 @@ static void note_mount(struct run *run, const struct mount_op *op)
 	if (op->kind == MOUNT_HOLD || (only_holds && op->reason != REASON_PIN) ||
 	    (op->kind == MOUNT_LINK && op->reason == REASON_PADDOCK))
 		return;
-	strv_adopt(&run->mounts,
+	strv_adopt(notes,
 		   mount_note_format(op->kind == MOUNT_LINK ? REASON_LINK : reason, op->path));
+}
+
+void layout_note_writes(const struct layout *layout, struct run *run)
+{
+	for (const struct mount_op *op = layout->ops; op && op < layout->ops + layout->count;
+	     op++) {
+		if (op->writable && (op->kind == MOUNT_SHARE || op->kind == MOUNT_PRIVATE ||
+				     op->kind == MOUNT_OVERLAY))
+			note_writable(run, op->source);
+		if (op->kind == MOUNT_PIN && !op->writable && op->reason != REASON_UNKEPT)
+			note_pin(run, op->path);
+	}
 }
 
 void interior_describe(const struct interior *interior, struct run *run)
@@ -439,16 +451,9 @@ void interior_describe(const struct interior *interior, struct run *run)
 
 		note_writable(run, workspace);
 	}
-	for (size_t i = 0; i < interior->layout.count; i++) {
-		const struct mount_op *op = &interior->layout.ops[i];
-
-		if (op->writable && (op->kind == MOUNT_SHARE || op->kind == MOUNT_PRIVATE ||
-				     op->kind == MOUNT_OVERLAY))
-			note_writable(run, op->source);
-		if (op->kind == MOUNT_PIN && !op->writable && op->reason != REASON_UNKEPT)
-			note_pin(run, op->path);
-		note_mount(run, op);
-	}
+	layout_note_writes(&interior->layout, run);
+	for (size_t i = 0; i < interior->layout.count; i++)
+		mount_op_add_note(&interior->layout.ops[i], &run->mounts);
 	strv_each(copy, &interior->layout.copies) {
 		scoped_free char *path = path_join(interior->home, copy);
 		const struct mount_op *around = layout_find(&interior->layout, path);

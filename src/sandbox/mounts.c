@@ -80,6 +80,13 @@ static int open_existing(const struct mounts *mounts, const char *path)
 	return fs_open_beneath(mounts->root, path + 1, O_PATH | O_NOFOLLOW);
 }
 
+int mounts_make_point(const struct mounts *mounts, const char *path, bool is_folder)
+{
+	scoped_fd int parent = open_parent(mounts, path);
+
+	return parent < 0 ? -1 : make_entry(parent, path_base(path), is_folder);
+}
+
 /* Takes over `made`, a tree or -1. */
 static int place(const struct mounts *mounts, const struct mount_op *op, int made)
 {
@@ -88,12 +95,8 @@ static int place(const struct mounts *mounts, const struct mount_op *op, int mad
 	if (tree < 0)
 		return -1;
 
-	scoped_fd int parent = op->creates ? open_parent(mounts, op->path) : -1;
-	if (op->creates && parent < 0)
-		return -1;
-
-	scoped_fd int point = op->creates ? make_entry(parent, path_base(op->path),
-						       type_of(tree) == S_IFDIR) :
+	scoped_fd int point = op->creates ? mounts_make_point(mounts, op->path,
+							      type_of(tree) == S_IFDIR) :
 					    open_existing(mounts, op->path);
 	return tree_attach(tree, point, "");
 }
@@ -291,6 +294,7 @@ int mounts_begin(struct mounts *mounts, struct error *err)
 	if (mounts->root < 0 ||
 	    move_mount(mounts->root, "", AT_FDCWD, "/", MOVE_MOUNT_F_EMPTY_PATH) < 0 ||
 	    make_node(mounts->root, "paddock", true) < 0 ||
+	    make_node(mounts->root, &INSIDE_SHARED[1], true) < 0 ||
 	    make_node(mounts->root, EMPTY_FILE, false) < 0 || add_preloaded(mounts->root) < 0)
 		return error_errno(err, "cannot create the run's root");
 	return 0;

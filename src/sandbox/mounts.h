@@ -13,6 +13,10 @@ struct mounts {
 int mounts_begin(struct mounts *mounts, struct error *err);
 int mounts_apply(struct mounts *mounts, const struct mount_op *op, struct error *err);
 
+/* Makes a folder or a file to mount on, and the folders above it. Returns it, for the caller to
+ * own; or -1 with errno set. */
+int mounts_make_point(const struct mounts *mounts, const char *path, bool is_folder);
+
 int mounts_seal(struct mounts *mounts, struct error *err);
 
 /* Seals, makes the new root the only one, and closes all that `mounts` holds. */

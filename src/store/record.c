@@ -31,16 +31,30 @@ int record_reserve(int dir, struct error *err)
 	return fd_take(&file);
 }
 
-int record_save(const struct run *run, int dir, struct error *err)
+static void format_record(const struct run *run, struct buf *text)
 {
 	scoped_json json_object *record = json_object_new_object();
-	scoped_buf struct buf text = { 0 };
 
 	json_set_int(record, "v", RECORD_VERSION);
 	run_add_record(record, run);
 	redact_json(&run->redactor, record);
-	json_append(&text, record);
-	buf_putc(&text, '\n');
+	json_append(text, record);
+	buf_putc(text, '\n');
+}
+
+int record_update(const struct run *run, int dir, struct error *err)
+{
+	scoped_buf struct buf text = { 0 };
+
+	format_record(run, &text);
+	return fs_replace(dir, FOLDER_RECORD, text.data, text.length, err);
+}
+
+int record_save(const struct run *run, int dir, struct error *err)
+{
+	scoped_buf struct buf text = { 0 };
+
+	format_record(run, &text);
 
 	scoped_fd int reserve = openat(dir, RESERVE_NAME, O_WRONLY | O_CLOEXEC);
 	if (reserve >= 0 && fd_write_all(reserve, text.data, text.length) == 0 &&

@@ -56,14 +56,16 @@ void output_filter_write(struct output_filter *filter, enum stream stream, const
 
 	if (stream != STREAM_ERR)
 		find_artifacts(filter, bytes, length);
-	if (filter->redactor->forms.count > 0) {
-		redaction_feed(&filter->redactions[stream], filter->redactor, bytes, length,
-			       &masked);
+	if (filter->with->run->redactor.forms.count > 0) {
+		redaction_feed(&filter->redactions[stream], &filter->with->run->redactor, bytes,
+			       length, &masked);
 		bytes = masked.data;
 		length = masked.length;
 	}
-	if (length > 0)
-		filter->keep(filter->context, stream, bytes, length);
+	if (length == 0)
+		return;
+	mentions_feed(&filter->mentions[stream], bytes, length, part_mention, (void *)filter->with);
+	filter->keep(filter->context, stream, bytes, length);
 }
 
 void output_filter_finish(struct output_filter *filter)
@@ -71,9 +73,11 @@ void output_filter_finish(struct output_filter *filter)
 	for (enum stream stream = STREAM_OUT; stream <= STREAM_PTY; stream++) {
 		scoped_buf struct buf rest = { 0 };
 
-		redaction_finish(&filter->redactions[stream], filter->redactor, &rest);
+		redaction_finish(&filter->redactions[stream], &filter->with->run->redactor, &rest);
 		if (rest.length > 0)
 			filter->keep(filter->context, stream, rest.data, rest.length);
+		mentions_feed(&filter->mentions[stream], NULL, 0, part_mention,
+			      (void *)filter->with);
 	}
 	end_line(filter);
 }
@@ -82,4 +86,6 @@ void output_filter_free(struct output_filter *filter)
 {
 	strv_free(&filter->artifacts);
 	buf_free(&filter->line);
+	for (size_t i = 0; i < ARRAY_LEN(filter->mentions); i++)
+		buf_free(&filter->mentions[i].line);
 }

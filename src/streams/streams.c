@@ -237,7 +237,7 @@ struct streams *streams_open(const struct part_context *with, loop_fn *stop_type
 	scoped_free struct streams *streams = xcalloc(1, sizeof(*streams));
 
 	*streams = (struct streams){ with, stop_typed, context,
-				     .filter = { &with->run->redactor, keep, .context = streams } };
+				     .filter = { with, keep, .context = streams } };
 	if (recorder_open(&streams->recorder, with->dir, RECORDING_CAP, err) == 0)
 		return TAKE(streams);
 	recorder_close(&streams->recorder);

@@ -5,6 +5,7 @@
 #include "paddock/base/units.h"
 #include "paddock/logview/entry.h"
 #include "pane.h"
+#include "share_dialog.h"
 
 #include <inttypes.h>
 
@@ -190,10 +191,12 @@ static void on_key(void *state, uint32_t code)
 
 	if (code == 'f')
 		pane->denial = 0;
-	else if (code == 'Y' && denial && *denial->run)
-		learning_open_for_blocked(pane->base.frame, denial->run, denial->event);
-	else if (code == 'Y')
+	if (code != 'Y')
+		return;
+	if (!denial || !*denial->run)
 		frame_say(pane->base.frame, ROLE_TEXT, "Select a blocked call of a run's first.");
+	else if (!share_dialog_open(pane->base.frame, denial->run, denial->event))
+		learning_open_for_blocked(pane->base.frame, denial->run, denial->event);
 }
 
 const struct pane_kind blocked_pane = {

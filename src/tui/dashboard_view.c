@@ -485,7 +485,7 @@ static const struct binding bindings[] = {
 	BIND("O", NULL, start_again, "restore the agents that a restart has cut off", 'O'),
 	BIND("P", NULL, open_dialog, "publish a port of the selected run", 'P'),
 	BIND("Y", NULL, open_dialog,
-	     "suggest rules for what you said yes to, or for the blocked call", 'Y'),
+	     "suggest rules for your answers; in Blocked, a rule or a share", 'Y'),
 	MOVING_BINDINGS(move),
 	BIND("click", NULL, click, "select, if the mouse is on", PRESS_CLICK),
 	{ .shown = NULL },

@@ -459,35 +459,45 @@ static void on_more(void *asking, struct message *message)
 
 static const struct ticket_handlers decided = { .allowed = on_allowed, .denied = on_denied };
 
-void secrecy_take_request(struct secrecy *secrecy, int socket, json_object *body)
+bool secrecy_covers(const struct secrecy *secrecy, const char *path)
+{
+	const struct file *file = find_file(secrecy, path);
+
+	return file && file->is_covered && !file->altered;
+}
+
+static struct asking *open_asking(struct secrecy *secrecy, int socket, const char *path)
 {
 	static const struct peer_handlers heard = { on_more, withdraw };
+	struct asking *asking = NEW(struct asking, secrecy,
+				    .file = (size_t)(find_file(secrecy, path) - secrecy->files));
 
+	asking->ticket = (struct ticket){ { .kind = KIND_READ }, &decided, .owner = asking };
+	peer_open(&asking->asker, secrecy->with->loop, socket, &heard, asking);
+	return asking;
+}
+
+void secrecy_take_order(struct secrecy *secrecy, int socket, const char *path)
+{
+	struct asking *asking = open_asking(secrecy, socket, path);
+
+	journal_note(secrecy->with->journal,
+		     event_share("share", path, false, "it has its real values, for reading"));
+	asking->ticket.stage = TICKET_ALLOWED;
+	on_allowed(asking);
+}
+
+void secrecy_take_request(struct secrecy *secrecy, int socket, json_object *body)
+{
 	const char *path = json_get_string(body, "path", ""),
 		   *words = json_get_string(body, "words", NULL);
-	const struct file *file = find_file(secrecy, path);
-	struct asking *asking = xcalloc(1, sizeof(*asking));
+	struct asking *asking = open_asking(secrecy, socket, path);
 	struct request *request = &asking->ticket.request;
 	scoped_strv struct strv ways = { 0 };
-	struct error err;
 
-	*asking = (struct asking){ secrecy,
-				   .ticket = { { .kind = KIND_READ }, &decided, .owner = asking } };
-	peer_open(&asking->asker, secrecy->with->loop, socket, &heard, asking);
-	if (!file || !file->is_covered || file->altered) {
-		error_set(&err,
-			  "%.300s has no stand-ins; a file that the run lacks can be shared only "
-			  "at a launch, with --read",
-			  path);
-		close_asking(asking, file && !file->altered && !is_out_of_sight(secrecy, path) ?
-					     message_new(MSG_OK) :
-					     message_error(&err));
-		return;
-	}
 	if (secrecy->serves_model)
 		strv_push(&ways, "its MCP client");
 	granted_list_ways_out(secrecy->with->run, secrecy->with->state, &ways);
-	asking->file = (size_t)(file - secrecy->files);
 	request->asked_by = sandbox_describe_caller(secrecy->with->sandbox, socket_peer_pid(socket),
 						    false);
 	request->tool_name = xstrdup("read");

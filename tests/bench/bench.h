@@ -69,6 +69,7 @@ bool bench_scope(const struct bench *bench);
 bool bench_execs(const struct bench *bench);
 bool bench_hook(const struct bench *bench);
 bool bench_relay(const struct bench *bench);
+bool bench_web(const struct bench *bench);
 bool bench_rules(const struct bench *bench);
 bool bench_logs(const struct bench *bench);
 bool bench_dashboard(const struct bench *bench);

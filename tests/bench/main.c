@@ -21,7 +21,7 @@ static const struct {
 	{ "service", bench_service },	  { "output", bench_output },
 	{ "asking", bench_asking },	  { "crowd", bench_crowd },
 	{ "team", bench_team },		  { "scope", bench_scope },
-	{ "worktree", bench_worktree },
+	{ "worktree", bench_worktree },	  { "web", bench_web },
 };
 
 static const struct {

@@ -110,7 +110,7 @@ class Gateway(Case):
     def test_it_is_confined(self):
         run = self.start(f"{CURL} -N $SHOP_URL/stream", *self.flags(self.serve()))
         self.await_output(run, "first")
-        status = Path(f"/proc/{self.await_processes(run, 'paddock-gateway')[0]}/status").read_text()
+        status = Path(f"/proc/{self.await_processes(run, 'paddock-gateway', 2)[1]}/status").read_text()
         self.assertRegex(status, r"(?s)NoNewPrivs:\s1.*Seccomp:\s2")
         self.go_on.set()
 

@@ -137,7 +137,7 @@ class Http(Case):
         client.stdin.write(request())
         read_head(client.stdout)
         self.assertEqual(client.stdout.readline(), b"fine\n")
-        [gateway] = self.await_processes("last", "paddock-gateway")
+        _, gateway = self.await_processes("last", "paddock-gateway", 2)
         before, left = peak(), 64 * MIB
         client.stdin.write(post(f"Content-Length: {left}") + bytes(left))
         self.assertIn(b"Content-Length: %d|" % left, read_head(client.stdout))

@@ -158,7 +158,7 @@ class Remotes(RemotesCase):
     def test_a_whole_pull_request_asks_twice(self):
         run = self.start("set -e; git fetch -q; git switch -qc fix; git commit -qm Mend --allow-empty; git push -qu origin fix; "
                          "gh pr list > /dev/null; gh pr create --title Mend --body 'As asked.'; gh pr view --json title; "
-                         f"gh api repos/acme/shop/pulls/1/comments; gh auth token; {SEARCH}", *AGENT)
+                         f"gh api repos/acme/shop/pulls/1/comments; {SEARCH}", *AGENT)
         self.await_request()
         self.assertRegex(self.paddock("requests").stdout, r"(?s)wants to PUSH \(.*push refs/heads/fix\n +new, at \w{10}\n +commits +\w+ Mend\n")
         self.answer("approve")

@@ -9,7 +9,7 @@ VPATH = $(SOURCE)
 
 objects = $(patsubst $(SOURCE)/%.c,%.o,$(wildcard $(1:%=$(SOURCE)/%/*.c)))
 library = $(call objects,$(addprefix src/,agents base files git kinds logview model net policy profiles secrets store term wire)) \
-	src/gateway/answer.o src/gateway/vetting.o src/screen/signs.o
+	$(addprefix src/gateway/,answer.o description.o graphql.o vetting.o) src/screen/signs.o
 targets = $(call objects,tests/fuzz)
 
 fuzzer: $(targets) library.a

@@ -4,6 +4,7 @@
 #include "paddock/base/mem.h"
 #include "paddock/base/toml.h"
 #include "paddock/files/linediff.h"
+#include "paddock/files/mentions.h"
 #include "paddock/git/index.h"
 #include "paddock/secrets/secrets.h"
 
@@ -62,4 +63,21 @@ void fuzz_toml(const struct buf *input)
 	int result = toml_parse(root, buf_text(input), &err);
 
 	assert(result == 0 || str_after(err.text, "line "));
+}
+
+static void take_mention(void *context, const char *path, bool writes)
+{
+	(void)context, (void)writes;
+	assert(*path && !strchr(path, '\n'));
+}
+
+/* Output, which comes in two pieces. */
+void fuzz_mentions(const struct buf *input)
+{
+	struct mention_stream stream = { 0 };
+
+	mentions_feed(&stream, input->data, input->length / 2, take_mention, NULL);
+	mentions_feed(&stream, input->data + input->length / 2, input->length - input->length / 2,
+		      take_mention, NULL);
+	mentions_feed(&stream, NULL, 0, take_mention, NULL);
 }

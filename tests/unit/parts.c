@@ -39,12 +39,13 @@ TEST(output_is_masked_and_searched_for_artifacts_however_it_is_cut)
 {
 	static const char text[] = "key " SECRET
 				   "\nARTIFACT_PATH: a.png\r\nno ARTIFACT_PATH: b\nARTIFACT_PATH:c";
-	struct redactor redactor = { 0 };
+	struct run run = { 0 };
+	const struct part_context with = { .run = &run, .news = &(struct part_news){ 0 } };
 
-	redactor_add(&redactor, SECRET);
+	redactor_add(&run.redactor, SECRET);
 	for (size_t cut = 0; cut < sizeof(text); cut++) {
 		scoped_buf struct buf kept = { 0 };
-		struct output_filter filter = { &redactor, keep, .context = &kept };
+		struct output_filter filter = { &with, keep, .context = &kept };
 
 		output_filter_write(&filter, STREAM_OUT, text, cut);
 		output_filter_write(&filter, STREAM_OUT, text + cut, strlen(text) - cut);
@@ -55,7 +56,7 @@ TEST(output_is_masked_and_searched_for_artifacts_however_it_is_cut)
 		assert_text(strv_join(&filter.artifacts, " "), "a.png c");
 		output_filter_free(&filter);
 	}
-	redactor_free(&redactor);
+	redactor_free(&run.redactor);
 }
 
 TEST(streams_pass_output_on_and_are_flushed_only_once_it_has_been_read)

@@ -22,7 +22,11 @@ void subject_of(struct subject *subject, enum request_kind kind, const char *tex
 	const char *colon = strrchr(text, ':');
 
 	*subject = (struct subject){ .kind = kind };
-	if (kind == KIND_NET) {
+	if (kind == KIND_HTTP) {
+		subject->method = xstrdup("GET");
+		subject->text = xstrdup("/a");
+	}
+	if (kind_uses_network(kind)) {
 		subject->name = xstrndup(text, (size_t)(colon - text));
 		subject->port = (int)strtol(colon + 1, NULL, 10);
 	} else if (kind == KIND_TOOL) {

@@ -24,9 +24,21 @@ static char *random_rule(void)
 						  "a.test",	 "*.a.test",
 						  "a.test:22",	 "10.0.0.0/8",
 						  "localhost:*", "169.254.169.254" };
+	static const char *const methods[] = { "*", "GET", "GET|PUT" }, *const paths[] = { "/*",
+											   "/a",
+											   "/b/*" };
 	static const char *const regexes[] = { "push", "^rm", "x$", "test" };
 	enum request_kind kind = (enum request_kind)unit_random(RULED_KINDS);
 	bool has_regex = unit_random(5) == 0;
+
+	if (kind == KIND_HTTP) {
+		const char *action = PICK(action_names), *method = PICK(methods),
+			   *place = PICK(for_places);
+
+		return xasprintf("{'on': 'http', 'action': '%s', 'match': '%s %s%s'%s}", action,
+				 method, strchr(place, '/') ? "10.0.0.1" : place, PICK(paths),
+				 !str_eq(action, "allow") && has_regex ? ", 'fallback': true" : "");
+	}
 
 	return xasprintf("{'on': '%s', 'action': '%s', '%s': '%s'}", request_kind_names[kind],
 			 PICK(action_names),
@@ -68,12 +80,12 @@ static char *random_settings(void)
 static void compare(const struct policy *one, const struct policy *other, int counts[3])
 {
 	for (enum request_kind kind = 0; kind < RULED_KINDS; kind++) {
-		const char *const *all = kind == KIND_NET  ? places :
-					 kind == KIND_TOOL ? texts :
-							     commands;
-		size_t count = kind == KIND_NET	 ? ARRAY_LEN(places) :
-			       kind == KIND_TOOL ? ARRAY_LEN(texts) :
-						   ARRAY_LEN(commands);
+		const char *const *all = kind_uses_network(kind) ? places :
+					 kind == KIND_TOOL	 ? texts :
+								   commands;
+		size_t count = kind_uses_network(kind) ? ARRAY_LEN(places) :
+			       kind == KIND_TOOL       ? ARRAY_LEN(texts) :
+							 ARRAY_LEN(commands);
 
 		for (size_t i = 0; i < count; i++) {
 			enum action first = decide(one, kind, all[i]);

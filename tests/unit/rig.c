@@ -68,7 +68,7 @@ static void on_inspected(void *rig, const struct inspection *found)
 void rig_open(struct rig *rig, const char *defaults)
 {
 	static const struct part_news news = { on_notice, on_changed, on_done,
-					       on_stop,	  on_pause,   take_notes };
+					       on_stop,	  on_pause,   .take_notes = take_notes };
 	static const struct inbox_handlers to_inbox = { on_opened, on_settled, on_changed };
 	static const struct checkpointer_handlers to_checkpointer = { is_acting, on_done,
 								      on_inspected };

@@ -12,6 +12,7 @@
 #include "paddock/model/landing.h"
 #include "paddock/model/request.h"
 #include "paddock/model/review.h"
+#include "paddock/sandbox/access.h"
 #include "paddock/wire/message.h"
 
 #include <unistd.h>
@@ -63,15 +64,6 @@ struct diff_handlers {
 
 /* A hook or a setting for git: `item` is as `arm --json` prints it, and `line` says it in words. */
 typedef void disarmed_fn(void *context, json_object *item, const char *line);
-
-/* What a run finds at a path. */
-struct path_access {
-	const char *access; /* absent, hidden, read-only, private or writable */
-	char *reason;
-	char *cure; /* what would change that; or NULL */
-};
-
-#define scoped_path_access SCOPED(path_access_free)
 
 struct process {
 	struct proc_info info;
@@ -329,5 +321,14 @@ int order_connect(const struct client *client, const struct run *run, struct err
 /* Puts a failure on such a socket into a user's words, and returns -1. */
 int order_explain(const struct run *run, struct error *err);
 
-void path_access_free(struct path_access *access);
 void processes_free(struct processes *processes);
+
+struct share_order {
+	const char *path; /* absolute, and borrowed */
+	bool writes, revokes;
+};
+
+/* Gives a live run a path of the host's, or takes it back. Returns a sentence on the outcome, the
+ * caller's; or NULL. */
+char *order_share(const struct client *client, const struct run *run, struct share_order order,
+		  struct error *err);

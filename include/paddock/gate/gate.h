@@ -8,11 +8,13 @@
 #include "paddock/agents/hooks.h"
 #include "paddock/jobs/jobs.h"
 #include "paddock/sandbox/sandbox.h"
+#include "paddock/sharing/sharing.h"
 
 /* All is borrowed. */
 struct gate_needs {
 	struct checkpointer *checkpointer;
 	struct secrecy *secrecy;
+	struct sharing *sharing;
 	struct network *network;
 	struct host_requests *host;
 	struct agent_session *agent;

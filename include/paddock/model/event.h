@@ -34,6 +34,9 @@ json_object *event_hook_silent(const char *reason);
 json_object *event_disarm(const struct strv *lines);
 json_object *event_handover(const char *what);
 
+/* `name` is "share" or "unshare": a path was given to the live run, or taken back. */
+json_object *event_share(const char *name, const char *path, bool writes, const char *outcome);
+
 /* `name` is "send", "answer" or "unsent": a person's words for the agent. `reason` may be NULL. */
 json_object *event_typing(const char *name, const char *text, const char *reason);
 json_object *event_host_start(const struct request *request);

@@ -32,6 +32,8 @@ enum mount_reason {
 	REASON_BORROWED,
 	REASON_BROUGHT,
 	REASON_TRUST,
+	REASON_GIVEN, /* to the live run */
+	REASON_GIVEN_TO_WRITE,
 	REASON_SIFTED, /* no mount, but a copy in the private home */
 	REASON_COUNT
 };

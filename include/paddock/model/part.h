@@ -22,6 +22,7 @@ struct part_news {
 	void (*stop)(void *keeper, enum end_reason reason);
 	void (*pause)(void *keeper, bool paused);
 	char *(*take_notes)(void *keeper);
+	void (*mention)(void *keeper, const char *path, bool writes);
 };
 
 /* The keeper owns all this. It outlives the parts, and only the keeper sets its members. */
@@ -91,6 +92,9 @@ void part_pause(const struct part_context *with, bool paused);
 
 /* The notes of all parts for the agent, for the caller to own; or NULL. */
 char *part_take_notes(const struct part_context *with);
+
+/* The run has said that it failed at a path. A mention_fn, whose context is the part's. */
+void part_mention(void *with, const char *path, bool writes);
 
 int64_t part_elapsed_ms(const struct part_context *with);
 

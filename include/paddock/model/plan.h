@@ -15,7 +15,7 @@
 #define INSIDE_FORWARDS INSIDE_ROOT "/forwards.json"
 #define INSIDE_TRUST INSIDE_ROOT "/trust" /* the authorities that it trusts, with its own */
 #define INSIDE_SHARED                                                                              \
-	INSIDE_ROOT "/shared" /* what it is given to write where Landlock would not let it */
+	INSIDE_ROOT "/shared" /* what it is given later, where Landlock would keep that from it */
 #define INSIDE_INBOX INSIDE_ROOT "/inbox"
 #define INSIDE_OUTBOX INSIDE_ROOT "/outbox"
 #define INSIDE_AGENT INSIDE_ROOT "/agent"

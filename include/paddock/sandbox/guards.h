@@ -45,3 +45,6 @@ typedef void guards_done_fn(void *owner, const struct error *failure);
 
 /* Takes a stand-in away, and leaves the real file read-only. `done` is always called. */
 void guards_uncover(struct guards *guards, const char *path, guards_done_fn *done, void *owner);
+
+/* Keeps in place those that another has mounted. */
+void guards_adopt(struct guards *guards, const struct layout *more);

@@ -26,6 +26,10 @@ void interior_add_pins(struct interior *interior, const struct plan *plan);
 /* Notes in the run what it can write, what is pinned, and why each mount is there. */
 void interior_describe(const struct interior *interior, struct run *run);
 
+/* The two halves of that, for mounts that are added later. Not every mount has a note. */
+void layout_note_writes(const struct layout *layout, struct run *run);
+void mount_op_add_note(const struct mount_op *op, struct strv *notes);
+
 /* Appends the mounts of folders that it can write, with their sources once it is under way. */
 void interior_list_sources(const struct interior *interior, const struct run *run,
 			   struct layout *sources);

@@ -45,6 +45,12 @@ static inline bool mount_op_guards(const struct mount_op *op)
 	       op->kind == MOUNT_STAND_IN;
 }
 
+/* Whether Landlock lets the run write there and below, as far as the mounts do. */
+static inline bool mount_op_opens_landlock(const struct mount_op *op)
+{
+	return op->writable && op->kind != MOUNT_PIN && op->kind != MOUNT_HOLD;
+}
+
 struct layout {
 	struct mount_op *ops;
 	size_t count, finished;

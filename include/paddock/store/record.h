@@ -28,3 +28,7 @@ void record_load_conversation(struct run *run, int dir);
  * disarmed, but only at its next checkpoint.
  */
 bool record_may_have_planted(const struct state *state, const char *source);
+
+/* As record_save(), while the run goes on: it leaves the room that is kept for the record of its
+ * end. */
+int record_update(const struct run *run, int dir, struct error *err);

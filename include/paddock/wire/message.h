@@ -55,8 +55,9 @@ enum message_type {
 	/* A run to its keeper, on the gate socket. */
 	MSG_ASK_HOST, /* argv, cwd, words, forwarded; a client may send this too */
 	MSG_ASK_SIGN, /* format, key, payload */
-	MSG_ASK_READ, /* path, write, words */
-	MSG_HOOK,     /* moment, toolName, callId, input, paths, transcript, problem; gets news */
+	MSG_ASK_READ, /* path, write, words, isThere; answered with text */
+	MSG_HOOK,     /* moment, toolName, callId, input, paths, mentions, transcript, problem; gets
+			 news */
 
 	/* To those that emulate a terminal. */
 	MSG_FOLLOW, /* start, seen, end, signs; answered with answers, bells, cpuMs and reading */

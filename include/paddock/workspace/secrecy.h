@@ -31,5 +31,10 @@ void secrecy_serve_model(struct secrecy *secrecy);
 /* Brings the stand-ins up to date with the files that they cover. */
 void secrecy_refresh(struct secrecy *secrecy);
 
-/* Takes over the socket on which a MSG_ASK_READ has come. */
+/* Whether the run has stand-ins for that file. */
+bool secrecy_covers(const struct secrecy *secrecy, const char *path);
+
+/* For such a file. Each takes over the socket: that of the run's MSG_ASK_READ, and that of a
+ * client's MSG_SHARE. */
 void secrecy_take_request(struct secrecy *secrecy, int socket, json_object *body);
+void secrecy_take_order(struct secrecy *secrecy, int socket, const char *path);
