@@ -298,13 +298,21 @@ git/bin/git:
 	then mkdir -p git/bin && ln -s "$$(command -v git)" $@; \
 	else micromamba create -q -y -p $(abs_builddir)/git -c conda-forge 'git>=2.47' > /dev/null; fi
 
+# Cargo, Go and Java from conda-forge, which come to over a gigabyte.
+check-toolchains: paddock$(EXEEXT) paddock-gateway$(EXEEXT) toolchains/bin/cargo
+	@PADDOCK_TEST_TOOLCHAINS=$(abs_builddir)/toolchains/bin \
+		$(run_tests) --suite toolchains --paddock paddock $(TESTS_MATCHING)
+
+toolchains/bin/cargo:
+	$(AM_V_GEN)micromamba create -q -y -p $(abs_builddir)/toolchains -c conda-forge rust go-nocgo openjdk > /dev/null
+
 # The tests of daily work use the real pnpm.
 PNPM_VERSION = 10.18.0
 tools/node_modules/.bin/pnpm:
 	$(AM_V_GEN)$(npm_install) --prefix tools pnpm@$(PNPM_VERSION) > /dev/null
 
 clean-local:
-	rm -rf agents coverage deb distros fuzz git tools vm paddock_*.deb
+	rm -rf agents coverage deb distros fuzz git toolchains tools vm paddock_*.deb
 
 # BENCH="launch relay" picks some.
 bench: paddock$(EXEEXT) paddock-gateway$(EXEEXT) tests/bench/bench$(EXEEXT) dist
@@ -327,11 +335,11 @@ check-distros: dist
 	@npm_config_registry=$$(npm config get registry 2> /dev/null) \
 		$(srcdir)/tests/distros/run distros $(distdir).tar.gz $(SUITES)
 
-.PHONY: bench bench-vm check-agents check-deb check-distros check-fuzz check-reftable check-unit \
-	check-vm coverage deb
+.PHONY: bench bench-vm check-agents check-deb check-distros check-fuzz check-reftable \
+	check-toolchains check-unit check-vm coverage deb
 
 EXTRA_DIST = bootstrap include src/packaging/deb src/packaging/postinst src/packaging/postrm \
 	src/sandbox/apparmor.in tests/agents tests/coverage tests/distros tests/e2e tests/fixtures \
-	tests/fuzz tests/package tests/reftable tests/run.py tests/vm \
+	tests/fuzz tests/package tests/reftable tests/run.py tests/toolchains tests/vm \
 	$(preloaded) $(themes) $(presets) $(profiles) $(drivers) src/agents/notes.md src/mcp/tools.json \
 	src/cli/demo.sh src/agents/prices.json

@@ -54,7 +54,11 @@ static void add_candidate(struct strv *paths, const char *start, size_t length)
 		length--;
 
 	scoped_free char *path = xstrndup(start, length);
-	if (length > 1 && (strchr(path, '/') || *path == '.') && !str_after(path, "//"))
+	const char *after = start + length + strspn(start + length, "'\"");
+
+	/* A bare name may be that of a link, which leads out of the workspace. */
+	if (length > 1 && (strchr(path, '/') || *path == '.' || str_after(after, ": No such")) &&
+	    !str_after(path, "//"))
 		strv_push_unique(paths, path);
 }
 

@@ -22,7 +22,9 @@
 /* It holds a request's head, and then pieces of the bodies. */
 #define CONNECTION_BYTES (256 * KIB)
 #define PIECE_BYTES (64 * KIB)
+#define BATCH_BYTES ((size_t)256 << 10)
 #define LINGER_MS 2000
+#define CIPHERS "NORMAL:-CIPHER-ALL:+AES-128-GCM:+AES-256-GCM:+CHACHA20-POLY1305:%SERVER_PRECEDENCE"
 #define TLS_HANDSHAKE 22 /* its first byte */
 /* A client that has shut its side may still want its answer. It is not waited for any longer than
  * this. */
@@ -44,6 +46,7 @@ struct inbound {
 	struct message leave;
 	enum { IDLE, READING_HEAD, HOLDING_BODY, READING_BODY, DROPPING_BODY, ANSWERING } stage;
 	bool is_closed, has_failed;
+	struct buf unsent; /* records of TLS, which go to the run together */
 	struct error err;
 };
 
@@ -60,6 +63,41 @@ static void describe_error(const struct error *err, struct buf *body)
 	json_append(body, answer);
 }
 
+static int flush(struct inbound *in)
+{
+	int result = fd_write_all(in->sockets.run, in->unsent.data, in->unsent.length);
+
+	buf_truncate(&in->unsent, 0);
+	return result;
+}
+
+/* A record has 16K at most, and a write for each would cost more than its encryption. */
+static ssize_t push_records(gnutls_transport_ptr_t context, const giovec_t *pieces, int count)
+{
+	struct inbound *in = context;
+	size_t before = in->unsent.length;
+
+	for (int i = 0; i < count; i++)
+		buf_append(&in->unsent, pieces[i].iov_base, pieces[i].iov_len);
+
+	size_t taken = in->unsent.length - before;
+	return (in->stage != ANSWERING || in->unsent.length >= BATCH_BYTES) && flush(in) < 0 ?
+		       -1 :
+		       (ssize_t)taken;
+}
+
+static void gather_records(struct inbound *in, struct MHD_Connection *connection)
+{
+	gnutls_session_t session = MHD_get_connection_info(connection,
+							   MHD_CONNECTION_INFO_GNUTLS_SESSION)
+					   ->tls_session;
+	gnutls_transport_ptr_t reading, writing;
+
+	gnutls_transport_get_ptr2(session, &reading, &writing);
+	gnutls_transport_set_ptr2(session, reading, in);
+	gnutls_transport_set_vec_push_function(session, push_records);
+}
+
 /* Takes over `response`. */
 static enum MHD_Result respond(struct inbound *in, struct MHD_Connection *connection,
 			       unsigned status, struct MHD_Response *response)
@@ -68,6 +106,8 @@ static enum MHD_Result respond(struct inbound *in, struct MHD_Connection *connec
 
 	MHD_destroy_response(response);
 	in->stage = ANSWERING;
+	if (in->has_tls)
+		gather_records(in, connection);
 	return result;
 }
 
@@ -120,9 +160,12 @@ static enum MHD_Result refuse(struct inbound *in, struct MHD_Connection *connect
 static ssize_t give_answer(void *context, uint64_t position, char *bytes, size_t size)
 {
 	struct inbound *in = context;
-	ssize_t got = outbound_read(in->out, bytes, size, &in->err);
 
 	(void)position;
+	if (in->unsent.length > 0 && !outbound_has_more(in->out) && flush(in) < 0)
+		return MHD_CONTENT_READER_END_WITH_ERROR;
+
+	ssize_t got = outbound_read(in->out, bytes, size, &in->err);
 	if (got >= 0)
 		return got > 0 ? got : MHD_CONTENT_READER_END_OF_STREAM;
 	complain(in, false);
@@ -339,6 +382,7 @@ static void on_request_end(void *context, struct MHD_Connection *connection, voi
 		error_set(&in->err, "the request is not sound HTTP, or its head is too long");
 		complain(in, true);
 	}
+	flush(in);
 	outbound_end(in->out,
 		     in->stage == ANSWERING && code == MHD_REQUEST_TERMINATED_COMPLETED_OK);
 	in->stage = IDLE;
@@ -421,6 +465,7 @@ int inbound_serve(struct gateway_sockets sockets, struct outbound *out, json_obj
 					  identity ? identity->key : NULL },
 					{ MHD_OPTION_HTTPS_MEM_CERT, 0,
 					  identity ? identity->certificate : NULL },
+					{ MHD_OPTION_HTTPS_PRIORITIES, 0, CIPHERS },
 					{ MHD_OPTION_END, 0, NULL } };
 	int64_t started_ms = clock_awake_ms();
 	const struct sockaddr_un nameless = { .sun_family = AF_UNIX };
@@ -450,6 +495,7 @@ int inbound_serve(struct gateway_sockets sockets, struct outbound *out, json_obj
 	MHD_stop_daemon(daemon);
 	http_request_free(&in.request);
 	buf_free(&in.held);
+	buf_free(&in.unsent);
 	message_free(&in.leave);
 	if (in.has_tls && !in.has_had_request && clock_awake_ms() - started_ms < DISTRUST_WITHIN_MS)
 		report_distrust(&in);

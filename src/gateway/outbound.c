@@ -318,8 +318,9 @@ static bool has_run_left(const struct outbound *out)
 		    1, 0) > 0;
 }
 
-/* Waits until libcurl can do something, and lets it. Whatever must stay paused pauses again. */
-static void advance(struct outbound *out)
+/* Waits until libcurl can do something, and lets it. Whatever must stay paused pauses again. Says
+ * whether there was anything to do. */
+static bool advance_within(struct outbound *out, int patience_ms)
 {
 	struct exchange *exchange = &out->exchange;
 	bool can_send = exchange->unsent_length > 0 || exchange->is_whole;
@@ -331,13 +332,15 @@ static void advance(struct outbound *out)
 		resumed = curl_easy_pause(out->curl, CURLPAUSE_CONT);
 		/* What it held has paused it again, and some versions would read on regardless. */
 		if (resumed == CURLE_OK && exchange->is_full)
-			return;
+			return false;
 	} else {
-		curl_multi_poll(out->multi, NULL, 0, LOOK_AT_RUN_MS, &ready);
+		curl_multi_poll(out->multi, NULL, 0, patience_ms, &ready);
+		if (ready == 0 && patience_ms == 0)
+			return false;
 	}
 	if (resumed != CURLE_OK || curl_multi_perform(out->multi, &count) != CURLM_OK) {
 		stop(out, resumed != CURLE_OK ? resumed : CURLE_OUT_OF_MEMORY);
-		return;
+		return false;
 	}
 
 	const CURLMsg *end = curl_multi_info_read(out->multi, &count);
@@ -345,6 +348,12 @@ static void advance(struct outbound *out)
 		stop(out, end->data.result);
 	else if (ready == 0 && has_run_left(out))
 		stop(out, CURLE_ABORTED_BY_CALLBACK);
+	return true;
+}
+
+static void advance(struct outbound *out)
+{
+	advance_within(out, LOOK_AT_RUN_MS);
 }
 
 static int explain_failure(const struct outbound *out, struct error *err)
@@ -445,6 +454,13 @@ void outbound_await_start(struct outbound *out)
 {
 	while (out->exchange.is_running && !out->exchange.is_full)
 		advance(out);
+}
+
+bool outbound_has_more(struct outbound *out)
+{
+	while (out->exchange.is_running && out->answer.body.length == 0 && advance_within(out, 0))
+		;
+	return out->answer.body.length > 0 || !out->exchange.is_running;
 }
 
 ssize_t outbound_read(struct outbound *out, char *bytes, size_t size, struct error *err)

@@ -54,6 +54,9 @@ const struct answer *outbound_await_head(struct outbound *out, int64_t *length, 
 /* Waits until the answer holds all of its body, or a good deal of it. */
 void outbound_await_start(struct outbound *out);
 
+/* Whether outbound_read() would return at once. */
+bool outbound_has_more(struct outbound *out);
+
 /* Returns 0 at the end of the answer's body, and -1 if that is cut short. */
 ssize_t outbound_read(struct outbound *out, char *bytes, size_t size, struct error *err);
 

@@ -24,14 +24,15 @@ static void pick_certificates(const char *text, struct strv *certificates)
 	}
 }
 
-void certificates_read(const char *path, struct buf *out)
+void certificates_read(const char *path, const char *known, struct buf *out)
 {
 	scoped_free char *text = fs_read(AT_FDCWD, path, FILE_MAX_BYTES);
 	scoped_strv struct strv certificates = { 0 };
 
 	pick_certificates(text ? text : "", &certificates);
 	strv_each(one, &certificates)
-		buf_puts(out, one);
+		if (!strstr(known, one))
+			buf_puts(out, one);
 }
 
 /* A file that also has a key is copied without it. */

@@ -10,5 +10,5 @@
  */
 char *certificates_bring(struct layout *layout, const struct plan *plan, const char *path);
 
-/* Appends the certificates in a file, and nothing else of it. */
-void certificates_read(const char *path, struct buf *out);
+/* Appends the certificates in a file that are not in `known`, and nothing else of it. */
+void certificates_read(const char *path, const char *known, struct buf *out);

@@ -104,6 +104,29 @@ static void cover(struct layout *layout, const char *path, const char *folder, c
 						      .reason = REASON_TRUST });
 }
 
+/* Each that a setting names stays as short as it is, since npm reads it again for every connection.
+ */
+static int cover_named(struct layout *layout, const char *folder, const char *certificate,
+		       struct error *err)
+{
+	scoped_fd int dir = fs_open_folder(AT_FDCWD, folder);
+
+	for (size_t i = 0; i < layout->authorities.count; i++) {
+		scoped_free char *real = realpath(layout->authorities.items[i], NULL);
+		scoped_free char *name = xasprintf("%zu.pem", i);
+		scoped_buf struct buf text = { 0 };
+
+		if (!real || !can_cover(layout, real))
+			continue;
+		certificates_read(real, "", &text);
+		buf_puts(&text, certificate);
+		if (fs_replace(dir, name, text.data, text.length, err) < 0)
+			return -1;
+		cover(layout, real, folder, name);
+	}
+	return 0;
+}
+
 static void set_variables(struct strv *environment)
 {
 	for (size_t i = 0; i < ARRAY_LEN(variables); i++) {
@@ -119,18 +142,20 @@ static int write_files(const char *folder, const struct strv *system, const stru
 		       const char *certificate, struct error *err)
 {
 	scoped_fd int dir = fs_open_folder(AT_FDCWD, folder);
+	scoped_buf struct buf usual = { 0 };
 	scoped_buf struct buf text = { 0 };
 
+	if (system->count > 0)
+		certificates_read(system->items[0], "", &usual);
 	strv_each(file, users)
 		if (!strv_contains(system, file))
-			certificates_read(file, &text);
+			certificates_read(file, buf_text(&usual), &text);
 	if (fs_replace(dir, TRUST_USERS_FILE, buf_text(&text), text.length, err) < 0)
 		return -1;
 	buf_puts(&text, certificate);
 	if (fs_replace(dir, ADDED_FILE, text.data, text.length, err) < 0)
 		return -1;
-	if (system->count > 0)
-		certificates_read(system->items[0], &text);
+	buf_puts(&text, buf_text(&usual));
 	return fs_replace(dir, ALL_FILE, text.data, text.length, err);
 }
 
@@ -150,11 +175,11 @@ int trust_add(struct interior *interior, const struct plan *plan, const char *fo
 		return -1;
 	layout_add(layout, (struct mount_op){ MOUNT_PRIVATE, INSIDE_TRUST, folder,
 					      .reason = REASON_TRUST });
-	strv_each(file, &layout->authorities)
-		add_path(&files, file);
 	strv_each(file, &files)
 		if (can_cover(layout, file))
 			cover(layout, file, folder, ALL_FILE);
+	if (cover_named(layout, folder, certificate, err) < 0)
+		return -1;
 	for (size_t i = 0; i < stores.count; i++) {
 		scoped_free char *name = xasprintf("%zu.jks", i);
 

@@ -136,10 +136,10 @@ static bool make_package(const struct bench *bench, int port, int number)
 static bool make_setting(const struct bench *bench, int port)
 {
 	scoped_free char *npmrc = path_join(bench->home, ".npmrc");
-	scoped_free char *settings = xasprintf(
-		"registry=https://localhost:%d/\naudit=false\nfund=false\nupdate-notifier=false\n",
-		port);
-	scoped_free char *own = path_join(bench->home, "server.pem");
+	scoped_free char *settings = xasprintf("registry=https://localhost:%d/"
+					       "\naudit=false\nfund=false\nupdate-notifier="
+					       "false\nfetch-retries=0\ncafile=%s/server.pem\n",
+					       port, bench->home);
 	scoped_free char *all = path_join(bench->home, "all.pem");
 	scoped_free char *project = path_join(bench->home, "app/package.json");
 	scoped_free char *policy = path_join(bench->home, "downloads.json");
@@ -158,7 +158,7 @@ static bool make_setting(const struct bench *bench, int port)
 	buf_puts(&manifest, "}}");
 	return is_made && write_text(npmrc, settings) && write_text(project, manifest.data) &&
 	       write_text(policy, "{\"net\": {\"downloads\": true, \"lending\": true}}") &&
-	       (setenv("SSL_CERT_FILE", all, 1) | setenv("NODE_EXTRA_CA_CERTS", own, 1)) == 0;
+	       setenv("SSL_CERT_FILE", all, 1) == 0;
 }
 
 /* From nothing each time. */
@@ -224,6 +224,5 @@ bool bench_web(const struct bench *bench)
 	bool done = race_all(bench, ntohs(name.v4.sin_port));
 	kill(server, SIGKILL);
 	waitpid(server, NULL, 0);
-	return done && (unsetenv("SSL_CERT_FILE") | unsetenv("NODE_EXTRA_CA_CERTS") |
-			unlink("../.npmrc")) == 0;
+	return done && (unsetenv("SSL_CERT_FILE") | unlink("../.npmrc")) == 0;
 }

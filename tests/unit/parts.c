@@ -381,12 +381,10 @@ static struct claim *take_first_checkpoint(struct rig *rig, const struct first_s
 
 TEST(a_run_with_a_way_out_gets_stand_ins_for_the_secrets_that_the_first_scan_finds)
 {
-	scoped_json json_object *other = unit_json("{'path': '/etc/passwd'}");
 	scoped_layout struct layout layout = { 0 };
 	const struct first_scan *scan;
 	struct error err;
 	struct rig rig;
-	int asker;
 
 	rig_open(&rig, "{'host': 'allow'}");
 	unit_write("work/.env", "API_KEY=" SECRET "\n");
@@ -403,8 +401,8 @@ TEST(a_run_with_a_way_out_gets_stand_ins_for_the_secrets_that_the_first_scan_fin
 	assert_holds(shown, "API_KEY=");
 	assert_null(strstr(shown, SECRET));
 	assert_holds(note, "the secrets in .env");
-	secrecy_take_request(secrecy, rig_connect(&asker), other);
-	rig_expect_error(&rig, &asker, "has no stand-ins");
+	assert_true(secrecy_covers(secrecy, scan->found.secrets.items[0]));
+	assert_false(secrecy_covers(secrecy, "/etc/passwd"));
 	secrecy_part.close(secrecy);
 	claim_release(claim, true);
 	claim_part.close(claim);
