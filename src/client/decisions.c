@@ -144,7 +144,8 @@ int decisions_add(struct decisions *decisions, const struct client *client, cons
 
 	struct decided_run *own = &decisions->runs[decisions->run_count++];
 	*own = (struct decided_run){ .cwd = xstrdup(run->plan.cwd ? run->plan.cwd : "/"),
-				     .asks_nobody = run->plan.no_ask };
+				     .asks_nobody = run->plan.no_ask,
+				     .set_by = json_object_get(run->plan.set_by) };
 	str_copy(own->id, sizeof(own->id), run->id);
 	for (size_t kind = 0; kind < FOLDED_KINDS; kind++)
 		own->uncounted += run->status.folded[kind];
@@ -173,6 +174,7 @@ void decisions_free(struct decisions *decisions)
 	for (size_t i = 0; i < decisions->run_count; i++) {
 		rulebook_free(&decisions->runs[i].book);
 		free(decisions->runs[i].cwd);
+		json_object_put(decisions->runs[i].set_by);
 	}
 	free(decisions->items);
 	free(decisions->runs);

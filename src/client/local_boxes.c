@@ -131,8 +131,8 @@ static int make_plan(const struct box *box, struct launch_options *options, stru
 /* A hash of all that a plan lets a run do. */
 static void plan_fingerprint(const struct plan *plan, char hex[DIGEST_TEXT_SIZE])
 {
-	static const char *const incidental[] = { "name",	 "origin", "rm",
-						  "credentials", "in",	   "asksManagers" };
+	static const char *const incidental[] = { "name", "origin",	  "rm",	  "credentials",
+						  "in",	  "asksManagers", "setBy" };
 	scoped_json json_object *object = plan_to_json(plan);
 	size_t length;
 

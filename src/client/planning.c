@@ -370,6 +370,24 @@ static void adopt_credentials(struct plan *plan, const struct policy *policy)
 		json_object_array_add(plan->credentials, json_object_get(each.val));
 }
 
+/* So that a file can be tried on the run, once it no longer sets one of them. */
+static void note_setters(struct plan *plan, const struct policy *policy)
+{
+	json_release(&plan->set_by);
+	plan->set_by = json_object_new_object();
+	for (const struct policy_value *each = policy->settings;
+	     each < policy->settings + policy->count; each++) {
+		if (!each->below || !(str_after(each->key->path, "defaults.") ||
+				      str_eq(each->key->path, "ask.enabled")))
+			continue;
+
+		json_object *note = json_object_new_object();
+		json_set_string(note, "source", each->source);
+		json_set_string(note, "below", each->below);
+		json_set(plan->set_by, each->key->path, note);
+	}
+}
+
 /* A policy's budget serves other runs too, so only the option's is refused. */
 static int check_budget(struct plan *plan, struct error *err)
 {
@@ -416,6 +434,7 @@ int plan_adopt(struct plan *plan, const struct layers *layers, bool is_trial, st
 		strv_free(&plan->publish);
 	note_what_cannot_hold(plan, policy);
 	adopt_credentials(plan, policy);
+	note_setters(plan, policy);
 	if (plan->credentials && plan->net == NET_NONE)
 		strv_push(&plan->notices, "with no network the run cannot reach its API either; "
 					  "--policy strict leaves it only that");

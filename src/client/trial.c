@@ -17,15 +17,28 @@ static bool sets(const struct policy *policy, const char *path, const char *valu
 }
 
 /* A rule's source is its file's name, perhaps with its number after that. */
-static bool comes_from(const struct rule *rule, const struct decided_run *run, const char *file)
+static bool comes_from(const char *source, const struct decided_run *run, const char *file)
 {
-	const char *number = strstr(rule->source, ", rule ");
-	scoped_free char *name = xstrndup(rule->source, number ? (size_t)(number - rule->source) :
-								 strlen(rule->source));
+	const char *number = strstr(source, ", rule ");
+	scoped_free char *name = xstrndup(source,
+					  number ? (size_t)(number - source) : strlen(source));
 	scoped_free char *whole = user_expand(run->cwd, name);
 	scoped_free char *real = whole ? realpath(whole, NULL) : NULL;
 
 	return real && str_eq(real, file);
+}
+
+/* What the file says; or, if the run had it from there and the file is now silent, what lay below.
+ * NULL if it stays. */
+static const char *value_in_trial(const struct decided_run *run, const struct policy *policy,
+				  const char *file, const char *path)
+{
+	json_object *note = json_get(run->set_by, path, json_type_object);
+
+	if (setting_of(policy, path) || !note || !file ||
+	    !comes_from(json_get_string(note, "source", ""), run, file))
+		return setting_of(policy, path);
+	return json_get_string(note, "below", NULL);
 }
 
 /* The result borrows the rules, and the caller owns the array of them. */
@@ -37,13 +50,13 @@ static struct rulebook lay_over(const struct decided_run *run, const struct poli
 	book.rules = xcalloc(run->book.count + policy->book.count + 1, sizeof(struct rule));
 	book.count = 0;
 	for (size_t i = 0; i < run->book.count; i++)
-		if (!file || !comes_from(&run->book.rules[i], run, file))
+		if (!file || !comes_from(run->book.rules[i].source, run, file))
 			book.rules[book.count++] = run->book.rules[i];
 	for (size_t i = 0; i < policy->book.count; i++)
 		book.rules[book.count++] = policy->book.rules[i];
 	for (size_t kind = 0; kind < RULED_KINDS; kind++) {
 		scoped_free char *key = xasprintf("defaults.%s", request_kind_names[kind]);
-		int action = STR_INDEX(action_names, setting_of(policy, key));
+		int action = STR_INDEX(action_names, value_in_trial(run, policy, file, key));
 
 		if (action >= 0)
 			book.defaults[kind] = (enum action)action;
@@ -57,12 +70,11 @@ static enum action in_effect(enum action action, bool asks_nobody)
 }
 
 static void try_one(const struct decision *decision, const struct decided_run *run,
-		    const struct policy *policy, const struct rulebook *book, json_object *changes)
+		    const struct policy *policy, const char *asks, const struct rulebook *book,
+		    json_object *changes)
 {
 	struct ruling ruling = judge(book, &decision->subject);
-	bool asks_nobody = setting_of(policy, "ask.enabled") ?
-				   sets(policy, "ask.enabled", "false") :
-				   run->asks_nobody;
+	bool asks_nobody = asks ? str_eq(asks, "false") : run->asks_nobody;
 	enum action was = judge(&run->book, &decision->subject).action;
 
 	if (kind_uses_network(decision->subject.kind) && sets(policy, "net.mode", "none"))
@@ -105,8 +117,10 @@ json_object *trial_run(const struct decisions *decisions, const struct policy *p
 
 		for (size_t i = 0; i < decisions->count; i++)
 			if (decisions->items[i].run == run)
-				try_one(&decisions->items[i], &decisions->runs[run], policy, &book,
-					changes);
+				try_one(&decisions->items[i], &decisions->runs[run], policy,
+					value_in_trial(&decisions->runs[run], policy, file,
+						       "ask.enabled"),
+					&book, changes);
 		free(book.rules);
 	}
 	return changes;

@@ -288,6 +288,7 @@ static const struct field plan_fields[] = {
 	FIELD(struct plan, policy, "policy"),
 	FIELD(struct plan, credentials, "credentials", .is_json_array = true),
 	FIELD(struct plan, sources, "sources", .is_json_array = true),
+	FIELD(struct plan, set_by, "setBy", .omit_empty = true),
 	FIELD(struct plan, asks_managers, "asksManagers", .omit_empty = true),
 	FIELD(struct plan, profile, "profile", .when = has_agent),
 	FIELD(struct plan, is_login, "login", .when = has_agent),

@@ -37,6 +37,7 @@ static void store(struct policy *policy, const struct run_setting *key, const ch
 		setting = &policy->settings[policy->count++];
 		*setting = (struct policy_value){ .key = key };
 	}
+	str_replace(&setting->below, setting->value);
 	str_replace(&setting->value, value);
 	str_replace(&setting->source, source);
 	if (kind >= 0)
@@ -355,6 +356,7 @@ void policy_free(struct policy *policy)
 	for (size_t i = 0; i < policy->count; i++) {
 		free(policy->settings[i].value);
 		free(policy->settings[i].source);
+		free(policy->settings[i].below);
 	}
 	free(policy->settings);
 	rulebook_free(&policy->book);

@@ -84,11 +84,16 @@ static char *read_from_cargo(const struct plan *plan, const char *found)
 	    fd_read_all(file, &bytes, PROGRAM_MAX_BYTES) < 0)
 		return NULL;
 
-	const char *mark = memmem(buf_text(&bytes), bytes.length, CARGO_MARK, strlen(CARGO_MARK));
-	const char *host = mark ? mark + strlen(CARGO_MARK) : NULL;
-	return host ? xasprintf("https://%.*s",
-				(int)MIN(strcspn(host, "/"), (size_t)HOST_NAME_SIZE), host) :
-		      NULL;
+	/* Its texts have no ends, and the compiler leaves pieces of them about. */
+	for (const char *at = buf_text(&bytes), *end = at + bytes.length;
+	     (at = memmem(at, (size_t)(end - at), CARGO_MARK, strlen(CARGO_MARK)));) {
+		at += strlen(CARGO_MARK);
+
+		scoped_free char *host = xstrndup(at, strspn(at, "abcdefghijklmnopqrstuvwxyz.-"));
+		if (at[strlen(host)] == '/' && strchr(host, '.'))
+			return xasprintf("https://%s", host);
+	}
+	return NULL;
 }
 
 static void take_answer(struct sources *said, const struct manager *manager, const char *answer)

@@ -52,7 +52,8 @@ class Handler(BaseHTTPRequestHandler):
         if answer is None:
             return
         status, body, *headers = answer if isinstance(answer, tuple) else (200, answer)
-        body = body if isinstance(body, bytes) else (body if isinstance(body, str) else json.dumps(body)).encode()
+        body = body if isinstance(body, bytes) else (body if isinstance(body, str)
+                                                     else json.dumps(body)).encode()
         self.send_response(status)
         for name, value in {"Content-Type": "application/json", **(headers[0] if headers else {})}.items():
             self.send_header(name, value)
@@ -69,7 +70,8 @@ class SitesCase(OwnNetworkCase):
         self.heard, self.sites, self.contexts = [], {}, {}
         self.authority = self.home / "company.pem"
         first = self.contexts[None] = tls_context(self, "nameless.test", self.outside / "company.pem")
-        first.sni_callback = lambda stream, name, _: setattr(stream, "context", self.contexts.get(name, first))
+        first.sni_callback = lambda stream, name, _: setattr(stream, "context",
+                                                             self.contexts.get(name, first))
         self.authority.write_text(self.command("openssl", "x509", "-in", self.outside / "company.pem").stdout)
         self.env |= {"SSL_CERT_FILE": str(self.authority), "NODE_EXTRA_CA_CERTS": str(self.authority)}
 
@@ -110,7 +112,8 @@ class SitesCase(OwnNetworkCase):
 
     def assert_nowhere(self, secret, *texts):
         """Neither in those, nor in anything that Paddock keeps."""
-        kept = [path.read_bytes() for path in self.state.rglob("*") if path.is_file() and not path.is_symlink()]
+        kept = [path.read_bytes() for path in self.state.rglob("*") if path.is_file()
+                and not path.is_symlink()]
         for text in *kept, *(each.encode() for each in texts):
             self.assertNotIn(secret.encode(), text)
 
@@ -140,14 +143,16 @@ def archive(files):
 
 def npm_registry(host, name):
     manifest = {"name": name, "version": "1.0.0"}
-    tarball = archive({"package/package.json": json.dumps(manifest), "package/index.js": "console.log('installed')"})
+    tarball = archive({"package/package.json": json.dumps(manifest),
+                       "package/index.js": "console.log('installed')"})
     dist = {"tarball": f"https://{host}/{name}/-/it-1.0.0.tgz", "shasum": hashlib.sha1(tarball).hexdigest()}
 
     def answer(heard):
         if heard.path.endswith(".tgz"):
             return tarball
         if heard.method == "GET" and heard.path.replace("%2f", "/") == f"/{name}":
-            return {"name": name, "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": manifest | {"dist": dist}}}
+            return {"name": name, "dist-tags": {"latest": "1.0.0"},
+                    "versions": {"1.0.0": manifest | {"dist": dist}}}
         return {} if heard.method != "GET" else (404, {})
     return answer
 
@@ -157,7 +162,8 @@ def python_files(heard):
     with zipfile.ZipFile(wheel, "w") as packed:
         packed.writestr("tally.py", "print('installed')")
         packed.writestr("tally-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: tally\nVersion: 1.0\n")
-        packed.writestr("tally-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        packed.writestr("tally-1.0.dist-info/WHEEL",
+                        "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
         packed.writestr("tally-1.0.dist-info/RECORD", "")
     return wheel.getvalue()
 
@@ -175,7 +181,8 @@ def git_server(folder):
     def answer(heard):
         path, _, query = heard.path.partition("?")
         said = subprocess.run(["git", "http-backend"], input=heard.body, capture_output=True, env={
-            "PATH": "/usr/bin:/bin", "GIT_PROJECT_ROOT": folder, "GIT_HTTP_EXPORT_ALL": "1", "REMOTE_USER": "dev",
+            "PATH": "/usr/bin:/bin", "GIT_PROJECT_ROOT": folder, "GIT_HTTP_EXPORT_ALL": "1",
+            "REMOTE_USER": "dev",
             "REQUEST_METHOD": heard.method, "PATH_INFO": path, "QUERY_STRING": query,
             "CONTENT_TYPE": heard.headers.get("Content-Type", ""),
             "HTTP_CONTENT_ENCODING": heard.headers.get("Content-Encoding", ""),

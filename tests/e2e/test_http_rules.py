@@ -39,10 +39,12 @@ class Rules(SitesCase):
 
     def test_a_rule_opens_its_requests_and_the_others_take_the_default(self):
         flags = self.policy(READING, ("http", "delete https://api.test/*", "deny", "never that"))
-        run = self.start(f"{CURL} https://api.test/v1/a?page=2 http://api.test/v1/b; {CURL} -X DELETE https://api.test/v1/a;"
+        run = self.start(f"{CURL} https://api.test/v1/a?page=2 http://api.test/v1/b; "
+                         f"{CURL} -X DELETE https://api.test/v1/a;"
                          f"{CURL} -d '{{\"name\": \"box\"}}' https://api.test/v1/a", *flags)
         request = self.await_request()
-        self.assertEqual((request["kind"], request["input"]["size"], request["input"]["body"]), ("http", 15, '{"name": "box"}'))
+        self.assertEqual((request["kind"], request["input"]["size"], request["input"]["body"]),
+                         ("http", 15, '{"name": "box"}'))
         for fact in "POST /v1/a", "api.test:443", "15B", '{"name": "box"}':
             self.assertIn(fact, self.paddock("requests").stdout)
         self.assertEqual(self.lines(), ["GET /v1/a?page=2", "GET /v1/b"])
@@ -50,8 +52,10 @@ class Rules(SitesCase):
         self.wait(run)
         self.assertEqual((self.lines()[2:], self.heard[2].body), (["POST /v1/a"], b'{"name": "box"}'))
         self.assertIn("paddock: DELETE api.test/v1/a: denied: never that", self.logs(run))
-        self.assertEqual([(each["input"]["method"], each["action"], each["by"]) for each in self.decisions(run, "http")],
-                         [("GET", "allow", "rule")] * 2 + [("DELETE", "deny", "rule"), ("POST", "allow", "human")])
+        self.assertEqual([(each["input"]["method"], each["action"], each["by"])
+                          for each in self.decisions(run, "http")],
+                         [("GET", "allow", "rule")] * 2
+                         + [("DELETE", "deny", "rule"), ("POST", "allow", "human")])
         self.assertGreater(self.events(run, "net.end")[0]["bytesReceived"], 100)
 
     def test_nothing_leaves_before_a_request_is_allowed(self):
@@ -62,15 +66,19 @@ class Rules(SitesCase):
 
     def test_rules_on_connections_go_on_holding(self):
         script = f"{STATUS} https://api.test/v1/a; {STATUS} -d x https://api.test/v1/a || true"
-        for rule, expected in [(("net", "api.test", "allow"), "200 200 "), (("net", "api.test", "ask"), "403 403 ")]:
+        for rule, expected in [(("net", "api.test", "allow"), "200 200 "),
+                               (("net", "api.test", "ask"), "403 403 ")]:
             self.assertEqual(self.inside(script, "--no-ask", *self.policy(READING, rule)), expected)
-        self.assertIn("offline", self.refused(f"{CURL} https://api.test/v1/a", *self.policy(READING), "--policy", "offline"))
+        self.assertIn("offline", self.refused(f"{CURL} https://api.test/v1/a", *self.policy(READING),
+                                              "--policy", "offline"))
 
     def test_only_the_hosts_that_are_named_are_read_and_the_authoritys_key_stays_outside(self):
         self.site("other.test")
         flags = self.policy(READING, ("net", "other.test", "allow"))
-        out = self.inside("for host in api other; do curl -sv https://$host.test/v1/a 2>&1 | grep issuer:; done;"
-                          "! grep -rs 'PRIVATE KEY' /paddock/trust /paddock/certificates /proc/[0-9]*/environ ~/company.pem", *flags)
+        out = self.inside("for host in api other; do curl -sv https://$host.test/v1/a 2>&1 | grep issuer:; "
+                          "done;"
+                          "! grep -rs 'PRIVATE KEY' /paddock/trust /paddock/certificates "
+                          "/proc/[0-9]*/environ ~/company.pem", *flags)
         self.assertRegex(out, r"issuer: CN=Paddock, for run-.*\n.*issuer: CN=company\n")
         self.assert_nowhere("BEGIN PRIVATE KEY")
 
@@ -93,13 +101,16 @@ class Rules(SitesCase):
         self.inside(f"""{CURL} https://api.test/v1/curl; git ls-remote https://api.test/v1/git || true
             node -e "fetch('https://api.test/v1/node')"; npm ping --registry https://api.test/v1/npm/ --no-update-notifier || true
             {PYTHON} -c "import urllib.request as u; u.urlopen('https://api.test/v1/python')"
-            {PYTHON} -c "from pip._vendor import requests; requests.get('https://api.test/v1/requests')" """, *self.policy(READING))
-        self.assertEqual({each.path.split("/")[2] for each in self.heard}, {"curl", "git", "node", "npm", "python", "requests"})
+            {PYTHON} -c "from pip._vendor import requests; requests.get('https://api.test/v1/requests')" """,
+                    *self.policy(READING))
+        self.assertEqual({each.path.split("/")[2] for each in self.heard},
+                         {"curl", "git", "node", "npm", "python", "requests"})
         self.assertEqual(self.blocked(), [])
 
     def test_a_client_that_pins_its_certificate_is_told_what_to_do(self):
         pin = base64.b64encode(bytes(32)).decode()
-        said = self.refused(f"for i in 1 2; do {CURL} --pinnedpubkey sha256//{pin} https://api.test/v1/a || true; done; sleep 0.3; false",
+        said = self.refused(f"for i in 1 2; do {CURL} --pinnedpubkey sha256//{pin} https://api.test/v1/a || "
+                            "true; done; sleep 0.3; false",
                             *self.policy(READING))
         self.assertIn("pinned public key", said)
         [line] = self.blocked()
@@ -107,8 +118,10 @@ class Rules(SitesCase):
 
     def test_a_path_is_judged_as_the_server_would_read_it(self):
         flags = self.policy(READING, ("http", "* api.test/v1/admin/*", "deny"), defaults={"net": "deny"})
-        statuses = {"/v1/../secret": 403, "/v1/%2e%2E/secret": 403, "/v1//admin/x": 403, "/v1/%61dmin/x": 403, "/v1/admin%2fx": 403,
-                    "/v1/Admin;a=b/x": 403, "/v1/..%2fsecret": 400, "/v1/..;/secret": 400, "/v1/%252e%252e/secret": 400,
+        statuses = {"/v1/../secret": 403, "/v1/%2e%2E/secret": 403, "/v1//admin/x": 403, "/v1/%61dmin/x": 403,
+                    "/v1/admin%2fx": 403,
+                    "/v1/Admin;a=b/x": 403, "/v1/..%2fsecret": 400, "/v1/..;/secret": 400,
+                    "/v1/%252e%252e/secret": 400,
                     "/v1/a%5cb": 400, "/v1/a%00": 400, "/v1/%zz": 400, "/x/../v1/./a%2fb//c": 200}
         out = self.inside("; ".join(f"{STATUS} 'https://api.test{path}'" for path in statuses), *flags)
         self.assertEqual(dict(zip(statuses, map(int, out.split()))), statuses)
@@ -117,17 +130,22 @@ class Rules(SitesCase):
     def test_a_request_that_names_another_place_or_method_is_refused(self):
         options = ["-H 'Host: other.test'", "-H 'Host: api.test:8443'", "-H 'X-HTTP-Method-Override: DELETE'",
                    "--request-target https://other.test/v1/a", "-H 'Host: API.test.:443'"]
-        out = self.inside("; ".join(f"{STATUS} {each} https://api.test/v1/a" for each in options), *self.policy(READING))
+        out = self.inside("; ".join(f"{STATUS} {each} https://api.test/v1/a" for each in options),
+                          *self.policy(READING))
         self.assertEqual((out, len(self.blocked())), ("400 400 400 403 200 ", 4))
 
     def test_large_bodies_pass_as_they_are_on_one_connection(self):
         big = bytes(range(256)) * 40_000
         packed = gzip.compress(b"packed")
-        self.sites["api.test"] = lambda heard: (200, packed, {"Content-Encoding": "gzip"}) if "zip" in heard.path else heard.body or big
+        self.sites["api.test"] = lambda heard: (200, packed,
+                                                {"Content-Encoding": "gzip"}) if "zip" in heard.path else heard.body or big
         (self.work / "big").write_bytes(big)
-        out = self.inside(f"{CURL} https://api.test/a --next -T big https://api.test/b --next -T - https://api.test/c "
-                          "--next -H 'Accept-Encoding: gzip' https://api.test/zip < big | sha256sum", *self.policy(ANYTHING))
-        self.assertEqual((out.split()[0], self.secure.arrivals), (hashlib.sha256(big * 3 + packed).hexdigest(), 1))
+        out = self.inside(f"{CURL} https://api.test/a --next -T big https://api.test/b --next -T - "
+                          "https://api.test/c "
+                          "--next -H 'Accept-Encoding: gzip' https://api.test/zip < big | sha256sum",
+                          *self.policy(ANYTHING))
+        self.assertEqual((out.split()[0], self.secure.arrivals),
+                         (hashlib.sha256(big * 3 + packed).hexdigest(), 1))
 
     def test_an_answer_streams_and_a_server_that_hangs_up_is_dialled_again(self):
         go_on = threading.Event()
@@ -139,7 +157,8 @@ class Rules(SitesCase):
                 heard.handler.wfile.flush()
                 go_on.wait(60)
         self.sites["api.test"] = stream
-        run = self.start(f"{CURL} -N https://api.test/v1/a --next -d x https://api.test/v1/b", *self.policy(READING))
+        run = self.start(f"{CURL} -N https://api.test/v1/a --next -d x https://api.test/v1/b",
+                         *self.policy(READING))
         self.await_output(run, "first")
         go_on.set()
         self.answer("approve")
@@ -162,7 +181,8 @@ class Rules(SitesCase):
     def test_the_journal_has_each_request_with_its_secrets_masked(self):
         self.env["PIN"] = "a-secret-of-the-run"
         tokens = "tok-5f2c9a71d3e84b60", "pw-8c1d7e42b9f3a605"
-        (self.work / "ask").write_text(f"{CURL} \"https://api.test/v1/$PIN?page=2&access_token={tokens[0]}\"\n{CURL} -d @body https://api.test/v1/a")
+        (self.work / "ask").write_text(f"{CURL} "
+                                       f"\"https://api.test/v1/$PIN?page=2&access_token={tokens[0]}\"\n{CURL} -d @body https://api.test/v1/a")
         (self.work / "body").write_text(json.dumps({"user": "dev", "password": tokens[1]}))
         run = self.start(". ./ask", "--secret", "PIN", "--no-checkpoints", *self.policy(READING))
         self.answer("deny")
@@ -174,7 +194,8 @@ class Rules(SitesCase):
         self.assertEqual(self.lines(), [f"GET /v1/{self.env['PIN']}?page=2&access_token={tokens[0]}"])
 
     def test_a_question_goes_with_its_asker_and_nothing_is_sent(self):
-        run = self.start(f"{CURL} -m 1.5 -d x https://api.test/v1/a; echo gave up; sleep 60", *self.policy(READING))
+        run = self.start(f"{CURL} -m 1.5 -d x https://api.test/v1/a; echo gave up; sleep 60",
+                         *self.policy(READING))
         self.await_output(run, "gave up")
         self.assertIn("withdrawn", until(lambda: self.blocked(run), "a withdrawal")[0]["reason"])
         self.assertEqual((self.objects("requests"), self.heard), ([], []))
@@ -182,12 +203,16 @@ class Rules(SitesCase):
     def test_they_hold_for_an_api_with_a_key_too(self):
         self.env["SHOP_KEY"] = "sk-0123456789abcdef"
         flags = self.policy(("http", "DELETE api.test/*", "deny"),
-                            credentials=[{"env": "SHOP_KEY", "url": "https://api.test/v1", "urlEnv": "SHOP_URL"}])
-        out = self.inside(f'{STATUS} -H "X-Api-Key: $SHOP_KEY" $SHOP_URL/a; {STATUS} -X DELETE $SHOP_URL/a', *flags)
-        self.assertEqual((out, [each.headers["X-Api-Key"] for each in self.heard]), ("200 403 ", [self.env["SHOP_KEY"]]))
+                            credentials=[{"env": "SHOP_KEY", "url": "https://api.test/v1",
+                                          "urlEnv": "SHOP_URL"}])
+        out = self.inside(f'{STATUS} -H "X-Api-Key: $SHOP_KEY" $SHOP_URL/a; {STATUS} -X DELETE $SHOP_URL/a',
+                          *flags)
+        self.assertEqual((out, [each.headers["X-Api-Key"] for each in self.heard]),
+                         ("200 403 ", [self.env["SHOP_KEY"]]))
 
     def test_what_was_allowed_is_learnt_as_narrowly(self):
-        run = self.start(f"{CURL} https://api.test/a https://api.test/b; {CURL} -d x https://api.test/c; {CURL} -d x https://api.test/d", *AGENT)
+        run = self.start(f"{CURL} https://api.test/a https://api.test/b; {CURL} -d x https://api.test/c; "
+                         f"{CURL} -d x https://api.test/d", *AGENT)
         self.answer("approve", "--downloads")
         self.answer("approve")
         self.answer("deny")
@@ -202,13 +227,15 @@ class DownloadsOnly(SitesCase, DashboardCase):
         self.site("files.test")
 
     def test_it_is_the_cards_first_offer_and_allows_no_upload(self):
-        run = self.start(f"{CURL} https://files.test/a https://files.test/b; {CURL} -T /bin/ls https://files.test/c", *AGENT)
+        run = self.start(f"{CURL} https://files.test/a https://files.test/b; "
+                         f"{CURL} -T /bin/ls https://files.test/c", *AGENT)
         self.await_request()
         screen = self.dashboard()
         self.open_card(screen)
         self.assertRegex(screen.screen(), r"d downloads only, for this run.*\n.*y allow once")
         screen.press("d", "Enter")
-        until(lambda: [each for each in self.objects("requests") if each["kind"] == "http"], "the upload's request")
+        until(lambda: [each for each in self.objects("requests") if each["kind"] == "http"],
+              "the upload's request")
         self.assertEqual(self.answer("deny")["input"]["method"], "PUT")
         self.wait(run)
         self.assertEqual((self.lines(), self.objects("grants")), (["GET /a", "GET /b"], []))
@@ -217,12 +244,14 @@ class DownloadsOnly(SitesCase, DashboardCase):
         run = self.start(f"{CURL} https://files.test/a", *AGENT)
         self.answer("approve", "--downloads", "--scope", "always")
         self.wait(run)
-        out = self.inside(f"{STATUS} https://files.test/b; {STATUS} -X GET -d x https://files.test/b; {STATUS} -d x https://files.test/b", "--no-ask")
+        out = self.inside(f"{STATUS} https://files.test/b; {STATUS} -X GET -d x https://files.test/b; "
+                          f"{STATUS} -d x https://files.test/b", "--no-ask")
         self.assertEqual(out, "200 403 403 ")
 
     def test_it_is_not_offered_where_it_could_not_work(self):
         for script, flags in (f"{CURL} https://files.test/a", ()), (f"{CURL} files.test:5432", AGENT):
             run = self.start(script, *flags)
             request = self.await_request()
-            self.assert_one_line(self.paddock("approve", request["id"], "--downloads", status=1), "does not offer downloads only")
+            self.assert_one_line(self.paddock("approve", request["id"], "--downloads", status=1),
+                                 "does not offer downloads only")
             self.paddock("kill", run)

@@ -20,7 +20,8 @@ class SharingCase(DashboardCase):
 
     def box(self, *flags):
         """A run that does each line that it is given, and prints how that went."""
-        self.shell = self.spawn("paddock", "run", "-T", *flags, "sh", "-c", 'echo $PADDOCK_RUN; while read -r line; do eval "$line" 2>&1; echo "[$?]"; done')
+        self.shell = self.spawn("paddock", "run", "-T", *flags, "sh", "-c", 'echo $PADDOCK_RUN; '
+                                'while read -r line; do eval "$line" 2>&1; echo "[$?]"; done')
         return self.shell.stdout.readline().strip()
 
     def do(self, line):
@@ -36,11 +37,15 @@ class Listing(SharingCase):
         other = self.outside / "notes.txt"
         other.write_text("")
         (self.work / "linked").symlink_to(other)
-        done = self.paddock("run", "sh", "-c", f"""cat '{self.data}/rows.csv' ~/absent; ls '{self.data}/rows.csv'; cat linked missing /etc/absent
+        done = self.paddock("run", "sh",
+                            "-c", f"""cat '{self.data}/rows.csv' ~/absent; ls '{self.data}/rows.csv'; cat linked missing /etc/absent
             node -e 'fs.readdirSync("{self.data}")' 2>&1 | grep ENOENT; echo '{self.outside} is only named'""")
-        self.assertEqual(sorted(self.paths()), sorted([("read", f"{self.data}/rows.csv"), ("read", str(other)), ("read", str(self.data))]))
-        reason = next(each["reason"] for each in self.decisions("last", "path") if each["input"]["path"] == str(self.data))
-        self.assertRegex(reason, f"absent, as .* is a private folder, in place of yours; paddock share \\w+ '{self.data}' gives it")
+        self.assertEqual(sorted(self.paths()), sorted([("read", f"{self.data}/rows.csv"),
+                                                       ("read", str(other)), ("read", str(self.data))]))
+        reason = next(each["reason"] for each in self.decisions("last", "path")
+                      if each["input"]["path"] == str(self.data))
+        self.assertRegex(reason, "absent, as .* is a private folder, in place of yours; "
+                         f"paddock share \\w+ '{self.data}' gives it")
         self.assertNotIn("share", done.stdout + done.stderr)
         self.assertEqual(self.show("last")["blocked"], 3)
 
@@ -48,9 +53,12 @@ class Listing(SharingCase):
         self.make_repository()
         (self.work / "locked").write_text("")
         (self.work / "locked").chmod(0o444)
-        self.inside(f"echo 3 >> '{self.data}/rows.csv' || touch .git/hooks/pre-push || touch /proc/none || echo 1 > ./locked || true", "--read", self.data)
-        self.assertEqual(sorted(self.paths()), [("write", f"{self.data}/rows.csv"), ("write", f"{self.work}/.git/hooks")])
-        self.assertEqual(["paddock share --write" in each["reason"] for each in self.decisions("last", "path")].count(True), 1)
+        self.inside(f"echo 3 >> '{self.data}/rows.csv' || touch .git/hooks/pre-push || touch /proc/none || "
+                    "echo 1 > ./locked || true", "--read", self.data)
+        self.assertEqual(sorted(self.paths()),
+                         [("write", f"{self.data}/rows.csv"), ("write", f"{self.work}/.git/hooks")])
+        self.assertEqual(["paddock share --write" in each["reason"]
+                          for each in self.decisions("last", "path")].count(True), 1)
 
     def test_a_tools_result_and_a_jobs_output_are_read_too(self):
         result = {"hook_event_name": "PostToolUse", "tool_name": "Bash", "cwd": str(self.work),
@@ -82,10 +90,12 @@ class Sharing(SharingCase):
         self.assertIn("already", self.paddock("share", run, self.data / "rows.csv").stdout)
         self.paddock("share", run, "--write", "../data sets")
         self.assertEqual((self.do(f"touch '{self.data}/new'"), (self.data / "new").exists()), ("[0]", True))
-        self.assert_one_line(self.paddock("share", run, "--revoke", self.data / "new", status=1), "as part of")
+        self.assert_one_line(self.paddock("share", run, "--revoke", self.data / "new", status=1),
+                             "as part of")
         self.paddock("share", run, "--revoke", self.data)
         self.assertIn("No such file", self.do(f"ls '{self.data}'"))
-        self.assertEqual([each["event"] for each in self.events(run) if "share" in each["event"]], ["share", "share", "unshare"])
+        self.assertEqual([each["event"] for each in self.events(run) if "share" in each["event"]],
+                         ["share", "share", "unshare"])
         self.assertEqual(sorted(each.name for each in self.data.iterdir()), ["new", "rows.csv"])
 
     def test_it_has_the_checks_of_a_launch(self):
@@ -93,7 +103,8 @@ class Sharing(SharingCase):
         (self.data / "private").mkdir()
         (self.data / "private/key").write_text("hidden\n")
         run = self.box("--hide", self.data / "private")
-        for path, words in [(self.home, "whole home"), (self.state, "Paddock's own"), (self.outside / "absent", "no such path"), ("/", "whole file system"),
+        for path, words in [(self.home, "whole home"), (self.state, "Paddock's own"),
+                            (self.outside / "absent", "no such path"), ("/", "whole file system"),
                             (self.data / "private/key", "--hide"), (self.work / ".git/hooks", "pinned")]:
             self.assert_one_line(self.paddock("share", run, "--write", path, status=1), "cannot share", words)
         self.paddock("share", run, self.data)
@@ -131,7 +142,8 @@ class Sharing(SharingCase):
 
 class Asking(SharingCase):
     def test_a_yes_gives_it_and_a_no_does_not(self):
-        run = self.start(f"cd; paddock ask --read 'data sets' --reason 'for the test'; echo $?; paddock ask --write 'data sets' && echo 3 >> 'data sets/rows.csv'")
+        run = self.start("cd; paddock ask --read 'data sets' --reason 'for the test'; echo $?; "
+                         "paddock ask --write 'data sets' && echo 3 >> 'data sets/rows.csv'")
         self.await_request()
         self.assertRegex(self.paddock("requests").stdout, f"(?s)READ OUTSIDE.*{self.data}.*for the test")
         self.answer("deny")
@@ -140,7 +152,8 @@ class Asking(SharingCase):
         self.assertEqual((self.wait(run)["exitCode"], (self.data / "rows.csv").read_text()), (0, "1,2\n3\n"))
 
     def test_the_run_cannot_tell_what_the_host_has_by_asking(self):
-        said = {self.refused(f"paddock ask --read '{path}'", "--no-ask") for path in (self.data, self.home / "absent", self.state)}
+        said = {self.refused(f"paddock ask --read '{path}'", "--no-ask")
+                for path in (self.data, self.home / "absent", self.state)}
         self.assertEqual(len(said), 1)
         self.start("paddock ask --read ~/absent")
         self.assertIn("no such path", self.await_request()["input"]["problem"])
@@ -166,7 +179,9 @@ class BeyondTheHome(SharingCase, OwnNetworkCase):
             subprocess.run(["mkdir", f"{top}/data"], check=True)
         run = self.box()
         self.paddock("share", run, "--write", "/srv/data")
-        self.assertIn("as /paddock/shared/opt/data", self.paddock("share", run, "--write", "/opt/data").stdout)
-        self.assertEqual(self.do("touch /srv/data/one /paddock/shared/opt/data/two; ls /srv/data/ /opt/data/"), "/opt/data/: two  /srv/data/: one [0]")
+        self.assertIn("as /paddock/shared/opt/data",
+                      self.paddock("share", run, "--write", "/opt/data").stdout)
+        self.assertEqual(self.do("touch /srv/data/one /paddock/shared/opt/data/two; "
+                                 "ls /srv/data/ /opt/data/"), "/opt/data/: two  /srv/data/: one [0]")
         self.paddock("share", run, "--revoke", "/srv/data")
         self.assertEqual(self.do("ls -A /srv"), "[0]")

@@ -21,7 +21,8 @@ struct decided_run {
 	char *cwd;
 	struct rulebook book; /* that it started with */
 	bool asks_nobody, has_granted;
-	int64_t uncounted; /* requests that were allowed unasked, and are not in its journal */
+	json_object *set_by; /* as its plan has it */
+	int64_t uncounted;   /* requests that were allowed unasked, and are not in its journal */
 };
 
 /* All zeros is an empty one. */

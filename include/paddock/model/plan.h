@@ -126,6 +126,8 @@ struct plan {
 	json_object *sources; /* a list of those registries and remotes, as model/source.h has them;
 				 or NULL */
 	json_object *policy;  /* its defaults and rules */
+	json_object *set_by; /* for each default, and "ask.enabled": its source, and the value below
+				it; or NULL */
 	json_object *credentials; /* a list of those in use, as model/credential.h has them */
 
 	char *home;	      /* HOME_OF_RUN, HOME_OF_REPO or a name; NULL leaves it to the mode */

@@ -11,6 +11,7 @@ struct policy_value {
 	const struct run_setting *key;
 	char *value;
 	char *source;
+	char *below; /* the single value whose place it has taken; or NULL */
 };
 
 struct policy {
