@@ -31,7 +31,8 @@ static int check_paths(struct plan *plan, const char *key, struct strv *paths, s
 
 	*paths = (struct strv){ 0 };
 	for (size_t i = 0; i < before.count; i++) {
-		struct policy_value path = { setting_by_path(key), before.items[i], source };
+		struct policy_value path = { setting_by_path(key), before.items[i],
+					     .source = source };
 
 		if (plan_add_path(plan, &path, true, err) < 0)
 			return -1;

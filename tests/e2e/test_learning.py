@@ -133,6 +133,13 @@ class Trying(LearningCase):
         self.policy()
         self.assertEqual(self.changes(flags[1], run), [("expr 1", "allow", 1), ("id", "ask", 1)])
 
+    def test_a_default_that_the_file_no_longer_sets_falls_back(self):
+        flags = self.policy(defaults={"host": "allow"})
+        run = self.asked("paddock host id", flags=flags)
+        self.assertEqual(self.changes(flags[1], run), [])
+        self.policy()
+        self.assertEqual(self.changes(flags[1], run), [("id", "ask", 1)])
+
 
 class Offering(LearningCase):
     def test_the_third_yes_brings_the_offer(self):
