@@ -1,4 +1,4 @@
-"""Web sites in a network of the test's own, under an authority that only its user trusts: registries, git and a forge."""
+"""Registries, git and a forge in a network of the test's own, under an authority that its user trusts."""
 
 import base64
 import hashlib
@@ -172,7 +172,8 @@ def python_index(files):
     def answer(heard):
         if not heard.path.endswith("/simple/tally/"):
             return 404, ""
-        return 200, f'<a href="https://{files}/f/tally-1.0-py3-none-any.whl">tally</a>', {"Content-Type": "text/html"}
+        link = f'<a href="https://{files}/f/tally-1.0-py3-none-any.whl">tally</a>'
+        return 200, link, {"Content-Type": "text/html"}
     return answer
 
 

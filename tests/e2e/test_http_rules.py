@@ -17,8 +17,10 @@ ANYTHING = "http", "* api.test/*", "allow"
 
 WEBSOCKET = """
 import socket, ssl
-stream = ssl.create_default_context().wrap_socket(socket.create_connection(("api.test", 443)), server_hostname="api.test")
-stream.sendall(b"GET /v1/%s HTTP/1.1\\r\\nHost: api.test\\r\\nConnection: Upgrade\\r\\nUpgrade: websocket\\r\\n\\r\\n")
+plain = socket.create_connection(("api.test", 443))
+stream = ssl.create_default_context().wrap_socket(plain, server_hostname="api.test")
+stream.sendall(b"GET /v1/%s HTTP/1.1\\r\\nHost: api.test\\r\\n"
+               b"Connection: Upgrade\\r\\nUpgrade: websocket\\r\\n\\r\\n")
 reader = stream.makefile("rb")
 print(reader.readline().split()[1].decode())
 while reader.readline().strip():
@@ -99,7 +101,8 @@ class Rules(SitesCase):
         self.git("config", "--global", "http.sslCAInfo", self.authority)
         del self.env["SSL_CERT_FILE"], self.env["NODE_EXTRA_CA_CERTS"]
         self.inside(f"""{CURL} https://api.test/v1/curl; git ls-remote https://api.test/v1/git || true
-            node -e "fetch('https://api.test/v1/node')"; npm ping --registry https://api.test/v1/npm/ --no-update-notifier || true
+            node -e "fetch('https://api.test/v1/node')"
+            npm ping --registry https://api.test/v1/npm/ --no-update-notifier || true
             {PYTHON} -c "import urllib.request as u; u.urlopen('https://api.test/v1/python')"
             {PYTHON} -c "from pip._vendor import requests; requests.get('https://api.test/v1/requests')" """,
                     *self.policy(READING))
@@ -137,8 +140,8 @@ class Rules(SitesCase):
     def test_large_bodies_pass_as_they_are_on_one_connection(self):
         big = bytes(range(256)) * 40_000
         packed = gzip.compress(b"packed")
-        self.sites["api.test"] = lambda heard: (200, packed,
-                                                {"Content-Encoding": "gzip"}) if "zip" in heard.path else heard.body or big
+        zipped = 200, packed, {"Content-Encoding": "gzip"}
+        self.sites["api.test"] = lambda heard: zipped if "zip" in heard.path else heard.body or big
         (self.work / "big").write_bytes(big)
         out = self.inside(f"{CURL} https://api.test/a --next -T big https://api.test/b --next -T - "
                           "https://api.test/c "
@@ -152,7 +155,8 @@ class Rules(SitesCase):
 
         def stream(heard):
             heard.handler.close_connection = True
-            for piece in b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n6\r\nfirst\n\r\n", b"7\r\nsecond\n\r\n0\r\n\r\n":
+            head = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+            for piece in head + b"6\r\nfirst\n\r\n", b"7\r\nsecond\n\r\n0\r\n\r\n":
                 heard.handler.wfile.write(piece)
                 heard.handler.wfile.flush()
                 go_on.wait(60)
@@ -169,7 +173,7 @@ class Rules(SitesCase):
         def upgrade(heard):
             if heard.path != "/v1/chat":
                 return "fine"
-            heard.handler.connection.sendall(b"HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\n\r\n")
+            heard.handler.wfile.write(b"HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\n\r\n")
             while said := heard.handler.connection.recv(1 << 16):
                 heard.handler.connection.sendall(said)
         self.sites["api.test"] = upgrade
@@ -181,8 +185,8 @@ class Rules(SitesCase):
     def test_the_journal_has_each_request_with_its_secrets_masked(self):
         self.env["PIN"] = "a-secret-of-the-run"
         tokens = "tok-5f2c9a71d3e84b60", "pw-8c1d7e42b9f3a605"
-        (self.work / "ask").write_text(f"{CURL} "
-                                       f"\"https://api.test/v1/$PIN?page=2&access_token={tokens[0]}\"\n{CURL} -d @body https://api.test/v1/a")
+        (self.work / "ask").write_text(f"""{CURL} "https://api.test/v1/$PIN?page=2&access_token={tokens[0]}"
+            {CURL} -d @body https://api.test/v1/a""")
         (self.work / "body").write_text(json.dumps({"user": "dev", "password": tokens[1]}))
         run = self.start(". ./ask", "--secret", "PIN", "--no-checkpoints", *self.policy(READING))
         self.answer("deny")

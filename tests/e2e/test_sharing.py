@@ -37,9 +37,10 @@ class Listing(SharingCase):
         other = self.outside / "notes.txt"
         other.write_text("")
         (self.work / "linked").symlink_to(other)
-        done = self.paddock("run", "sh",
-                            "-c", f"""cat '{self.data}/rows.csv' ~/absent; ls '{self.data}/rows.csv'; cat linked missing /etc/absent
-            node -e 'fs.readdirSync("{self.data}")' 2>&1 | grep ENOENT; echo '{self.outside} is only named'""")
+        done = self.paddock("run", "sh", "-c", f"""cat '{self.data}/rows.csv' ~/absent
+            ls '{self.data}/rows.csv'; cat linked missing /etc/absent
+            node -e 'fs.readdirSync("{self.data}")' 2>&1 | grep ENOENT
+            echo '{self.outside} is only named'""")
         self.assertEqual(sorted(self.paths()), sorted([("read", f"{self.data}/rows.csv"),
                                                        ("read", str(other)), ("read", str(self.data))]))
         reason = next(each["reason"] for each in self.decisions("last", "path")

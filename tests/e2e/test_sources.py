@@ -1,4 +1,4 @@
-"""An agent's run with no policy: the user's registries and remotes are open for downloads, and their logins stay outside."""
+"""An agent with no policy downloads from the user's registries and remotes, whose logins stay outside."""
 
 import json
 import sys
@@ -11,7 +11,8 @@ from sites import (AGENT, ForgeApi, Handler, SitesCase, basic, git_server, guard
 CANARY = "canary-7c41f09be2d85a36"
 STATUS = "curl -s -o /dev/null -w '%{http_code} '"
 # All that a run could find a login in.
-SEARCH = "env; git config -l; cat ~/.npmrc ~/.netrc ~/.git-credentials ~/.config/*/* .git/config /proc/*/environ 2>&1 | strings"
+SEARCH = """env; git config -l
+    cat ~/.npmrc ~/.netrc ~/.git-credentials ~/.config/*/* .git/config /proc/*/environ 2>&1 | strings"""
 
 
 class Registries(SitesCase):
@@ -212,7 +213,7 @@ class Remotes(RemotesCase):
 
     def test_only_a_query_of_this_repository_is_free(self):
         own = 'repository(owner: "Acme", name: "shop")'
-        queries = {f"{{ {own} {{ issues {{ nodes {{ body author {{ login }} }} }} }} viewer {{ login }} }}": 200,
+        queries = {f"{{ {own} {{ issues {{ nodes {{ author {{ login }} }} }} }} viewer {{ login }} }}": 200,
                    f"{{ {own} {{ owner {{ repositories {{ nodes {{ name }} }} }} }} }}": 403,
                    '{ repository(owner: "acme", name: "vault") { id } }': 403,
                    f"query A {{ {own} {{ id }} }} mutation B {{ deleteIssue {{ id }} }}": 403}
