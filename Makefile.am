@@ -136,7 +136,8 @@ libpaddock_a_SOURCES = \
 	src/sandbox/variables.c src/sandbox/variables.h \
 	src/screen/player.c src/screen/player.h src/screen/screen.c src/screen/signs.c \
 	src/secrets/clues.c src/secrets/clues.h src/secrets/secrets.c src/secrets/sift.c \
-	src/sharing/checks.c src/sharing/checks.h src/sharing/sharing.c src/sharing/withheld.c \
+	src/sharing/checks.c src/sharing/checks.h src/sharing/points.c src/sharing/sharing.c \
+	src/sharing/withheld.c \
 	src/sources/bounds.c src/sources/bounds.h src/sources/notes.c src/sources/notes.h \
 	src/sources/registries.c src/sources/registries.h src/sources/remotes.c \
 	src/sources/remotes.h src/sources/rules.c src/sources/sources.c src/sources/tools.c \

@@ -121,9 +121,10 @@ static int run_ask(struct call *call, struct error *err)
 	scoped_message struct message answer = { 0 };
 	scoped_free char *here = getcwd(NULL, 0);
 
-	if (!to_read == !to_write)
-		return call_refuse(call, err,
-				   "say what to ask for, with one of --read PATH and --write PATH");
+	if (!to_read == !to_write || call->option_names.count > 1U + !!call_option(call, "reason"))
+		return call_refuse(
+			call, err,
+			"say what to ask for, with just one of --read PATH and --write PATH");
 
 	scoped_free char *whole = user_expand(here ? here : "/", to_read ? to_read : to_write);
 	scoped_free char *real = fs_resolve(whole);

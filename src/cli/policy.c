@@ -196,9 +196,13 @@ static int read_request(struct subject *subject, char **operands, size_t count, 
 	if (words.count > 2)
 		strv_adopt(&subject->operations,
 			   strv_join(&(struct strv){ words.items + 2, words.count - 2 }, " "));
-	else if (str_eq(subject->method, "GET") || str_eq(subject->method, "HEAD"))
+	else if (str_eq(subject->method, "GET") || str_eq(subject->method, "HEAD") ||
+		 (str_eq(subject->method, "POST") && (str_ends_in(url.path, "/git-upload-pack") ||
+						      strstr(url.path, "/-/npm/v1/security/"))))
 		strv_push(&subject->operations, OPERATION_DOWNLOAD);
-	return 0;
+	if (words.count > 2 && words.items[2][0] == '-')
+		return error_set(err, "put %s before the word http", words.items[2]);
+	return words.count > 2 ? http_check_operation(subject->operations.items[0], err) : 0;
 }
 
 static int read_subject(struct subject *subject, const struct strv *operands, struct error *err)

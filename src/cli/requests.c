@@ -141,10 +141,11 @@ static int decide(struct call *call, struct error *err)
 							 request->pattern;
 	}
 	if (call_option(call, "downloads") && !order.approval.pattern)
-		return error_set(err,
-				 "request %s does not offer downloads only; \"paddock requests\" "
-				 "shows those that wait and do",
-				 order.request);
+		return error_set(
+			err,
+			"request %s does not offer downloads only; \"paddock requests\" "
+			"shows those that do, which only a run with an agent or a rule on http has",
+			order.request);
 	if (order_send(&call->client, &snapshot.run, order, err) < 0)
 		return -1;
 	report(call, &snapshot.run, &order);

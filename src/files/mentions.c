@@ -1,5 +1,7 @@
 #include "paddock/files/mentions.h"
 
+#include <ctype.h>
+
 #include "paddock/base/clock.h"
 #include "paddock/base/strv.h"
 #include "paddock/base/units.h"
@@ -62,6 +64,15 @@ static void add_candidate(struct strv *paths, const char *start, size_t length)
 		strv_push_unique(paths, path);
 }
 
+/* A shell's messages start with its script and the line in that. */
+static bool is_speaker(const char *line, const char *path)
+{
+	const char *rest = str_after(line, path);
+
+	return rest && (str_after(rest, ": line ") ||
+			(str_after(rest, ": ") && isdigit((unsigned char)rest[2])));
+}
+
 /* A path with blanks in it ends at a quote, or at a colon. */
 static void read_line(const char *line, mention_fn *take, void *context)
 {
@@ -77,7 +88,8 @@ static void read_line(const char *line, mention_fn *take, void *context)
 		add_candidate(&paths, at, strcspn(at, WORD_ENDS));
 	}
 	strv_each(path, &paths)
-		take(context, path, tells_of_writing(line));
+		if (!is_speaker(line, path))
+			take(context, path, tells_of_writing(line));
 }
 
 void mentions_find(const char *text, size_t length, mention_fn *take, void *context)

@@ -33,7 +33,7 @@ static void take_header(struct answer *answer, const char *line)
 		answer->is_last = true;
 	if (answer->withholds_cookies && strcasecmp(name, "set-cookie") == 0)
 		return;
-	if (!answer->is_verbatim && strcasecmp(name, "content-encoding") == 0)
+	if (answer->is_unpacked && strcasecmp(name, "content-encoding") == 0)
 		answer->is_packed = true; /* libcurl unpacks it, or fails */
 	else if (strcasecmp(name, "content-length") != 0 && !header_is_local(name))
 		pass_header(answer, line, colon);

@@ -3,10 +3,11 @@
 
 #include "paddock/base/redact.h"
 
-/* All zeros but the first three is a new one. */
+/* All zeros but the first four is a new one. */
 struct answer {
 	const struct redactor *redactor;
 	bool is_verbatim; /* no key went with the request, so it stays as the server packed it */
+	bool is_unpacked; /* by libcurl, should the server pack it */
 	bool withholds_cookies; /* a login was lent, and a cookie could do in its place */
 
 	/* These hold once `has_head` does. They leave out what frames the body. */

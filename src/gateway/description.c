@@ -12,11 +12,14 @@
 #define SHOWN_BYTES ((size_t)400)
 #define READ_MAX_BYTES ((size_t)1 << 20)
 #define REFS_MAX 100
+#define VARIABLE_MAX_BYTES 60
 #define ORIGINS_MAX 8
 
+/* A server must not take the ending for a file's name, or for a part of something else. */
 static bool is_post_to(const struct http_request *request, const char *ending)
 {
-	return str_eq(request->method, "POST") && str_ends_in(request->path, ending);
+	return str_eq(request->method, "POST") && str_ends_in(request->path, ending) &&
+	       !strpbrk(request->target, "?;") && !strcasestr(request->target, "%2f");
 }
 
 static bool has_type(const struct http_request *request, const char *type)
@@ -34,9 +37,19 @@ static bool is_push(const struct http_request *request)
 	return str_eq(request->method, "POST") && strcasestr(request->path, "/git-receive-pack");
 }
 
+static bool is_fetch(const struct http_request *request)
+{
+	return is_post_to(request, "/git-upload-pack") &&
+	       has_type(request, "application/x-git-upload-pack-request");
+}
+
+/* A repository may have that name too. */
 static bool is_graphql(const struct http_request *request)
 {
-	return str_eq(request->method, "POST") && strcasestr(request->path, "/graphql");
+	const char *found = strcasestr(request->path, "/graphql");
+
+	return str_eq(request->method, "POST") && found && !is_fetch(request) &&
+	       !strstr(found, ".git/info/lfs/");
 }
 
 static bool is_for_large_files(const struct http_request *request)
@@ -66,23 +79,40 @@ static bool read_command(const char *line, json_object *commands)
 
 enum reading { READ_WHOLE, READ_PART, READ_NOTHING };
 
-/* gitprotocol-pack(5): a line for each ref, each after its length in hex, and then "0000". */
-static enum reading read_commands(const struct buf *body, json_object *commands)
+/*
+ * gitprotocol-pack(5): a line for each ref, each after its length in hex, and then "0000". If one
+ * says so after a NUL, options for the server follow in the same form.
+ */
+static enum reading read_commands(const struct buf *body, json_object *commands,
+				  struct strv *options)
 {
-	for (size_t at = 0, length; at + 4 <= body->length; at += length) {
+	bool has_options = false, is_at_options = false;
+
+	for (size_t at = 0, length; at + 4 <= body->length; at += MAX(length, (size_t)4)) {
 		scoped_free char *digits = xstrndup(body->data + at, 4);
 
 		length = strtoul(digits, NULL, 16);
 		if (strspn(digits, "0123456789abcdef") < 4 || (length > 0 && length <= 4))
 			return READ_NOTHING;
-		if (length == 0)
+		if (length == 0 && (is_at_options || !has_options))
 			return READ_WHOLE;
+		is_at_options |= length == 0;
+		if (length == 0)
+			continue;
 		if (at + length > body->length)
 			break;
 
 		scoped_free char *line = xstrndup(body->data + at + 4, length - 4);
-		if (!read_command(line, commands))
+		size_t plain = strlen(line);
+
+		has_options |= memmem(body->data + at + 4 + plain, length - 4 - plain,
+				      "push-options", strlen("push-options")) != NULL;
+		if (is_at_options ?
+			    plain < length - 4 || plain > 250 || options->count == REFS_MAX :
+			    !read_command(line, commands))
 			return READ_NOTHING;
+		if (is_at_options)
+			strv_push(options, line);
 	}
 	return READ_PART;
 }
@@ -93,8 +123,9 @@ bool request_is_told(const struct http_request *request, const struct buf *body)
 		return true;
 	if (is_push(request)) {
 		scoped_json json_object *commands = json_object_new_array();
+		scoped_strv struct strv options = { 0 };
 
-		return read_commands(body, commands) != READ_PART;
+		return read_commands(body, commands, &options) != READ_PART;
 	}
 	if (is_graphql(request) || is_for_large_files(request))
 		return false;
@@ -111,14 +142,17 @@ static void describe_push(const struct http_request *request, const struct buf *
 			  struct strv *operations, json_object *message)
 {
 	scoped_json json_object *commands = json_object_new_array();
+	scoped_strv struct strv options = { 0 };
 	json_object *command;
 
-	if (is_packed(request) || read_commands(body, commands) != READ_WHOLE) {
+	if (is_packed(request) || read_commands(body, commands, &options) != READ_WHOLE) {
 		strv_push(operations, OPERATION_UNREADABLE " push");
 		return;
 	}
 	json_each(command, commands)
 		strv_printf(operations, OPERATION_PUSH "%s", json_get_string(command, "ref", ""));
+	strv_each(option, &options)
+		strv_printf(operations, OPERATION_OPTION "%s", option);
 	if (operations->count > 0)
 		json_set(message, "commands", TAKE(commands));
 	else
@@ -153,8 +187,7 @@ static bool is_download(const struct http_request *request, const struct buf *bo
 		return str_eq(json_get_string(batch, "operation", ""), "download") &&
 		       !strstr(body->data, "\"upload\"") && !strstr(body->data, "\\u");
 	}
-	return (is_post_to(request, "/git-upload-pack") &&
-		has_type(request, "application/x-git-upload-pack-request")) ||
+	return is_fetch(request) || is_post_to(request, "/info/lfs/locks/verify") ||
 	       is_post_to(request, "/-/npm/v1/security/advisories/bulk") ||
 	       is_post_to(request, "/-/npm/v1/security/audits/quick") ||
 	       is_post_to(request, "/-/npm/v1/security/audits");
@@ -189,6 +222,20 @@ static void show_start(const struct buf *body, json_object *message)
 	json_set_buf(message, "body", &shown);
 }
 
+/* They say more of a mutation than the start of its text does. */
+static void show_variables(const struct buf *body, json_object *message)
+{
+	scoped_json json_object *whole = json_parse(buf_text(body), body->length, IGNORED);
+	json_object *variables = json_get(whole, "variables", json_type_object);
+	scoped_buf struct buf text = { 0 };
+
+	if (variables && json_object_object_length(variables) > 0) {
+		json_abridge(variables, VARIABLE_MAX_BYTES);
+		json_append(&text, variables);
+	}
+	show_start(text.length > 0 ? &text : body, message);
+}
+
 void request_describe(const struct http_request *request, const struct buf *body, bool is_whole,
 		      json_object *message)
 {
@@ -211,7 +258,9 @@ void request_describe(const struct http_request *request, const struct buf *body
 		     is_whole ? (int64_t)body->length : http_request_length(request));
 	json_set_strv(message, "operations", &operations);
 	json_set_string(message, "shows", login_shown_names[http_request_login(request)]);
-	if (body->length > 0 && !is_push(request))
+	if (operations.count > 0 && str_after(operations.items[0], "mutation "))
+		show_variables(body, message);
+	else if (body->length > 0 && !is_push(request))
 		show_start(body, message);
 }
 
@@ -260,14 +309,28 @@ static void read_index_settings(const struct buf *body, json_object *message)
 		json_set_string(message, "api", json_get_string(settings, "api", NULL));
 }
 
+/* As in: <ADDRESS>; rel="next" */
+static void find_next_page(const char *links, json_object *message)
+{
+	const char *end = strstr(links, ">; rel=\"next\"");
+	const char *start = end ? memrchr(links, '<', (size_t)(end - links)) : NULL;
+	scoped_free char *address =
+		start ? xstrndup(start + 1, MIN((size_t)(end - start - 1), KIB)) : NULL;
+
+	json_set_string(message, "nextPage", address);
+}
+
 bool answer_list_leads(const struct answer *answer, const char *sought, json_object *message)
 {
 	int before = json_object_object_length(message);
 	scoped_strv struct strv found = { 0 };
 
-	for (size_t i = 0; answer->status / 100 == 3 && i < answer->names.count; i++)
-		if (strcasecmp(answer->names.items[i], "location") == 0)
+	for (size_t i = 0; i < answer->names.count; i++)
+		if (answer->status / 100 == 3 &&
+		    strcasecmp(answer->names.items[i], "location") == 0)
 			json_set_string(message, "redirect", answer->values.items[i]);
+		else if (answer->status == 200 && strcasecmp(answer->names.items[i], "link") == 0)
+			find_next_page(answer->values.items[i], message);
 	if (answer->status == 200 && str_eq(sought, LEADS_OF_CARGO))
 		read_index_settings(&answer->body, message);
 	if (answer->status == 200 && str_eq(sought, LEADS_OF_PYTHON)) {

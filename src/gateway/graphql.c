@@ -9,6 +9,7 @@
 #include <strings.h>
 
 #include "paddock/base/jsonscan.h"
+#include "paddock/model/url.h"
 
 #define DEPTH_MAX 40
 #define STEPS_MAX 200000
@@ -170,8 +171,17 @@ static enum place enter_repository(struct reader *reader, const char *whole)
 	for (char *at = name; *at; at++)
 		*at = (char)tolower((unsigned char)*at);
 	note(reader, "query",
-	     is_plain(name, "-_./") && strchr(name, '/') ? name : "beyond a known repository");
+	     is_plain(name, "-_./") && strchr(name, '/') ? name : UNKNOWN_REPOSITORY);
 	return IN_REPOSITORY;
+}
+
+static bool has_operator(const char *text, const char *word)
+{
+	for (const char *at = text; (at = strstr(at, word)); at++)
+		if ((at == text || !isupper((unsigned char)at[-1])) &&
+		    !isupper((unsigned char)at[strlen(word)]))
+			return true;
+	return false;
 }
 
 /* It is of one repository if it says so outside all quotes and brackets, and names no other place.
@@ -192,10 +202,10 @@ static enum place enter_search(struct reader *reader, json_object *arguments)
 			 str_after(json_get_string(arguments, "type", ""), "ISSUE") &&
 			 !strcasestr(found + 1, "repo:");
 	for (const char *const *wider =
-		     (const char *const[]){ "user:", "org:", "owner:", "OR", "NOT", "\\", NULL };
+		     (const char *const[]){ "user:", "org:", "owner:", "\\", NULL };
 	     *wider; wider++)
-		is_narrow &= !(isupper((unsigned char)**wider) ? strstr(text, *wider) :
-								 strcasestr(text, *wider));
+		is_narrow &= !strcasestr(text, *wider);
+	is_narrow &= !has_operator(text, "OR") && !has_operator(text, "NOT");
 
 	scoped_free char *name = is_narrow ? xstrndup(found + strlen("repo:"),
 						      strcspn(found, " ") - strlen("repo:")) :

@@ -50,7 +50,8 @@ struct inbound {
 	struct error err;
 };
 
-static void describe_error(const struct error *err, struct buf *body)
+/* The clients of models want an object, and npm a text. */
+static void describe_error(const struct error *err, bool is_for_model, struct buf *body)
 {
 	scoped_json json_object *answer = json_object_new_object();
 	scoped_free char *message = xasprintf("paddock: %s", err->text);
@@ -59,6 +60,8 @@ static void describe_error(const struct error *err, struct buf *body)
 	json_set_string(problem, "type", "paddock_gateway");
 	json_set_string(problem, "message", message);
 	json_set(answer, "error", problem);
+	if (!is_for_model)
+		json_set_string(answer, "error", message);
 	json_set_string(answer, "message", message);
 	json_append(body, answer);
 }
@@ -145,7 +148,7 @@ static enum MHD_Result refuse(struct inbound *in, struct MHD_Connection *connect
 	scoped_buf struct buf body = { 0 };
 
 	complain(in, !may_pass);
-	describe_error(&in->err, &body);
+	describe_error(&in->err, in->base != NULL, &body);
 
 	struct MHD_Response *response = MHD_create_response_from_buffer(body.length, body.data,
 									MHD_RESPMEM_MUST_COPY);
@@ -509,7 +512,7 @@ int inbound_turn_away(struct gateway_sockets sockets, const struct error *err)
 	scoped_buf struct buf body = { 0 };
 
 	message_post(sockets.keeper, message_error(err));
-	describe_error(err, &body);
+	describe_error(err, true, &body);
 	dprintf(sockets.run,
 		"HTTP/1.1 502 Bad Gateway\r\nContent-Type: application/json\r\nContent-Length: "
 		"%zu\r\nX-Should-Retry: false\r\nConnection: close\r\n\r\n%s",

@@ -276,7 +276,9 @@ static void set_packing(struct outbound *out, struct passing passing)
 					 LEADS_OF_ANY);
 	curl_easy_setopt(out->curl, CURLOPT_BUFFERSIZE,
 			 out->answer.is_verbatim ? VERBATIM_READ_BYTES : READ_BYTES);
-	curl_easy_setopt(out->curl, CURLOPT_HTTP_CONTENT_DECODING, (long)!out->answer.is_verbatim);
+	/* One that nobody has asked to pack is a packed file, and must keep its hash. */
+	out->answer.is_unpacked = !out->answer.is_verbatim && (has_key || may_pack);
+	curl_easy_setopt(out->curl, CURLOPT_HTTP_CONTENT_DECODING, (long)out->answer.is_unpacked);
 	if (out->answer.is_verbatim)
 		curl_easy_setopt(out->curl, CURLOPT_ACCEPT_ENCODING, NULL);
 	else

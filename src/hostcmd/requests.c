@@ -300,8 +300,12 @@ static char *host_folder(const struct run *run, const char *inside)
 		return TAKE(path);
 	if (below)
 		return path_join(workspace, below);
-	if (path_within_any(path, &run->plan.write) || path_within_any(path, &run->plan.read))
+	if (path_within_any(path, &run->plan.write) || path_within_any(path, &run->plan.read) ||
+	    path_within_any(path, &run->given))
 		return TAKE(path);
+	if (path_within(path, INSIDE_SHARED) &&
+	    path_within_any(path + strlen(INSIDE_SHARED), &run->given))
+		return xstrdup(path + strlen(INSIDE_SHARED));
 	return TAKE(workspace);
 }
 

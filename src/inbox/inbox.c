@@ -320,7 +320,7 @@ static int check_grant(const struct inbox *inbox, const struct ticket *ticket,
 	if (ticket->subject.is_flagged || !takes_grants)
 		return error_set(err, "no grant can answer request %s, as %s; approve it once",
 				 request->id,
-				 takes_grants ? "it is flagged" : "each such change needs a look");
+				 takes_grants ? "it is flagged" : "each of its kind needs a look");
 	if (!pattern)
 		return error_set(err, "request %s offers no pattern; give one, or approve it once",
 				 request->id);

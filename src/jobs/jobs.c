@@ -606,6 +606,14 @@ static void measure(void *part)
 	}
 }
 
+bool jobs_are_running(const struct jobs *jobs)
+{
+	list_each(job, jobs->open)
+		if (job->stage == JOB_RUNNING)
+			return true;
+	return false;
+}
+
 const struct ticket *jobs_find_by_shepherd(const struct jobs *jobs, pid_t pid)
 {
 	for (const struct job *job = jobs->open; job && pid > 0; job = job->next)

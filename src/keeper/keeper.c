@@ -247,6 +247,7 @@ int keeper_main(struct plan *plan, int launcher)
 		{ &surveyor_part, &keeper.surveyor },
 		{ &collector_part, &keeper.collector },
 		{ &streams_part, &keeper.streams },
+		{ &points_part, &keeper.points },
 		{ &withheld_part, &keeper.withheld },
 		{ &host_requests_part, &keeper.host },
 		{ &meter_part, &keeper.meter },

@@ -64,7 +64,8 @@ static void on_sent(void *keeper, int64_t bytes)
 
 static bool is_agents_own(void *keeper)
 {
-	return hooks_are_between_calls(((struct keeper *)keeper)->hooks);
+	return hooks_are_between_calls(((struct keeper *)keeper)->hooks) &&
+	       !jobs_are_running(((struct keeper *)keeper)->jobs);
 }
 
 static void on_answered(void *keeper, json_object *report)
@@ -160,6 +161,7 @@ static int prepare_view(struct keeper *keeper, struct interior *interior, struct
 					     keeper->with.dir, err) < 0 ||
 	    network_prepare(keeper->network, &headers, interior, err) < 0)
 		return -1;
+	keeper->points = points_open(&keeper->with, interior->home);
 	/* They stay outside as the keys do, or a host command could print them into the run. */
 	if (headers_variable && keeper->run.plan.credentials)
 		unsetenv(headers_variable);

@@ -11,6 +11,7 @@
 #include "paddock/gate/gate.h"
 #include "paddock/limits/disks.h"
 #include "paddock/limits/meter.h"
+#include "paddock/sharing/points.h"
 #include "paddock/sharing/withheld.h"
 #include "paddock/workspace/claim.h"
 #include "paddock/workspace/collector.h"
@@ -40,6 +41,7 @@ struct keeper {
 	struct secrecy *secrecy;
 	struct sharing *sharing;
 	struct withheld *withheld;
+	struct points *points;
 	struct network *network;
 	struct agent_session *agent;
 	struct streams *streams;

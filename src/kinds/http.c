@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <fnmatch.h>
 
+#include "paddock/base/suggest.h"
 #include "paddock/base/units.h"
 #include "paddock/kinds/kind.h"
 #include "paddock/model/url.h"
@@ -11,6 +12,9 @@
 #define EXAMPLE "GET example.org/v1/*"
 #define BLANKS " \t"
 #define BODY_LINES_MAX 8
+#define METHODS                                                                                    \
+	"GET HEAD POST PUT PATCH DELETE OPTIONS QUERY SEARCH PURGE PROPFIND PROPPATCH MKCOL COPY " \
+	"MOVE LOCK UNLOCK REPORT"
 
 static void read_request(struct subject *subject, const char *tool_name, json_object *input)
 {
@@ -28,21 +32,49 @@ static void read_request(struct subject *subject, const char *tool_name, json_ob
 
 static int compile_methods(struct name_pattern *pattern, const char *word, struct error *err)
 {
+	scoped_strv struct strv known = { 0 };
+
 	if (str_eq(word, "*"))
 		return 0;
+	strv_split(&known, METHODS, " ");
 	strv_split(&pattern->methods, word, "|");
-	strv_each(method, &pattern->methods)
-		for (char *at = method; *at; at++) {
-			if (!isalpha((unsigned char)*at) && *at != '-')
-				return error_set(err,
-						 "\"%s\" is no method; start with one, with "
-						 "several joined by | or with *, as in \"" EXAMPLE
-						 "\"",
-						 word);
+	strv_each(method, &pattern->methods) {
+		for (char *at = method; *at; at++)
 			*at = (char)toupper((unsigned char)*at);
-		}
+		if (strv_contains(&known, method))
+			continue;
+		error_set(err, "\"%s\" is no method", word);
+		return suggest_nearest(err, method, &known) ?
+			       -1 :
+			       error_advise(err, "start with one, with several joined by | or with "
+						 "*, as in \"" EXAMPLE "\"");
+	}
 	return pattern->methods.count > 0 ? 0 :
 					    error_set(err, "name a method, as in \"" EXAMPLE "\"");
+}
+
+int http_check_operation(const char *glob, struct error *err)
+{
+	static const char *const forms[] = { OPERATION_DOWNLOAD,
+					     OPERATION_PUSH "refs/*",
+					     OPERATION_FORCED_PUSH "refs/*",
+					     OPERATION_OPTION "*",
+					     "publish",
+					     "mutation *",
+					     "query *",
+					     "websocket",
+					     OPERATION_UNREADABLE " *" };
+	size_t fixed = strcspn(glob, "*?[");
+
+	for (size_t i = 0; i < ARRAY_LEN(forms); i++)
+		if (fnmatch(forms[i], glob, 0) == 0 ||
+		    (glob[fixed] && strncmp(forms[i], glob, fixed) == 0))
+			return 0;
+
+	scoped_free char *list = strv_join(&(struct strv){ (char **)forms, ARRAY_LEN(forms) },
+					   ", ");
+	return error_set(err, "\"%s\" comes after the address, and is no operation; those are %s",
+			 glob, list);
 }
 
 static int compile_path(struct name_pattern *pattern, const char *path, struct error *err)
@@ -73,6 +105,8 @@ static int compile_target(struct name_pattern *pattern, const char *word, struct
 	const char *path = start + strcspn(start, "/");
 	scoped_free char *place = xstrndup(start, (size_t)(path - start));
 
+	if (!*place)
+		return error_set(err, "put a host before the path, as in \"" EXAMPLE "\"");
 	if (place_pattern_parse(&pattern->place, place, err) < 0)
 		return -1;
 	if (has_scheme && !pattern->place.first_port)
@@ -97,7 +131,7 @@ static int compile(struct name_pattern *pattern, struct error *err)
 	if (words.count > 2)
 		pattern->operation = strv_join(&(struct strv){ words.items + 2, words.count - 2 },
 					       " ");
-	return 0;
+	return pattern->operation ? http_check_operation(pattern->operation, err) : 0;
 }
 
 /* Some servers ignore case, a last slash, and what follows a ";" in a segment; some decode twice.
@@ -289,11 +323,13 @@ static void list_facts(const struct request *request, fact_fn *take, void *conte
 	scoped_strv struct strv operations = { 0 };
 	scoped_strv struct strv refs = { 0 };
 	scoped_strv struct strv commits = { 0 };
+	scoped_strv struct strv lost = { 0 };
 
 	json_get_strv(input, "operations", &operations);
 	strv_remove(&operations, OPERATION_DOWNLOAD);
 	json_get_strv(input, "refs", &refs);
 	json_get_strv(input, "commits", &commits);
+	json_get_strv(input, "lost", &lost);
 	for (size_t i = 0; i < operations.count; i++) {
 		bool is_grave = str_after(operations.items[i], OPERATION_FORCED_PUSH) ||
 				str_after(operations.items[i], OPERATION_UNREADABLE);
@@ -303,6 +339,7 @@ static void list_facts(const struct request *request, fact_fn *take, void *conte
 		if (i < refs.count)
 			take(context, "", FACT_PLAIN, refs.items[i]);
 	}
+	facts_list("loses", FACT_WARNING, &lost, take, context);
 	facts_list("commits", FACT_PLAIN, &commits, take, context);
 	take(context, "to", FACT_CENTRAL, to);
 	take(context, "request", FACT_CENTRAL, line);

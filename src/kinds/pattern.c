@@ -287,8 +287,11 @@ int place_pattern_parse(struct place_pattern *pattern, const char *text, struct 
 	if (!parse_addresses(pattern, host) && !parse_name(pattern, host))
 		return error_set(err,
 				 "\"%s\" is not a host; write one like example.org, "
-				 "*.example.org:443, 10.0.0.0/8:* or [2001:db8::1]:22",
-				 text);
+				 "*.example.org:443, 10.0.0.0/8:* or [2001:db8::1]:22%s",
+				 text,
+				 strpbrk(text, " /") ?
+					 "; methods and paths are for a rule on \"http\"" :
+					 "");
 	return colon ? parse_ports(pattern, colon + 1, err) : 0;
 }
 

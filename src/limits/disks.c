@@ -29,6 +29,7 @@ struct disks {
 	struct timer look;
 	struct watched_disk *items;
 	size_t count;
+	size_t shares; /* of those with the live run, how many it knows */
 };
 
 static void pause_run(const struct part_context *with, const char *reason)
@@ -101,23 +102,39 @@ static bool is_watched(const struct disks *disks, dev_t device)
 	return false;
 }
 
+static void watch(struct disks *disks, const char *path)
+{
+	struct stat info;
+
+	if (stat(path, &info) < 0 || is_watched(disks, info.st_dev))
+		return;
+	disks->items = xgrow(disks->items, disks->count, sizeof(*disks->items));
+	disks->items[disks->count++] = (struct watched_disk){ xstrdup(path),
+							      .device = info.st_dev };
+}
+
 static void start(void *part)
 {
 	struct disks *disks = part;
 	const struct plan *plan = &disks->with->run->plan;
-	scoped_strv struct strv paths = { 0 };
-	struct stat info;
 
 	if (plan->mode == MODE_LIVE)
-		strv_push(&paths, plan->workspace);
-	strv_push(&paths, disks->with->state->path);
-	strv_extend(&paths, &plan->write);
-	disks->items = xcalloc(paths.count, sizeof(*disks->items));
-	strv_each(path, &paths)
-		if (stat(path, &info) == 0 && !is_watched(disks, info.st_dev))
-			disks->items[disks->count++] =
-				(struct watched_disk){ xstrdup(path), .device = info.st_dev };
+		watch(disks, plan->workspace);
+	watch(disks, disks->with->state->path);
+	strv_each(path, &plan->write)
+		watch(disks, path);
 	look(disks);
+}
+
+static void watch_shares(void *part)
+{
+	struct disks *disks = part;
+	const struct strv *shares = &disks->with->run->given_to_write;
+
+	while (disks->count > 0 && disks->shares < shares->count) {
+		watch(disks, shares->items[disks->shares++]);
+		look(disks);
+	}
 }
 
 int disks_renew(struct disks *disks, struct error *err)
@@ -157,4 +174,6 @@ static void close_part(void *disks)
 	free(disks);
 }
 
-const struct part_type disks_part = { .start = start, .end = end, .close = close_part };
+const struct part_type disks_part = {
+	.start = start, .look = watch_shares, .end = end, .close = close_part
+};

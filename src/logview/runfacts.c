@@ -258,6 +258,14 @@ void run_list_walls(const struct run *run, fact_fn *take, void *context)
 	facts_list("devices", FACT_PLAIN, &run->plan.devices, take, context);
 	facts_list("reads", FACT_PLAIN, &run->plan.read, take, context);
 	facts_list("writes", FACT_PLAIN, &run->plan.write, take, context);
+	strv_each(note, &run->mounts) {
+		enum mount_reason reason;
+		const char *path = mount_note_parse(note, &reason);
+
+		if (reason == REASON_GIVEN || reason == REASON_GIVEN_TO_WRITE)
+			add(to, "shared", FACT_PLAIN, "%s, to %s", path,
+			    reason == REASON_GIVEN ? "read" : "write");
+	}
 	facts_list("hidden", FACT_PLAIN, &run->plan.hide, take, context);
 	facts_list("secrets", FACT_PLAIN, &run->plan.secrets, take, context);
 	json_each(written, run->plan.credentials)

@@ -11,8 +11,7 @@
 /* A helper may renew a token, and a user may log in meanwhile. */
 #define LOGIN_LASTS_MS (5 * MINUTE_MS)
 #define NO_LOGIN_LASTS_MS (10 * SECOND_MS)
-#define REDIRECTS_MAX 4000
-#define NODES_MAX 1000
+#define FOLLOWED_MAX 5000
 
 static void fit_times(struct lender *lender, size_t before)
 {
@@ -28,6 +27,7 @@ void lender_open(struct lender *lender)
 
 	sources_from_json(&lender->sources, plan->sources);
 	lender->asks_managers = plan->asks_managers;
+	lender->followed = json_object_new_object();
 	fit_times(lender, 0);
 }
 
@@ -171,9 +171,25 @@ static int find_closest(const struct lender *lender, json_object *request, bool 
 	return closest;
 }
 
+/* What is known of a download that an earlier answer has led to; or NULL. */
+static json_object *find_followed(const struct lender *lender, json_object *request)
+{
+	scoped_free char *pattern = http_pattern(json_get_string(request, "host", ""),
+						 (int)json_get_int(request, "port", 0), "GET|HEAD",
+						 json_get_string(request, "path", ""));
+
+	return str_eq(json_get_string(request, "method", ""), "GET") ?
+		       json_get(lender->followed, pattern, json_type_object) :
+		       NULL;
+}
+
 int lender_find(const struct lender *lender, json_object *request)
 {
-	return find_closest(lender, request, false, LOGIN_NONE);
+	int closest = find_closest(lender, request, false, LOGIN_NONE);
+
+	return closest != NO_SOURCE ?
+		       closest :
+		       (int)json_get_int(find_followed(lender, request), "source", NO_SOURCE);
 }
 
 static const char *first_operation(json_object *request)
@@ -185,12 +201,44 @@ static const char *first_operation(json_object *request)
 		       "";
 }
 
+static bool is_a_remotes(const struct lender *lender, const char *repository)
+{
+	for (size_t i = 0; i < lender->sources.count; i++) {
+		scoped_forge struct forge forge = { 0 };
+
+		if (forge_locate(&lender->sources.items[i], &forge) &&
+		    str_eq(forge.repository, repository))
+			return true;
+	}
+	return false;
+}
+
+static bool names_other_repository(const struct lender *lender, json_object *request)
+{
+	json_object *operation;
+
+	json_each(operation, json_get(request, "operations", json_type_array)) {
+		const char *subject = str_after(json_string(operation, ""), "query ");
+
+		if (subject && (str_eq(subject, UNKNOWN_REPOSITORY) ||
+				(strchr(subject, '/') && !is_a_remotes(lender, subject))))
+			return true;
+	}
+	return false;
+}
+
 /* Nothing is masked on a WebSocket. */
 int lender_choose(const struct lender *lender, json_object *request, enum login_shown shown)
 {
-	return str_eq(first_operation(request), "websocket") ?
-		       NO_SOURCE :
-		       find_closest(lender, request, true, shown);
+	json_object *followed = find_followed(lender, request);
+
+	if (str_eq(first_operation(request), "websocket") ||
+	    names_other_repository(lender, request))
+		return NO_SOURCE;
+	if (json_get_bool(followed, "isPage") && shown == LOGIN_STAND_IN &&
+	    json_get_bool(request, "tls"))
+		return (int)json_get_int(followed, "source", NO_SOURCE);
+	return find_closest(lender, request, true, shown);
 }
 
 /* Only what a registry writes itself can lead anywhere, and never what a package holds. */
@@ -224,8 +272,13 @@ void lender_give_leave(const struct lender *lender, int source, int lent, json_o
 	const char *login = lent == NO_SOURCE ? NULL : lender->sources.items[lent].login;
 	scoped_strv struct strv secrets = { 0 };
 
-	if (source != NO_SOURCE)
-		json_set_string(leave, "leads", leads_of(&lender->sources.items[source], question));
+	const char *sought = source == NO_SOURCE ?
+				     NULL :
+				     leads_of(&lender->sources.items[source], question);
+
+	if (sought && str_eq(sought, LEADS_OF_ANY))
+		sought = json_get_string(find_followed(lender, question), "sought", sought);
+	json_set_string(leave, "leads", sought);
 	if (!login)
 		return;
 	login_list_secrets(login, &secrets);
@@ -261,14 +314,25 @@ static void follow_to_place(struct lender *lender, int source, const char *addre
 		admit_last(lender);
 }
 
+/* Returns its note, borrowed; or NULL if there are too many. */
+static json_object *note_followed(struct lender *lender, int source, const char *pattern)
+{
+	if (!json_object_object_get(lender->followed, pattern) &&
+	    json_object_object_length(lender->followed) < FOLLOWED_MAX) {
+		json_set(lender->followed, pattern, json_object_new_object());
+		json_set_int(json_object_object_get(lender->followed, pattern), "source", source);
+	}
+	return json_object_object_get(lender->followed, pattern);
+}
+
 /* It opens that one path, for this run. */
 static void follow_redirect(struct lender *lender, int source, const char *address,
-			    const char *sort)
+			    const char *sought, const char *sort)
 {
 	struct inbox *inbox = lender->with->inbox;
 	scoped_url struct url url = { 0 };
 
-	if (!url_parse(address, &url) || lender->redirects >= REDIRECTS_MAX ||
+	if (!url_parse(address, &url) ||
 	    !(may_lead_to(&url, sort) || is_same_host(&lender->sources.items[source], &url)))
 		return;
 
@@ -282,7 +346,10 @@ static void follow_redirect(struct lender *lender, int source, const char *addre
 	scoped_free char *exact = http_pattern(url.host, url.port, "GET|HEAD", path);
 	scoped_free char *pattern = xasprintf("%s " OPERATION_DOWNLOAD, exact);
 
-	lender->redirects++;
+	json_object *note = note_followed(lender, source, exact);
+	if (!note)
+		return;
+	json_set_string(note, "sought", sought);
 	source_allow(&lender->sources.items[source], &inbox->rules, pattern);
 	url.path[0] = '\0';
 
@@ -295,27 +362,50 @@ static void follow_redirect(struct lender *lender, int source, const char *addre
 				     .sort = xstrdup(sort) });
 }
 
+/* A forge names its further pages by the repository's number. */
+static void follow_to_page(struct lender *lender, int source, const char *address)
+{
+	scoped_forge struct forge forge = { 0 };
+	scoped_url struct url url = { 0 };
+
+	if (!forge_locate(&lender->sources.items[source], &forge) || !url_parse(address, &url) ||
+	    !str_eq(url.host, forge.host) || url.port != forge.port ||
+	    !str_after(url.path, forge.rest) ||
+	    !str_after(url.path + strlen(forge.rest), "/repositories/"))
+		return;
+
+	scoped_free char *exact = http_pattern(url.host, url.port, "GET|HEAD", url.path);
+	json_object *note = note_followed(lender, source, exact);
+
+	follow_redirect(lender, source, address, NULL, NULL);
+	if (note)
+		json_set_bool(note, "isPage", lender->sources.items[source].has_login);
+}
+
 static void follow_to_node(struct lender *lender, int source, const char *id)
 {
 	scoped_forge struct forge forge = { 0 };
 
 	if (!forge_locate(&lender->sources.items[source], &forge) || !pattern_is_literal(id) ||
-	    strchr(id, ' ') || lender->nodes++ >= NODES_MAX)
+	    strchr(id, ' '))
 		return;
 
 	scoped_free char *exact = http_pattern(forge.host, forge.port, "POST", forge.graphql);
 	scoped_free char *pattern = xasprintf("%s query node %s", exact, id);
-	source_allow(&lender->sources.items[source], &lender->with->inbox->rules, pattern);
+	if (note_followed(lender, source, pattern))
+		source_allow(&lender->sources.items[source], &lender->with->inbox->rules, pattern);
 }
 
-void lender_follow(struct lender *lender, int source, json_object *leads, const char *address)
+void lender_follow(struct lender *lender, int source, json_object *leads, const char *sought,
+		   const char *address)
 {
 	struct address parsed;
 	const char *sort = address && address_parse(address, &parsed) ? address_special(&parsed) :
 									NULL;
 	json_object *each;
 
-	follow_redirect(lender, source, json_get_string(leads, "redirect", ""), sort);
+	follow_redirect(lender, source, json_get_string(leads, "redirect", ""), sought, sort);
+	follow_to_page(lender, source, json_get_string(leads, "nextPage", ""));
 	json_each(each, json_get(leads, "files", json_type_array))
 		follow_to_place(lender, source, json_string(each, ""), sort);
 	json_each(each, json_get(leads, "nodes", json_type_array))
@@ -356,5 +446,6 @@ void lender_close(struct lender *lender)
 	chore_cancel(&lender->search);
 	sources_free(&lender->sources);
 	sources_free(&lender->redirected);
+	json_release(&lender->followed);
 	free(TAKE(lender->looked_ms));
 }

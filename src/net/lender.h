@@ -19,7 +19,8 @@ struct lender {
 	int sought; /* the source whose login the search is for; NO_SOURCE while it asks the package
 		       managers */
 	struct sources redirected; /* the private hosts to which a source has sent a request on */
-	size_t redirects, nodes;   /* how many rules it has added for each */
+	json_object *followed; /* by the pattern of each rule that a lead has added: its source, and
+				  what to seek there */
 };
 
 void lender_open(struct lender *lender);
@@ -39,8 +40,10 @@ bool lender_knows_login(struct lender *lender, int source);
 void lender_give_leave(const struct lender *lender, int source, int lent, json_object *question,
 		       json_object *leave);
 
-/* Takes a gateway's MSG_LEADS about an answer of that source, which came from `address`. */
-void lender_follow(struct lender *lender, int source, json_object *leads, const char *address);
+/* Takes a gateway's MSG_LEADS about an answer of that source, which came from `address`, and in
+ * which it was told what is `sought`. */
+void lender_follow(struct lender *lender, int source, json_object *leads, const char *sought,
+		   const char *address);
 
 /* Says to which private addresses the host may lead. */
 void lender_bound_dial(const struct lender *lender, struct dial *dial);

@@ -127,14 +127,16 @@ static void examine(const struct git_stub *stub, json_object *command, struct st
 	strv_printf(operations, "%s%s", is_forced ? OPERATION_FORCED_PUSH : OPERATION_PUSH, ref);
 }
 
-static void leave_out_public(const struct git_folders *users, struct buf *range)
+static void leave_out_remotes(const struct git_folders *users, const char *remote,
+			      struct buf *range)
 {
+	scoped_free char *prefix = xasprintf("refs/remotes/%s/", remote);
 	scoped_git_refs struct git_refs known = { 0 };
 	json_object_iter ref;
 
 	if (users->common && git_refs_load(&known, users, NULL, IGNORED) == 0 && known.ids)
 		json_object_object_foreachC(known.ids, ref)
-			if (str_after(ref.key, "refs/remotes/"))
+			if (str_after(ref.key, prefix))
 				buf_printf(range, "^%s\n", json_object_get_string(ref.val));
 }
 
@@ -147,11 +149,13 @@ int push_examine(const void *subject, struct message *result, struct error *err)
 	scoped_strv struct strv refs = { 0 };
 	scoped_strv struct strv commits = { 0 };
 	scoped_buf struct buf range = { 0 };
-	json_object *command;
+	scoped_strv struct strv lost = { 0 };
+	scoped_buf struct buf reverse = { 0 };
+	json_object *command, *operation;
 
 	if (open_objects(push->run, &stub, &users) < 0)
 		git_stub_close(&stub);
-	json_each(command, push->commands) {
+	json_each(command, json_get(push->question, "commands", json_type_array)) {
 		const char *old = json_get_string(command, "old", ""),
 			   *new = json_get_string(command, "new", "");
 
@@ -159,8 +163,17 @@ int push_examine(const void *subject, struct message *result, struct error *err)
 			return error_set(err, "the push names no commits");
 		examine(&stub, command, &operations, &refs);
 		buf_printf(&range, "%s\n^%s\n", new, old);
+		if (str_after(operations.items[operations.count - 1], OPERATION_FORCED_PUSH))
+			buf_printf(&reverse, "%s\n^%s\n", old, new);
 	}
-	leave_out_public(&users, &range);
+	json_each(operation, json_get(push->question, "operations", json_type_array))
+		if (str_after(json_string(operation, ""), OPERATION_OPTION))
+			strv_push(&operations, json_string(operation, ""));
+	if (reverse.length > 0)
+		list_commits(&stub, &reverse, &lost);
+	json_set_strv(result->body, "lost", &lost);
+	if (push->remote)
+		leave_out_remotes(&users, push->remote, &range);
 	list_commits(&stub, &range, &commits);
 	json_set_strv(result->body, "operations", &operations);
 	json_set_strv(result->body, "refs", &refs);

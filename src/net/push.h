@@ -8,9 +8,10 @@
 /* All is borrowed. */
 struct push {
 	const struct run *run;
-	json_object *commands; /* each has old, new and ref */
+	json_object *question; /* with its operations, and commands: each has old, new and ref */
+	const char *remote;    /* its name; or NULL */
 };
 
-/* The result has a request's operations, refs and commits. What cannot be shown to lose nothing
- * counts as forced. */
+/* The result has a request's operations, refs, commits and those that are lost. What cannot be
+ * shown to lose nothing counts as forced. */
 chore_work_fn push_examine;

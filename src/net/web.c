@@ -28,6 +28,7 @@ struct web_connection {
 	json_object *question;
 	struct ticket ticket;
 	int source, lent;
+	char *sought; /* in its answer; or NULL */
 	struct chore chore;
 
 	struct web_connection *next;
@@ -88,6 +89,7 @@ static void close_connection(void *context)
 	ticket_free(&connection->ticket);
 	json_object_put(connection->question);
 	free(connection->address);
+	free(connection->sought);
 	free(connection->complaint);
 	free(connection);
 	part_done(web->with);
@@ -146,6 +148,7 @@ static void on_allowed(void *context)
 	connection->stage = ALLOWED;
 	lender_give_leave(lender, connection->source, connection->lent, connection->question,
 			  leave);
+	str_replace(&connection->sought, json_get_string(leave, "leads", NULL));
 	peer_send(&connection->gateway, leave);
 }
 
@@ -169,7 +172,7 @@ static void refuse_request(struct web_connection *connection, const char *reason
 
 static void on_examined(void *context, struct message *result, const struct error *err)
 {
-	static const char *const keys[] = { "operations", "refs", "commits" };
+	static const char *const keys[] = { "operations", "refs", "commits", "lost" };
 	struct web_connection *connection = context;
 
 	if (!result) {
@@ -200,7 +203,7 @@ static void take_question(struct web_connection *connection, json_object *questi
 	static const struct ticket_handlers handlers = { .allowed = on_allowed,
 							 .denied = on_denied };
 	const struct web *web = connection->web;
-	struct push push = { web->with->run, json_get(question, "commands", json_type_array) };
+	struct push push = { web->with->run, .question = question };
 	int shown = STR_INDEX(login_shown_names, json_get_string(question, "shows", NULL));
 	struct error err;
 
@@ -208,6 +211,8 @@ static void take_question(struct web_connection *connection, json_object *questi
 		note_trust(connection);
 	json_object_put(connection->question);
 	connection->question = json_object_get(question);
+	json_set_string(question, "host", host_of(connection));
+	json_set_int(question, "port", port_of(connection));
 	ticket_free(&connection->ticket);
 	connection->ticket = (struct ticket){ new_request(connection, question), &handlers,
 					      .owner = connection };
@@ -225,7 +230,9 @@ static void take_question(struct web_connection *connection, json_object *questi
 		json_set_string(input, "login", whose);
 	}
 	connection->stage = EXAMINING;
-	if (!push.commands)
+	if (connection->source != NO_SOURCE)
+		push.remote = web->lender->sources.items[connection->source].name;
+	if (!json_get(question, "commands", json_type_array))
 		submit(connection);
 	else if (chore_start(&connection->chore, web->with->loop,
 			     (struct chore_order){ push_examine, .subject = &push }, on_examined,
@@ -333,7 +340,8 @@ static void on_message(void *context, struct message *message)
 	else if (message->type == MSG_DIAL && is_allowed)
 		dial_server(connection);
 	else if (message->type == MSG_LEADS && is_allowed && connection->source != NO_SOURCE)
-		lender_follow(web->lender, connection->source, message->body, connection->address);
+		lender_follow(web->lender, connection->source, message->body, connection->sought,
+			      connection->address);
 	else if (message->type == MSG_ANSWERED && connection->client.route)
 		web->handlers->answered(web->context, message->body);
 	else if (message->type == MSG_ERROR)

@@ -441,7 +441,7 @@ char *ruling_cite(const struct ruling *ruling)
 	scoped_free char *whole = rule_describe(rule);
 	if (rule->match && rule->regex_text && strlen(rule->regex_text) > CITED_REGEX_MAX)
 		return xasprintf("%.200s with a regex (%s)", rule->match, rule->source);
-	return xasprintf("%.200s (%s)", whole, rule->source);
+	return *rule->source ? xasprintf("%.200s (%s)", whole, rule->source) : xstrndup(whole, 200);
 }
 
 char *ruling_reason(const struct ruling *ruling, const struct subject *subject)

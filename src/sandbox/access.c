@@ -63,7 +63,7 @@ static const struct {
 	[REASON_TRUST] = { "read-only",
 			   "has the authorities that you trust, and the run's own for its gateway",
 			   CURE_NONE },
-	[REASON_GIVEN] = { "read-only", "was shared with the live run", CURE_WRITE },
+	[REASON_GIVEN] = { "read-only", "was shared with the live run, for reading", CURE_WRITE },
 	[REASON_GIVEN_TO_WRITE] = { "writable", "was shared with the live run", CURE_NONE },
 	[REASON_SIFTED] = { "writable",
 			    "is a copy of yours without its secrets; --secret passes one that it "
@@ -74,9 +74,29 @@ static const struct {
 
 bool mount_shows_hosts_files(enum mount_reason reason)
 {
-	return reason == REASON_SYSTEM || reason == REASON_BORROWED || reason == REASON_GIVEN ||
-	       reason == REASON_GIVEN_TO_WRITE ||
-	       (reason >= REASON_WORKSPACE && reason <= REASON_PIN);
+	static const bool shows[REASON_COUNT] = {
+		[REASON_SYSTEM] = true,	    [REASON_WORKSPACE] = true,
+		[REASON_WRITE] = true,	    [REASON_READ] = true,
+		[REASON_REPOSITORY] = true, [REASON_TOOLCHAIN] = true,
+		[REASON_LINK] = true,	    [REASON_UNKEPT] = true,
+		[REASON_PIN] = true,	    [REASON_BORROWED] = true,
+		[REASON_GIVEN] = true,	    [REASON_GIVEN_TO_WRITE] = true,
+	};
+
+	return shows[reason];
+}
+
+bool path_holds_keys(const char *path)
+{
+	static const char *const names[] = {
+		"/.aws",  "/.config/gh", "/.docker", "/.git-credentials", "/.gnupg",
+		"/.kube", "/.netrc",	 "/.npmrc",  "/.pypirc",	  "/.ssh"
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(names); i++)
+		if (strstr(path, names[i]) && strchr("/", strstr(path, names[i])[strlen(names[i])]))
+			return true;
+	return false;
 }
 
 static bool has_link(const struct run *run, const char *link)
@@ -118,7 +138,7 @@ static char *describe_cure(enum cure cure, const char *path, const char *point)
 	if (cure == CURE_SHARE && !fs_exists(AT_FDCWD, path))
 		return xstrdup(
 			"the host has no such path either; create it, then share it with --write");
-	if (cure == CURE_SHARE && (strstr(path, "/.ssh") || strstr(path, "/.gnupg")))
+	if (cure == CURE_SHARE && path_holds_keys(path))
 		return xasprintf(
 			"%s, though the run could then copy your keys; to push or sign, %s",
 			reading, on_host);

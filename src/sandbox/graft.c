@@ -9,7 +9,6 @@
 #include "mounts.h"
 #include "paddock/base/caller.h"
 #include "paddock/base/fs.h"
-#include "paddock/base/list.h"
 #include "paddock/base/mounttree.h"
 #include "paddock/base/path.h"
 #include "paddock/base/proc.h"
@@ -17,6 +16,30 @@
 #include "paddock/sandbox/sandbox.h"
 
 #define HOLDERS_MAX 5
+#define PATIENCE_S 10
+
+/* As at a launch, what was shared to be read stays read-only within a folder that is written. */
+static void keep_read_only(struct layout *layout, const struct run *run, const char *real)
+{
+	strv_each(note, &run->mounts) {
+		enum mount_reason reason;
+		const char *held = mount_note_parse(note, &reason);
+
+		if ((reason == REASON_READ || reason == REASON_TOOLCHAIN ||
+		     reason == REASON_BORROWED) &&
+		    path_within(held, real) && !str_eq(held, real))
+			layout_add(layout, (struct mount_op){ MOUNT_SHARE, held, held,
+							      .reason = REASON_GIVEN });
+	}
+}
+
+/* Whether there is nothing at the path, and only folders on the way to it. */
+static bool is_free(int root, const char *path)
+{
+	scoped_fd int present = fs_open_beneath(root, path + 1, O_PATH | O_NOFOLLOW);
+
+	return present < 0 && errno == ENOENT;
+}
 
 struct graft *graft_plan(const struct part_context *with, const char *named, const char *real,
 			 bool is_writable, bool is_moved, struct git_placeholders *placeholders)
@@ -24,14 +47,16 @@ struct graft *graft_plan(const struct part_context *with, const char *named, con
 	struct graft *graft = NEW(struct graft, with, xstrdup(real), is_writable,
 				  .inside = xasprintf("%s%s", is_moved ? INSIDE_SHARED : "", real));
 	struct layout *layout = &graft->layout;
-	scoped_fd int present = fs_open_beneath(with->sandbox->handles[HANDLE_ROOT], real + 1,
-						O_PATH | O_NOFOLLOW);
 	scoped_strv struct strv nested = { 0 };
 
-	graft->was_absent = present < 0;
+	graft->mount = -1;
+	graft->was_absent = is_free(with->sandbox->handles[HANDLE_ROOT], real);
+	graft->has_own_name = !is_moved || graft->was_absent;
 	layout->placeholders = placeholders;
 	layout->reason = is_writable ? REASON_GIVEN_TO_WRITE : REASON_GIVEN;
 	layout_share(layout, real, is_writable);
+	if (is_writable)
+		keep_read_only(layout, with->run, real);
 	layout_add_links(layout, named);
 	masks_add(layout, &with->run->plan.hide);
 	layout_finish(layout);
@@ -42,8 +67,6 @@ struct graft *graft_plan(const struct part_context *with, const char *named, con
 		git_pin_nested(layout, &nested);
 		layout_finish(layout);
 	}
-	for (size_t i = 0; i < layout->count; i++)
-		graft->has_guards |= mount_op_guards(&layout->ops[i]);
 	return graft;
 }
 
@@ -103,13 +126,32 @@ static bool is_linked(const struct graft *graft)
 	return graft->was_absent && !str_eq(graft->inside, graft->real);
 }
 
+/* The graft is there by now, so one that cannot be made is no failure. */
+static void add_links(const struct graft *graft, struct mounts *points)
+{
+	const char *workspace = graft->with->run->plan.workspace;
+
+	if (is_linked(graft))
+		mounts_apply(points,
+			     &(struct mount_op){ MOUNT_LINK, graft->real, .source = graft->inside },
+			     IGNORED);
+	for (size_t i = 0; i < graft->layout.count; i++) {
+		const struct mount_op *op = &graft->layout.ops[i];
+
+		if (op->kind == MOUNT_LINK && is_free(points->root, op->path) &&
+		    !(workspace && path_within(op->path, workspace)))
+			mounts_apply(points, op, IGNORED);
+	}
+}
+
 int graft_attach(const void *subject, struct message *result, struct error *err)
 {
 	const struct graft *graft = subject;
 	const int *handles = graft->with->sandbox->handles;
-	bool is_folder = fs_is_folder(graft->real);
 
-	(void)result;
+	alarm(PATIENCE_S);
+
+	bool is_folder = fs_is_folder(graft->real);
 	if (setns(handles[HANDLE_USERS], CLONE_NEWUSER) < 0)
 		return error_errno(err, "cannot enter the sandbox");
 
@@ -122,9 +164,10 @@ int graft_attach(const void *subject, struct message *result, struct error *err)
 		return -1;
 
 	scoped_fd int present = fs_open_beneath(copy, graft->inside + 1, O_PATH | O_NOFOLLOW);
-	if (fstat(present, &info) == 0 &&
-	    (S_ISLNK(info.st_mode) || S_ISDIR(info.st_mode) != is_folder))
-		return error_set(err, "the run has something else of its own there, which it would "
+	if (present < 0 ? errno != ENOENT :
+			  fstat(present, &info) < 0 || S_ISLNK(info.st_mode) ||
+				  S_ISDIR(info.st_mode) != is_folder)
+		return error_set(err, "the run has something of its own in the way, which it would "
 				      "have to move first");
 
 	scoped_fd int made = present < 0 ? mounts_make_point(&points, graft->inside, is_folder) :
@@ -133,19 +176,13 @@ int graft_attach(const void *subject, struct message *result, struct error *err)
 					      O_PATH | O_NOFOLLOW);
 	if (tree_attach(tree, point, "") < 0)
 		return error_errno(err, "cannot mount it in the sandbox");
-	/* It is there now, so a link that cannot be made must not count as a failure. */
-	if (is_linked(graft))
-		mounts_apply(&points,
-			     &(struct mount_op){ MOUNT_LINK, graft->real, .source = graft->inside },
-			     IGNORED);
-	for (size_t i = 0; i < graft->layout.count; i++)
-		if (graft->layout.ops[i].kind == MOUNT_LINK)
-			mounts_apply(&points, &graft->layout.ops[i], IGNORED);
+	add_links(graft, &points);
+	result->fds[result->fd_count++] = fd_take(&tree);
 	return 0;
 }
 
 struct search {
-	const struct graft *grafts;
+	const char *place;
 	struct strv holders;
 };
 
@@ -161,74 +198,76 @@ static void look_at_process(void *context, const struct proc_info *info)
 							     xstrdup("cwd");
 		scoped_free char *target = caller_link(info->pid, name);
 
-		list_each(graft, search->grafts)
-			if (target && path_within(target, graft->inside))
-				strv_push_unique(&search->holders, info->name);
+		if (target && path_within(target, search->place))
+			strv_push_unique(&search->holders, info->name);
 	}
 }
 
+/* The link or the empty mount point that was made for it. */
 static void remove_entry(int root, const char *path)
 {
 	scoped_free char *folder = path_parent(path);
 	scoped_fd int dir = fs_open_beneath(root, folder[1] ? folder + 1 : ".",
 					    O_PATH | O_DIRECTORY);
+	struct stat info;
 
-	if (unlinkat(dir, path_base(path), 0) < 0)
-		unlinkat(dir, path_base(path), AT_REMOVEDIR);
+	if (fstatat(dir, path_base(path), &info, AT_SYMLINK_NOFOLLOW) == 0 &&
+	    !(S_ISREG(info.st_mode) && info.st_size > 0))
+		unlinkat(dir, path_base(path), S_ISDIR(info.st_mode) ? AT_REMOVEDIR : 0);
 }
 
-/*
- * A program that is inside a mount stays there, so it is made read-only first, where no file is
- * open for writing. To unmount would part it from its guards, so one with any is covered instead.
- */
-static int cut(const struct graft *graft, bool covers, struct error *err)
+/* A program that is in a folder stays there, and to unmount would part that from its guards. */
+static int put_away(const struct graft *graft, int copy, struct error *err)
 {
 	struct mounts mounts = { .root = graft->with->sandbox->handles[HANDLE_ROOT] };
-	scoped_free char *folder = path_parent(graft->inside);
-	scoped_fd int dir = fs_open_beneath(mounts.root, folder[1] ? folder + 1 : ".",
-					    O_PATH | O_DIRECTORY);
-	scoped_fd int top = fs_open_beneath(dir, path_base(graft->inside), O_PATH | O_NOFOLLOW);
-	struct mount_op cover = { graft->stays_shown ? MOUNT_PIN : MOUNT_MASK,
-				  .path = graft->inside };
+	scoped_fd int made = mounts_make_point(&(struct mounts){ .root = copy }, INSIDE_TAKEN,
+					       true);
+	scoped_fd int point = fs_open_beneath(mounts.root, &INSIDE_TAKEN[1], O_PATH | O_NOFOLLOW);
 
-	if (top < 0 && errno == ENOENT)
-		return 0;
-	tree_restrict(top, MOUNT_ATTR_RDONLY, AT_RECURSIVE);
-	if (covers)
-		return mounts_apply(&mounts, &cover, err) < 0 ? -1 : mounts_seal(&mounts, err);
-	if (fchdir(dir) < 0 || umount2(path_base(graft->inside), MNT_DETACH | UMOUNT_NOFOLLOW) < 0)
-		return error_errno(err, "cannot unmount %s", graft->inside);
-	return 0;
+	if (tree_attach(graft->mount, point, "") < 0)
+		return error_errno(err, "cannot move %s", graft->inside);
+	return mounts_apply(&mounts, &(struct mount_op){ MOUNT_MASK, .path = INSIDE_TAKEN }, err) <
+			       0 ?
+		       -1 :
+		       mounts_seal(&mounts, err);
 }
 
 int graft_cut(const void *subject, struct message *result, struct error *err)
 {
-	const struct graft *grafts = subject;
-	const struct sandbox *sandbox = grafts->with->sandbox;
-	struct search search = { .grafts = grafts };
-	bool covers = false;
+	const struct graft *graft = subject;
+	const struct sandbox *sandbox = graft->with->sandbox;
+	scoped_fd int own = fs_open_folder(AT_FDCWD, "/proc/self/fd");
+	scoped_free char *number = xasprintf("%d", graft->mount);
+	scoped_free char *place = fs_read_link(own, number);
+	struct search search = { .place = place ? place : graft->inside };
+	struct stat info = { 0 };
 
+	alarm(PATIENCE_S);
 	proc_walk(sandbox->init, look_at_process, &search);
 	json_set_strv(result->body, "holders", &search.holders);
 	strv_free(&search.holders);
-	if (setns(sandbox->handles[HANDLE_USERS], CLONE_NEWUSER) < 0 ||
-	    setns(sandbox->handles[HANDLE_MOUNTS], CLONE_NEWNS) < 0)
+	fstat(graft->mount, &info);
+	if (setns(sandbox->handles[HANDLE_USERS], CLONE_NEWUSER) < 0)
 		return error_errno(err, "cannot enter the sandbox");
-	list_each(graft, grafts)
-		covers |= graft->has_guards;
-	list_each(graft, grafts)
-		if (cut(graft, covers, err) < 0)
-			return -1;
 
-	scoped_fd int copy = enter_mounts(grafts->with, IGNORED);
-	list_each(graft, grafts)
-		if (graft->was_absent && (!covers || is_linked(graft)))
-			remove_entry(copy, graft->real);
+	scoped_fd int copy = enter_mounts(graft->with, err);
+	if (copy < 0)
+		return -1;
+	/* That fails while a file is open for writing, and with EINVAL if the mount has gone. */
+	if (tree_restrict(graft->mount, MOUNT_ATTR_RDONLY, AT_RECURSIVE) < 0 && errno == EINVAL)
+		return 0;
+	if (S_ISDIR(info.st_mode) && put_away(graft, copy, err) < 0)
+		return -1;
+	if (!S_ISDIR(info.st_mode) && (fchdir(own) < 0 || umount2(number, MNT_DETACH) < 0))
+		return error_errno(err, "cannot unmount %s", graft->inside);
+	if (graft->was_absent)
+		remove_entry(copy, graft->real);
 	return 0;
 }
 
 void graft_free(struct graft *graft)
 {
+	fd_close(&graft->mount);
 	layout_free(&graft->layout);
 	free(graft->real);
 	free(graft->inside);

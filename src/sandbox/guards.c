@@ -303,6 +303,19 @@ void guards_adopt(struct guards *guards, const struct layout *more)
 	watch_folders(guards);
 }
 
+/* Changes refer to guards by their numbers, so none leaves the list. */
+void guards_drop(struct guards *guards, const struct layout *gone)
+{
+	for (size_t i = 0; i < gone->count; i++) {
+		size_t at = guards->wanted.count;
+
+		while (at > 0 && !str_eq(guards->wanted.ops[at - 1].path, gone->ops[i].path))
+			at--;
+		if (at > 0)
+			guards->wanted.ops[at - 1].path = INSIDE_TAKEN;
+	}
+}
+
 void guards_follow(struct guards *guards, const char *from, const char *to)
 {
 	for (size_t i = 0; i < guards->wanted.count; i++)

@@ -136,6 +136,8 @@ bool name_means_secret(const char *name, size_t length)
 
 	if (is_listed(" base data ", name + last, length - last))
 		return end > 0 && name_means_secret(name, end);
+	if (is_listed(" header ", name + last, length - last))
+		return is_listed(" extra ", name + before, end - before);
 	if (is_listed(" key ", name + last, length - last))
 		return is_listed(before_key, name + before, end - before) ||
 		       (strncmp(name + last, "KEY", 3) == 0 &&

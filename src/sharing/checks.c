@@ -15,7 +15,8 @@ bool share_is_needless(const struct run *run, const char *real, bool writes)
 	enum mount_reason reason;
 
 	if (!mount_find(&run->mounts, real, &reason) ||
-	    (reason == REASON_WORKSPACE && run->plan.mode == MODE_WORKTREE))
+	    (reason == REASON_WORKSPACE && run->plan.mode == MODE_WORKTREE) ||
+	    (reason == REASON_SYSTEM && run->plan.rootfs))
 		return false;
 	return writes ? is_writable(reason) : mount_shows_hosts_files(reason);
 }

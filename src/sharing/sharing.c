@@ -30,7 +30,8 @@ struct ask {
 	bool writes, revokes, is_runs;
 	struct ticket ticket;
 	struct chore chore;
-	struct graft *grafts; /* that it is mounting, or cutting */
+	struct graft *graft; /* that it is mounting */
+	struct strv holders; /* of what it has cut */
 	struct ask *next;
 };
 
@@ -61,7 +62,8 @@ static void answer(struct ask *ask, json_object *message)
 	peer_send_last(&ask->asker, message);
 	chore_cancel(&ask->chore);
 	ticket_free(&ask->ticket);
-	free_grafts(ask->grafts);
+	free_grafts(ask->graft);
+	strv_free(&ask->holders);
 	free(ask->path);
 	free(ask->real);
 	free(ask);
@@ -82,7 +84,10 @@ static void succeed(struct ask *ask, const char *text)
 	answer(ask, message);
 }
 
-/* Those of its mounts: by their real paths, by those that they have in the run, or by both. */
+/*
+ * Those of its mounts. One below INSIDE_SHARED is noted there, and by its real path too if that
+ * leads to it. A pin holds under either name.
+ */
 static void list_notes(const struct graft *graft, struct strv *notes)
 {
 	scoped_strv struct strv own = { 0 };
@@ -95,11 +100,20 @@ static void list_notes(const struct graft *graft, struct strv *notes)
 		const char *path = mount_note_parse(note, &reason);
 		scoped_free char *moved = xasprintf(INSIDE_SHARED "%s", path);
 
-		if (!is_moved || graft->was_absent || reason == REASON_PIN)
+		if (graft->has_own_name || reason == REASON_PIN)
 			strv_push(notes, note);
 		if (is_moved && reason != REASON_LINK)
 			strv_adopt(notes, mount_note_format(reason, moved));
 	}
+}
+
+static void drop_notes(struct run *run, const struct graft *graft)
+{
+	scoped_strv struct strv notes = { 0 };
+
+	list_notes(graft, &notes);
+	strv_each(note, &notes)
+		strv_remove(&run->mounts, note);
 }
 
 /* Other runs' wardens read the record, to know what this one can write. */
@@ -118,8 +132,11 @@ static void note_change(struct sharing *sharing, const char *event, const struct
 static char *describe(const struct graft *graft)
 {
 	if (!graft->is_writable)
-		return xasprintf("%s can now be read.", graft->real);
-	if (graft->was_absent || str_eq(graft->inside, graft->real))
+		return xasprintf("%s can now be read%s.", graft->real,
+				 path_holds_keys(graft->real) ?
+					 ", with the keys or logins that it holds" :
+					 "");
+	if (graft->has_own_name)
 		return xasprintf("%s can now be written.", graft->real);
 	return xasprintf("%s can now be written as %s. Landlock keeps it read-only under its own "
 			 "name, until a new run has it by --write.",
@@ -137,91 +154,108 @@ static void on_attached(void *context, struct message *result, const struct erro
 		return;
 	}
 
-	struct graft *graft = TAKE(ask->grafts);
+	struct graft *graft = TAKE(ask->graft);
 	scoped_free char *text = describe(graft);
 
+	graft->mount = message_take_fd(result, 0);
+	list_each(covered, sharing->grafts)
+		if (path_within(covered->inside, graft->inside))
+			drop_notes(sharing->with->run, covered);
 	graft->next = sharing->grafts;
 	sharing->grafts = graft;
 	sharing->mounted++;
 	list_notes(graft, &sharing->with->run->mounts);
+	strv_push_unique(&sharing->with->run->given, graft->real);
 	graft_list_guards(graft, &guards);
 	guards_adopt(sharing->needs.guards, &guards);
 	note_change(sharing, "share", ask, text);
 	succeed(ask, text);
 }
 
-static void on_cut(void *context, struct message *result, const struct error *err)
-{
-	struct ask *ask = context;
-	scoped_strv struct strv holders = { 0 };
-
-	if (!result) {
-		struct error failure = *err;
-
-		error_advise(&failure, "the run may still have it, until it is stopped");
-		fail(ask, failure);
-		return;
-	}
-	json_get_strv(result->body, "holders", &holders);
-
-	scoped_free char *names = strv_join(&holders, ", ");
-	scoped_free char *text = holders.count == 0 ?
-					 xasprintf("%s has been taken back.", ask->real) :
-					 xasprintf("%s has been taken back, but from what is at "
-						   "work in it: %s. That ends when they do.",
-						   ask->real, names);
-	note_change(ask->sharing, "unshare", ask, text);
-	succeed(ask, text);
-}
-
-static int start_chore(struct ask *ask, chore_work_fn *work, chore_done_fn *done, struct error *err)
+static int start_chore(struct ask *ask, const struct graft *graft, chore_work_fn *work,
+		       chore_done_fn *done, struct error *err)
 {
 	const struct part_context *with = ask->sharing->with;
 	const int *handles = with->sandbox->handles;
 	struct chore_order order = { work,
-				     ask->grafts,
+				     graft,
 				     { handles[HANDLE_USERS], handles[HANDLE_MOUNTS],
-				       handles[HANDLE_ROOT] } };
+				       handles[HANDLE_ROOT], MAX(graft->mount, 0) } };
 
 	ask->stage = MOUNTING;
 	return chore_start(&ask->chore, with->loop, order, done, ask, err);
 }
 
-static void drop_notes(struct run *run, const struct graft *graft)
+/* With a path go those that lie within it, the newest first. */
+static struct graft *next_to_cut(const struct ask *ask)
 {
-	scoped_strv struct strv notes = { 0 };
-
-	list_notes(graft, &notes);
-	strv_each(note, &notes)
-		strv_remove(&run->mounts, note);
+	list_each(graft, ask->sharing->grafts)
+		if (path_within(graft->real, ask->real))
+			return graft;
+	return NULL;
 }
 
-/* With it go those that lie within it. */
+static void forget_graft(struct sharing *sharing, struct graft *graft)
+{
+	scoped_layout struct layout guards = { 0 };
+
+	graft_list_guards(graft, &guards);
+	guards_drop(sharing->needs.guards, &guards);
+	drop_notes(sharing->with->run, graft);
+	strv_remove(&sharing->with->run->given, graft->real);
+	list_remove(&sharing->grafts, graft);
+	graft_free(graft);
+}
+
+static void finish_cutting(struct ask *ask)
+{
+	scoped_free char *names = strv_join(&ask->holders, ", ");
+	scoped_free char *text =
+		xasprintf("%s has been taken back%s%s.", ask->real,
+			  *names ? ", but these programs keep it until they exit: " : "", names);
+
+	note_change(ask->sharing, "unshare", ask, text);
+	succeed(ask, text);
+}
+
+static void on_cut(void *context, struct message *result, const struct error *err)
+{
+	struct ask *ask = context;
+	struct error failure = result ? (struct error){ 0 } : *err;
+	scoped_strv struct strv holders = { 0 };
+
+	if (result) {
+		json_get_strv(result->body, "holders", &holders);
+		strv_each(holder, &holders)
+			strv_push_unique(&ask->holders, holder);
+		forget_graft(ask->sharing, next_to_cut(ask));
+	}
+	if (result && !next_to_cut(ask)) {
+		finish_cutting(ask);
+	} else if (!result || start_chore(ask, next_to_cut(ask), graft_cut, on_cut, &failure) < 0) {
+		error_advise(&failure, "the run may still have it; try again, or stop it");
+		fail(ask, failure);
+	}
+}
+
 static int start_cutting(struct ask *ask, struct error *err)
 {
-	struct sharing *sharing = ask->sharing;
-	struct run *run = sharing->with->run;
-	const struct graft *named = sharing->grafts;
+	const struct run *run = ask->sharing->with->run;
 
-	ask->real = fs_resolve(ask->path);
-	for (; named && !str_eq(named->real, ask->real); named = named->next)
-		if (path_within(ask->real, named->real))
-			return error_set(err, "it was shared as part of %s; take that back",
-					 named->real);
-	if (!named)
-		return error_set(err, "it was not shared with the live run; what a run has from "
-				      "its launch, it keeps");
-	list_each_safe(graft, sharing->grafts) {
-		if (!path_within(graft->real, ask->real))
-			continue;
-		drop_notes(run, graft);
-		list_remove(&sharing->grafts, graft);
-		graft->next = NULL;
-		list_append(&ask->grafts, graft);
+	if (!ask->real || strv_contains(&run->given, ask->path))
+		str_replace(&ask->real, ask->path);
+	if (secrecy_take_back(ask->sharing->needs.secrecy, ask->real)) {
+		finish_cutting(ask);
+		return 0;
 	}
-	list_each(graft, ask->grafts)
-		graft->stays_shown = share_is_needless(run, graft->inside, false);
-	return start_chore(ask, graft_cut, on_cut, err);
+	if (strv_contains(&run->given, ask->real))
+		return start_chore(ask, next_to_cut(ask), graft_cut, on_cut, err);
+	strv_each(given, &run->given)
+		if (path_within(ask->real, given))
+			return error_set(err, "it was shared as part of %s; take that back", given);
+	return error_set(
+		err,
+		"it was not shared with the live run; what a run has from its launch, it keeps");
 }
 
 /* Returns the real path, for the caller to own. */
@@ -261,15 +295,21 @@ static int start_attaching(struct ask *ask, struct error *err)
 				 GRAFTS_MAX);
 
 	str_replace(&ask->real, real);
-	ask->grafts = graft_plan(with, ask->path, real, ask->writes,
-				 must_move(sharing, real, ask->writes),
-				 sharing->needs.placeholders);
+	ask->graft = graft_plan(with, ask->path, real, ask->writes,
+				must_move(sharing, real, ask->writes), sharing->needs.placeholders);
+	list_each(earlier, sharing->grafts)
+		ask->graft->has_own_name |= earlier->was_absent &&
+					    !str_eq(earlier->inside, earlier->real) &&
+					    path_within(real, earlier->real);
+	secrecy_add_shared(sharing->needs.secrecy, real);
 	/* It counts as the run's to write from before it is, and for good: what it has written
 	 * stays. */
-	layout_note_writes(&ask->grafts->layout, with->run);
+	layout_note_writes(&ask->graft->layout, with->run);
+	if (ask->writes)
+		strv_push_unique(&with->run->given_to_write, real);
 	if (record_update(with->run, with->dir, err) < 0)
 		return -1;
-	return start_chore(ask, graft_attach, on_attached, err);
+	return start_chore(ask, ask->graft, graft_attach, on_attached, err);
 }
 
 static bool has_already(const struct run *run, const char *path, bool writes)
@@ -292,9 +332,11 @@ static void start_next(void *context)
 			return;
 		first = !first && ask->stage == QUEUED ? ask : first;
 	}
-	if (first && !first->revokes && has_already(sharing->with->run, first->path, first->writes))
+	if (!first)
+		return;
+	if (!first->revokes && has_already(sharing->with->run, first->path, first->writes))
 		succeed(first, "The run has that already.");
-	else if (first && (first->revokes ? start_cutting : start_attaching)(first, &err) < 0)
+	else if (first->revokes ? start_cutting(first, &err) < 0 : start_attaching(first, &err) < 0)
 		fail(first, err);
 }
 
@@ -340,6 +382,29 @@ static struct ask *open_ask(struct sharing *sharing, int socket, json_object *bo
 	return ask;
 }
 
+/* A path may lie on a server that has gone, which must not hold up the keeper. */
+static int resolve(const void *subject, struct message *result, struct error *err)
+{
+	(void)err;
+	alarm(PATIENCE_S);
+
+	scoped_free char *real = fs_resolve(((const struct ask *)subject)->path);
+	json_set_string(result->body, "real", real);
+	return 0;
+}
+
+static void on_resolved(void *context, struct message *result, const struct error *err)
+{
+	struct ask *ask = context;
+
+	if (result)
+		str_replace(&ask->real, json_get_string(result->body, "real", NULL));
+	if (result || ask->revokes)
+		enqueue(ask);
+	else
+		fail(ask, *err);
+}
+
 void sharing_take_order(struct sharing *sharing, int socket, json_object *body)
 {
 	if (!json_get_bool(body, "revoke") && !json_get_bool(body, "write") &&
@@ -350,8 +415,13 @@ void sharing_take_order(struct sharing *sharing, int socket, json_object *body)
 	}
 
 	struct ask *ask = open_ask(sharing, socket, body);
+	struct error err;
+
 	ask->revokes = json_get_bool(body, "revoke");
-	enqueue(ask);
+	if (chore_start(&ask->chore, sharing->with->loop,
+			(struct chore_order){ resolve, .subject = ask }, on_resolved, ask,
+			&err) < 0)
+		fail(ask, err);
 }
 
 static int look_at_host(const void *subject, struct message *result, struct error *err)
@@ -375,6 +445,9 @@ static void on_looked(void *context, struct message *result, const struct error 
 	json_set_string(input, "leadsTo",
 			ask->real && !str_eq(ask->real, ask->path) ? ask->real : NULL);
 	json_set_string(input, "problem", result ? NULL : err->text);
+	if (path_holds_keys(ask->real ? ask->real : ask->path))
+		strv_push(&ask->ticket.request.flags,
+			  "the run could copy your keys or logins from there");
 	ask->stage = WAITING;
 	inbox_submit(ask->sharing->with->inbox, &ask->ticket);
 }

@@ -16,13 +16,14 @@
 #define GATHER_MS 100
 #define PATIENCE_S 3 /* a path may lie on a server that has gone */
 #define WAITING_MAX 200
-#define FOUND_MAX 30 /* at one look, so that they fit in a message */
+#define BATCH_MAX 30 /* so that they fit in a message */
 #define TRIED_MAX 4000
 #define LISTED_MAX 100
 
 struct withheld {
 	const struct part_context *with;
 	struct strv waiting; /* each a path, after "r" or "w" */
+	struct strv batch;   /* those of the next look */
 	json_object *tried;  /* the same, as keys */
 	struct strv listed;
 	struct timer gather;
@@ -81,7 +82,7 @@ static json_object *describe(const struct part_context *with, const char *mentio
 	strv_push(&words, path);
 
 	scoped_free char *command = text_command(&words);
-	scoped_free char *cure = can_share && !(found.cure && strstr(found.cure, "keys")) ?
+	scoped_free char *cure = can_share && !path_holds_keys(real) ?
 					 xasprintf("%s gives it to the run", command) :
 					 TAKE(found.cure);
 	scoped_free char *reason = xasprintf("%s, as %s%s%s", found.access, found.reason,
@@ -102,11 +103,8 @@ static int look_at_host(const void *subject, struct message *result, struct erro
 
 	(void)err;
 	alarm(PATIENCE_S);
-	strv_each(mention, &withheld->waiting) {
-		json_object *input = json_count(found) < FOUND_MAX ?
-					     describe(withheld->with, mention + 1,
-						      *mention == 'w') :
-					     NULL;
+	strv_each(mention, &withheld->batch) {
+		json_object *input = describe(withheld->with, mention + 1, *mention == 'w');
 
 		if (input)
 			json_object_array_add(found, input);
@@ -154,8 +152,13 @@ static void start_looking(void *context)
 	if (chore_is_running(&withheld->look) || withheld->waiting.count == 0)
 		return;
 	timer_stop(&withheld->gather);
+	strv_extend(&withheld->batch,
+		    &(struct strv){ withheld->waiting.items,
+				    MIN(withheld->waiting.count, (size_t)BATCH_MAX) });
 	chore_start(&withheld->look, withheld->with->loop, order, on_looked, withheld, IGNORED);
-	strv_free(&withheld->waiting);
+	strv_each(mention, &withheld->batch)
+		strv_remove(&withheld->waiting, mention);
+	strv_free(&withheld->batch);
 }
 
 /* Many are no matter of the walls, which the notes of its mounts can tell without a look. */

@@ -1,5 +1,10 @@
 #include "bounds.h"
 
+#include <errno.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <unistd.h>
+
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
 #include "paddock/base/user.h"
@@ -63,4 +68,36 @@ bool mentions_runs_files(const struct plan *plan, const char *text)
 			return true;
 	}
 	return plan->workspace && strstr(text, plan->workspace) && strchr(plan->workspace, ' ');
+}
+
+static int enter_own_mounts(void)
+{
+	scoped_free char *user = xasprintf("%u %u 1", geteuid(), geteuid());
+	scoped_free char *group = xasprintf("%u %u 1", getegid(), getegid());
+
+	if (unshare(CLONE_NEWNS) == 0)
+		return 0;
+	return unshare(CLONE_NEWUSER | CLONE_NEWNS) < 0 ||
+			       fs_write(AT_FDCWD, "/proc/self/setgroups", "deny") < 0 ||
+			       fs_write(AT_FDCWD, "/proc/self/uid_map", user) < 0 ?
+		       -1 :
+		       fs_write(AT_FDCWD, "/proc/self/gid_map", group);
+}
+
+static bool hide(const char *path)
+{
+	if (fs_is_folder(path))
+		return mount("none", path, "tmpfs", MS_RDONLY, NULL) == 0;
+	return mount("/dev/null", path, NULL, MS_BIND, NULL) == 0 || errno == ENOENT;
+}
+
+bool hide_runs_files(const struct plan *plan)
+{
+	if (chdir("/") < 0 || enter_own_mounts() < 0 ||
+	    mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0)
+		return false;
+	strv_each(path, &plan->write)
+		if (!hide(path))
+			return false;
+	return !plan->workspace || hide(plan->workspace);
 }

@@ -15,3 +15,7 @@ char *safe_search_path(const struct plan *plan) ALLOCATES;
 
 /* Whether a command or a variable names something that runs can write. */
 bool mentions_runs_files(const struct plan *plan, const char *text);
+
+/* For a chore: from now on neither it nor the user's programs that it starts can read those, by
+ * whatever name. Says whether that has worked. */
+bool hide_runs_files(const struct plan *plan);

@@ -117,7 +117,8 @@ static char *find_header(const struct strv *settings, const char *url)
 						   url_format(&parsed) :
 						   NULL;
 
-		if (prefix && path_within(url, prefix) &&
+		if (((prefix && path_within(url, prefix)) ||
+		     str_eq(settings->items[i - 2], "http.extraheader")) &&
 		    strncasecmp(header, "authorization:", strlen("authorization:")) == 0)
 			return xstrdup(strchr(header, ':') + 1 +
 				       strspn(strchr(header, ':') + 1, " "));
@@ -191,6 +192,49 @@ static bool add_web_remote(struct search *search, const char *name, const char *
 	return true;
 }
 
+static bool is_plain_setting(const char *word)
+{
+	static const char *const names[] = {
+		"BatchMode=", "Compression=", "ConnectTimeout=",      "IdentitiesOnly=",
+		"LogLevel=",  "Port=",	      "ServerAliveInterval=", "StrictHostKeyChecking=",
+		"User="
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(names); i++)
+		if (strncasecmp(word, names[i], strlen(names[i])) == 0)
+			return true;
+	return false;
+}
+
+/* It does what the shell would with a "~". */
+static bool settle_users_file(const struct plan *plan, char **word)
+{
+	scoped_free char *path = **word == '/' || str_after(*word, "~/") ? user_expand("/", *word) :
+									   NULL;
+
+	if (path)
+		str_replace(word, path);
+	return path && !strchr(path, '%') && !runs_can_write(plan, path);
+}
+
+/* Those through which no run can have ssh read a file of its own. */
+static bool settle_ssh_options(const struct plan *plan, struct strv *words)
+{
+	for (size_t i = 1; i < words->count; i++) {
+		const char *option = words->items[i];
+
+		if (option[0] == '-' && !option[1 + strspn(option + 1, "46aCqTx")] && option[1])
+			continue;
+		if (option[0] != '-' || strlen(option) != 2 || ++i == words->count)
+			return false;
+		if (strchr("iF", option[1]) ? !settle_users_file(plan, &words->items[i]) :
+		    option[1] == 'o'	    ? !is_plain_setting(words->items[i]) :
+					      !strchr("lp", option[1]))
+			return false;
+	}
+	return str_eq(words->items[0], "ssh") || settle_users_file(plan, &words->items[0]);
+}
+
 /* Git gives it to a shell, so only one of plain words can be run as it is. */
 static bool find_ssh_command(const struct search *search, struct strv *words)
 {
@@ -202,7 +246,8 @@ static bool find_ssh_command(const struct search *search, struct strv *words)
 	command = user_getenv("GIT_SSH_COMMAND") ? user_getenv("GIT_SSH_COMMAND") : command;
 	strv_split(words, command, " ");
 	return words->count > 0 && str_eq(path_base(words->items[0]), "ssh") &&
-	       !command[strspn(command, SSH_NAME_CHARACTERS " /=~:,+%")];
+	       !command[strspn(command, SSH_NAME_CHARACTERS " /=~:,+%")] &&
+	       settle_ssh_options(search->plan, words);
 }
 
 /* ssh://[USER@]HOST[:PORT]/PATH, or [USER@]HOST:PATH. */
@@ -350,7 +395,7 @@ char *remote_find_login(const struct source *source, const struct plan *plan)
 	char *login = written ? find_header(&settings, source->url) : NULL;
 	if (!written || login)
 		return login;
-	login = ask_helpers(&settings, plan, written);
+	login = hide_runs_files(plan) ? ask_helpers(&settings, plan, written) : NULL;
 	login = login ? login : netrc_find_login(plan, source->url);
 	return !login && url_parse(written, &url) && url.login ? basic_login(url.login) : login;
 }

@@ -13,6 +13,7 @@
 struct adding {
 	const struct source *source;
 	struct rulebook *book;
+	bool downloads; /* are free */
 };
 
 static json_object *new_rule(const struct source *source, enum request_kind on, enum action action,
@@ -102,11 +103,14 @@ static void add_for_remote(struct adding to, const struct url *url, const char *
 	scoped_free char *path = repository_path(url);
 	scoped_free char *literal = str_substitute(path, "*", "%2A");
 
-	allow(to, "* %s%s/* " OPERATION_DOWNLOAD, place, literal);
-	if (*path)
+	if (to.downloads)
+		allow(to, "* %s%s/* " OPERATION_DOWNLOAD, place, literal);
+	if (to.downloads && *path)
 		allow(to, "* %s%s.git/* " OPERATION_DOWNLOAD, place, literal);
 	hold_the_rest(to, place, *path ? literal : "/",
-		      "a remote is open for fetches, and anything else is asked about");
+		      to.downloads ?
+			      "a remote is open for fetches, and anything else is asked about" :
+			      "this remote has your login");
 }
 
 static bool add_for_forge(struct adding to)
@@ -130,8 +134,8 @@ static bool add_for_forge(struct adding to)
 	add(to.book, rule);
 	allow(to, "POST %s%s query %s", place, forge.graphql, forge.repository);
 	allow(to, "POST %s%s query names", place, forge.graphql);
-	hold_the_rest(to, place, path, "only reading this repository's work is free");
-	hold_the_rest(to, place, forge.graphql, "only reading this repository's work is free");
+	hold_the_rest(to, place, path, "only reading this repository's work goes unasked");
+	hold_the_rest(to, place, forge.graphql, "only reading this repository's work goes unasked");
 	return true;
 }
 
@@ -143,14 +147,15 @@ static bool add_for_ssh(struct adding to)
 		return false;
 	strv_each(word, &to.source->ssh)
 		pattern_append_word(&pattern, word);
-	add(to.book, new_rule(to.source, KIND_HOST, ACTION_ALLOW, buf_text(&pattern)));
+	if (to.downloads)
+		add(to.book, new_rule(to.source, KIND_HOST, ACTION_ALLOW, buf_text(&pattern)));
 	return true;
 }
 
 bool source_add_rules(const struct source *source, struct rulebook *book, bool downloads,
 		      bool lends)
 {
-	struct adding to = { source, book };
+	struct adding to = { source, book, downloads };
 	scoped_url struct url url = { 0 };
 
 	if (source->kind == SOURCE_SSH_REMOTE)
@@ -175,7 +180,6 @@ bool source_add_rules(const struct source *source, struct rulebook *book, bool d
 	return true;
 }
 
-/* A query that names another repository gets no login, whoever allows it. */
 static size_t fit_forge(const struct source *source, json_object *request, const char *path)
 {
 	static const char *const general[] = { "/", "/meta", "/rate_limit" };

@@ -13,6 +13,8 @@
 #include "remotes.h"
 #include "tools.h"
 
+#define WORD_MAX_BYTES 16
+
 #define LEADS_MAX 8
 #define LEADS_KEPT_MS (365 * DAY_MS)
 
@@ -86,7 +88,7 @@ static bool find_registries(struct sources *sources, const struct plan *plan, bo
 
 void sources_ask_tools(struct sources *sources, const struct plan *plan)
 {
-	find_registries(sources, plan, true);
+	find_registries(sources, plan, hide_runs_files(plan));
 }
 
 static bool names_word(const struct command_pattern *command, size_t index, const char *word)
@@ -216,7 +218,7 @@ char *source_find_login(const struct source *source, const struct plan *plan)
 	if (source->kind == SOURCE_REMOTE)
 		return remote_find_login(source, plan);
 	if (source->kind == SOURCE_FORGE)
-		return forge_find_login(source);
+		return hide_runs_files(plan) ? forge_find_login(source) : NULL;
 	if (source->kind == SOURCE_CARGO && source->name && !source->adds_unasked)
 		return cargo_find_login(plan, source->name);
 	registries_find(&(struct registry_search){ &found, .plan = plan });
@@ -225,6 +227,7 @@ char *source_find_login(const struct source *source, const struct plan *plan)
 	return same ? TAKE(same->login) : NULL;
 }
 
+/* A password that could be a word is left alone, or packages that hold it would be changed. */
 void login_list_secrets(const char *login, struct strv *secrets)
 {
 	const char *word = strrchr(login, ' ') ? strrchr(login, ' ') + 1 : login;
@@ -245,6 +248,6 @@ void login_list_secrets(const char *login, struct strv *secrets)
 	*password++ = '\0';
 
 	const char *secret = *password && !str_eq(password, "x-oauth-basic") ? password : pair;
-	if (strlen(secret) >= SECRET_MIN_BYTES)
+	if (strlen(secret) >= WORD_MAX_BYTES)
 		strv_push(secrets, secret);
 }

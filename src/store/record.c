@@ -129,6 +129,16 @@ void record_load_conversation(struct run *run, int dir)
 	fields_read(speech_fields, &run->speech, record);
 }
 
+/* Git's settings are, even where a stand-in lies over them. */
+static bool is_pinned(const struct run *run, const char *path)
+{
+	enum mount_reason reason;
+
+	mount_find(&run->mounts, path, &reason);
+	return reason == REASON_PIN ||
+	       (reason == REASON_STAND_IN && str_ends_in(path, "/.git/config"));
+}
+
 bool record_may_have_planted(const struct state *state, const char *source)
 {
 	scoped_strv struct strv ids = { 0 };
@@ -140,11 +150,9 @@ bool record_may_have_planted(const struct state *state, const char *source)
 	strv_each(id, &ids) {
 		scoped_fd int dir = fs_open_folder(state->runs, id);
 		scoped_run struct run run = { 0 };
-		enum mount_reason reason;
 
 		if (dir >= 0 && record_load(&run, state, id, dir, IGNORED) == 0 &&
-		    path_within_any(source, &run.writable) &&
-		    (!mount_find(&run.mounts, source, &reason) || reason != REASON_PIN) &&
+		    path_within_any(source, &run.writable) && !is_pinned(&run, source) &&
 		    time_ns(info.st_ctim) / 1000000 >= run.started_ms - CLOCK_SLACK_MS)
 			return true;
 	}

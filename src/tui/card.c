@@ -142,6 +142,21 @@ static const char *why_over(const struct card *card)
 	return "It is over: answered elsewhere, or withdrawn.";
 }
 
+static bool lasts(const struct card *card)
+{
+	return card->request.kind == KIND_PATH || card->request.kind == KIND_READ;
+}
+
+/* It ends the pattern of an HTTP request, where a narrow screen would cut it off. Or NULL. */
+static const char *name_operation(const struct card *card)
+{
+	const char *place = card->request.kind == KIND_HTTP ? strchr(card->request.pattern, ' ') :
+							      NULL;
+	const char *rest = place ? strchr(place + 1, ' ') : NULL;
+
+	return rest && strchr(rest + 1, ' ') ? rest + 1 : NULL;
+}
+
 static void draw_status(const struct card *card, struct pen pen, int unseen)
 {
 	char left[UNIT_TEXT_SIZE];
@@ -149,9 +164,14 @@ static void draw_status(const struct card *card, struct pen pen, int unseen)
 	if (card->consent.letter == 'd')
 		pen_printf(&pen, ROLE_ALARM, " Enter allows downloads from %s, for this run ",
 			   json_get_string(card->request.input, "host", ""));
+	else if (card->consent.letter == 's' && name_operation(card))
+		pen_printf(&pen, ROLE_ALARM, " Enter allows, for this run, each %s ",
+			   name_operation(card));
 	else if (card->consent.letter == 's')
 		pen_printf(&pen, ROLE_ALARM, " Enter allows, for this run, all that match: %s ",
 			   card->request.pattern);
+	else if (card->consent.letter && lasts(card))
+		pen_text(&pen, ROLE_ALARM, " Allow until the run ends? Enter confirms. ");
 	else if (card->consent.letter)
 		pen_text(&pen, ROLE_ALARM,
 			 pen.right - pen.x < 52 ?
@@ -179,7 +199,7 @@ static void draw_keys(const struct card *card, struct rect foot, bool awake)
 		pen_hint(&offer, "d", "downloads only, for this run", may_allow);
 		pen_hint(&offer, "D", "downloads only, always...", may_allow);
 	}
-	pen_hint(&first, "y", "allow once", may_allow);
+	pen_hint(&first, "y", lasts(card) ? "allow until the run ends" : "allow once", may_allow);
 	if (card->consent.can_grant) {
 		pen_hint(&first, "s", "allow for this run", may_allow);
 		pen_hint(&first, "A", "always allow...", may_allow);

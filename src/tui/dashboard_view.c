@@ -101,6 +101,8 @@ static bool draw_hints(void *view, struct pen *pen)
 		pen_hint(pen, "Tab", pen->right - pen->x < 40 ? "pane" : "next pane", true);
 	if (dash->focus == PANE_RUNS && entry)
 		work_keys_hint(run_of(entry), pen);
+	if (dash->focus == PANE_BLOCKED)
+		pen_hint(pen, "Y", "share or allow", true);
 	if (dash->focus != PANE_OUTPUT)
 		return true;
 	pen_hint(pen, "a", "answer", true);

@@ -130,7 +130,8 @@ static void fill(struct sheet *sheet, json_object *result)
 
 	scoped_free char *named = strv_join(&runs, " ");
 	sheet_add(sheet, NULL, ROLE_TEXT,
-		  "Nothing is changed until you put these rules in your policy.");
+		  "Nothing is changed until you put what this prints in "
+		  "~/.config/paddock/policy.json:");
 	sheet_add(sheet, NULL, ROLE_STRONG, "paddock policy suggest %s", named);
 	add_policy(sheet, result);
 

@@ -3,6 +3,7 @@
 #include "asking.h"
 #include "paddock/base/text.h"
 #include "paddock/policy/effects.h"
+#include "paddock/sandbox/access.h"
 #include <limits.h>
 
 /* One dialog is open at a time. */
@@ -74,12 +75,13 @@ bool share_dialog_open(struct frame *frame, const char *run, json_object *event)
 
 	scoped_free char *title = xasprintf("Share with %s", run_of(entry)->plan.name);
 	scoped_free char *shown = text_inert(target);
-	scoped_free char *about = xasprintf("%s\n%s", shown,
-					    offer.writes ?
-						    "The run could change or delete all that is "
-						    "there, which no rewind takes back." :
-						    "The run could read all that is there, secrets "
-						    "too, and send that wherever it may.");
+	scoped_free char *about = xasprintf(
+		"%s\n%s%s", shown,
+		path_holds_keys(target) ? "CAREFUL: your keys or logins lie there.\n" : "",
+		offer.writes ? "The run could change or delete all that is "
+			       "there, which no rewind takes back." :
+			       "The run could read all that is there, secrets "
+			       "too, and send that wherever it may.");
 	asking_for_yes(frame,
 		       (struct asking){ title, about,
 					.verb = offer.writes ? "let it write" : "let it read",

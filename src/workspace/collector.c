@@ -66,6 +66,7 @@ static int64_t measure_disk(const struct collector *collector)
 		strv_push(&paths, own[i]);
 	strv_push(&paths, home ? home : FOLDER_HOME);
 	strv_extend(&paths, &plan->write);
+	strv_extend(&paths, &with->run->given_to_write);
 	if (plan->mode == MODE_LIVE)
 		strv_push(&paths, plan->workspace);
 	strv_each(path, &paths) {

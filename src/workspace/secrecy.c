@@ -23,9 +23,10 @@ struct file {
 	char *altered; /* the text to show, whatever the file has; or NULL */
 	int64_t changed_ns;
 	bool is_covered;
-	bool is_brought; /* into a worktree, whose own copy never has the real text */
-	bool is_given;	 /* by name, by a grant or by a person */
-	int64_t own_ns;	 /* when the run last changed it, if nobody else ever has; or 0 */
+	bool is_brought;    /* into a worktree, whose own copy never has the real text */
+	bool is_given;	    /* by name, by a grant or by a person */
+	bool was_uncovered; /* in the live run */
+	int64_t own_ns;	    /* when the run last changed it, if nobody else ever has; or 0 */
 	ino_t inode;
 };
 
@@ -424,7 +425,7 @@ static void on_uncovered(void *context, const struct error *failure)
 
 	if (!failure && file->is_covered) {
 		file->is_covered = false;
-		file->is_given = true;
+		file->is_given = file->was_uncovered = true;
 		strv_remove(&run->mounts, covered);
 		strv_adopt(&run->mounts, mount_note_format(REASON_READ, file->path));
 	}
@@ -485,6 +486,32 @@ void secrecy_take_order(struct secrecy *secrecy, int socket, const char *path)
 		     event_share("share", path, false, "it has its real values, for reading"));
 	asking->ticket.stage = TICKET_ALLOWED;
 	on_allowed(asking);
+}
+
+bool secrecy_take_back(struct secrecy *secrecy, const char *path)
+{
+	struct file *file = find_file(secrecy, path);
+	scoped_free char *note = mount_note_format(REASON_READ, path);
+
+	if (!file || !file->was_uncovered)
+		return false;
+	file->is_given = file->was_uncovered = false;
+	strv_remove(&secrecy->with->run->mounts, note);
+	settle_live(secrecy);
+	return true;
+}
+
+void secrecy_add_shared(struct secrecy *secrecy, const char *path)
+{
+	struct run *run = secrecy->with->run;
+	size_t first = secrecy->count;
+
+	add_named(secrecy, &(struct strv){ (char *[]){ (char *)path }, 1 });
+	if (secrecy->count == first)
+		return;
+	secrecy->files[first].is_given = true;
+	read_afresh(secrecy, &secrecy->files[first]);
+	strv_push_unique(&run->readable_secrets, plan_short_path(&run->plan, path));
 }
 
 void secrecy_take_request(struct secrecy *secrecy, int socket, json_object *body)

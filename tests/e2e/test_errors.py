@@ -75,7 +75,8 @@ class Options(ErrorCase):
             (["policy", "trust", "--revoke"], 1, "no policy of", "is trusted"),
             (["screen"], 2, "Paddock's own"), (["steward"], 2, "Paddock's own"),
             (["ask"], 2, "say what to ask for"),
-            (["ask", "--read", "nowhere"], 1, "cannot find nowhere", "--read"),
+            (["ask", "--read", "nowhere"], 1, "only inside a run"),
+            (["ask", "--read", "a", "--read", "b"], 2, "just one"),
         ])
         self.assertFalse(self.state.exists())
 

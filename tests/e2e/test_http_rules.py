@@ -174,6 +174,7 @@ class Rules(SitesCase):
             if heard.path != "/v1/chat":
                 return "fine"
             heard.handler.wfile.write(b"HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\n\r\n")
+            heard.handler.wfile.flush()
             while said := heard.handler.connection.recv(1 << 16):
                 heard.handler.connection.sendall(said)
         self.sites["api.test"] = upgrade

@@ -61,6 +61,15 @@ class Listing(SharingCase):
         self.assertEqual(["paddock share --write" in each["reason"]
                           for each in self.decisions("last", "path")].count(True), 1)
 
+    def test_a_burst_is_listed_whole_and_a_script_that_speaks_is_not(self):
+        for number in range(45):
+            (self.outside / f"{number}.txt").touch()
+        (self.data / "make.sh").write_text("echo > /nowhere/file\n")
+        self.inside(f"sh '{self.data}/make.sh' || seq -f {self.outside}/%g.txt 0 44 | xargs cat || :",
+                    "--read", self.data)
+        self.assertEqual(sorted(self.paths()),
+                         sorted(("read", str(path)) for path in self.outside.glob("*.txt")))
+
     def test_a_tools_result_and_a_jobs_output_are_read_too(self):
         result = {"hook_event_name": "PostToolUse", "tool_name": "Bash", "cwd": str(self.work),
                   "tool_response": {"stderr": "cat: '../data sets/rows.csv': No such file or directory"}}
@@ -117,10 +126,11 @@ class Sharing(SharingCase):
         self.paddock("share", run, "--write", self.data)
         self.assertEqual(self.do(f"cd '{self.data}'; git commit -qm More --allow-empty"), "[0]")
         self.assertIn("Read-only", self.do("touch .git/hooks/pre-push"))
-        self.assertIn("at work in it: sh", self.paddock("share", run, "--revoke", self.data).stdout)
+        self.assertIn("until they exit: sh", self.paddock("share", run, "--revoke", self.data).stdout)
         for path in "new", ".git/hooks/pre-push":
             self.assertIn("Read-only", self.do(f"touch {path}"))
-        self.assertEqual(self.do(f"ls -A '{self.data}'"), "[0]")
+        self.assertIn("No such file", self.do(f"ls -A '{self.data}'"))
+        self.assertEqual(self.do("ls -A /paddock/taken"), "[0]")
         self.shell.stdin.close()
         self.wait(run)
         self.assertFalse((self.data / ".git/commondir").exists())
@@ -139,6 +149,59 @@ class Sharing(SharingCase):
         self.assertEqual(self.do("grep -c 7c41f .env"), "0 [1]")
         self.paddock("share", run, ".env")
         self.assertEqual(self.do("grep -c 7c41f .env"), "1 [0]")
+        self.paddock("share", run, "--revoke", ".env")
+        self.assertEqual(self.do("grep -c 7c41f .env"), "0 [1]")
+
+    def test_it_is_listed_and_leaves_nothing_in_the_home_of_later_runs(self):
+        (self.home / "deep/notes").mkdir(parents=True)
+        run = self.box()
+        self.inside("true", "--read", self.home / "deep/notes")
+        self.paddock("share", run, self.data)
+        self.assertRegex(self.paddock("show", run).stdout, f"shared +{self.data}, to read")
+        self.shell.stdin.close()
+        self.wait(run)
+        self.assertEqual(self.inside("ls ~"), "shop\n")
+
+    def test_the_secrets_of_a_file_that_is_shared_are_masked(self):
+        (self.data / ".env").write_text("API_TOKEN=7c41f09be2d85a36aa\n")
+        run = self.box()
+        self.paddock("share", run, self.data / ".env")
+        self.do(f"cat '{self.data}/.env'")
+        self.assertNotIn("7c41f",
+                         until(lambda: "API_TOKEN" in self.logs(run) and self.logs(run), "its output"))
+
+    def test_it_is_taken_back_wherever_the_run_has_moved_it(self):
+        (self.data / "inner").mkdir()
+        run = self.box()
+        for name in "inner", "rows.csv":
+            self.paddock("share", run, "--write", self.data / name)
+        self.assertEqual(self.do(f"mv '{self.data}' ~/moved; mkdir '{self.data}'"), "[0]")
+        for name in "inner", "rows.csv":
+            self.paddock("share", run, "--revoke", self.data / name)
+        self.assertEqual(self.do("touch ~/moved/inner/after; cat ~/moved/rows.csv"), "[0]")
+        self.assertEqual(list((self.data / "inner").iterdir()), [])
+
+    def test_what_the_run_had_there_is_as_before_meanwhile_and_afterwards(self):
+        self.make_repository(self.data)
+        (self.data / "fixed").mkdir()
+        (self.home / "out").mkdir()
+        (self.home / "out/file").touch()
+        run = self.box("--read", self.data / "fixed")
+        self.do(f"echo own > '{self.data}/own'; echo results > ~/out")
+        self.assert_one_line(self.paddock("share", run, self.home / "out/file", status=1), "in the way")
+        self.paddock("share", run, "--write", self.data)
+        self.assertIn("Read-only", self.do(f"touch '{self.data}/fixed/new'"))
+        self.paddock("share", run, "--revoke", self.data)
+        self.assertEqual(self.do(f"ls '{self.data}'; cat ~/out"), "fixed own results [0]")
+        self.paddock("share", run, self.data)
+        self.assertEqual((self.do(f"cat '{self.data}/rows.csv'"), self.events(run, "repin")), ("1,2 [0]", []))
+
+    def test_it_counts_for_the_disk_and_as_a_host_commands_folder(self):
+        run = self.box("--disk", "1M", *self.policy(("host", "pwd", "allow")))
+        self.paddock("share", run, "--write", self.data)
+        self.assertEqual(self.do(f"cd '{self.data}'; paddock host pwd"), f"{self.data} [0]")
+        print("head -c 3000000 /dev/urandom > large", file=self.shell.stdin, flush=True)
+        self.assertEqual(self.wait(run)["endReason"], "disk")
 
 
 class Asking(SharingCase):
@@ -184,5 +247,10 @@ class BeyondTheHome(SharingCase, OwnNetworkCase):
                       self.paddock("share", run, "--write", "/opt/data").stdout)
         self.assertEqual(self.do("touch /srv/data/one /paddock/shared/opt/data/two; "
                                  "ls /srv/data/ /opt/data/"), "/opt/data/: two  /srv/data/: one [0]")
+        subprocess.run(["mkdir", "/srv/other", "/srv/other/inner"], check=True)
+        self.paddock("share", run, "/srv/other")
+        self.paddock("share", run, "--write", "/srv/other/inner")
+        self.assertEqual(self.do("ls /srv/other/"), "inner [0]")
+        self.paddock("share", run, "--revoke", "/srv/other")
         self.paddock("share", run, "--revoke", "/srv/data")
         self.assertEqual(self.do("ls -A /srv"), "[0]")

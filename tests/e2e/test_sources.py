@@ -1,5 +1,6 @@
 """An agent with no policy downloads from the user's registries and remotes, whose logins stay outside."""
 
+import gzip
 import json
 import sys
 
@@ -127,6 +128,31 @@ class Registries(SitesCase):
                           f"{STATUS} -L https://npm.test/inner", *AGENT, "--no-ask")
         self.assertEqual(out, "200 403 403 ")
 
+    def test_an_index_may_send_its_pages_on_and_a_file_keeps_its_bytes(self):
+        packed = gzip.compress(b"by deployer")
+        self.site("index.test", lambda heard: (302, "", {"Location": f"https://up.test{heard.path}"})
+                  if "simple" in heard.path else (200, packed, {"Content-Encoding": "gzip"})
+                  if "gz" in heard.path else "by deployer")
+        self.site("up.test", python_index("files.test"))
+        self.site("files.test", python_files)
+        self.settings(".config/pip/pip.conf",
+                      "[global]\nindex-url = https://dev:deployer@index.test/simple\n")
+        out = self.inside("curl -sLo page https://index.test/simple/tally/; "
+                          f"{STATUS} https://files.test/f/x.whl;"
+                          "for name in a.gz a.pom; "
+                          "do curl -sOu dev:paddock-stand-in https://index.test/$name; done",
+                          *AGENT, "--no-ask")
+        self.assertEqual((out, (self.work / "a.gz").read_bytes(), (self.work / "a.pom").read_text()),
+                         ("200 ", packed, "by deployer"))
+        self.assertEqual(self.heard[-1].headers["Authorization"], basic("dev:deployer"))
+
+    def test_an_audit_is_a_download_only_by_its_own_address(self):
+        self.site("npm.test")
+        self.settings(".npmrc", "registry=https://npm.test/\n")
+        paths = "-/npm/v1/security/audits", "files/a%2F-%2Fnpm%2Fv1%2Fsecurity%2Faudits", "-/npm/v1/security/audits?a"
+        self.assertEqual(self.inside(";".join(f"{STATUS} -d x 'https://npm.test/{path}'" for path in paths),
+                                     *AGENT, "--no-ask"), "200 403 403 ")
+
     def test_a_registry_on_this_machine_is_reached_too(self):
         server = Server(self, lambda client: Handler(client, ("", 0), self))
         self.sites[f"127.0.0.1:{server.port}"] = guarded(basic(f"dev:{CANARY}"), lambda heard: "fine")
@@ -164,7 +190,8 @@ class Remotes(RemotesCase):
             out = self.inside("git fetch -q; git pull -q origin main; git clone -q "
                               f"https://forge.test/acme/shop.git /tmp/copy; ls /tmp/copy; {SEARCH}",
                               *AGENT, "--no-ask", "--mode", mode)
-            self.assertEqual((out.split()[0], self.blocked()), ("README", []))
+            self.assertEqual((out.split()[0], {each["kind"] for each in self.blocked()} - {"path"}),
+                             ("README", set()))
             self.assert_nowhere(CANARY, out)
         flags = self.policy(("http", "* forge.test/*", "allow"))
         self.assertIn("Authentication failed",
@@ -177,6 +204,37 @@ class Remotes(RemotesCase):
         self.git("remote", "set-url", "origin", f"https://dev:{CANARY}@forge.test/acme/shop.git")
         out = self.inside(f"git fetch -q; {SEARCH}", *AGENT, "--no-ask")
         self.assertNotIn(CANARY, out + self.paddock("show", "last", "--json").stdout)
+
+    def test_so_is_one_in_a_header_however_that_is_spelled(self):
+        (self.home / ".git-credentials").unlink()
+        for key in "http.https://forge.test/.extraHeader", "http.extraheader":
+            self.git("config", key, f"Authorization: {basic(f'dev:{CANARY}')}")
+            out = self.inside(f"git fetch -q; {SEARCH}", *AGENT, "--no-ask")
+            self.assertNotIn(basic(f"dev:{CANARY}").split()[1], out)
+            self.git("config", "--unset", key)
+
+    def test_a_name_does_not_make_a_fetch_graphql_and_a_setting_closes_it(self):
+        (self.served / "acme/vault.git").rename(self.served / "acme/graphql.git")
+        self.git("remote", "set-url", "origin", "https://forge.test/acme/graphql.git")
+        self.inside("git fetch -q", *AGENT, "--no-ask")
+        self.assertIn("403", self.refused("git fetch -q", *AGENT, "--no-ask", "--no-downloads"))
+
+    def test_a_push_shows_its_options_and_what_only_another_remote_has(self):
+        self.git("--git-dir", self.served / "acme/shop.git", "config", "receive.advertisePushOptions", "true")
+        self.git("commit", "-qm", "Private", "--allow-empty")
+        self.git("update-ref", "refs/remotes/private/main", "HEAD")
+        self.start("git push -q origin HEAD:refs/heads/a; git commit -qm More --allow-empty;"
+                   "git push -qo ci.skip origin HEAD:a", *AGENT)
+        self.assertIn("Private", self.answer("approve", "--scope", "run")["input"]["commits"][0])
+        self.assertEqual(self.await_request()["input"]["operations"], ["push refs/heads/a", "option ci.skip"])
+
+    def test_the_next_page_of_a_list_is_read_unasked(self):
+        link = {"Link": '<https://forge.test/api/v3/repositories/7/issues?page=2>; rel="next"'}
+        self.site("forge.test", guarded(f"token gh-{CANARY}",
+                                        lambda heard: [2] if "page=2" in heard.path else (200, [1], link)))
+        self.assertEqual(self.inside("gh api --paginate repos/acme/shop/issues; "
+                                     "! gh api repositories/8/issues >&2",
+                                     *AGENT, "--no-ask"), "[1][2]")
 
     def test_a_whole_pull_request_asks_twice(self):
         run = self.start("set -e; git fetch -q; git switch -qc fix; git commit -qm Mend --allow-empty; "
@@ -203,7 +261,7 @@ class Remotes(RemotesCase):
                              f"git commit -q --amend -m Other; git push -qf origin HEAD:{mode}; "
                              f"git push -q origin :{mode}", *AGENT, "--mode", mode)
             self.answer("approve", "--scope", "run")
-            for words in "LOSES commits", "DELETES it":
+            for words in "LOSES commits.*loses +\\w+ Two", "DELETES it":
                 self.await_request()
                 self.assertRegex(self.paddock("requests").stdout,
                                  f"(?s)PUSH BY FORCE.*CAREFUL +forced push refs/heads/{mode}.*{words}")
@@ -216,6 +274,8 @@ class Remotes(RemotesCase):
         queries = {f"{{ {own} {{ issues {{ nodes {{ author {{ login }} }} }} }} viewer {{ login }} }}": 200,
                    f"{{ {own} {{ owner {{ repositories {{ nodes {{ name }} }} }} }} }}": 403,
                    '{ repository(owner: "acme", name: "vault") { id } }': 403,
+                   f'{{ {own} {{ id }} b: repository(owner: "acme", name: "vault") {{ id }} }}': 403,
+                   '{ search(type: ISSUE, query: "repo:acme/shop ERROR") { issueCount } }': 200,
                    f"query A {{ {own} {{ id }} }} mutation B {{ deleteIssue {{ id }} }}": 403}
         ask = f"{STATUS} -H \"Authorization: token $GH_ENTERPRISE_TOKEN\" https://forge.test/api"
         script = "".join(f"{ask}/graphql --json '{json.dumps({'query': query})}';" for query in queries)
@@ -225,7 +285,7 @@ class Remotes(RemotesCase):
         # Even where all is allowed, another repository gets no login.
         out = self.inside(f"{script} {ask}/v3/repos/acme/vault/issues", *AGENT,
                           *self.policy(("http", "* forge.test/*", "allow")))
-        self.assertEqual(out, "200 200 401 200 401 ")
+        self.assertEqual(out, "200 200 401 401 200 200 401 ")
 
     def test_the_users_own_rules_on_the_host_go_on_holding(self):
         for rule in ("host", "git push *", "deny", "not from here"), ("host", "*", "deny", "not from here"):
@@ -243,6 +303,10 @@ class Remotes(RemotesCase):
                      "--no-ask")
         self.refused(f"printf '[credential]\\nhelper = !touch {self.outside}/ran\\n' > later.inc; git fetch",
                      *AGENT, "--no-ask")
+        (self.work / "later.inc").unlink()
+        self.git("config", "--unset", "include.path")
+        self.git("config", "--global", "--replace-all", "credential.helper", "!$HOME/shop/bin/helper")
+        self.refused("git fetch", *AGENT, "--no-ask")
         self.assertIn("GET /acme/shop.git/info/refs?service=git-upload-pack", self.lines())
         self.assertFalse((self.outside / "ran").exists())
 
@@ -265,6 +329,9 @@ class SshRemotes(RemotesCase):
             self.assertEqual({(each["input"]["argv"][-1], each["by"])
                               for each in self.decisions("last", "host")},
                              {("git-upload-pack 'acme/shop.git'", "rule")})
+        for settings, status in ("~/ssh_config", 0), ("ssh_config", 126), (self.work / "ssh_config", 126):
+            self.git("config", "core.sshCommand", f"ssh -F {settings}")
+            self.paddock("run", *AGENT, "--no-ask", "sh", "-c", "git fetch -q", status=status)
         self.start("git push origin +main", *AGENT)
         self.assertEqual(self.await_request()["kind"], "host")
         self.assertRegex(self.paddock("requests").stdout, r"CAREFUL +\+main forces the push")

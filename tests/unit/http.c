@@ -126,7 +126,11 @@ TEST(a_pattern_on_http_that_cannot_work_says_why)
 	static const char *const examples[][2] = {
 		{ "a.test/v1/*", "write a method" },
 		{ "a.test/v1 GET", "is no method" },
-		{ "GET /v1/*", "is not a host" },
+		{ "GET /v1/*", "put a host" },
+		{ "DELTE a.test", "did you mean \"DELETE\"" },
+		{ "POST a.test push main", "no operation" },
+		{ "PUT a.test /v1/*", "no operation" },
+		{ "* a.test downloads", "no operation" },
 		{ "GET a.test/v1?page=*", "sees no query" },
 		{ "GET a.test/..;/x", "no request can match" },
 	};

@@ -40,3 +40,5 @@ void jobs_list(struct jobs *jobs, int socket, json_object *order);
 
 /* The ticket of the running job whose processes lie below that shepherd; or NULL. */
 const struct ticket *jobs_find_by_shepherd(const struct jobs *jobs, pid_t pid);
+
+bool jobs_are_running(const struct jobs *jobs);

@@ -135,5 +135,8 @@ struct request net_request(const char *host, int port);
  * caller owns it. */
 char *http_pattern(const char *host, int port, const char *method, const char *path) ALLOCATES;
 
+/* Fails if no request's operation could match that. */
+int http_check_operation(const char *glob, struct error *err);
+
 /* For the kinds whose subjects name a host and a port. */
 void place_prepare(struct candidate *candidate);

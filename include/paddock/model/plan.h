@@ -13,9 +13,9 @@
 #define INSIDE_BIN INSIDE_ROOT "/bin"
 #define INSIDE_GATE INSIDE_ROOT "/gate"
 #define INSIDE_FORWARDS INSIDE_ROOT "/forwards.json"
-#define INSIDE_TRUST INSIDE_ROOT "/trust" /* the authorities that it trusts, with its own */
-#define INSIDE_SHARED                                                                              \
-	INSIDE_ROOT "/shared" /* what it is given later, where Landlock would keep that from it */
+#define INSIDE_TRUST INSIDE_ROOT "/trust"   /* the authorities that it trusts, with its own */
+#define INSIDE_SHARED INSIDE_ROOT "/shared" /* what Landlock keeps from its own place */
+#define INSIDE_TAKEN INSIDE_ROOT "/taken"   /* shares that were taken back, under a mask */
 #define INSIDE_INBOX INSIDE_ROOT "/inbox"
 #define INSIDE_OUTBOX INSIDE_ROOT "/outbox"
 #define INSIDE_AGENT INSIDE_ROOT "/agent"

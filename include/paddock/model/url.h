@@ -11,7 +11,9 @@
 #define OPERATION_DOWNLOAD "download"
 #define OPERATION_PUSH "push "
 #define OPERATION_FORCED_PUSH "forced push "
+#define OPERATION_OPTION "option "
 #define OPERATION_UNREADABLE "unreadable"
+#define UNKNOWN_REPOSITORY "beyond a known repository" /* after "query " */
 
 /* It owns its strings. All zeros is an empty one. */
 struct url {

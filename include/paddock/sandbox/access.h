@@ -21,3 +21,6 @@ void path_access_free(struct path_access *access);
 char *path_resolve_for_run(const struct run *run, const char *path) ALLOCATES;
 
 bool mount_shows_hosts_files(enum mount_reason reason);
+
+/* Whether it lies where the usual tools keep the user's keys or logins. */
+bool path_holds_keys(const char *path);

@@ -14,11 +14,10 @@ struct graft {
 	char *real;
 	bool is_writable;
 	struct layout layout; /* the share, its guards, and the links on the way to it */
-	char *inside; /* `real`; or below INSIDE_SHARED, with a link to that if nothing is in the
-			 way */
-	bool has_guards;
-	bool was_absent;  /* the run had nothing at `real` */
-	bool stays_shown; /* for when it is cut: the run has the host's files there without it */
+	char *inside;	      /* `real`, or that below INSIDE_SHARED */
+	bool was_absent;      /* the run had nothing at `real`, so that may become a link */
+	bool has_own_name;    /* `real` leads to it */
+	int mount;	      /* once it is attached; the run may rename the folders above it */
 	struct graft *next;
 };
 
@@ -30,11 +29,10 @@ struct graft *graft_plan(const struct part_context *with, const char *named, con
 /* Appends its guards, by the paths that they have in the run. */
 void graft_list_guards(const struct graft *graft, struct layout *guards);
 
-/* Both need the run's users, mounts and root. The first mounts one graft. */
+/* Both need the run's users, mounts and root. The result of the first has the `mount`. */
 chore_work_fn graft_attach;
 
-/* Takes away a list of them, the newest first. The result's "holders" are the run's programs that
- * still have one open. */
+/* It needs that too. The result's "holders" are the run's programs that still have it open. */
 chore_work_fn graft_cut;
 
 void graft_free(struct graft *graft);

@@ -48,3 +48,6 @@ void guards_uncover(struct guards *guards, const char *path, guards_done_fn *don
 
 /* Keeps in place those that another has mounted. */
 void guards_adopt(struct guards *guards, const struct layout *more);
+
+/* Stops that, as they have been taken away. */
+void guards_drop(struct guards *guards, const struct layout *gone);

@@ -38,3 +38,9 @@ bool secrecy_covers(const struct secrecy *secrecy, const char *path);
  * client's MSG_SHARE. */
 void secrecy_take_request(struct secrecy *secrecy, int socket, json_object *body);
 void secrecy_take_order(struct secrecy *secrecy, int socket, const char *path);
+
+/* Gives such a file its stand-ins again. Says whether it was one that a person had uncovered. */
+bool secrecy_take_back(struct secrecy *secrecy, const char *path);
+
+/* The live run is being given that path. If it is a file with secrets, they are masked. */
+void secrecy_add_shared(struct secrecy *secrecy, const char *path);
