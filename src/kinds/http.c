@@ -192,15 +192,6 @@ static char *spell(const struct candidate *candidate)
 			 subject->query ? "?" : "", subject->query ? subject->query : "");
 }
 
-char *http_pattern(const char *host, int port, const char *method, const char *path)
-{
-	scoped_free char *place = endpoint_format(host, port);
-	scoped_free char *literal = path ? str_substitute(path, "*", "%2A") : NULL;
-
-	return path ? xasprintf("%s %s%s", method, place, literal) :
-		      xasprintf("* %s/* " OPERATION_DOWNLOAD, place);
-}
-
 static bool is_download(const struct strv *operations)
 {
 	return strv_contains(operations, OPERATION_DOWNLOAD);

@@ -3,6 +3,15 @@
 #include "paddock/kinds/kind.h"
 #include "paddock/model/url.h"
 
+char *http_pattern(const char *host, int port, const char *method, const char *path)
+{
+	scoped_free char *place = endpoint_format(host, port);
+	scoped_free char *literal = path ? str_substitute(path, "*", "%2A") : NULL;
+
+	return path ? xasprintf("%s %s%s", method, place, literal) :
+		      xasprintf("* %s/* " OPERATION_DOWNLOAD, place);
+}
+
 struct request net_request(const char *host, int port)
 {
 	struct request request = { .kind = KIND_NET,

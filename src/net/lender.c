@@ -5,6 +5,7 @@
 #include "paddock/base/clock.h"
 #include "paddock/inbox/inbox.h"
 #include "paddock/model/url.h"
+#include "paddock/sources/rules.h"
 #include "paddock/sources/sources.h"
 
 #define SEARCH_PATIENCE_S 60

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "lender.h"
-#include "paddock/net/network.h"
+#include "paddock/net/reports.h"
 #include "routes.h"
 
 /* Its owner sets the first five, which it lends. */

@@ -1,9 +1,9 @@
-/* What each source opens, and which requests are for it. */
+#include "paddock/sources/rules.h"
+
 #include <strings.h>
 
 #include "paddock/base/path.h"
 #include "paddock/model/url.h"
-#include "paddock/sources/sources.h"
 
 #define FORGE_READS                                                                                \
 	"issues|pulls|labels|milestones|commits|compare|branches|tags|contents|readme|releases|"   \

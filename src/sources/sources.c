@@ -10,6 +10,7 @@
 #include "paddock/base/units.h"
 #include "paddock/base/user.h"
 #include "paddock/model/url.h"
+#include "paddock/sources/rules.h"
 #include "remotes.h"
 #include "tools.h"
 

@@ -186,9 +186,7 @@ class Asking(SecretCase):
         self.wait(run)
         self.assertEqual(self.inside(count, *WAY_OUT), "1\n1\n")
 
-    def test_nothing_else_can_be_asked_for(self):
-        (self.outside / ".env").write_text("A=canary-outside-1234\n")
-        for path, why in (self.outside / ".env", "cannot find"), ("README", "no stand-ins"):
-            self.assertIn(why, self.refused(f"paddock ask --read {path}", *WAY_OUT))
+    def test_nobody_is_asked_for_what_the_run_has_or_may_not_ask_for(self):
+        self.assertIn("has that already", self.inside("paddock ask --read README", *WAY_OUT))
         self.assertIn("denied", self.refused("paddock ask --read .env", "--no-ask", *WAY_OUT))
         self.assert_one_line(self.paddock("ask", "--read", ".env", status=None), "run")

@@ -149,7 +149,8 @@ class Registries(SitesCase):
     def test_an_audit_is_a_download_only_by_its_own_address(self):
         self.site("npm.test")
         self.settings(".npmrc", "registry=https://npm.test/\n")
-        paths = "-/npm/v1/security/audits", "files/a%2F-%2Fnpm%2Fv1%2Fsecurity%2Faudits", "-/npm/v1/security/audits?a"
+        audit = "-/npm/v1/security/audits"
+        paths = audit, "files/a%2F" + audit.replace("/", "%2F"), f"{audit}?a"
         self.assertEqual(self.inside(";".join(f"{STATUS} -d x 'https://npm.test/{path}'" for path in paths),
                                      *AGENT, "--no-ask"), "200 403 403 ")
 

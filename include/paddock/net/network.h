@@ -5,21 +5,9 @@
 #pragma once
 
 #include "paddock/model/part.h"
+#include "paddock/net/reports.h"
 #include "paddock/sandbox/interior.h"
 #include "paddock/sandbox/namespaces.h"
-
-struct network_handlers {
-	/* One connection has sent that much so far. */
-	void (*sent)(void *context, int64_t bytes);
-	/*
-	 * Whether an agent is between its tool calls, so that what connects is its own doing. A
-	 * line about a refusal would then only spoil its screen.
-	 */
-	bool (*is_agents_own)(void *context);
-
-	/* A server has answered through a gateway. `report` is the body of a MSG_ANSWERED. */
-	void (*answered)(void *context, json_object *report);
-};
 
 struct network;
 
@@ -60,11 +48,6 @@ void network_unpublish(struct network *network, struct publication publication);
 
 /* When a published port last had a visitor; 0 if it has had none. */
 int64_t network_visited_ms(const struct network *network, struct publication publication);
-
-struct network_load {
-	int64_t carried;    /* in all, both ways */
-	bool awaits_answer; /* to something that it has sent */
-};
 
 struct network_load network_load(const struct network *network);
 

@@ -20,22 +20,10 @@ bool sources_settle(struct sources *sources, struct policy *policy, const char *
 /* Finds the registries again, and asks the package managers too, which takes a second or two. */
 void sources_ask_tools(struct sources *sources, const struct plan *plan);
 
-/* Says whether it has added any: a host that the user's own rule on "net" allows by name is left as
- * it is. */
-bool source_add_rules(const struct source *source, struct rulebook *book, bool downloads,
-		      bool lends);
-
-/* Adds a rule that allows one pattern on HTTP, for that source's sake. */
-void source_allow(const struct source *source, struct rulebook *book, const char *pattern);
-
 /* A registry has named another place for its files or its API. That is kept for later runs. Returns
  * it, if it is new. */
 struct source *sources_add_lead(struct sources *sources, size_t registry, const char *url,
 				const char *sort);
-
-/* Whether a request, as its input has it, is one for that source. If so, returns how closely it
- * fits; else 0. */
-size_t source_fit(const struct source *source, json_object *request);
 
 /* Blocks, and changes the environment, so it is a chore's work. Returns the value of a header, the
  * caller's; or NULL. */
