@@ -10,6 +10,7 @@
 #include "paddock/secrets/secrets.h"
 
 #define EXAMPLE "GET example.org/v1/*"
+#define STAR_MARK "~a-star-of-its-own~"
 #define BLANKS " \t"
 #define BODY_LINES_MAX 8
 #define METHODS                                                                                    \
@@ -82,7 +83,7 @@ static int compile_path(struct name_pattern *pattern, const char *path, struct e
 	scoped_buf struct buf judged = { 0 };
 	/* Only as an escape does a star stand for itself, so it is settled apart from the rest. */
 	scoped_free char *upper = str_substitute(path, "%2a", "%2A");
-	scoped_free char *marked = str_substitute(upper, "%2A", "\x7f");
+	scoped_free char *marked = str_substitute(upper, "%2A", STAR_MARK);
 
 	if (strchr(path, '?'))
 		return error_set(err, "\"match\" sees no query; take out the ? and what follows, "
@@ -93,7 +94,7 @@ static int compile_path(struct name_pattern *pattern, const char *path, struct e
 		return error_set(err, "no request can match this, as %s", flaw);
 
 	scoped_free char *plain = str_substitute(judged.data, "[", "\\[");
-	pattern->path = str_substitute(plain, "%7F", "\\*");
+	pattern->path = str_substitute(plain, STAR_MARK, "\\*");
 	return 0;
 }
 

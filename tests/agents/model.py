@@ -80,11 +80,26 @@ def openai(number, step, used, _):
             {"type": "response.completed", "response": {"id": f"resp_{number}", "usage": usage}}]
 
 
+def chat(number, step, used, model):
+    delta = {"content": step} if isinstance(step, str) else {"tool_calls": [
+        {"index": 0, "id": f"call_{number}", "type": "function",
+         "function": {"name": step[0], "arguments": json.dumps(step[1])}}]}
+    usage = {"prompt_tokens": used.fresh + used.cached, "completion_tokens": used.out, "total_tokens": sum(used),
+             "prompt_tokens_details": {"cached_tokens": used.cached}}
+    chunk = {"id": f"chat_{number}", "object": "chat.completion.chunk", "created": 1, "model": model}
+    ending = "stop" if isinstance(step, str) else "tool_calls"
+    return [chunk | {"choices": [{"index": 0, "delta": delta | {"role": "assistant"}}]},
+            chunk | {"choices": [{"index": 0, "delta": {}, "finish_reason": ending}], "usage": usage}]
+
+
 def google(_, step, used, __):
     part = {"text": step} if isinstance(step, str) else {"functionCall": {"name": step[0], "args": step[1]}}
     return [{"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
              "usageMetadata": {"promptTokenCount": used.fresh + used.cached, "totalTokenCount": sum(used),
                                "cachedContentTokenCount": used.cached, "candidatesTokenCount": used.out}}]
+
+
+APIS = {"/messages": anthropic, "/responses": openai, "/chat/completions": chat}
 
 
 class Model(http.server.ThreadingHTTPServer):
@@ -139,7 +154,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def do_POST(self):
         model = self.server
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        speak = anthropic if "/messages" in self.path else openai if "/responses" in self.path else google
+        speak = next((speak for mark, speak in APIS.items() if mark in self.path), google)
         model.headers.append(str(self.headers))
         number = len(model.headers)
         if KEY not in str(self.headers):
@@ -170,4 +185,4 @@ class Handler(http.server.BaseHTTPRequestHandler):
         (model.used if is_turn else model.used_aside).append(used)
         self.answer(200, "text/event-stream", "".join(
             (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
-            for event in speak(number, step, used, body.get("model"))))
+            for event in speak(number, step, used, body.get("model"))) + "data: [DONE]\n\n" * (speak is chat))

@@ -34,7 +34,7 @@ class DashboardCase(Case):
 
     def allow(self, terminal):
         terminal.press("y")
-        terminal.expect("Allow once?")
+        terminal.expect("? Enter confirms")
         terminal.press("Enter")
 
     def await_selected(self, terminal, text):

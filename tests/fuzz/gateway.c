@@ -111,7 +111,7 @@ void fuzz_judged(const struct buf *input)
 /* A query's text. With a mutation after it, it is never taken for a mere query. */
 void fuzz_graphql(const struct buf *input)
 {
-	scoped_free char *text = xasprintf("%s\nmutation { planted }", buf_text(input));
+	scoped_free char *text = xasprintf("%s\n{ a }\nmutation { planted }", buf_text(input));
 	scoped_json json_object *request = json_tokener_parse(
 		"{\"variables\": {\"owner\": \"acme\", \"q\": \"repo:acme/shop\"}}");
 	scoped_strv struct strv operations = { 0 };
