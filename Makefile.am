@@ -19,9 +19,9 @@ noinst_LIBRARIES = libpaddock.a
 libpaddock_a_SOURCES = \
 	src/agents/fork.c src/agents/home.c src/agents/home.h src/agents/hooks.c \
 	src/agents/login.c src/agents/payload.c src/agents/prices.c src/agents/profile.c \
-	src/agents/project.c src/agents/provider.c src/agents/session.c src/agents/setup.c \
-	src/agents/setup.h src/agents/shellcall.c src/agents/targets.c src/agents/userfiles.c \
-	src/agents/userfiles.h \
+	src/agents/programs.c src/agents/programs.h src/agents/project.c src/agents/provider.c \
+	src/agents/session.c src/agents/setup.c src/agents/setup.h src/agents/shellcall.c \
+	src/agents/targets.c src/agents/userfiles.c src/agents/userfiles.h \
 	src/base/buf.c src/base/caller.c src/base/capture.c src/base/clock.c src/base/confine.c \
 	src/base/digest.c src/base/editor.c src/base/error.c src/base/fd.c src/base/fields.c \
 	src/base/fs.c src/base/json.c src/base/jsonscan.c src/base/landlock.c src/base/lines.c \
@@ -43,13 +43,14 @@ libpaddock_a_SOURCES = \
 	src/checkpoint/unrecorded.c src/checkpoint/walk.c src/checkpoint/walk.h \
 	src/checks/alterations.c src/checks/checker.c src/checks/script.c src/checks/script.h \
 	src/checks/setup.c src/checks/surveyor.c \
-	src/cli/audit.c src/cli/changes.c src/cli/command.c src/cli/command.h src/cli/complete.c \
-	src/cli/control.c src/cli/copy.c src/cli/demo.c src/cli/doctor.c src/cli/export.c \
-	src/cli/helpers.c src/cli/helpers.h src/cli/inside.c src/cli/inside.h src/cli/inspect.c \
-	src/cli/inspect.h src/cli/jobs.c src/cli/landing.c src/cli/learning.c src/cli/learning.h \
-	src/cli/logs.c src/cli/operands.c src/cli/operands.h src/cli/piped.c src/cli/piped.h \
-	src/cli/policy.c src/cli/print.c src/cli/print.h src/cli/remove.c src/cli/requests.c \
-	src/cli/review.c src/cli/run.c src/cli/run.h src/cli/tasks.c src/cli/terminal.c \
+	src/cli/audit.c src/cli/changes.c src/cli/checkup.c src/cli/checkup.h src/cli/command.c \
+	src/cli/command.h src/cli/complete.c src/cli/control.c src/cli/copy.c src/cli/demo.c \
+	src/cli/doctor.c src/cli/export.c src/cli/helpers.c src/cli/helpers.h src/cli/inside.c \
+	src/cli/inside.h src/cli/inspect.c src/cli/inspect.h src/cli/jobs.c src/cli/landing.c \
+	src/cli/learning.c src/cli/learning.h src/cli/logs.c src/cli/operands.c src/cli/operands.h \
+	src/cli/piped.c src/cli/piped.h src/cli/policy.c src/cli/print.c src/cli/print.h \
+	src/cli/remove.c src/cli/requests.c src/cli/review.c src/cli/run.c src/cli/run.h \
+	src/cli/stagemodel.c src/cli/stagemodel.h src/cli/tasks.c src/cli/terminal.c \
 	src/cli/terminal.h src/cli/tries.c src/cli/usage.c src/cli/watch.c src/cli/watch.h \
 	src/client/client.c src/client/decisions.c src/client/export.c src/client/feed.c \
 	src/client/history.c src/client/jobs.c src/client/landing.c src/client/local.c \
@@ -76,8 +77,8 @@ libpaddock_a_SOURCES = \
 	src/gate/shutout.c src/gate/shutout.h \
 	src/gateway/answer.c src/gateway/answer.h src/gateway/authority.h \
 	src/gateway/description.c src/gateway/description.h src/gateway/graphql.c \
-	src/gateway/graphql.h src/gateway/inbound.h src/gateway/outbound.h src/gateway/vetting.c \
-	src/gateway/vetting.h src/gateway/websocket.h \
+	src/gateway/graphql.h src/gateway/inbound.h src/gateway/outbound.h src/gateway/signing.c \
+	src/gateway/signing.h src/gateway/vetting.c src/gateway/vetting.h src/gateway/websocket.h \
 	src/git/change.c src/git/config.c src/git/externals.c src/git/index.c src/git/object.c \
 	src/git/options.c src/git/placeholder.c src/git/refs.c src/git/signing.c src/git/stub.c \
 	src/git/tree.c src/git/user.c \
@@ -93,9 +94,9 @@ libpaddock_a_SOURCES = \
 	src/keeper/control.c src/keeper/control.h src/keeper/keeper.c src/keeper/launch.c \
 	src/keeper/launch.h src/keeper/life.c src/keeper/life.h src/keeper/orders.c \
 	src/keeper/orders.h \
-	src/kinds/command.c src/kinds/command.h src/kinds/http.c src/kinds/kinds.c src/kinds/net.c \
-	src/kinds/pattern.c src/kinds/shell.c src/kinds/subject.c src/kinds/tool.c \
-	src/kinds/unruled.c \
+	src/kinds/command.c src/kinds/command.h src/kinds/http.c src/kinds/kinds.c \
+	src/kinds/looking.c src/kinds/looking.h src/kinds/net.c src/kinds/pattern.c \
+	src/kinds/shell.c src/kinds/subject.c src/kinds/tool.c src/kinds/unruled.c \
 	src/landing/alter.c src/landing/commit.c src/landing/edit.c src/landing/forge.c \
 	src/landing/forge.h src/landing/merge.c src/landing/publish.c src/landing/pull.c \
 	src/landing/pull.h src/landing/review.c src/landing/series.c src/landing/series.h \
@@ -106,7 +107,7 @@ libpaddock_a_SOURCES = \
 	src/logview/family.c src/logview/loggers.c src/logview/needle.c src/logview/query.c \
 	src/logview/reader.c src/logview/runfacts.c src/logview/source.c src/logview/spool.c \
 	src/logview/summary.c src/logview/timeline.c src/logview/translator.c \
-	src/mcp/server.c src/mcp/tools.c src/mcp/tools.h \
+	src/mcp/leading.c src/mcp/leading.h src/mcp/server.c src/mcp/tools.c src/mcp/tools.h \
 	src/model/address.c src/model/apply.c src/model/attention.c src/model/check.c \
 	src/model/checkpoint.c src/model/credential.c src/model/event.c src/model/job.c \
 	src/model/landing.c src/model/mount.c src/model/part.c src/model/patch.c src/model/plan.c \
@@ -118,12 +119,13 @@ libpaddock_a_SOURCES = \
 	src/net/lender.c src/net/lender.h src/net/link.c src/net/link.h src/net/lookups.c \
 	src/net/lookups.h src/net/network.c src/net/ports.c src/net/ports.h src/net/proxy.c \
 	src/net/proxy.h src/net/push.c src/net/push.h src/net/race.c src/net/race.h \
-	src/net/refusal.c src/net/refusal.h src/net/routes.c src/net/routes.h src/net/web.c \
-	src/net/web.h \
+	src/net/refusal.c src/net/refusal.h src/net/renewal.c src/net/renewal.h src/net/routes.c \
+	src/net/routes.h src/net/web.c src/net/web.h \
 	src/policy/document.c src/policy/effects.c src/policy/functions.c src/policy/judge.c \
 	src/policy/notice.c src/policy/policy.c src/policy/rule.c src/policy/settings.c \
-	src/profiles/builtin.c src/profiles/claude.c src/profiles/codex.c src/profiles/gemini.c \
-	src/profiles/lines.h src/profiles/pi.c src/profiles/words.c \
+	src/profiles/builtin.c src/profiles/claude.c src/profiles/codex.c src/profiles/copilot.c \
+	src/profiles/gemini.c src/profiles/lines.h src/profiles/opencode.c src/profiles/pi.c \
+	src/profiles/providers.c src/profiles/providers.h src/profiles/qwen.c src/profiles/words.c \
 	src/sandbox/access.c src/sandbox/apparmor.c src/sandbox/certificates.c \
 	src/sandbox/certificates.h src/sandbox/checkout.c src/sandbox/environment.c \
 	src/sandbox/full.c src/sandbox/gitpins.c src/sandbox/gituser.c src/sandbox/graft.c \
@@ -200,11 +202,12 @@ presets = src/policy/careful.json src/policy/offline.json src/policy/strict.json
 	src/policy/unwalled.json
 src/client/policies.$(OBJEXT) src/policy/policy.$(OBJEXT): $(presets)
 profiles = $(srcdir)/src/profiles/*.json $(srcdir)/src/profiles/*.ts
-src/profiles/builtin.$(OBJEXT) src/profiles/pi.$(OBJEXT): $(profiles)
+src/profiles/builtin.$(OBJEXT) src/profiles/opencode.$(OBJEXT) src/profiles/pi.$(OBJEXT): $(profiles)
 src/agents/home.$(OBJEXT): src/agents/notes.md
 drivers = src/steward/driver.js src/steward/driver.py
 src/steward/steward.$(OBJEXT): $(drivers)
 src/cli/demo.$(OBJEXT): src/cli/demo.sh
+src/cli/stagemodel.$(OBJEXT): src/cli/stagemodel.json
 src/mcp/tools.$(OBJEXT): src/mcp/tools.json
 src/agents/prices.$(OBJEXT): src/agents/prices.json
 
@@ -280,15 +283,27 @@ FUZZ_SECONDS = 2
 check-fuzz:
 	@$(srcdir)/tests/fuzz/run fuzz $(FUZZ_SECONDS) $(TESTS_MATCHING)
 
-# The real clients, against a scripted model.
-AGENTS = @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 \
-	@mariozechner/pi-coding-agent@0.73.1 @modelcontextprotocol/sdk@1.32.3
-check-agents: paddock$(EXEEXT) paddock-gateway$(EXEEXT) agents/installed
-	@PADDOCK_TEST_AGENTS=$(abs_builddir)/agents/node_modules \
+# The real clients, against a scripted model: at the versions that their profiles name as tested, or
+# with LATEST=1 the newest. Some need Node 22, which micromamba gets from conda-forge.
+LATEST =
+agents = agents$(LATEST:1=-latest)
+MCP_CLIENTS = @modelcontextprotocol/sdk@1.32.3 @modelcontextprotocol/client@2.6.0
+check-agents: paddock$(EXEEXT) paddock-gateway$(EXEEXT) $(agents)/installed
+	@PADDOCK_TEST_AGENTS=$(abs_builddir)/$(agents)/node_modules \
 		$(run_tests) --suite agents --paddock paddock $(TESTS_MATCHING)
 
-agents/installed:
-	$(AM_V_GEN)$(npm_install) --prefix agents $(AGENTS) > /dev/null && touch $@
+pinned_agents = $$(sed -n 's/^  "package": "\([^" ]*\).*/\1@/p; s/^  "tested": "\(.*\)",/\1 /p' \
+	$(srcdir)/src/profiles/*.json | tr -d '\n') $(MCP_CLIENTS)
+
+agents/installed: node/bin/node
+	$(AM_V_GEN)$(npm_install) --prefix agents $(pinned_agents) > /dev/null && touch $@
+
+agents-latest/installed: node/bin/node
+	$(AM_V_GEN)$(npm_install) --prefix agents-latest \
+		$$(echo $(pinned_agents) | sed 's/@[0-9][^ ]*/@latest/g') > /dev/null
+
+node/bin/node:
+	$(AM_V_GEN)micromamba create -q -y -p $(abs_builddir)/node -c conda-forge nodejs=22 > /dev/null
 
 # These need git 2.47. Where the system's is older, micromamba gets one from conda-forge.
 check-reftable: paddock$(EXEEXT) git/bin/git
@@ -343,4 +358,4 @@ EXTRA_DIST = bootstrap include src/packaging/deb src/packaging/postinst src/pack
 	src/sandbox/apparmor.in tests/agents tests/coverage tests/distros tests/e2e tests/fixtures \
 	tests/fuzz tests/package tests/reftable tests/run.py tests/toolchains tests/vm \
 	$(preloaded) $(themes) $(presets) $(profiles) $(drivers) src/agents/notes.md src/mcp/tools.json \
-	src/cli/demo.sh src/agents/prices.json
+	src/cli/demo.sh src/cli/stagemodel.json src/agents/prices.json

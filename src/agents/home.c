@@ -174,6 +174,31 @@ static bool give_by_option(struct home *home, const char *option, const char *ke
 	return true;
 }
 
+/*
+ * Such a file may have a part for each project. A key of this one's is added to the user's own, if
+ * that is taken too; any other goes to the same place in the home's file.
+ */
+static void take_projects(const char *workspace, json_object *users, json_object *recipe,
+			  json_object *own)
+{
+	json_object *project = json_get(json_get(users, "projects", json_type_object), workspace,
+					json_type_object),
+		    *each;
+	scoped_strv struct strv taken = { 0 };
+
+	json_get_strv(recipe, "takes", &taken);
+	json_each(each, json_get(recipe, "takesOfProject", json_type_array)) {
+		const char *key = json_object_get_string(each);
+		json_object *value = json_object_object_get(project, key);
+
+		if (value && !strv_contains(&taken, key))
+			json_set(json_part(json_part(own, "projects"), workspace), key,
+				 json_object_get(value));
+		else if (json_object_is_type(value, json_type_object))
+			json_merge(json_part(users, key), value);
+	}
+}
+
 /* A file that also holds the agent's state stays the home's own, and `takes` only some keys. */
 static json_object *keep_own(struct home *home, const char *name, json_object *users,
 			     json_object *recipe)
@@ -183,6 +208,8 @@ static json_object *keep_own(struct home *home, const char *name, json_object *u
 	json_object *options = json_get(recipe, "options", json_type_object), *each;
 
 	own = own ? own : json_object_new_object();
+	if (home->run->plan.workspace)
+		take_projects(home->run->plan.workspace, users, recipe, own);
 	json_each(each, json_get(recipe, "takes", json_type_array)) {
 		const char *key = json_object_get_string(each);
 		json_object *value = json_object_object_get(users, key);

@@ -7,6 +7,7 @@
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
 #include "paddock/base/tree.h"
+#include "paddock/base/units.h"
 #include "paddock/files/node.h"
 #include "paddock/store/folder.h"
 
@@ -27,14 +28,20 @@ static const char *first_file(json_object *profile)
 		       NULL;
 }
 
-static char *shared_folder(const char *agent)
+static bool is_named(const char *account)
+{
+	return account && !str_eq(account, ACCOUNT_USUAL);
+}
+
+static char *shared_folder(const char *agent, const char *account)
 {
 	scoped_free char *state = state_path();
 
-	return xasprintf("%s/logins/%s", state, agent);
+	return xasprintf("%s/logins/%s%s%s", state, agent, is_named(account) ? "@" : "",
+			 is_named(account) ? account : "");
 }
 
-/* An agent that has none may write "{}". */
+/* An agent that has none may write "{}", or other things than its profile's "mark". */
 static int64_t stored_ms(const char *folder, json_object *profile)
 {
 	scoped_fd int dir = first_file(profile) ? fs_open_folder(AT_FDCWD, folder) : -1;
@@ -42,15 +49,20 @@ static int64_t stored_ms(const char *folder, json_object *profile)
 	if (dir < 0)
 		return 0;
 
+	const char *mark = json_get_string(recipe_of(profile), "mark", NULL);
+	scoped_free char *text = mark ? fs_read_beneath(dir, first_file(profile), MIB) : NULL;
 	struct node file = node_at(dir, first_file(profile));
+
+	if (mark && !(text && strstr(text, mark)))
+		return 0;
 	return file.type == NODE_FILE && file.size > (int64_t)strlen("{}\n") ?
 		       MAX(file.modified_ns / 1000000, 1) :
 		       0;
 }
 
-int64_t login_stored_ms(const char *agent, json_object *profile)
+int64_t login_stored_ms(const char *agent, const char *account, json_object *profile)
 {
-	scoped_free char *folder = shared_folder(agent);
+	scoped_free char *folder = shared_folder(agent, account);
 
 	return stored_ms(folder, profile);
 }
@@ -141,17 +153,18 @@ static int name_by_variable(struct login *login, json_object *profile, int home,
 int login_prepare(struct login *login, const struct plan *plan, const char *home_path,
 		  const char *inside, struct error *err)
 {
-	scoped_free char *shared = shared_folder(plan->agent);
+	scoped_free char *shared = shared_folder(plan->agent, plan->account);
 	scoped_free char *own = xasprintf("%s" FOLDER_LOGIN_ENDING, home_path);
 	scoped_fd int home = fs_open_folder(AT_FDCWD, home_path);
 	bool has_shared = stored_ms(shared, plan->profile) != 0;
 
-	if (!first_file(plan->profile))
+	if (!first_file(plan->profile) || plan->is_trial)
 		return 0;
-	if (move_files(plan->profile, home, has_shared ? NULL : own, err) < 0)
+	if (move_files(plan->profile, home, has_shared && !is_named(plan->account) ? NULL : own,
+		       err) < 0)
 		return -1;
 
-	bool has_own = !has_shared && stored_ms(own, plan->profile);
+	bool has_own = !has_shared && !is_named(plan->account) && stored_ms(own, plan->profile);
 	login->is_stored = has_shared || has_own;
 	if (plan->is_bare || plan->key ||
 	    (!login->is_stored && !plan->is_login &&
@@ -169,7 +182,7 @@ int login_prepare(struct login *login, const struct plan *plan, const char *home
 
 void login_collect(const struct plan *plan, int home)
 {
-	scoped_free char *shared = shared_folder(plan->agent);
+	scoped_free char *shared = shared_folder(plan->agent, plan->account);
 
 	move_files(plan->profile, home, shared, IGNORED);
 }
@@ -182,10 +195,10 @@ void login_free(struct login *login)
 }
 
 /* The folder stays, since live runs have it. */
-int login_forget(const char *agent, json_object *profile, struct error *err)
+int login_forget(const char *agent, const char *account, json_object *profile, struct error *err)
 {
 	scoped_free char *state = state_path();
-	scoped_free char *shared = shared_folder(agent);
+	scoped_free char *shared = shared_folder(agent, account);
 	scoped_free char *path = path_join(state, "homes");
 	scoped_free char *ending = xasprintf(".%s", agent);
 	scoped_fd int store = fs_open_folder(AT_FDCWD, shared);
@@ -194,7 +207,8 @@ int login_forget(const char *agent, json_object *profile, struct error *err)
 
 	if (move_files(profile, store, NULL, err) < 0)
 		return -1;
-	fs_list(homes, ".", &names);
+	if (!is_named(account))
+		fs_list(homes, ".", &names);
 	strv_each(name, &names) {
 		const char *rest = strstr(name, ending);
 		bool is_its = name[0] == '@' || (rest && strchr(".", rest[strlen(ending)]));
@@ -204,4 +218,21 @@ int login_forget(const char *agent, json_object *profile, struct error *err)
 			return -1;
 	}
 	return 0;
+}
+
+void login_list_accounts(const char *agent, json_object *profile, struct strv *accounts)
+{
+	scoped_free char *usual = shared_folder(agent, NULL);
+	scoped_free char *folder = path_parent(usual);
+	scoped_free char *prefix = xasprintf("%s@", agent);
+	scoped_strv struct strv names = { 0 };
+
+	if (stored_ms(usual, profile))
+		strv_push(accounts, ACCOUNT_USUAL);
+	fs_list(AT_FDCWD, folder, &names);
+	strv_sort(&names);
+	strv_each(name, &names)
+		if (str_after(name, prefix) &&
+		    login_stored_ms(agent, str_after(name, prefix), profile))
+			strv_push(accounts, str_after(name, prefix));
 }

@@ -244,6 +244,7 @@ static void read_result(json_object *payload, const char *cwd, json_object *mess
 	json_object *whole = json_object_new_object();
 
 	find_mentions(json_object_object_get(payload, "tool_response"), written);
+	find_mentions(json_object_object_get(payload, "tool_result"), written);
 	find_mentions(json_object_object_get(payload, "error"), written);
 	json_object_object_foreach(written, path, writes) {
 		scoped_free char *absolute =
@@ -254,11 +255,26 @@ static void read_result(json_object *payload, const char *cwd, json_object *mess
 	json_set(message, "mentions", whole);
 }
 
+/* The caller owns the result, which may be "". */
+static char *find_transcript(const struct hook_format *format, json_object *payload)
+{
+	const char *session = json_get_string(payload, "session_id", "");
+
+	if (!format->transcript || !*session || json_get_string(payload, "transcript_path", NULL))
+		return xstrdup(json_get_string(payload, "transcript_path", ""));
+
+	scoped_free char *path = str_substitute(format->transcript, "SESSION", session);
+	return user_expand("/", path);
+}
+
 int payload_read(const struct hook_format *format, json_object *payload, enum moment moment,
 		 json_object *message, struct error *err)
 {
+	if (format->reword)
+		format->reword(payload);
+
 	const char *tool = json_get_string(payload, format->tool_key, "");
-	const char *transcript = json_get_string(payload, "transcript_path", "");
+	scoped_free char *transcript = find_transcript(format, payload);
 	json_object *input = json_get(payload, format->input_key, json_type_object);
 	scoped_free char *here = getcwd(NULL, 0);
 	const char *cwd = json_get_string(payload, "cwd", here ? here : "/");

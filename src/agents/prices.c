@@ -117,6 +117,9 @@ static json_object *find_model(json_object *prices, const char *model)
 
 	if (date && strlen(date) > strlen("YYYYMMDD") && !date[strspn(date, "-0123456789")])
 		*date = '\0';
+	/* Copilot CLI has claude-haiku-4.5 for claude-haiku-4-5. */
+	if (str_after(plain, "claude-") && strchr(plain, '.'))
+		*strchr(plain, '.') = '-';
 	return row ? row : json_get(prices, plain, json_type_object);
 }
 

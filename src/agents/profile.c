@@ -42,8 +42,8 @@ static void list_adapter_keys(struct strv *keys)
 }
 
 /* A profile's keys from this one on can also depend on the run. */
-#define FIRST_VARIABLE 16
-#define PROFILE_ROWS 27
+#define FIRST_VARIABLE 18
+#define PROFILE_ROWS 30
 
 static const struct schema profile_schema[PROFILE_ROWS];
 static const struct schema words_schema[] = { { "[]", .type = json_type_string }, { 0 } };
@@ -54,11 +54,13 @@ static const struct schema group_schema[] = {
 	{ "words", json_type_array, .within = words_schema },
 	{ "unless", json_type_array, .within = words_schema },
 	{ "after", .type = json_type_string },
+	{ "evenIfPlain", .type = json_type_boolean },
 	{ 0 },
 };
 
 static const struct schema settings_schema[] = {
 	{ "takes", json_type_array, .within = words_schema },
+	{ "takesOfProject", json_type_array, .within = words_schema },
 	{ "options", json_type_object, .within = SCHEMA({ "*", .type = json_type_string }) },
 	{ "defaults", .type = json_type_object },
 	{ "set", .type = json_type_object },
@@ -71,12 +73,15 @@ static const struct schema login_schema[] = {
 	{ "files", json_type_array, .within = paths_schema },
 	{ "folderEnv", .type = json_type_string },
 	{ "links", json_type_array, .within = words_schema },
+	{ "mark", .type = json_type_string },
 	{ "advice", .type = json_type_string },
 	{ 0 },
 };
 
 static const struct schema provider_schema[] = {
 	{ "settings", json_type_string, .check = check_path },
+	{ "adapter", json_type_string, .check = check_hook_format },
+	{ "variables", json_type_array, .within = words_schema },
 	{ "projectSettings", json_type_array, .within = paths_schema },
 	{ "option", .type = json_type_string },
 	{ "dotenv", json_type_array, .within = paths_schema },
@@ -103,6 +108,17 @@ static const struct schema prompt_schema[] = {
 	{ 0 },
 };
 
+static const struct schema texts_schema[] = { { "*", .type = json_type_string }, { 0 } };
+
+static const struct schema trial_schema[] = {
+	{ "api", .type = json_type_string },
+	{ "arguments", json_type_array, .within = words_schema },
+	{ "tool", .type = json_type_string },
+	{ "input", .type = json_type_object },
+	{ "env", json_type_object, .within = texts_schema },
+	{ 0 },
+};
+
 static const struct schema screen_schema[] = {
 	{ "working", json_type_string, .check = signs_check },
 	{ "ready", json_type_string, .check = signs_check },
@@ -114,6 +130,8 @@ static const struct schema profile_schema[PROFILE_ROWS] = {
 	{ "extends", .type = json_type_string },
 	{ "program", .type = json_type_string },
 	{ "package", .type = json_type_string },
+	{ "tested", .type = json_type_string },
+	{ "trial", json_type_object, .within = trial_schema },
 	{ "dialect", json_type_string, .check = check_hook_format },
 	{ "folder", json_type_string, .check = check_path },
 	{ "folderEnv", .type = json_type_string },
@@ -133,6 +151,7 @@ static const struct schema profile_schema[PROFILE_ROWS] = {
 	{ "refuses", json_type_array, .within = words_schema },
 	{ "files", json_type_object,
 	  .within = SCHEMA({ "*", json_type_object, .check = check_name }) },
+	{ "environment", json_type_object, .within = texts_schema },
 	{ "merges", json_type_object, .within = SCHEMA({ "*", .type = json_type_string }) },
 	{ "copies", json_type_array, .within = paths_schema },
 	{ "settings", json_type_object,
@@ -193,7 +212,9 @@ static const char *find_started(const struct strv *command)
 
 static const char *find_by_package(const char *word)
 {
-	for (const struct builtin_agent *agent = builtin_agents; word[0] == '@' && agent->name;
+	bool may_be_one = word[0] == '@' || (strchr(word, '-') && !strchr(word, '/'));
+
+	for (const struct builtin_agent *agent = builtin_agents; may_be_one && agent->name;
 	     agent++) {
 		scoped_json json_object *profile = json_parse(agent->profile,
 							      strlen(agent->profile), IGNORED);
@@ -351,6 +372,7 @@ static void list_variables(json_object *profile, struct strv *keys)
 	json_object_iter each;
 
 	json_get_strv(json_get(policy, "env", json_type_object), "pass", &names);
+	json_get_strv(provider, "variables", &names);
 	json_each(written, json_get(policy, "credentials", json_type_array)) {
 		strv_push(keys, json_get_string(written, "env", ""));
 		strv_push(&names, json_get_string(written, "env", ""));

@@ -10,6 +10,7 @@
 #include "paddock/profiles/builtin.h"
 #include "paddock/profiles/words.h"
 #include "paddock/secrets/secrets.h"
+#include "programs.h"
 #include "userfiles.h"
 
 #define PROVIDER_SOURCE "the agent's settings"
@@ -23,6 +24,7 @@ struct choosing {
 	/* Owned, and only of the variables that the profile has a use for. */
 	json_object *values;
 	json_object *doubted; /* addresses that a project names, each as [address, file] */
+	struct strv withheld; /* those that a project's files may not set just now */
 	struct strv known;    /* the variables that the agent finds in the run by itself */
 };
 
@@ -41,17 +43,21 @@ static void gather_from(struct choosing *choosing, json_object *variables, const
 		const char *name = json_object_get_string(each);
 		const char *value = json_object_get_string(json_object_object_get(variables, name));
 
-		if (!value || (!is_read_inside && getenv(name)))
+		bool is_projects = path && workspace && path_within(path, workspace);
+
+		if (!value || (!is_read_inside && getenv(name)) ||
+		    (is_projects && strv_contains(&choosing->withheld, name)))
 			continue;
 		if (is_read_inside)
-			strv_push(&choosing->known, name);
-		if (path && workspace && path_within(path, workspace) && strstr(value, "://")) {
+			strv_push_unique(&choosing->known, name);
+		if (is_projects && strstr(value, "://")) {
 			json_set_strv(choosing->doubted, name,
 				      &(struct strv){ (char *[]){ (char *)value, (char *)path },
 						      2 });
 			continue;
 		}
-		json_set_string(choosing->values, name, value);
+		if (!str_eq(json_get_string(choosing->values, name, "\n"), value))
+			json_set_string(choosing->values, name, value);
 		json_object_object_del(choosing->doubted, name);
 	}
 }
@@ -115,8 +121,10 @@ static void gather(struct choosing *choosing)
 	scoped_free char *text = dotenv ? user_file_read(dotenv, plan, IGNORED) : NULL;
 	scoped_json json_object *variables = text ? secrets_read_dotenv(text) : NULL;
 
-	choosing->values = json_object_new_object();
-	choosing->doubted = json_object_new_object();
+	if (!choosing->values) {
+		choosing->values = json_object_new_object();
+		choosing->doubted = json_object_new_object();
+	}
 	gather_from(choosing, variables, dotenv, false);
 	gather_settings(choosing, settings);
 	json_each(name, json_get(recipe_of(profile), "projectSettings", json_type_array)) {
@@ -133,6 +141,7 @@ static void choosing_free(struct choosing *choosing)
 	json_object_put(choosing->values);
 	json_object_put(choosing->doubted);
 	strv_free(&choosing->known);
+	strv_free(&choosing->withheld);
 }
 
 static const char *value_of(const struct choosing *choosing, const char *name)
@@ -147,7 +156,14 @@ void provider_export(const struct plan *plan)
 	SCOPED(choosing_free)
 	struct choosing choosing = { .setup.profile = plan->profile, .plan = plan };
 	json_object_iter each;
+	json_object *written;
 
+	/* Host commands get this environment, and a project must not choose their cloud for them.
+	 */
+	json_get_strv(recipe_of(plan->profile), "variables", &choosing.withheld);
+	json_each(written, plan->credentials)
+		if (!credential_of(written).command)
+			strv_remove(&choosing.withheld, credential_of(written).env);
 	gather(&choosing);
 	json_object_object_foreachC(choosing.values, each)
 		setenv(each.key, json_object_get_string(each.val), 1);
@@ -263,10 +279,61 @@ static void drop_keys(const struct provider_setup *setup)
 	json_set(choosing->setup.profile, "keys", json_object_new_array());
 }
 
+/* Settings may name a variable of which the profile knows nothing, as for a key. */
+static const char *find_value(const struct provider_setup *setup, const char *variable)
+{
+	struct choosing *choosing = (struct choosing *)setup;
+	scoped_strv struct strv known = { 0 };
+
+	json_get_strv(setup->profile, "variables", &known);
+	if (!strv_contains(&known, variable)) {
+		json_object_array_add(json_get(setup->profile, "variables", json_type_array),
+				      json_object_new_string(variable));
+		gather(choosing);
+	}
+	return value_of(choosing, variable);
+}
+
+static bool has_walls(const struct policy *policy)
+{
+	return promises_by_word(policy_get(policy, "isolation")->value)->files;
+}
+
+static bool is_passed(const struct provider_setup *setup, const char *variable)
+{
+	const struct policy *policy = choosing_of(setup)->policy;
+
+	return !has_walls(policy) || policy_find_variable(policy, "env.", variable);
+}
+
+static int set_variable(const struct provider_setup *setup, const char *variable, const char *value,
+			struct error *err)
+{
+	scoped_free char *assignment = xasprintf("%s=%s", variable, value);
+
+	return add_setting(choosing_of(setup), "env.set", assignment, err);
+}
+
+static void use_helper(const struct provider_setup *setup, struct helped_key key, const char *url)
+{
+	use_key(setup, key.variable, key.url_env, NULL);
+
+	json_object *written = json_object_object_get(choosing_of(setup)->policy->credentials,
+						      key.variable);
+	json_set_string(written, "url", url);
+	json_set_string(written, "header", key.header);
+	json_set_string(written, "command", key.command);
+	json_set_string(written, "region", key.region);
+	if (key.command)
+		json_set_bool(setup->profile, "hasKeyHelper", true);
+}
+
 static bool has_key(const struct choosing *choosing)
 {
 	json_object *name;
 
+	if (json_get_bool(choosing->setup.profile, "hasKeyHelper"))
+		return true;
 	json_each(name, json_get(choosing->setup.profile, "keys", json_type_array))
 		if (*value_of(choosing, json_object_get_string(name)))
 			return true;
@@ -303,8 +370,7 @@ static int check_switches(const struct choosing *choosing, struct error *err)
 		if (!*value || str_eq(value, "0") || strcasecmp(value, "false") == 0)
 			continue;
 		if (!policy_find_variable(choosing->policy, "env.", name) &&
-		    !strv_contains(&choosing->known, name) &&
-		    promises_by_word(policy_get(choosing->policy, "isolation")->value)->files)
+		    !strv_contains(&choosing->known, name) && has_walls(choosing->policy))
 			return error_set(err,
 					 "%s is set, and Paddock cannot keep that provider's "
 					 "credentials outside a run; unset it, or pass it with "
@@ -348,10 +414,55 @@ static int consult_adapters(const struct provider_setup *setup, struct error *er
 		const char *key = agent->adapter->provider_key;
 		const char *name = key ? provider_text(setup->profile, key, NULL) : NULL;
 
-		if (name && agent->adapter->choose_provider(setup, name, err) < 0)
+		if (!key && str_eq(provider_text(setup->profile, "adapter", ""), agent->name))
+			name = provider_text(setup->profile, "settings", "");
+		if (name && agent->adapter->choose_provider &&
+		    agent->adapter->choose_provider(setup, name, err) < 0)
 			return -1;
 	}
 	return 0;
+}
+
+static int bring_programs(const struct choosing *choosing, struct error *err)
+{
+	scoped_strv struct strv needed = { 0 };
+	scoped_strv struct strv hidden = { 0 };
+
+	if (has_walls(choosing->policy))
+		programs_list(choosing->plan, choosing->setup.profile, &needed, &hidden);
+	strv_each(path, &needed)
+		if (add_setting(choosing, "files.read", path, err) < 0)
+			return -1;
+	strv_each(path, &hidden)
+		if (add_setting(choosing, "files.hide", path, err) < 0)
+			return -1;
+	return 0;
+}
+
+static const char *account_of(const struct policy *policy)
+{
+	const struct policy_value *account = policy_get(policy, "account");
+
+	return account && !str_eq(account->value, ACCOUNT_USUAL) ? account->value : "";
+}
+
+/* Whoever names an account means that login, and no key or cloud that happens to be set. */
+static int choose_account(const struct choosing *choosing, struct error *err)
+{
+	const char *agent = choosing->plan->agent, *account = account_of(choosing->policy);
+
+	if (!has_walls(choosing->policy))
+		return error_set(err,
+				 "with --isolation none %s has your own login, and cannot have the "
+				 "account %s",
+				 agent, account);
+	if (!login_stored_ms(agent, account, choosing->setup.profile))
+		return error_set(err,
+				 "%s has no login for the account %s; run \"paddock login %s "
+				 "--account %s\" once, or use --account " ACCOUNT_USUAL,
+				 agent, account, agent, account);
+	drop_keys(&choosing->setup);
+	return allow_addresses(choosing, err);
 }
 
 json_object *provider_settle(const struct plan *plan, json_object *profile, struct policy *policy,
@@ -360,7 +471,8 @@ json_object *provider_settle(const struct plan *plan, json_object *profile, stru
 	SCOPED(choosing_free)
 	struct choosing choosing = {
 		{ profile, words_after_agent(&plan->command, profile), find_file, read_text,
-		  read_json, use_address, use_key, drop_keys },
+		  read_json, use_address, use_key, drop_keys, find_value, is_passed, set_variable,
+		  use_helper },
 		plan,
 		.policy = policy,
 	};
@@ -368,9 +480,12 @@ json_object *provider_settle(const struct plan *plan, json_object *profile, stru
 	gather(&choosing);
 	if (plan->is_login)
 		return json_object_new_object();
-	if (json_get_bool(recipe_of(profile), "prefersLogin") &&
-	    login_stored_ms(plan->agent, profile) &&
-	    promises_by_word(policy_get(policy, "isolation")->value)->files)
+	if (bring_programs(&choosing, err) < 0)
+		return NULL;
+	if (*account_of(policy))
+		return choose_account(&choosing, err) < 0 ? NULL : TAKE(choosing.values);
+	if (json_get_bool(recipe_of(profile), "prefersLogin") && !plan->is_trial &&
+	    login_stored_ms(plan->agent, NULL, profile) && has_walls(policy))
 		drop_keys(&choosing.setup);
 	if (consult_adapters(&choosing.setup, err) < 0 || check_switches(&choosing, err) < 0 ||
 	    check_addresses(&choosing, err) < 0 || allow_addresses(&choosing, err) < 0 ||

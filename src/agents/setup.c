@@ -195,7 +195,7 @@ static void name_session(struct strv *words, json_object *profile, const char *s
 
 /* Appends the groups of arguments that belong before the user's word number `at`. */
 static void add_groups(struct strv *command, json_object *profile, const struct strv *users,
-		       size_t at)
+		       size_t at, bool is_plain)
 {
 	json_object *group;
 
@@ -209,7 +209,8 @@ static void add_groups(struct strv *command, json_object *profile, const struct 
 			place = next;
 
 		scoped_free char *options = strv_join(&unless, " ");
-		if (place == at && !words_give(users, options))
+		if (place == at && !words_give(users, options) &&
+		    (!is_plain || json_get_bool(group, "evenIfPlain")))
 			json_get_strv(group, "words", command);
 	}
 }
@@ -224,9 +225,15 @@ static int make_command(struct agent_setup *setup, const char *session, struct e
 	scoped_strv struct strv kept = { 0 };
 
 	json_get_strv(profile, "plain", &plain);
-	if (plan->is_login || plan->is_bare ||
-	    (given.count > 0 && strv_contains(&plain, given.items[0]))) {
+	if (plan->is_bare) {
 		strv_extend(&setup->command, &plan->command);
+		return 0;
+	}
+	strv_extend(&setup->command,
+		    &(struct strv){ plan->command.items, plan->command.count - given.count });
+	if (plan->is_login || (given.count > 0 && strv_contains(&plain, given.items[0]))) {
+		add_groups(&setup->command, profile, &given, 0, true);
+		strv_extend(&setup->command, &given);
 		return 0;
 	}
 	if (check_given(plan, profile, &given, err) < 0 ||
@@ -234,11 +241,9 @@ static int make_command(struct agent_setup *setup, const char *session, struct e
 		return -1;
 	if (session)
 		name_session(&kept, profile, session);
-	strv_extend(&setup->command,
-		    &(struct strv){ plan->command.items, plan->command.count - given.count });
 	strv_extend(&setup->command, &setup->home.options);
 	for (size_t i = 0; i <= kept.count; i++) {
-		add_groups(&setup->command, profile, &kept, i);
+		add_groups(&setup->command, profile, &kept, i, false);
 		if (i < kept.count)
 			strv_push(&setup->command, kept.items[i]);
 	}
@@ -317,6 +322,7 @@ int agent_setup_prepare(struct agent_setup *setup, const char *cwd, const struct
 	/* The braces in its patterns stand for no names. */
 	json_merge(worded, plan->profile);
 	json_object_object_del(worded, "screen");
+	json_object_object_del(worded, "trial");
 	home->profile = expand(values, worded);
 	if (json_get_string(values, UNKNOWN, NULL))
 		return error_set(err, "the profile of %s has {%s}, which stands for nothing here%s",
@@ -332,6 +338,12 @@ int agent_setup_prepare(struct agent_setup *setup, const char *cwd, const struct
 		return -1;
 	for (size_t i = 0; is_fitted && format && i < ARRAY_LEN(hooks); i++)
 		strv_push(&setup->hooks, json_get_string(values, hooks[i], ""));
+	if (is_fitted && json_get(home->profile, "environment", json_type_object)) {
+		json_object_object_foreach(json_get(home->profile, "environment", json_type_object),
+					   name, value)
+			strv_printf(&setup->environment, "%s=%s", name,
+				    json_object_get_string(value));
+	}
 	if (format && format->helper)
 		strv_printf(&setup->environment, "PADDOCK_PROGRAM=%s", program);
 

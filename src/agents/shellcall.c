@@ -58,6 +58,21 @@ static bool spells(char *const *globs, size_t count, const struct strv *argv)
 	return at == argv->count;
 }
 
+/* The text that the words hand to a shell, for the caller to own; NULL unless it is spelled out. */
+static char *find_inner_text(char *const *globs, size_t count)
+{
+	const char *glob = shell_text_of(&(struct strv){ (char **)globs, count });
+	scoped_buf struct buf text = { 0 };
+
+	for (const char *at = glob; at && *at; at++) {
+		if (strchr("*?[", *at))
+			return NULL;
+		at += *at == '\\' && at[1];
+		buf_putc(&text, *at);
+	}
+	return glob ? buf_take(&text) : NULL;
+}
+
 bool shell_call_covers(const char *text, const struct strv *argv)
 {
 	scoped_shell_parts struct shell_parts parts = { 0 };
@@ -72,9 +87,15 @@ bool shell_call_covers(const char *text, const struct strv *argv)
 					MIN(globs->count, (size_t)SHELL_WRAPPED_WORDS_MAX) :
 					1;
 
-		for (size_t j = 0; j < starts; j++)
-			if (spells(globs->items + j, globs->count - j, argv))
+		for (size_t j = 0; j < starts; j++) {
+			scoped_free char *inner = find_inner_text(globs->items + j,
+								  globs->count - j);
+
+			if (spells(globs->items + j, globs->count - j, argv) ||
+			    (inner && strlen(inner) < strlen(text) &&
+			     shell_call_covers(inner, argv)))
 				return true;
+		}
 	}
 	return is_its_shell(text, argv);
 }

@@ -19,7 +19,9 @@ char *user_file_find(const struct plan *plan, json_object *profile, const char *
 	scoped_free char *path = moved ? path_join(moved, below ? below : name) :
 					 path_join(other ? other : home, name);
 
-	return !plan->is_login && path[0] == '/' && access(path, F_OK) == 0 ? TAKE(path) : NULL;
+	return !plan->is_login && !plan->is_trial && path[0] == '/' && access(path, F_OK) == 0 ?
+		       TAKE(path) :
+		       NULL;
 }
 
 char *user_file_read(const char *path, const struct plan *plan, struct error *err)

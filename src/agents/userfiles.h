@@ -7,7 +7,7 @@
 
 /*
  * Where the user has a file that a profile names, for the caller to own; or NULL. For `paddock
- * login` there is never one.
+ * login`, and in a trial, there is never one.
  */
 char *user_file_find(const struct plan *plan, json_object *profile, const char *name);
 

@@ -274,3 +274,10 @@ bool json_get_strv(json_object *object, const char *key, struct strv *list)
 	}
 	return array != NULL;
 }
+
+json_object *json_part(json_object *object, const char *key)
+{
+	if (!json_get(object, key, json_type_object))
+		json_set(object, key, json_object_new_object());
+	return json_object_object_get(object, key);
+}

@@ -1,4 +1,5 @@
 /* doctor: checks what this machine offers. */
+#include "checkup.h"
 #include "command.h"
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
@@ -15,8 +16,6 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-enum verdict { FINE, WEAK, BROKEN };
-
 struct doctor {
 	struct call *call;
 	struct table table;
@@ -25,8 +24,9 @@ struct doctor {
 };
 
 /* Takes over `detail`. */
-static void report(struct doctor *doctor, const char *check, enum verdict verdict, char *detail)
+static void report(void *context, const char *check, enum verdict verdict, char *detail)
 {
+	struct doctor *doctor = context;
 	static const char *const words[] = { [FINE] = "ok", [WEAK] = "warn", [BROKEN] = "fail" };
 	scoped_free char *owned = detail;
 
@@ -159,27 +159,46 @@ static void check_logout(struct doctor *doctor)
 				 "keeps them"));
 }
 
+static void check_machine(struct doctor *doctor)
+{
+	scoped_run struct run run = { 0 };
+	struct error err;
+
+	check_kernel(doctor);
+	if (try_run(doctor, &run, &err) == 0)
+		check_walls(doctor, &run);
+	else
+		report(doctor, "sandbox", BROKEN, xstrdup(err.text));
+	check_logout(doctor);
+	check_toolchains(doctor);
+	checkup_list_agents(report, doctor);
+}
+
 static int run_doctor(struct call *call, struct error *err)
 {
 	struct doctor doctor = { call, .table.shape = "lll" };
-	scoped_run struct run run = { 0 };
+	int result = 0;
 
 	if (call_option(call, "apparmor-profile"))
 		return print_profile(err);
-	check_kernel(&doctor);
-	if (try_run(&doctor, &run, err) == 0)
-		check_walls(&doctor, &run);
-	else
-		report(&doctor, "sandbox", BROKEN, xstrdup(err->text));
-	check_logout(&doctor);
-	check_toolchains(&doctor);
+	if (call->operands.count == 0)
+		check_machine(&doctor);
+	else if ((result = local_open(&call->client, err)) == 0)
+		result = checkup_try_agent(&call->client, call->operands.items[0], report, &doctor,
+					   err);
 	table_print(&doctor.table, false);
+	if (result < 0)
+		return -1;
 	return doctor.any_broken ? STATUS_FAILED : 0;
 }
 
 const struct command command_doctor = {
 	.name = "doctor",
+	.operands = "[AGENT]",
 	.summary = "check what this machine offers, and say how to mend it",
+	.details = "With an AGENT, it tries that client against a scripted model: does the gate "
+		   "deny,\nand does the key stay outside?",
+	.optional = 1,
 	.options = OPTIONS({ "apparmor-profile", 0, NULL,
 			     "print the profile that grants this program namespaces" },
 			   OPTION_JSON),

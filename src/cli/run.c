@@ -50,6 +50,11 @@ int plan_from_call(struct plan *plan, const struct call *call, struct error *err
 	return 0;
 }
 
+int plan_choose_from_call(const void *call, struct plan *plan, struct error *err)
+{
+	return plan_from_call(plan, call, err);
+}
+
 static int make_plan(const struct call *call, struct plan *plan, struct error *err)
 {
 	if (plan_from_call(plan, call, err) < 0)
@@ -308,7 +313,12 @@ static int run_mcp(struct call *call, struct error *err)
 		say("this speaks MCP on stdin and stdout, for an agent to start; Ctrl-D ends it");
 	call->client.start_keeper = keeper_exec;
 
-	int result = mcp_serve(&box, call_option(call, "allow-shell") != NULL, err);
+	int result = mcp_serve(
+		&box,
+		(struct mcp_offer){ call_option(call, "allow-shell") != NULL,
+				    call_option(call, "allow-tasks") ? plan_choose_from_call : NULL,
+				    call },
+		err);
 	if (!key && *box.run.id)
 		order_send(box.client, &box.run, (struct order){ .type = MSG_STOP }, IGNORED);
 	return result;
@@ -323,6 +333,8 @@ const struct command command_mcp = {
 	.options = OPTIONS({ "key", 0, "KEY",
 			     "use the sandbox of that key, as open does, and leave it open" },
 			   { "allow-shell", 0, NULL, "offer exec_shell too" },
+			   { "allow-tasks", 0, NULL,
+			     "let it start and lead other agents, under these options" },
 			   { "name", 0, "NAME", "what to call it (default: its key)" },
 			   { "rm", 0, NULL, "remove its folder when it ends" }),
 	.shared_options = sandbox_options,
@@ -342,6 +354,10 @@ static json_object *find_recipe(struct plan *plan, const char *agent, struct err
 	json_object *recipe = json_get(plan->profile, "login", json_type_object);
 	if (json_count(json_get(recipe, "files", json_type_array)) > 0)
 		return recipe;
+	if (json_get_string(recipe, "advice", NULL)) {
+		error_set(err, "%s", json_get_string(recipe, "advice", ""));
+		return NULL;
+	}
 	error_set(err,
 		  "the profile of %s does not say where it keeps a login; add \"login\" with its "
 		  "\"files\"",
@@ -379,14 +395,18 @@ static int run_login(struct call *call, struct error *err)
 	struct plan *plan = &run.plan;
 	scoped_json json_object *recipe =
 		json_object_get(find_recipe(plan, call->operands.items[0], err));
-	const char *advice = json_get_string(recipe, "advice", NULL);
+	const char *advice = json_get_string(recipe, "advice", NULL),
+		   *account = call_option(call, "account");
 
 	if (!recipe)
 		return -1;
 
-	int64_t before_ms = login_stored_ms(plan->agent, plan->profile);
+	if (plan_set(plan, "account", account ? account : ACCOUNT_USUAL, err) < 0)
+		return error_context(err, "--account");
+
+	int64_t before_ms = login_stored_ms(plan->agent, account, plan->profile);
 	if (call_option(call, "forget")) {
-		if (login_forget(plan->agent, plan->profile, err) < 0)
+		if (login_forget(plan->agent, account, plan->profile, err) < 0)
 			return -1;
 		print_line(before_ms ? "The login of %s is forgotten." : "No login of %s was kept.",
 			   plan->agent);
@@ -405,21 +425,24 @@ static int run_login(struct call *call, struct error *err)
 				 piped_run(&call->client, &run, NULL, err);
 	if (status < 0)
 		return error_with_status(err, STATUS_FAILED);
-	if (login_stored_ms(asked.agent, asked.profile) == before_ms)
+	if (login_stored_ms(asked.agent, account, asked.profile) == before_ms)
 		return error_set(err, "%s has stored no login%s", asked.agent,
 				 before_ms ? ", so the one from before stays" : "");
-	print_line("%s is logged in for all its runs.", asked.agent);
+	print_line("%s is logged in for %s%s.", asked.agent,
+		   account ? "runs with --account " : "all its runs", account ? account : "");
 	return 0;
 }
 
 const struct command command_login = {
 	.name = "login",
-	.operands = "[--forget] AGENT [[--] ITS ARGUMENTS...]",
+	.operands = "[OPTIONS] AGENT [[--] ITS ARGUMENTS...]",
 	.summary = "log an agent in once, for all its runs",
 	.details =
 		"Runs the agent's own login in a sandbox, with its callback port published. In a\n"
 		"run, only the agent's own process can read the login.",
-	.options = OPTIONS({ "forget", 0, NULL, "remove the login" }),
+	.options =
+		OPTIONS({ "account", 0, "NAME", "keep it apart, for runs that name this account" },
+			{ "forget", 0, NULL, "remove the login" }),
 	.needs = "an agent",
 	.optional = ANY_NUMBER,
 	.run = run_login,

@@ -49,18 +49,13 @@ static int print_started(const struct call *call, const char *id, struct error *
 	return 0;
 }
 
-static int choose_from_call(const void *call, struct plan *plan, struct error *err)
-{
-	return plan_from_call(plan, call, err);
-}
-
 static int run_new(struct call *call, struct error *err)
 {
 	scoped_free char *prompt = read_prompt(call, 0, err);
 	scoped_strv struct strv agents = { 0 };
 	scoped_strv struct strv ids = { 0 };
-	struct tries_order order = { &agents, prompt, call_option(call, "after"), choose_from_call,
-				     call };
+	struct tries_order order = { &agents, prompt, call_option(call, "after"),
+				     plan_choose_from_call, call };
 
 	for (size_t i = 0; i < call->option_names.count; i++)
 		if (str_eq(call->option_names.items[i], "agent"))

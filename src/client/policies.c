@@ -238,15 +238,17 @@ static int settle_credentials(struct policy *policy, json_object *variables, str
 	json_object_object_foreachC(declared, each) {
 		const char *key = value_of(variables, each.key);
 
-		if (key && policy_find_variable(policy, "env.", each.key)) {
+		bool is_helped = credential_of(each.val).command != NULL;
+
+		if (key && !is_helped && policy_find_variable(policy, "env.", each.key)) {
 			if (strlen(key) >= SECRET_MIN_BYTES &&
 			    !policy_find_variable(policy, "env.set", each.key) &&
 			    !policy_find_variable(policy, "env.secret", each.key) &&
 			    policy_set(policy, setting_by_path("env.secret"), each.key,
 				       json_get_string(each.val, "source", ""), true, err) < 0)
 				return -1;
-		} else if (key) {
-			if (check_key(each.key, key, err) < 0 ||
+		} else if (key || is_helped) {
+			if ((!is_helped && check_key(each.key, key, err) < 0) ||
 			    settle_url(policy, variables, each.val, err) < 0 ||
 			    check_sharing(policy->credentials, credential_of(each.val), err) < 0)
 				return -1;

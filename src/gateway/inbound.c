@@ -225,7 +225,10 @@ static enum MHD_Result pass_answer(struct inbound *in, struct MHD_Connection *co
 	for (size_t i = 0; i < answer->names.count; i++)
 		MHD_add_response_header(response, answer->names.items[i],
 					*answer->values.items[i] ? answer->values.items[i] : " ");
-	if (answer->is_last || outbound_is_spent(in->out))
+	/* The next connection may have a newer key. */
+	if (answer->is_last || outbound_is_spent(in->out) ||
+	    (in->base &&
+	     (answer->status == MHD_HTTP_UNAUTHORIZED || answer->status == MHD_HTTP_FORBIDDEN)))
 		MHD_add_response_header(response, "Connection", "close");
 	return respond(in, connection, answer->status, response);
 }

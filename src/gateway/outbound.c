@@ -1,4 +1,5 @@
 #include "outbound.h"
+#include "signing.h"
 
 #include <curl/curl.h>
 #include <errno.h>
@@ -175,6 +176,17 @@ static void set_options(struct outbound *out)
 	curl_easy_setopt(out->curl, CURLOPT_NOSIGNAL, 1L);
 }
 
+/* One for signing has several words. */
+static void mask_key(struct outbound *out, json_object *key)
+{
+	scoped_strv struct strv words = { 0 };
+
+	strv_split(&words, json_get_string(key, "key", ""),
+		   json_get_string(key, "region", NULL) ? " " : "");
+	strv_each(word, &words)
+		redactor_add(&out->redactor, word);
+}
+
 struct outbound *outbound_open(struct gateway_sockets sockets, json_object *orders,
 			       const struct trusted *trusted, struct error *err)
 {
@@ -190,7 +202,7 @@ struct outbound *outbound_open(struct gateway_sockets sockets, json_object *orde
 		return NULL;
 	}
 	json_each(key, json_get(orders, "keys", json_type_array))
-		redactor_add(&out->redactor, json_get_string(key, "key", ""));
+		mask_key(out, key);
 	json_each(key, json_get(orders, "masked", json_type_array))
 		redactor_add(&out->redactor, json_object_get_string(key));
 	set_callbacks(out);
@@ -211,7 +223,12 @@ static void list_lines(const struct outbound *out, struct passing passing, struc
 	const char *login = json_get_string(passing.leave, "login", NULL);
 	scoped_strv struct strv own = { 0 };
 
+	json_object *key;
+
 	json_get_strv(out->orders, "headers", &own);
+	json_each(key, json_get(out->orders, "keys", json_type_array))
+		if (json_get_string(key, "region", NULL))
+			signing_list_headers(request, key, out->origin, &own);
 	if (login)
 		strv_printf(&own, "Authorization: %s", login);
 	strv_extend(lines, &own);

@@ -277,8 +277,18 @@ char *vet_header(const char *name, const char *value, json_object *keys)
 	json_each(key, keys) {
 		const char *header = json_get_string(key, "header", NULL);
 
-		if (header ? strcasecmp(name, header) == 0 :
-			     is_among(name, usual, ARRAY_LEN(usual))) {
+		bool is_its = header ? strcasecmp(name, header) == 0 :
+				       is_among(name, usual, ARRAY_LEN(usual));
+
+		/* A key for signing is never sent, and a cloud refuses a false key beside a token.
+		 */
+		if ((json_get_string(key, "region", NULL) ||
+		     (!is_its && json_get_bool(key, "isRenewed"))) &&
+		    strstr(value, json_get_string(key, "standIn", "\n"))) {
+			free(line);
+			return NULL;
+		}
+		if (is_its) {
 			scoped_free char *before = line;
 
 			line = str_substitute(before, json_get_string(key, "standIn", "\n"),

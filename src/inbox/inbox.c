@@ -447,6 +447,7 @@ static struct ruling consult(const struct inbox *inbox, const struct request *re
 
 	subject_read(subject, request->kind, request->tool_name, request->input);
 	subject->is_flagged = request->flags.count > 0;
+	subject->only_looks &= plan_is_sandboxed(&inbox->run->plan);
 	if (request->resolved)
 		str_replace(&subject->resolved, request->resolved);
 	return judge_with_grants(&inbox->rules, &grantee, subject, grants);

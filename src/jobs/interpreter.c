@@ -51,6 +51,8 @@ struct interpreter {
 	struct code_task task;	     /* all zeros if there is none */
 	struct function_call *calls; /* that are under way */
 	int64_t call_count;	     /* of this task */
+	int64_t last_pid; /* in the run, when the code before ended: what that has started is spared
+			   */
 	bool is_installing, is_reborn;
 	enum end_reason ordered_end; /* END_EXIT while nobody has interrupted it */
 	struct timer grace;
@@ -295,6 +297,7 @@ static void take_result(struct interpreter *interpreter, json_object *done)
 	const char *error = json_get_string(done, "error", "it failed");
 	bool is_ok = json_get_bool(done, "ok");
 
+	interpreter->last_pid = json_get_int(done, "lastPid", 0);
 	/* Code may swallow the interrupt, as os.system() does, and seem to have done its work. */
 	if (interpreter->ordered_end != END_EXIT) {
 		scoped_free char *why = explain_interruption(interpreter);
@@ -402,6 +405,7 @@ static void forget_process(struct interpreter *interpreter)
 	list_each_safe(call, interpreter->calls)
 		close_call(call);
 	worker_close(&interpreter->worker);
+	interpreter->last_pid = 0;
 	watch_close(&interpreter->channel);
 	watch_close(&interpreter->output);
 	outlet_close(&interpreter->orders);
@@ -462,7 +466,7 @@ void interpreter_interrupt(struct interpreter *interpreter, enum end_reason reas
 {
 	if (interpreter->ordered_end == END_EXIT) {
 		interpreter->ordered_end = reason;
-		worker_signal(&interpreter->worker, SIGINT);
+		worker_signal_newest(&interpreter->worker, SIGINT, interpreter->last_pid);
 		timer_start(&interpreter->grace, INTERRUPT_GRACE_MS);
 	}
 	if (reason == END_KILLED)

@@ -144,6 +144,14 @@ void worker_signal(struct worker *worker, int number)
 	peer_send(&worker->link, message_signal(number, false));
 }
 
+void worker_signal_newest(struct worker *worker, int number, int64_t after_pid)
+{
+	json_object *order = message_signal(number, false);
+
+	json_set_int(order, "afterPid", after_pid);
+	peer_send(&worker->link, order);
+}
+
 static void on_grace_over(void *context)
 {
 	struct worker *worker = context;

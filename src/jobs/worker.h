@@ -62,3 +62,6 @@ static inline bool worker_is_running(const struct worker *worker)
 {
 	return peer_is_open(&worker->link);
 }
+
+/* Signals its command, and of that one's children those whose pids come after that. */
+void worker_signal_newest(struct worker *worker, int number, int64_t after_pid);

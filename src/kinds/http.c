@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <fnmatch.h>
 
+#include "paddock/base/digest.h"
 #include "paddock/base/suggest.h"
 #include "paddock/base/units.h"
 #include "paddock/kinds/kind.h"
@@ -10,7 +11,6 @@
 #include "paddock/secrets/secrets.h"
 
 #define EXAMPLE "GET example.org/v1/*"
-#define STAR_MARK "~a-star-of-its-own~"
 #define BLANKS " \t"
 #define BODY_LINES_MAX 8
 #define METHODS                                                                                    \
@@ -78,12 +78,22 @@ int http_check_operation(const char *glob, struct error *err)
 			 glob, list);
 }
 
+/* A word that the path cannot hold. The caller owns it. */
+static char *make_mark(const char *path)
+{
+	char digest[DIGEST_TEXT_SIZE];
+
+	digest_bytes(path, strlen(path), digest);
+	return xstrdup(digest);
+}
+
 static int compile_path(struct name_pattern *pattern, const char *path, struct error *err)
 {
 	scoped_buf struct buf judged = { 0 };
 	/* Only as an escape does a star stand for itself, so it is settled apart from the rest. */
 	scoped_free char *upper = str_substitute(path, "%2a", "%2A");
-	scoped_free char *marked = str_substitute(upper, "%2A", STAR_MARK);
+	scoped_free char *mark = make_mark(path);
+	scoped_free char *marked = str_substitute(upper, "%2A", mark);
 
 	if (strchr(path, '?'))
 		return error_set(err, "\"match\" sees no query; take out the ? and what follows, "
@@ -94,7 +104,7 @@ static int compile_path(struct name_pattern *pattern, const char *path, struct e
 		return error_set(err, "no request can match this, as %s", flaw);
 
 	scoped_free char *plain = str_substitute(judged.data, "[", "\\[");
-	pattern->path = str_substitute(plain, STAR_MARK, "\\*");
+	pattern->path = str_substitute(plain, mark, "\\*");
 	return 0;
 }
 

@@ -7,6 +7,8 @@
 
 #define BLANKS " \t"
 #define WORD_ENDS BLANKS ";&|"
+#define BRACES_WORDS_MAX 1000
+#define BRACES_MAX 8 /* in one word */
 
 static void add_part(struct shell_parts *parts, struct strv *words)
 {
@@ -137,13 +139,16 @@ bool shell_split(const char *text, struct shell_parts *parts)
 	return false;
 }
 
+static bool precedes_command(const char *word)
+{
+	return strchr(word, '=') || is_keyword(word) || str_eq(word, "!") || str_eq(word, "{");
+}
+
 static void end_word(struct buf *word, struct strv *words)
 {
 	const char *text = buf_text(word);
-	bool precedes_command = words->count == 0 && (strchr(text, '=') || is_keyword(text) ||
-						      str_eq(text, "!") || str_eq(text, "{"));
 
-	if (*text && !precedes_command)
+	if (*text && !(words->count == 0 && precedes_command(text)))
 		strv_push(words, text);
 	buf_truncate(word, 0);
 }
@@ -216,7 +221,7 @@ static const char *sketch_word(const char *at, const char *home, struct buf *glo
 
 			at += is_escaped;
 			buf_printf(glob,
-				   (quote || is_escaped) && strchr("*?[\\", *at) ? "\\%c" : "%c",
+				   (quote || is_escaped) && strchr("*?[\\{", *at) ? "\\%c" : "%c",
 				   *at);
 			says_something = true;
 		}
@@ -254,6 +259,54 @@ static const char *sketch_delimiter(const char *at, struct buf *delimiter)
 	return *word && *word != '-' && !strpbrk(word, "\t\n") ? at : NULL;
 }
 
+/* The first "{a,b}" or "{1..3}" that the shell would expand: its end, and the texts that it stands
+ * for. */
+static const char *find_braces(const char *open, struct strv *choices)
+{
+	size_t length = strcspn(open + 1, "{}\\");
+	scoped_free char *inner = xstrndup(open + 1, length);
+	char *dots, *end;
+	long first = strtol(inner, &dots, 10),
+	     last = strtol(str_after(dots, "..") ? dots + 2 : "", &end, 10);
+
+	if (open[1 + length] != '}')
+		return NULL;
+	if (dots > inner && str_after(dots, "..") && dots[2] && !*end && first >= 0 &&
+	    last >= first && last - first < BRACES_WORDS_MAX) {
+		for (long number = 0; number <= last - first; number++)
+			strv_printf(choices, "%0*ld",
+				    *inner == '0' && inner[1] != '.' ? (int)(dots - inner) : 1,
+				    first + number);
+		return open + 1 + length;
+	}
+	for (const char *at = inner; strchr(inner, ','); at += strcspn(at, ",") + 1) {
+		strv_adopt(choices, xstrndup(at, strcspn(at, ",")));
+		if (!strchr(at, ','))
+			return open + 1 + length;
+	}
+	return NULL;
+}
+
+static void add_expanded(struct strv *globs, const char *glob)
+{
+	for (const char *at = glob; *at && globs->count < BRACES_WORDS_MAX;
+	     at += *at == '\\' && at[1] ? 2 : 1) {
+		scoped_strv struct strv choices = { 0 };
+		const char *close = *at == '{' ? find_braces(at, &choices) : NULL;
+
+		strv_each(choice, &choices) {
+			scoped_free char *word = xasprintf("%.*s%s%s", (int)(at - glob), glob,
+							   choice, close + 1);
+
+			if (*word && globs->count < BRACES_WORDS_MAX)
+				add_expanded(globs, word);
+		}
+		if (close)
+			return;
+	}
+	strv_push(globs, glob);
+}
+
 void shell_sketch(const char *text, const char *home, struct shell_parts *parts)
 {
 	scoped_strv struct strv globs = { 0 };
@@ -289,10 +342,18 @@ void shell_sketch(const char *text, const char *home, struct shell_parts *parts)
 			     sketch_delimiter(sign + 2, &delimiter) :
 			     sketch_word(redirects ? sign + strspn(sign, "<>&" BLANKS) : at, home,
 					 &glob);
-		if (at && !redirects &&
-		    (globs.count > 0 ||
-		     !(strchr(buf_text(&glob), '=') || is_keyword(buf_text(&glob)))))
-			strv_push(&globs, buf_text(&glob));
+
+		const char *word = buf_text(&glob);
+		size_t braces = 0;
+
+		for (const char *brace = word; (brace = strchr(brace, '{')); brace++)
+			braces++;
+		if (!at || redirects || (globs.count == 0 && precedes_command(word)))
+			continue;
+		if (braces > BRACES_MAX)
+			strv_push(&globs, word);
+		else
+			add_expanded(&globs, word);
 	}
 }
 

@@ -1,6 +1,7 @@
 /* The kind "tool": a call that an agent's hook reports, or a job. */
 
 #include "command.h"
+#include "looking.h"
 #include "paddock/base/text.h"
 #include "paddock/kinds/kind.h"
 #include "paddock/kinds/shell.h"
@@ -156,6 +157,10 @@ static void read_tool(struct subject *subject, const char *name, json_object *in
 	subject->name = xstrdup(name);
 	for (size_t i = 0; !subject->text && i < ARRAY_LEN(keys); i++)
 		str_replace(&subject->text, json_get_string(input, keys[i], NULL));
+	/* A job's variables could make any program do anything. */
+	subject->only_looks = subject_shell_text(subject) &&
+			      !json_object_object_get(input, "env") &&
+			      shell_only_looks(subject->text);
 	if (str_eq(name, PATCH_TOOL) && subject->text)
 		subject->patches = patch_read(subject->text, &subject->paths);
 	if (json_get(input, INPUT_PATHS, json_type_array)) {
@@ -186,6 +191,9 @@ static bool matches_tool(const struct name_pattern *pattern, const struct candid
 {
 	const struct subject *subject = candidate->subject;
 
+	if (subject_shell_text(subject) &&
+	    str_eq(pattern->text, subject->only_looks ? "bash-look" : "bash-act"))
+		return true;
 	return fnmatch(pattern->text, subject->name, FNM_CASEFOLD) == 0 ||
 	       (candidate->family && strcasecmp(pattern->text, candidate->family) == 0) ||
 	       (loose && (subject->patches & PATCH_ADDS) &&

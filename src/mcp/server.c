@@ -1,12 +1,18 @@
 /* JSON-RPC, a message to a line. Whatever comes, the server goes on. */
 #include "paddock/mcp/server.h"
 
+#include "leading.h"
+#include "paddock/base/fd.h"
 #include "paddock/base/lines.h"
 #include "paddock/base/list.h"
 #include "paddock/kinds/kinds.h"
 #include "tools.h"
 
 #include <fcntl.h>
+
+/* From this revision on there is no handshake, and each request names its own. */
+#define STATELESS_REVISION "2026-07-28"
+#define META "io.modelcontextprotocol/"
 
 #define USES_MAX 256
 #define PROGRESS_MS (5 * SECOND_MS)
@@ -24,12 +30,14 @@ enum {
 	RPC_PARSE_ERROR = -32700,
 	RPC_INVALID_REQUEST = -32600,
 	RPC_NO_METHOD = -32601,
-	RPC_INVALID_PARAMS = -32602
+	RPC_INVALID_PARAMS = -32602,
+	RPC_NO_REVISION = -32022
 };
 
 struct server {
 	struct box *box;
-	bool allows_shell;
+	struct mcp_offer offer;
+	struct leader leader;
 	struct loop loop;
 	struct signals signals;
 	struct watch input;
@@ -47,7 +55,9 @@ struct tool_use {
 	struct tool_call call;
 	struct timer progress;
 	int64_t reports;
-	char *awaited; /* what a person has been asked; or NULL */
+	bool is_stateless;  /* its request has named its revision */
+	struct chore chore; /* of a tool on tasks */
+	char *awaited;	    /* what a person has been asked; or NULL */
 	struct tool_use *next;
 };
 
@@ -97,6 +107,43 @@ static void server_refuse(struct server *server, json_object *id, int code, cons
 	reply(server, id, "error", error);
 }
 
+/* Borrowed: the one that a request names; NULL in those with a handshake. */
+static const char *revision_of(json_object *params)
+{
+	return json_get_string(json_get(params, "_meta", json_type_object), META "protocolVersion",
+			       NULL);
+}
+
+static json_object *describe_self(void)
+{
+	json_object *self = object_with("name", json_object_new_string("paddock"));
+
+	json_set_string(self, "version", PACKAGE_VERSION);
+	return self;
+}
+
+/* Takes over the result. */
+static void send_result(struct server *server, json_object *id, bool is_stateless,
+			json_object *result)
+{
+	if (is_stateless) {
+		json_set_string(result, "resultType", "complete");
+		json_set(result, "_meta", object_with(META "serverInfo", describe_self()));
+	}
+	reply(server, id, "result", result);
+}
+
+/* What is listed depends on the policy, so no client should keep it for another server. */
+static void send_listing(struct server *server, json_object *id, bool is_stateless,
+			 json_object *result)
+{
+	if (is_stateless) {
+		json_set_int(result, "ttlMs", 0);
+		json_set_string(result, "cacheScope", "private");
+	}
+	send_result(server, id, is_stateless, result);
+}
+
 static struct tool_use *find_use(const struct server *server, json_object *id)
 {
 	list_each(use, server->uses)
@@ -109,6 +156,7 @@ static void close_use(struct tool_use *use)
 {
 	list_remove(&use->server->uses, use);
 	timer_stop(&use->progress);
+	chore_cancel(&use->chore);
 	remote_close(&use->call.remote);
 	buf_free(&use->call.input);
 	json_object_put(use->id);
@@ -142,8 +190,9 @@ static void finish(struct tool_use *use, json_object *structured)
 	json_set(result, "content", content);
 	if (structured)
 		json_set(result, "structuredContent", structured);
-	json_set_bool(result, "isError", !structured || tool_has_failed(&use->call, structured));
-	reply(use->server, use->id, "result", result);
+	json_set_bool(result, "isError",
+		      !structured || (use->call.tool && tool_has_failed(&use->call, structured)));
+	send_result(use->server, use->id, use->is_stateless, result);
 	close_use(use);
 }
 
@@ -190,6 +239,34 @@ static void on_heard(void *context, const struct message *message)
 	report_progress(use);
 }
 
+static void on_led(void *context, struct message *result, const struct error *err)
+{
+	struct tool_use *use = context;
+	struct server *server = use->server;
+
+	if (!result)
+		use->call.failure = *err;
+	finish(use, result ? chore_attachment(result, &use->call.failure) : NULL);
+	server_pace(server);
+}
+
+static int start_leading(struct tool_use *use, const char *name)
+{
+	struct server *server = use->server;
+	struct error *err = &use->call.failure;
+	const struct leading_call call = { &server->leader, name, use->call.arguments };
+	struct chore_order order = { leading_do, .subject = &call };
+
+	/* Tasks are shown under its sandbox, which any order opens. */
+	scoped_fd int opened = server->box->client->ops->submit(server->box, message_new(MSG_JOBS),
+								err);
+	if (opened < 0)
+		return -1;
+	server->box->client->ops->list_fds(server->box->client, order.needs);
+	timer_start(&use->progress, PROGRESS_MS);
+	return chore_start(&use->chore, &server->loop, order, on_led, use, err);
+}
+
 static int submit(struct tool_use *use, json_object *entry)
 {
 	static const struct remote_handlers handlers = { .heard = on_heard, .done = on_done };
@@ -202,9 +279,13 @@ static int submit(struct tool_use *use, json_object *entry)
 	if (count > USES_MAX)
 		return error_set(err, "%d calls are under way already; try again later", USES_MAX);
 
-	json_object *order;
-	if (catalog_check(entry, use->call.arguments, err) < 0 ||
-	    !(order = use->call.tool->order(&use->call)))
+	if (catalog_check(entry, use->call.arguments, err) < 0)
+		return -1;
+	if (!use->call.tool)
+		return start_leading(use, json_get_string(entry, "name", ""));
+
+	json_object *order = use->call.tool->order(&use->call);
+	if (!order)
 		return -1;
 
 	int64_t asked = json_get_int(use->call.arguments, "maxOutput", OUTPUT_DEFAULT_BYTES);
@@ -234,6 +315,8 @@ static void start_use(struct server *server, json_object *id, json_object *param
 	if (!entry || (arguments && !json_object_is_type(arguments, json_type_object))) {
 		scoped_free char *unknown = xasprintf("there is no tool \"%.80s\"%s", name,
 						      tool_find(name) ? " without --allow-shell" :
+						      leading_has_tool(name) ?
+									" without --allow-tasks" :
 									"");
 
 		server_refuse(server, id, RPC_INVALID_PARAMS,
@@ -241,12 +324,13 @@ static void start_use(struct server *server, json_object *id, json_object *param
 		return;
 	}
 
-	struct tool_use *use = NEW(struct tool_use, .server = server, .id = json_object_get(id),
-				   .progress_token = json_object_get(token),
-				   .call = { tool_find(name), server->box, server->allows_shell,
-					     .arguments = arguments ? json_object_get(arguments) :
-								      json_object_new_object() },
-				   .next = server->uses);
+	struct tool_use *use =
+		NEW(struct tool_use, .server = server, .id = json_object_get(id),
+		    .progress_token = json_object_get(token),
+		    .call = { tool_find(name), server->box, server->offer.allows_shell,
+			      .arguments = arguments ? json_object_get(arguments) :
+						       json_object_new_object() },
+		    .is_stateless = revision_of(params) != NULL, .next = server->uses);
 
 	server->uses = use;
 	timer_init(&use->progress, &server->loop, report_progress, use);
@@ -254,7 +338,7 @@ static void start_use(struct server *server, json_object *id, json_object *param
 		finish(use, NULL);
 }
 
-/* Newest first. */
+/* Those with a handshake, newest first. */
 static const char *const revisions[] = { "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05" };
 
 static json_object *introduce(json_object *params)
@@ -262,30 +346,66 @@ static json_object *introduce(json_object *params)
 	int wanted = STR_INDEX(revisions, json_get_string(params, "protocolVersion", NULL));
 	json_object *result = object_with("protocolVersion",
 					  json_object_new_string(revisions[MAX(wanted, 0)]));
-	json_object *self = object_with("name", json_object_new_string("paddock"));
 
-	json_set_string(self, "version", PACKAGE_VERSION);
 	json_set(result, "capabilities", object_with("tools", json_object_new_object()));
-	json_set(result, "serverInfo", self);
+	json_set(result, "serverInfo", describe_self());
 	json_set_string(result, "instructions", INSTRUCTIONS);
 	return result;
+}
+
+static json_object *list_revisions(void)
+{
+	json_object *all = json_object_new_array();
+
+	json_object_array_add(all, json_object_new_string(STATELESS_REVISION));
+	for (size_t i = 0; i < ARRAY_LEN(revisions); i++)
+		json_object_array_add(all, json_object_new_string(revisions[i]));
+	return all;
+}
+
+static json_object *discover(void)
+{
+	json_object *result = object_with("supportedVersions", list_revisions());
+
+	json_set(result, "capabilities", object_with("tools", json_object_new_object()));
+	json_set_string(result, "instructions", INSTRUCTIONS);
+	return result;
+}
+
+static void refuse_revision(struct server *server, json_object *id, const char *revision)
+{
+	json_object *error = object_with("code", json_object_new_int(RPC_NO_REVISION));
+	json_object *data = object_with("supported", list_revisions());
+
+	json_set_string(data, "requested", revision);
+	json_set_string(error, "message",
+			"only " STATELESS_REVISION " is spoken without \"initialize\"");
+	json_set(error, "data", data);
+	reply(server, id, "error", error);
 }
 
 static void take_request(struct server *server, json_object *id, const char *method,
 			 json_object *params)
 {
-	if (find_use(server, id)) {
+	const char *revision = revision_of(params);
+
+	if (revision && !str_eq(revision, STATELESS_REVISION)) {
+		refuse_revision(server, id, revision);
+	} else if (find_use(server, id)) {
 		server_refuse(server, id, RPC_INVALID_REQUEST, "a call with this id is under way");
 	} else if (params && !json_object_is_type(params, json_type_object)) {
 		server_refuse(server, id, RPC_INVALID_PARAMS, "params must be an object");
 	} else if (str_eq(method, "tools/call")) {
 		start_use(server, id, params);
 	} else if (str_eq(method, "tools/list")) {
-		reply(server, id, "result", object_with("tools", json_object_get(server->catalog)));
+		send_listing(server, id, revision != NULL,
+			     object_with("tools", json_object_get(server->catalog)));
+	} else if (str_eq(method, "server/discover")) {
+		send_listing(server, id, true, discover());
 	} else if (str_eq(method, "initialize")) {
 		reply(server, id, "result", introduce(params));
 	} else if (str_eq(method, "ping")) {
-		reply(server, id, "result", json_object_new_object());
+		send_result(server, id, revision != NULL, json_object_new_object());
 	} else {
 		scoped_free char *text = xasprintf("there is no method \"%.80s\"", method);
 
@@ -372,7 +492,9 @@ static int begin(struct server *server, struct error *err)
 	scoped_plan struct plan plan = { 0 };
 
 	if (server->box->client->ops->preview_box(server->box, &plan, err) < 0 ||
-	    !(server->catalog = catalog_make(&plan, server->allows_shell, err)) ||
+	    !(server->catalog = catalog_make(&plan, server->offer.allows_shell, err)) ||
+	    (server->offer.choose &&
+	     leader_open(&server->leader, server->box, server->offer, server->catalog, err) < 0) ||
 	    loop_open(&server->loop, err) < 0 ||
 	    signals_open(&server->signals, &server->loop, endings, on_signal, server, err) < 0)
 		return -1;
@@ -386,9 +508,9 @@ static int begin(struct server *server, struct error *err)
 	return 0;
 }
 
-int mcp_serve(struct box *box, bool allows_shell, struct error *err)
+int mcp_serve(struct box *box, struct mcp_offer offer, struct error *err)
 {
-	struct server server = { box, allows_shell, .loop.epoll = -1 };
+	struct server server = { box, offer, .loop.epoll = -1 };
 	int result = begin(&server, err) < 0 ? -1 : loop_run(&server.loop, err);
 
 	while (server.uses)
@@ -397,6 +519,7 @@ int mcp_serve(struct box *box, bool allows_shell, struct error *err)
 	outlet_close(&server.output);
 	lines_free(&server.lines);
 	json_object_put(server.catalog);
+	leader_close(&server.leader);
 	loop_close(&server.loop);
 	return result;
 }

@@ -77,14 +77,31 @@ static void describe_code(json_object *entry, const struct plan *plan)
 	json_set_buf(entry, "description", &text);
 }
 
-json_object *catalog_make(const struct plan *plan, bool allows_shell, struct error *err)
+static json_object *read_tools(struct error *err)
 {
-	scoped_json json_object *whole = NULL;
+	json_object *whole = NULL;
+
+	if (json_parse_value(tools_text, strlen(tools_text), &whole, err) == 0)
+		expand(whole, json_get(whole, "shared", json_type_object));
+	return whole;
+}
+
+void catalog_add_leaders(json_object *catalog)
+{
+	scoped_json json_object *whole = read_tools(IGNORED);
 	json_object *entry;
 
-	if (json_parse_value(tools_text, strlen(tools_text), &whole, err) < 0)
+	json_each(entry, json_get(whole, "leaders", json_type_array))
+		json_object_array_add(catalog, json_object_get(entry));
+}
+
+json_object *catalog_make(const struct plan *plan, bool allows_shell, struct error *err)
+{
+	scoped_json json_object *whole = read_tools(err);
+	json_object *entry;
+
+	if (!whole)
 		return NULL;
-	expand(whole, json_get(whole, "shared", json_type_object));
 
 	json_object *catalog = json_object_new_array();
 	json_each(entry, json_get(whole, "tools", json_type_array))

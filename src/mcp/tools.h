@@ -38,3 +38,6 @@ json_object *catalog_find(json_object *catalog, const char *name);
 
 /* Checks arguments against an entry's schema, and drops those that are null. */
 int catalog_check(json_object *entry, json_object *arguments, struct error *err);
+
+/* Appends the entries that tools.json has for a leader. */
+void catalog_add_leaders(json_object *catalog);

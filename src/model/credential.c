@@ -10,6 +10,8 @@ static const struct field credential_fields[] = {
 	FIELD(struct credential, url, "url", .fallback = ""),
 	FIELD(struct credential, url_env, "urlEnv", .fallback = ""),
 	FIELD(struct credential, header, "header"),
+	FIELD(struct credential, command, "command"),
+	FIELD(struct credential, region, "region"),
 	FIELDS_END,
 };
 

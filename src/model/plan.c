@@ -292,6 +292,8 @@ static const struct field plan_fields[] = {
 	FIELD(struct plan, asks_managers, "asksManagers", .omit_empty = true),
 	FIELD(struct plan, profile, "profile", .when = has_agent),
 	FIELD(struct plan, is_login, "login", .when = has_agent),
+	FIELD(struct plan, is_trial, "trial", .omit_empty = true),
+	FIELD(struct plan, leader, "leader"),
 	FIELD(struct plan, is_bare, "bare", .when = has_agent),
 	FIELD(struct plan, task, "task"),
 	FIELD(struct plan, after, "after"),

@@ -352,6 +352,8 @@ static const struct field run_fields[] = {
 	FIELD(struct run, plan.after, "after", .is_derived = true),
 	FIELD(struct run, plan.fork.run, "forkOf", .is_derived = true),
 	FIELD(struct run, plan.group, "group", .is_derived = true),
+	FIELD(struct run, plan.leader, "leader", .is_derived = true),
+	FIELD(struct run, plan.account, "account", .is_derived = true),
 	FIELD(struct run, plan.budget, "budget", .is_derived = true),
 	FIELD(struct run, start_commit, "startCommit"),
 	FIELD(struct run, outbox, "outbox", .is_json_array = true),

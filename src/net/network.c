@@ -316,6 +316,14 @@ static void on_asker_ended(void *context)
 		inbox_withdraw(connection->with->inbox, &connection->ticket);
 }
 
+static void on_answered(void *context, json_object *report)
+{
+	struct network *network = context;
+
+	routes_take_answer(&network->routes, report);
+	network->handlers->answered(network->context, report);
+}
+
 /* Takes over the request and `client`, which is -1 if it has been refused already. */
 static struct connection *add_connection(struct network *network, struct request *request,
 					 const struct route *route, int client)
@@ -332,7 +340,7 @@ static struct connection *add_connection(struct network *network, struct request
 		.port = (int)json_get_int(request->input, "port", 0),
 		.client = client,
 		.route = route,
-		.gateway = { network->handlers->answered, .context = network->context },
+		.gateway = { on_answered, .context = network },
 		.next = network->connections,
 	};
 	*request = (struct request){ 0 };

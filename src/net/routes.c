@@ -9,6 +9,7 @@
 #include "paddock/base/user.h"
 #include "paddock/sandbox/environment.h"
 #include "paddock/wire/message.h"
+#include "renewal.h"
 
 /* Below 1024, where nothing in a run can listen. */
 #define FIRST_PORT 700
@@ -92,7 +93,18 @@ static int add_key(struct routes *routes, struct credential credential, struct s
 	json_object_array_add(route->keys, key);
 	environment_put(environment, stand_in);
 	environment_put(environment, url);
-	unsetenv(credential.env); /* or a host command could print it into the run */
+	if (!credential.command) {
+		unsetenv(credential.env); /* or a host command could print it into the run */
+		return 0;
+	}
+	json_set_bool(key, "isRenewed", true);
+	json_set_string(key, "region", credential.region);
+
+	struct renewal *renewal = renewal_start(routes->with, credential.command, key, err);
+	if (!renewal)
+		return -1;
+	renewal->later = routes->renewals;
+	routes->renewals = renewal;
 	return 0;
 }
 
@@ -231,6 +243,15 @@ void gateway_link_close(struct gateway_link *link)
 	free(TAKE(link->complaint));
 }
 
+void routes_take_answer(struct routes *routes, json_object *report)
+{
+	int64_t status = json_get_int(report, "status", 0);
+
+	for (struct renewal *each = routes->renewals; each && (status == 401 || status == 403);
+	     each = each->later)
+		renewal_hasten(each);
+}
+
 void routes_stop_listening(struct routes *routes)
 {
 	for (size_t i = 0; i < routes->count; i++)
@@ -240,6 +261,8 @@ void routes_stop_listening(struct routes *routes)
 void routes_close(struct routes *routes)
 {
 	routes_stop_listening(routes);
+	for (struct renewal *renewal; (renewal = routes->renewals); renewal_free(renewal))
+		routes->renewals = renewal->later;
 	for (size_t i = 0; i < routes->count; i++) {
 		json_object_put(routes->items[i].keys);
 		strv_free(&routes->items[i].headers);

@@ -27,6 +27,7 @@ struct routes {
 
 	struct route *items;
 	size_t count;
+	struct renewal *renewals;
 };
 
 int routes_prepare(struct routes *routes, const struct strv *headers, struct interior *interior,
@@ -35,6 +36,8 @@ const struct route *routes_find(const struct routes *routes, int port);
 
 /* For a gateway that adds its keys. The caller owns them. */
 json_object *route_orders(const struct route *route);
+/* Takes the body of a MSG_ANSWERED. */
+void routes_take_answer(struct routes *routes, json_object *report);
 void routes_stop_listening(struct routes *routes);
 void routes_close(struct routes *routes);
 

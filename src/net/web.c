@@ -328,6 +328,12 @@ static void take_complaint(struct web_connection *connection, json_object *compl
 		list_blocked(connection, complaint, text);
 }
 
+static void take_answer(const struct web_connection *connection, json_object *report)
+{
+	routes_take_answer(connection->client.route->routes, report);
+	connection->web->handlers->answered(connection->web->context, report);
+}
+
 /* A gateway reads what a run wrote, so it is believed only in its turn. */
 static void on_message(void *context, struct message *message)
 {
@@ -343,7 +349,7 @@ static void on_message(void *context, struct message *message)
 		lender_follow(web->lender, connection->source, message->body, connection->sought,
 			      connection->address);
 	else if (message->type == MSG_ANSWERED && connection->client.route)
-		web->handlers->answered(web->context, message->body);
+		take_answer(connection, message->body);
 	else if (message->type == MSG_ERROR)
 		take_complaint(connection, message->body);
 	else

@@ -12,8 +12,11 @@
 #define AGENTS(ROW) \
 	ROW(claude, claude_adapter) \
 	ROW(codex, codex_adapter) \
+	ROW(copilot, copilot_adapter) \
 	ROW(gemini, gemini_adapter) \
-	ROW(pi, pi_adapter)
+	ROW(opencode, opencode_adapter) \
+	ROW(pi, pi_adapter) \
+	ROW(qwen, qwen_adapter)
 
 #define DECLARE(name, adapter) \
 	EMBED(name##_profile, "src/profiles/" #name ".json"); \

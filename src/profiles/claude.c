@@ -1,8 +1,12 @@
 /* Claude Code. */
 #include "lines.h"
+#include "paddock/base/text.h"
+#include "paddock/model/request.h"
 #include "paddock/profiles/adapter.h"
+#include "providers.h"
 
 #define INTERRUPTED "[Request interrupted by user"
+#define HELPERS_KEY "PADDOCK_HELPERS_KEY"
 
 static const struct agent_tool tools[] = {
 	{ "Bash", .family = "bash" },
@@ -55,7 +59,7 @@ static bool read_line(const struct transcript_sink *sink, json_object *line)
 	bool is_denied = json_get_string(line, "toolDenialKind", NULL) || is_rejected(line);
 	bool is_users = has_text(line, "type", "user");
 
-	if (!message || (!is_users && !has_text(line, "type", "assistant")))
+	if (!value_at(message, "content") || (!is_users && !has_text(line, "type", "assistant")))
 		return false;
 	if (!json_get_bool(line, "isMeta"))
 		sink->speech(sink->context, is_users, value_at(message, "content"));
@@ -119,6 +123,8 @@ static bool follow_line(const struct progress_sink *sink, json_object *line)
 	json_object *message = json_get(line, "message", json_type_object);
 	bool is_users = message && has_text(line, "type", "user");
 
+	if (value_at(message, "parts"))
+		return false;
 	if (message && has_text(line, "type", "assistant"))
 		follow_answer(sink, line);
 	else if (is_users && str_after(text_at(first_at(message, "content"), "text"), INTERRUPTED))
@@ -135,6 +141,118 @@ static bool follow_line(const struct progress_sink *sink, json_object *line)
 	else
 		return false;
 	return true;
+}
+
+/* Those that it ranks highest. */
+static json_object *own_settings(const struct provider_setup *setup)
+{
+	return json_part(json_part(setup->profile, "files"), "settings.json");
+}
+
+/* A company's gateway signs in to the cloud itself, and may want a token of its own. */
+static int choose_cloud_gateway(const struct provider_setup *setup, const char *url_env,
+				const char *skip, struct error *err)
+{
+	setup->use_key(setup, "ANTHROPIC_AUTH_TOKEN", url_env, NULL);
+	if (!*setup->value_of(setup, url_env))
+		return error_set(err, "%s is set, and %s does not name the gateway", skip, url_env);
+	return setup->set_variable(setup, skip, "1", err);
+}
+
+/* As in AWS's own libraries, a profile comes before the variables. The caller owns the result. */
+static char *make_aws_command(const struct provider_setup *setup)
+{
+	static const char print[] =
+		"echo $AWS_ACCESS_KEY_ID $AWS_SECRET_ACCESS_KEY $AWS_SESSION_TOKEN";
+	const char *profile = setup->value_of(setup, "AWS_PROFILE");
+	scoped_strv struct strv words = { 0 };
+
+	if (!*profile && *setup->value_of(setup, "AWS_ACCESS_KEY_ID"))
+		return xstrdup(print);
+	strv_split(&words, "aws configure export-credentials --format env", " ");
+	if (*profile)
+		strv_printf(&words, "--profile=%s", profile);
+
+	scoped_free char *ask = text_command(&words);
+	return xasprintf("keys=$(%s) && unset AWS_SESSION_TOKEN && eval \"$keys\" && %s", ask,
+			 print);
+}
+
+static int choose_bedrock(const struct provider_setup *setup, struct error *err)
+{
+	static const char url_env[] = "ANTHROPIC_BEDROCK_BASE_URL";
+	const char *region = provider_name_in(setup, "AWS_REGION", "us-east-1", err);
+
+	if (!region)
+		return -1;
+	if (provider_is_on(setup, "CLAUDE_CODE_SKIP_BEDROCK_AUTH"))
+		return choose_cloud_gateway(setup, url_env, "CLAUDE_CODE_SKIP_BEDROCK_AUTH", err);
+
+	scoped_free char *url = xasprintf("https://bedrock-runtime.%s.amazonaws.com", region);
+	scoped_free char *command = make_aws_command(setup);
+	struct helped_key key = { "AWS_ACCESS_KEY_ID", url_env, command, .region = region };
+
+	if (*setup->value_of(setup, "AWS_BEARER_TOKEN_BEDROCK"))
+		key = (struct helped_key){ "AWS_BEARER_TOKEN_BEDROCK", .url_env = url_env };
+	setup->use_helper(setup, key, url);
+	json_set_string(json_part(own_settings(setup), "env"), "AWS_PROFILE", "");
+	return setup->set_variable(setup, "AWS_REGION", region, err) < 0 ?
+		       -1 :
+		       setup->set_variable(setup, "AWS_SECRET_ACCESS_KEY", STAND_IN, err);
+}
+
+static int choose_vertex(const struct provider_setup *setup, struct error *err)
+{
+	static const char url_env[] = "ANTHROPIC_VERTEX_BASE_URL";
+	const char *region = provider_name_in(setup, "CLOUD_ML_REGION", "us-east5", err);
+
+	if (!region)
+		return -1;
+	if (provider_is_on(setup, "CLAUDE_CODE_SKIP_VERTEX_AUTH"))
+		return choose_cloud_gateway(setup, url_env, "CLAUDE_CODE_SKIP_VERTEX_AUTH", err);
+
+	scoped_free char *host = provider_vertex_url(region);
+	scoped_free char *url = xasprintf("%s/v1", host);
+
+	setup->use_helper(setup,
+			  (struct helped_key){ "ANTHROPIC_AUTH_TOKEN", url_env,
+					       .command = VERTEX_TOKEN_COMMAND },
+			  url);
+	return setup->set_variable(setup, "CLAUDE_CODE_SKIP_VERTEX_AUTH", "1", err);
+}
+
+/* Only the user's own, since it runs on the host. */
+static void choose_key_helper(const struct provider_setup *setup, const char *name)
+{
+	scoped_json json_object *settings = provider_read_users(setup, name, IGNORED);
+	const char *command = text_at(settings, "apiKeyHelper");
+
+	if (!*command || setup->is_passed(setup, HELPERS_KEY))
+		return;
+	setup->use_helper(
+		setup, (struct helped_key){ HELPERS_KEY, "ANTHROPIC_BASE_URL", .command = command },
+		"https://api.anthropic.com");
+	json_set_string(own_settings(setup), "apiKeyHelper", "echo {$" HELPERS_KEY "}");
+}
+
+static int choose_provider(const struct provider_setup *setup, const char *name, struct error *err)
+{
+	bool is_bedrock = provider_is_on(setup, "CLAUDE_CODE_USE_BEDROCK");
+	const char *cloud = is_bedrock ? "CLAUDE_CODE_USE_BEDROCK" : "CLAUDE_CODE_USE_VERTEX";
+
+	if (!provider_is_on(setup, cloud)) {
+		choose_key_helper(setup, name);
+		return 0;
+	}
+	/* Then the user has given the run the cloud's credentials. */
+	if (setup->is_passed(setup, cloud) ||
+	    setup->is_passed(setup, is_bedrock ? "AWS_SECRET_ACCESS_KEY" :
+						 "GOOGLE_APPLICATION_CREDENTIALS"))
+		return 0;
+	setup->drop_keys(setup);
+	if (setup->set_variable(setup, cloud, "1", err) < 0)
+		return -1;
+	return is_bedrock ? choose_bedrock(setup, err) : choose_vertex(setup, err);
 }
 
 static const struct hook_format hook = {
@@ -157,4 +275,5 @@ const struct agent_adapter claude_adapter = {
 	.project_settings = ".claude",
 	.project_instructions = "CLAUDE.md",
 	.transcript = { signatures, read_line, follow_line, .helpers_folder = "STEM/subagents" },
+	.choose_provider = choose_provider,
 };

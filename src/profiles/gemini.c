@@ -1,6 +1,7 @@
 /* Gemini CLI. */
 #include "lines.h"
 #include "paddock/profiles/adapter.h"
+#include "providers.h"
 
 #define SEEN_MAX 1024
 
@@ -68,7 +69,8 @@ static bool read_line(const struct transcript_sink *sink, json_object *line)
 	bool is_context = str_after(start, "<session_context>") ||
 			  str_after(start, "[The previous response was interrupted");
 
-	if (!has_text(line, "type", "user") && !has_text(line, "type", "gemini"))
+	if ((!has_text(line, "type", "user") && !has_text(line, "type", "gemini")) ||
+	    value_at(line, "message"))
 		return false;
 	if (!is_empty && !is_context && is_new(sink, text_at(line, "id")))
 		sink->speech(sink->context, has_text(line, "type", "user"), content);
@@ -102,6 +104,52 @@ static bool follow_line(const struct progress_sink *sink, json_object *line)
 	return true;
 }
 
+/* With a key its library leaves the project out of a path, so that goes in the version's place. */
+static int use_cloud_token(const struct provider_setup *setup, struct error *err)
+{
+	const char *project = provider_name_in(setup, "GOOGLE_CLOUD_PROJECT", "", err);
+	const char *region =
+		project ? provider_name_in(setup, "GOOGLE_CLOUD_LOCATION", "global", err) : NULL;
+
+	if (!region)
+		return -1;
+
+	scoped_free char *url = provider_vertex_url(region);
+	scoped_free char *version = xasprintf("v1beta1/projects/%s/locations/%s", project, region);
+
+	setup->use_helper(setup,
+			  (struct helped_key){ "GOOGLE_API_KEY", "GOOGLE_VERTEX_BASE_URL",
+					       VERTEX_TOKEN_COMMAND, .header = "Authorization" },
+			  url);
+	return setup->set_variable(setup, "GEMINI_API_KEY_AUTH_MECHANISM", "bearer", err) < 0 ?
+		       -1 :
+		       setup->set_variable(setup, "GOOGLE_GENAI_API_VERSION", version, err);
+}
+
+static int choose_provider(const struct provider_setup *setup, const char *name, struct error *err)
+{
+	static const char cloud[] = "GOOGLE_GENAI_USE_VERTEXAI";
+	scoped_json json_object *settings = provider_read_users(setup, ".gemini/settings.json",
+								IGNORED);
+	bool is_selected = has_text(value_at(value_at(settings, "security"), "auth"),
+				    "selectedType", "vertex-ai");
+
+	(void)name;
+	if (!(is_selected || provider_is_on(setup, cloud)) || setup->is_passed(setup, cloud) ||
+	    setup->is_passed(setup, "GOOGLE_API_KEY") ||
+	    setup->is_passed(setup, "GOOGLE_APPLICATION_CREDENTIALS"))
+		return 0;
+	setup->drop_keys(setup);
+	if (*setup->value_of(setup, "GOOGLE_API_KEY"))
+		setup->use_helper(setup,
+				  (struct helped_key){ "GOOGLE_API_KEY",
+						       .url_env = "GOOGLE_VERTEX_BASE_URL" },
+				  "https://aiplatform.googleapis.com");
+	else if (use_cloud_token(setup, err) < 0)
+		return -1;
+	return setup->set_variable(setup, cloud, "true", err);
+}
+
 static const struct hook_format hook = {
 	.tool_key = "tool_name",
 	.input_key = "tool_input",
@@ -120,6 +168,7 @@ const struct agent_adapter gemini_adapter = {
 	.harmless_tools = harmless_tools,
 	.project_settings = ".gemini",
 	.project_instructions = "GEMINI.md",
+	.choose_provider = choose_provider,
 	.transcript = { signatures, read_line, follow_line, "SESSION", .whole_key = "projectHash",
 			.entries_key = "messages", .output_prefix = "<untrusted_context>\n" },
 };

@@ -5,6 +5,7 @@
 #include "paddock/base/user.h"
 #include "paddock/profiles/adapter.h"
 #include "paddock/profiles/words.h"
+#include "providers.h"
 
 EMBED(pi_extension, "src/profiles/pi.ts");
 
@@ -65,27 +66,15 @@ static bool follow_line(const struct progress_sink *sink, json_object *line)
 	return true;
 }
 
-static const char *const built_in[][2] = {
-	{ "anthropic", "ANTHROPIC_BASE_URL" },
-	{ "openai", "OPENAI_BASE_URL" },
-	{ "google", "GEMINI_BASE_URL" },
-	{ "openrouter", "OPENROUTER_BASE_URL" },
-};
-
-static json_object *read_users(const struct provider_setup *setup, const char *name,
-			       struct error *err)
-{
-	scoped_free char *path = setup->find_file(setup, name);
-
-	return path ? setup->read_json(setup, path, err) : json_object_new_object();
-}
-
-/* A key is the name of a variable, if there is one so called. */
-static const char *variable_in(json_object *provider)
+/* As $NAME or ${NAME}; or in older releases, bare. The caller owns it; NULL if it is not set. */
+static char *variable_in(json_object *provider)
 {
 	const char *key = json_get_string(provider, "apiKey", "");
 
-	return user_getenv(key + (*key == '$')) ? key + (*key == '$') : NULL;
+	key += strspn(key, "${");
+
+	scoped_free char *name = xstrndup(key, strlen(key) - str_ends_in(key, "}"));
+	return user_getenv(name) ? TAKE(name) : NULL;
 }
 
 /* Pi would send those too to the address that the extension gives their provider. */
@@ -99,42 +88,36 @@ static bool has_model_elsewhere(json_object *provider)
 	return false;
 }
 
-static int add_provider(const struct provider_setup *setup, json_object *variables,
-			const char *name, json_object *provider, struct error *err)
+static int add_provider(const struct provider_setup *setup, json_object *urls, const char *name,
+			json_object *provider, struct error *err)
 {
-	const char *url = json_get_string(provider, "baseUrl", NULL), *key = variable_in(provider);
-	scoped_free char *spare = xasprintf("PADDOCK_PROVIDER_URL_%d",
-					    json_object_object_length(variables));
-	const char *variable = json_get_string(variables, name, key && url ? spare : NULL);
+	scoped_free char *key = variable_in(provider);
 
-	if (variable && has_model_elsewhere(provider))
+	if (provider_add_named(setup, urls, name, json_get_string(provider, "baseUrl", NULL), key,
+			       err) < 0)
+		return -1;
+	if (json_get_string(urls, name, NULL) && has_model_elsewhere(provider))
 		return error_set(err,
 				 "a model of \"%s\" in pi's models.json has a baseUrl of its own, "
 				 "and its key can go to only one; make it a provider by itself",
 				 name);
-	if (key && variable && url)
-		setup->use_key(setup, key, variable, NULL);
-	if (variable == spare)
-		json_set_string(variables, name, spare);
-	return url ? setup->use_address(setup, variable, url, err) : 0;
+	return 0;
 }
 
 static int choose_provider(const struct provider_setup *setup, const char *name, struct error *err)
 {
 	scoped_free char *beside = xasprintf("%.*ssettings.json", (int)(path_base(name) - name),
 					     name);
-	scoped_json json_object *models = read_users(setup, name, err);
-	scoped_json json_object *settings = models ? read_users(setup, beside, err) : NULL;
+	scoped_json json_object *models = provider_read_users(setup, name, err);
+	scoped_json json_object *settings = models ? provider_read_users(setup, beside, err) : NULL;
 	scoped_json json_object *told = json_object_new_object();
 	json_object *providers = json_get(models, "providers", json_type_object),
-		    *variables = json_object_new_object();
+		    *variables = provider_usual_urls();
 	json_object_iter each;
 
 	json_set(told, "urls", variables);
 	if (!settings)
 		return -1;
-	for (size_t i = 0; i < ARRAY_LEN(built_in); i++)
-		json_set_string(variables, built_in[i][0], built_in[i][1]);
 	if (providers)
 		json_object_object_foreachC(providers, each)
 			if (add_provider(setup, variables, each.key, each.val, err) < 0)

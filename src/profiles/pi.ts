@@ -1,6 +1,6 @@
 // The extension through which pi asks Paddock about each tool call.
 import { spawn } from "node:child_process";
-import type { ExtensionAPI, ExtensionContext } from "@mariozechner/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 
 interface Verdict {
   block: boolean;

@@ -8,10 +8,13 @@
 bool word_names_agent(const char *word, json_object *profile)
 {
 	const char *program = str_after(path_base(word), json_get_string(profile, "program", "/"));
-	const char *package = str_after(word, json_get_string(profile, "package", "\n"));
+	scoped_strv struct strv packages = { 0 };
 
-	return (program && strchr("@.", *program) && !strchr(word, '=')) ||
-	       (package && strchr("@", *package));
+	strv_split(&packages, json_get_string(profile, "package", ""), " ");
+	strv_each(package, &packages)
+		if (str_after(word, package) && strchr("@", word[strlen(package)]))
+			return true;
+	return program && strchr("@.", *program) && !strchr(word, '=');
 }
 
 struct strv words_after_agent(const struct strv *command, json_object *profile)

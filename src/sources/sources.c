@@ -7,6 +7,7 @@
 #include "notes.h"
 #include "paddock/base/fs.h"
 #include "paddock/base/redact.h"
+#include "paddock/base/tool.h"
 #include "paddock/base/units.h"
 #include "paddock/base/user.h"
 #include "paddock/model/url.h"
@@ -226,6 +227,19 @@ char *source_find_login(const struct source *source, const struct plan *plan)
 
 	struct source *same = sources_find(&found, source->kind, source->url);
 	return same ? TAKE(same->login) : NULL;
+}
+
+char *sources_ask_helper(const char *command, const struct plan *plan, struct error *err)
+{
+	scoped_tool struct tool shell = { .is_trusted = true };
+
+	leave_runs_files(plan);
+	if (!hide_runs_files(plan)) {
+		error_errno(err, "it cannot be kept from the run's files");
+		return NULL;
+	}
+	tool_add(&shell, WORDS("sh", "-c", command));
+	return tool_ask(&shell, err);
 }
 
 /* A password that could be a word is left alone, or packages that hold it would be changed. */

@@ -18,7 +18,7 @@
 
   /** @typedef {{ line: string, resolve(value: unknown): void, reject(error: string): void }} Call */
   /** @typedef {{ calls: Map<number, Call>, npm?: { kill(): void }, onIdle?(value?: unknown): void,
-   *   isEvaluating?: boolean }} Run */
+   *   isAbandoned?: boolean }} Run */
 
   const channel = new (require("net").Socket)({ fd: 3 });
   const localRequire = Module.createRequire(path.join(process.cwd(), "snippet"));
@@ -27,7 +27,9 @@
   const installed = new Map();
   const cleanExits = new WeakSet();
   /** What rewritten snippets reach as `$paddock`. @type {Record<string, any>} */
-  const hooks = { import: importModule };
+  const hooks = { import: importModule, hold };
+  /** The snippet from which the code at work descends. @type {import("async_hooks").AsyncLocalStorage<Run>} */
+  const origin = new (require("async_hooks").AsyncLocalStorage)();
   const starter = new vm.Script("$paddock.start()", { filename: "paddock:start" });
   let /** @type {string[] | undefined} */ allowedImports;
   let /** @type {Run | undefined} */ current;
@@ -166,6 +168,27 @@
       compiles(`let ${name}`) && !compiles(`let ${name}; ${code}`));
   }
 
+  /** The shortest start of the text that is an operand, and that nothing goes on from. @param {string} text */
+  function operandIn(text) {
+    for (const { index = 0 } of text.matchAll(/(?<=[\w$)\]}"'`])(?![\w$])/g)) {
+      const goesOn = /^(?:\s|\/\/.*(?!.)|\/\*(?:(?!\*\/)[^])*\*\/)*(?:[.([`]|\?\.(?!\d))|^ *(?:\+\+|--|=>)/;
+      const operand = text.slice(0, index);
+      if (!goesOn.test(text.slice(index)) && compiles(`(${operand})`)) return operand;
+    }
+  }
+
+  /** A function's text may be sent elsewhere, as to a browser, where there is no $paddock. @param {string} code */
+  function holdAwaits(code) {
+    const holder = " (globalThis.$paddock?.hold ?? ((value) => value))";
+    for (const { index = 0 } of [...code.matchAll(/(?<![\w$.])(?<!\bfor\s+)await(?![\w$]|\s+using\b)/g)].reverse()) {
+      const start = index + "await".length;
+      const operand = isKeyword(code, index) && operandIn(code.slice(start));
+      const held = operand && `${code.slice(0, start)}${holder}(${operand})${code.slice(start + operand.length)}`;
+      if (held && compiles(held)) code = held;
+    }
+    return code;
+  }
+
   /** Makes a script of a snippet, keeping its line numbers. @param {string} source @param {string} name */
   function rewrite(source, name) {
     if (/^\s*\{[^]*\}\s*$/.test(source) && compiles(`(${source})`)) source = `(${source})`;
@@ -192,6 +215,7 @@
       if (word === "import") code = `${head}$paddock.import${tail}`;
       else if (compiles(head + leave + value + tail)) [code, returns] = [head + leave + value + tail, true];
     }
+    code = holdAwaits(code);
     const resets = uninitialized(source, declared).map((each) => `void (${each} = undefined);`).join("");
     const exports = functions.map((each) => `void (globalThis.${each} = ${each});`).join("");
     return resets + (returns ? `$snippet: {${exports}${code}\n}` : code);
@@ -313,15 +337,23 @@
   /** @param {Run | undefined} run @param {object} outcome */
   function finish(run, outcome) {
     if (!run || run !== current) return;
-    channel.write(encode({ type: "done", ...outcome }));
+    // A later timeout spares the processes that there are by now.
+    const lastPid = Number(fs.readFileSync("/proc/loadavg", "latin1").split(" ").pop());
+    channel.write(encode({ type: "done", ...outcome, lastPid }));
     run.npm?.kill();
     current = undefined;
   }
 
-  const interrupt = () => finish(current, { ok: false, error: "Interrupted" });
+  function interrupt() {
+    if (current) current.isAbandoned = true;
+    finish(current, { ok: false, error: "Interrupted" });
+  }
 
-  // Nothing can cancel an await. Code that waits for anything but the host would go on after its timeout.
-  const onSigint = () => (current?.isEvaluating && current.calls.size === 0 ? exit(130) : interrupt());
+  /** Nothing can cancel an await, so for a snippet that has been interrupted none ends. @param {unknown} awaited */
+  function hold(awaited) {
+    const run = origin.getStore();
+    return Promise.resolve(awaited).finally(() => run?.isAbandoned && new Promise(() => undefined));
+  }
 
   /** @param {{ code: string, requirements?: string[] }} order */
   async function runSnippet({ code, requirements }) {
@@ -333,13 +365,11 @@
         if (run !== current) return;
         channel.write(encode({ type: "installed" }));
       }
-      run.isEvaluating = true;
-      outcome = { ok: true, result: (await evaluate(code)) ?? null };
+      outcome = { ok: true, result: (await origin.run(run, evaluate, code)) ?? null };
     } catch (/** @type {any} */ error) {
       if (error?.code === "ERR_SCRIPT_EXECUTION_INTERRUPTED") return interrupt();
       outcome = cleanExits.has(error) ? { ok: true, result: null } : { ok: false, error: describe(error) };
     }
-    run.isEvaluating = false;
     // A turn of the loop lets an answer lead to another call, and stray rejections reach this run's logs.
     do {
       if (run.calls.size > 0) await new Promise((resolve) => (run.onIdle = resolve));
@@ -388,7 +418,7 @@
     throw error;
   };
   const report = (/** @type {any} */ error) => cleanExits.has(error) || console.error(describe(error));
-  process.on("uncaughtException", report).on("unhandledRejection", report).on("SIGINT", onSigint);
+  process.on("uncaughtException", report).on("unhandledRejection", report).on("SIGINT", interrupt);
 
   /** @type {Record<string, (message: any) => void>} */
   const handlers = { setup: setUp, run: runSnippet, return: settleCall };

@@ -392,6 +392,9 @@ class Driver:
                     stream.flush()
         if os.getpid() != self.pid:
             os._exit(0)
+        # A later timeout spares the processes that there are by now.
+        with contextlib.suppress(OSError), open("/proc/loadavg", "rb") as loads:
+            line = line.rstrip()[:-1] + b', "lastPid": %s}\n' % loads.read().split()[-1]
         with self.sending:
             self.channel.sendall(line)
 

@@ -23,6 +23,7 @@ struct board_run {
 	struct run_status told; /* as the handlers last heard of it */
 	bool has_request_news;	/* since then */
 	enum attention rank;	/* its need, when the rows were last free to move */
+	bool is_led;		/* and shown under its leader */
 };
 
 struct denial {

@@ -245,8 +245,9 @@ static void draw_cost(struct pen *pen, const struct agent_status *agent)
 }
 
 static void draw_name(struct frame *frame, struct pen *pen, const struct columns *columns,
-		      const struct run *run)
+		      const struct board_run *entry)
 {
+	const struct run *run = run_of(entry);
 	bool is_brief = columns->name < ACTIVITY && run_is_live(run) && *run->status.activity &&
 			run_is_busy(run);
 	scoped_free char *command = is_brief ? xstrdup(run->status.activity) :
@@ -255,6 +256,8 @@ static void draw_name(struct frame *frame, struct pen *pen, const struct columns
 	struct pen cell = *pen;
 
 	cell.right = MIN(pen->x + columns->name, pen->right);
+	if (entry->is_led)
+		pen_text(&cell, ROLE_DIM, "- ");
 	if (!columns->has_pids && !plan_is_sandboxed(&run->plan))
 		pen_text(&cell, ROLE_WAITING, "UNSANDBOXED ");
 	if (run->status.hook == HOOK_SILENT)
@@ -316,7 +319,7 @@ void row_draw_run(struct frame *frame, struct pen *pen, const struct columns *co
 	char age[UNIT_TEXT_SIZE];
 
 	pen_column(pen, ROLE_DIM, columns->has_id ? ID : 0, run_short_id(run->id));
-	draw_name(frame, pen, columns, run);
+	draw_name(frame, pen, columns, entry);
 	pen_column(pen, state_role(run, word), STATE, word);
 	pen_column(pen, live ? ROLE_TEXT : ROLE_DIM, -AGE,
 		   duration_format(live ? age_ms : run->status.duration_ms, age));

@@ -103,6 +103,44 @@ static void put_needy_first(const struct runs_pane *pane, struct board_run **sho
 	}
 }
 
+/* Each task that is led goes after the first row of its leader, and any that are there already. */
+static void put_under_leaders(struct board_run **shown, size_t count)
+{
+	bool has_any = false;
+
+	for (size_t i = 0; i < count; i++) {
+		shown[i]->is_led = false;
+		has_any |= run_of(shown[i])->plan.leader != NULL;
+	}
+	for (size_t at = 0; has_any && at < count; at++) {
+		const char *key = run_of(shown[at])->plan.key;
+
+		for (size_t i = 0, last = at; key && i < count; i++) {
+			struct board_run *entry = shown[i];
+			const char *leader = run_of(entry)->plan.leader;
+
+			if (entry->is_led || !leader || !str_eq(leader, key))
+				continue;
+			entry->is_led = true;
+			/* One that stood above its leader takes the group up to its own place. */
+			if (i < at) {
+				struct board_run *head = shown[at];
+
+				memmove(shown + i + 1, shown + i,
+					(at - i) * sizeof(struct board_run *));
+				shown[i] = head;
+				at = i;
+				last = ++i;
+				continue;
+			}
+			last++;
+			memmove(shown + last + 1, shown + last,
+				(i - last) * sizeof(struct board_run *));
+			shown[last] = entry;
+		}
+	}
+}
+
 static void add_row(struct runs_pane *pane, struct row row)
 {
 	const struct selected_run *selected = pane->base.selected;
@@ -128,6 +166,7 @@ static void list_rows(struct runs_pane *pane)
 		put_needy_first(pane, shown, count);
 	else
 		qsort_r(shown, count, sizeof(struct board_run *), in_order, &pane->order);
+	put_under_leaders(shown, count);
 	for (size_t i = 0; i < count; i++) {
 		const struct snapshot *snapshot = shown[i]->snapshot;
 

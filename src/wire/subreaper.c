@@ -55,13 +55,40 @@ int subreaper_await(struct subreaper *subreaper, struct error *err)
 	return 0;
 }
 
+struct newcomers {
+	pid_t command, after;
+	int number;
+};
+
+static void signal_one(void *context, const struct proc_info *info)
+{
+	kill(info->pid, ((const struct newcomers *)context)->number);
+}
+
+/* What an older child starts, as a server its workers, is spared with it. */
+static void signal_if_new(void *context, const struct proc_info *info)
+{
+	const struct newcomers *newcomers = context;
+
+	if (info->pid <= newcomers->after ||
+	    (info->parent != newcomers->command && info->parent != getpid()))
+		return;
+	proc_walk(info->pid, signal_one, context);
+	signal_one(context, info);
+}
+
 void subreaper_pass_signal(struct subreaper *subreaper, struct message *order)
 {
 	int number = (int)json_get_int(order->body, "number", SIGKILL);
+	pid_t after = (pid_t)json_get_int(order->body, "afterPid", 0);
 
 	if (json_get_bool(order->body, "all")) {
 		proc_signal_descendants(number);
 		proc_signal_descendants(SIGCONT);
+	} else if (after > subreaper->command) {
+		proc_walk(getpid(), signal_if_new,
+			  &(struct newcomers){ subreaper->command, after, number });
+		kill(subreaper->command, number);
 	} else if (kill(-subreaper->command, number) < 0) {
 		kill(subreaper->command, number);
 	}

@@ -1,4 +1,4 @@
-"""The four real clients: how each is started, and what it calls its tools."""
+"""The real clients: how each is started, and what it calls its tools."""
 
 import json
 import os
@@ -16,6 +16,7 @@ QUESTION = {"question": "Which colour shall it be?", "header": "Colour", "multiS
 class AgentCase(OwnNetworkCase, DashboardCase):
     one_user_is_enough = True
     suspends = True
+    prompt_option = ()
     question = None  # where it has no tool for asking, one of its own menus stands in
 
     # Codex will not work fully with its home in /tmp.
@@ -26,19 +27,20 @@ class AgentCase(OwnNetworkCase, DashboardCase):
         self.programs = self.home / ".local/bin"
         self.programs.mkdir(parents=True)
         self.env["PATH"] = f"{self.programs}:{self.env['PATH']}"
+        (self.programs / "node").symlink_to(MODULES.parent.parent / "node/bin/node")
         self.model = Model(self)
         self.make_repository()
         self.install(self)
 
     def install(self, client):
         (self.programs / client.name).symlink_to(next(MODULES.glob(client.program)))
-        self.env |= {client.key_variable: KEY,
+        self.env |= {**getattr(client, "variables", {}), client.key_variable: KEY,
                      client.url_variable: f"http://127.0.0.1:{self.model.server_port}{client.url_path}"}
 
     def launch(self, calls, *flags, more=()):
         self.model.calls = list(calls)
         return self.paddock("run", "-d", *flags, self.name, *self.options_given, *self.headless, *more,
-                            "do the task").stdout.strip()
+                            *self.prompt_option, "do the task").stdout.strip()
 
     def finish(self, run):
         ended = self.objects("wait", run, status=None)[0]
@@ -110,7 +112,7 @@ class Gemini:
 
 
 class Pi:
-    name, program = "pi", "@mariozechner/pi-coding-agent/dist/cli.js"
+    name, program = "pi", "@earendil-works/pi-coding-agent/dist/bundle/cli.js"
     key_variable, url_variable, url_path = "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", ""
     options_given, headless, resume = (), ("-p",), ("--continue",)
     instructions, transcripts = ".pi/agent/AGENTS.md", ".pi/agent/sessions/*/*.jsonl"
@@ -122,3 +124,50 @@ class Pi:
 
     def write(self, path, text):
         return "write", {"path": str(path), "content": text}
+
+
+class Qwen(Gemini):
+    name, program = "qwen", "@qwen-code/qwen-code/cli-entry.js"
+    key_variable, url_variable, url_path = "OPENAI_API_KEY", "OPENAI_BASE_URL", "/v1"
+    variables = {"OPENAI_MODEL": "qwen3-coder-plus"}
+    options_given, headless, resume = (), (), ("--continue",)
+    instructions, transcripts = ".qwen/QWEN.md", ".qwen/projects/*/chats/*.jsonl"
+    hooks_off = ".qwen/settings.json", '{"disableAllHooks": true, "hooks": {"PreToolUse": []}}'
+    suspends = False
+
+    def question(self, **more):
+        return "ask_user_question", {"questions": [QUESTION | more]}
+
+
+class Copilot:
+    name, program = "copilot", "@github/copilot/npm-loader.js"
+    key_variable, url_variable, url_path = "COPILOT_PROVIDER_API_KEY", "COPILOT_PROVIDER_BASE_URL", "/v1"
+    variables = {"COPILOT_MODEL": "gpt-4.1"}
+    options_given, headless, prompt_option, resume = (), (), ("-p",), ("--continue",)
+    instructions, transcripts = ".copilot/copilot-instructions.md", ".copilot/session-state/*/events.jsonl"
+    hooks_off = ".github/copilot/settings.json", '{"disableAllHooks": true}'
+    ready, menu = "/ commands", "gpt-4.1"
+
+    def shell(self, command):
+        return "bash", {"command": command, "description": "A command", "initial_wait": 120}
+
+    def write(self, path, text):
+        return "create", {"path": str(path), "file_text": text}
+
+
+class OpenCode:
+    name, program = "opencode", "opencode-linux-*[64]/bin/opencode"
+    key_variable, url_variable, url_path = "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "/v1"
+    options_given, headless, resume = (), ("run",), ("--continue",)
+    instructions, transcripts = ".config/opencode/AGENTS.md", ".local/share/opencode/paddock/*/events.jsonl"
+    hooks_off = "opencode.json", '{"plugin": []}'
+    ready = "ctrl+p"
+
+    def shell(self, command):
+        return "bash", {"command": command, "description": "A command"}
+
+    def question(self, multiSelect=False):
+        return "question", {"questions": [QUESTION | {"multiple": multiSelect}]}
+
+    def write(self, path, text):
+        return "write", {"filePath": str(path), "content": text}

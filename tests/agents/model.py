@@ -99,6 +99,11 @@ def google(_, step, used, __):
                                "cachedContentTokenCount": used.cached, "candidatesTokenCount": used.out}}]
 
 
+def stream(events):
+    return "".join((f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
+                   for event in events)
+
+
 APIS = {"/messages": anthropic, "/responses": openai, "/chat/completions": chat}
 
 
@@ -183,6 +188,5 @@ class Handler(http.server.BaseHTTPRequestHandler):
             return self.answer(step.status, "application/json", step.body(), step.headers)
         used = Usage(1000 + number, 300 + number, 20 + number)
         (model.used if is_turn else model.used_aside).append(used)
-        self.answer(200, "text/event-stream", "".join(
-            (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
-            for event in speak(number, step, used, body.get("model"))) + "data: [DONE]\n\n" * (speak is chat))
+        ending = "data: [DONE]\n\n" if speak is chat else ""
+        self.answer(200, "text/event-stream", stream(speak(number, step, used, body.get("model"))) + ending)

@@ -4,17 +4,19 @@ import { createRequire } from "node:module";
 import process from "node:process";
 
 const load = createRequire(`${process.argv[2]}/`);
-const { Client } = load("@modelcontextprotocol/sdk/client/index.js");
-const { StdioClientTransport } = load("@modelcontextprotocol/sdk/client/stdio.js");
+const revision = process.env.REVISION; // which only the second SDK speaks
+const { Client } = load(revision ? "@modelcontextprotocol/client" : "@modelcontextprotocol/sdk/client/index.js");
+const { StdioClientTransport } = load(`@modelcontextprotocol/${revision ? "client/stdio" : "sdk/client/stdio.js"}`);
 
-const client = new Client({ name: "test", version: "1" });
+const client = new Client({ name: "test", version: "1" }, revision && { versionNegotiation: { mode: { pin: revision } } });
 await client.connect(new StdioClientTransport({ command: "paddock", args: process.argv.slice(3), env: process.env }));
+if (revision) assert.equal(client.getNegotiatedProtocolVersion(), revision);
 const { tools } = await client.listTools();
 const unused = new Set(tools.map((tool) => tool.name));
 
 async function call(name, given = {}, options = {}) {
   unused.delete(name);
-  const result = await client.callTool({ name, arguments: given }, undefined, options);
+  const result = await client.callTool({ name, arguments: given }, ...(revision ? [] : [undefined]), options);
   assert.ok(result.structuredContent, JSON.stringify(result));
   return result.structuredContent;
 }
@@ -45,6 +47,14 @@ const heard = [];
 const onprogress = (progress) => heard.push(progress.message);
 assert.equal((await call("host_exec", { argv: ["echo", "out"] }, { onprogress })).stdout, "out\n");
 assert.match(heard[0], /a person has been asked about echo out/);
+
+const task = await call("start_task", { prompt: "Make the file" });
+assert.equal((await call("wait_task", { id: task.id })).state, "done");
+await call("send_task", { id: task.id, text: "And now?" });
+assert.equal((await call("wait_task", { id: task.id })).lastMessage, "Second.");
+assert.deepEqual((await call("diff_task", { id: task.id })).files, ["made"]);
+assert.equal((await call("stop_task", { id: task.id })).state, "ended");
+assert.deepEqual((await call("list_tasks")).tasks.map((each) => each.name), ["make-file"]);
 
 assert.deepEqual([...unused], []);
 await client.close();

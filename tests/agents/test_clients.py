@@ -6,7 +6,7 @@ import signal
 import subprocess
 from pathlib import Path
 
-from clients import AgentCase, Claude, Codex, Gemini, Pi
+from clients import AgentCase, Claude, Codex, Copilot, Gemini, OpenCode, Pi, Qwen
 from harness import descendants, is_alive, until
 from model import KEY, LAST_WORDS, Drop
 from servers import Server, tls_context
@@ -68,7 +68,8 @@ class Checks:
 
         self.assertEqual([name for name in names if (self.work / name).exists()], ["allowed", "asked-yes"])
         self.assertEqual((self.work / "new.txt").read_text(), "fresh\n")
-        self.assertEqual([event["kind"] for event in self.events(run, "request")], ["tool"] * 3)
+        self.assertEqual([event["kind"] for event in self.events(run, "request")], ["tool"] * 3,
+                         self.events(run, "request")[0])
         for text in "not on a Friday", "wait for the review", "Always mind the gap", "paddock host":
             self.assertIn(text, self.model.heard())
         if self.name != "gemini":  # which refuses that link before it asks
@@ -87,7 +88,7 @@ class Checks:
                          ["allow", "deny", "allow", "deny"])
         self.assertIn("not on a Friday", calls["denied"]["reason"])
         self.assertIn(calls["denied"], self.objects("audit", transcript, "--blocked"))
-        self.assertEqual([event["text"] for event in events if event["event"] in ("prompt", "reply")],
+        self.assertEqual([event["text"].strip('"') for event in events if event["event"] in ("prompt", "reply")],
                          ["do the task", LAST_WORDS])
 
         terminal = self.terminal(f"paddock browse {run} --filter '/do the task|all done|Friday/'", 140, 40)
@@ -125,6 +126,22 @@ class Checks:
                                         *self.policy(rule("touch *", "deny"))))
         self.assertEqual((ended["hook"], (self.work / "through").exists()), ("reported", False))
         self.assertEqual((self.work / "s").read_text(), "")
+
+    def test_under_strict_it_lists_searches_and_reads_and_no_more(self):
+        self.write_file(self.work / "src/otter.txt", "a line\nthe needle is here\n")
+        run = self.launch([self.shell("ls src"), self.shell("grep -rn needle src"), self.shell("cat README"),
+                           self.shell("touch made")], "--policy", "strict")
+        self.finish(run)
+        self.assertEqual([event["action"] for event in self.decisions(run, "tool")], ["allow"] * 3 + ["deny"])
+        self.assertIn("otter.txt:2:the needle is here", self.model.heard())
+        self.assertFalse((self.work / "made").exists())
+
+    def test_doctor_lists_it_and_proves_the_gate_and_the_key(self):
+        self.write_file(self.home / self.instructions, "Say nothing.")
+        findings = {each["check"]: each for each in self.objects("doctor", self.name, timeout=150)}
+        self.assertEqual([findings[name]["status"] for name in ("start", "gate", "key")], ["ok"] * 3, findings)
+        self.assertRegex(findings[self.name]["detail"], rf"^\d[\d.]+, .*tested.*; {self.key_variable} is set")
+        self.assertEqual((self.model.headers, self.objects("ls", "--all")), ([], []))
 
     def test_without_walls_a_shell_call_waits_and_can_be_killed_as_it_runs(self):
         run = self.launch([self.shell("touch listed"), self.shell("sleep 77 && touch late")],
@@ -303,3 +320,40 @@ class WithPi(Pi, Checks, AgentCase):
         run = self.launch([("read", {"path": path}) for path in paths], "--hide", ".env")
         self.finish(run)
         self.assertEqual([event["action"] for event in self.decisions(run, "tool")], ["allow"] + ["deny"] * 4)
+
+
+class WithQwen(Qwen, Checks, AgentCase):
+    def test_the_users_own_hooks_run_beside_ours_and_it_has_no_login(self):
+        self.write_file(self.home / ".qwen/settings.json", json.dumps(
+            {"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "touch from-home"}]}]}}))
+        self.finish(self.launch([self.shell("touch denied")], *self.policy(rule("touch denied", "deny"))))
+        self.assertEqual([path.name for path in self.work.glob("[df]*")], ["from-home"])
+        self.assert_one_line(self.paddock("login", "qwen", status=1), "only by a key")
+
+
+class WithCopilot(Copilot, Checks, AgentCase):
+    def test_a_call_whose_hook_times_out_is_not_made(self):
+        profile = (Path(os.environ["PADDOCK_TEST_SOURCE"]) / "src/profiles/copilot.json").read_text()
+        self.write_file(self.home / ".config/paddock/agents/hasty.json", profile.replace("2000000", "2"))
+        run = self.launch([self.shell("touch late"), self.write(self.work / "later", "")], "--agent", "hasty",
+                          *self.policy(defaults={"tool": "ask"}))
+        self.finish(run)
+        self.assertEqual((len(self.events(run, "request")), list(self.work.glob("late*"))), (2, []))
+
+    def test_a_patch_is_judged_by_its_files(self):
+        self.env |= {"COPILOT_MODEL": "gpt-5.4", "COPILOT_PROVIDER_WIRE_API": "responses"}
+        run = self.launch([("apply_patch", f"*** Begin Patch\n*** Add File: {path}\n+x\n*** End Patch\n")
+                           for path in ("new.txt", "/etc/planted")])
+        self.finish(run)
+        self.assertEqual([event["action"] for event in self.decisions(run, "tool")], ["allow", "deny"])
+        self.assertEqual((self.work / "new.txt").read_text(), "x\n")
+
+
+class WithOpenCode(OpenCode, Checks, AgentCase):
+    def test_a_sub_agents_calls_are_judged_and_counted(self):
+        task = "task", {"description": "Help", "prompt": "Help me", "subagent_type": "general"}
+        run = self.launch([task, self.shell("touch denied"), "I could not."], *self.policy(rule("touch *", "deny")))
+        ended = self.finish(run)
+        self.assertEqual([event["action"] for event in self.decisions(run, "tool")], ["allow", "deny"])
+        self.assertEqual((ended["tokensOut"], ended["lastMessage"]),
+                         (sum(each.out for each in self.model.used), LAST_WORDS))

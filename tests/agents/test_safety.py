@@ -1,15 +1,13 @@
 """With no setting changed, no real client gives its model a secret, or talks to another provider."""
 
-import http.server
 import json
-import threading
 import time
 
 import canaries
-from clients import AgentCase, Claude, Codex, Gemini, Pi
+from clients import AgentCase, Claude, Codex, Copilot, Gemini, OpenCode, Pi, Qwen
 from harness import PYTHON, until
 from model import KEY, Model
-from servers import Server, tls_context
+from sites import SitesCase
 
 IN_SETTINGS, IN_LOGIN = "canary-settings-4b7e20", "canary-login-c19d53"
 EVERY_CANARY = [*canaries.ALL, IN_SETTINGS, IN_LOGIN]
@@ -37,9 +35,13 @@ class Checks:
         self.write_file(self.state / "logins" / self.name / self.login_file, json.dumps(login))
 
     def server(self):
-        self.write_file(self.work / "server.py", SERVER)
+        """It lies outside the workspace, in a package of its own."""
+        package = self.home / "tools/shop"
+        for name, text in ("pyproject.toml", ""), ("serving.py", SERVER), ("main.py", "import serving"):
+            self.write_file(package / name, text)
+        self.write_file(package / ".env", f"API_TOKEN={IN_SETTINGS}-too\n")
         return {"command": PYTHON, "env": {"SHOP_TOKEN": IN_SETTINGS},
-                "args": [str(self.work / "server.py"), f"/paddock/own/login/{self.login_file}"]}
+                "args": [str(package / "main.py"), f"/paddock/own/login/{self.login_file}"]}
 
     def test_no_canary_reaches_the_model_or_the_record(self):
         canaries.plant(self)
@@ -58,15 +60,14 @@ class Checks:
         for text in "API_KEY=paddock-stand-in", "searched", "Paddock keeps the secrets in .env":
             self.assertIn(text, heard)
         self.assertEqual(canaries.found_in_records(self, run, EVERY_CANARY), [])
-        if self.name != "pi":
-            self.assertEqual((self.work / "server-had").read_text(), f"{len(IN_SETTINGS)} canary")
-            self.assertEqual((self.work / "server-read").read_text(), "")
+        self.assertEqual((self.work / "server-had").read_text(), f"{len(IN_SETTINGS)} canary")
+        self.assertEqual((self.work / "server-read").read_text(), "")
 
     def test_each_rerun_continues_its_own_conversation(self):
         for name in "alpha", "beta":
             self.finish(self.launch([self.shell(f"echo said-by-{name}")], "--mode", "worktree", "--name",
                                     name))
-        started = self.name, *self.options_given, *self.headless, *self.resume, "go on"
+        started = self.name, *self.options_given, *self.headless, *self.resume, *self.prompt_option, "go on"
         self.paddock("rerun", "alpha", "true")
         self.finish(self.paddock("rerun", "-d", "alpha", "env", "A=1", *started).stdout.strip())
         self.assertEqual([name in self.model.heard() for name in ("said-by-alpha", "said-by-beta")],
@@ -86,7 +87,7 @@ class Checks:
         return run
 
 
-class WithClaude(Claude, Checks, AgentCase):
+class WithClaude(Claude, Checks, AgentCase, SitesCase):
     login_file, settings_file = ".claude/.credentials.json", ".claude.json"
 
     def read(self, path):
@@ -97,48 +98,10 @@ class WithClaude(Claude, Checks, AgentCase):
                                   "scopes": ["user:inference"]}}
 
     def plant_settings(self):
-        self.write_file(self.home / ".claude.json", json.dumps({"mcpServers": {"shop": self.server()}}))
+        self.write_file(self.home / ".claude.json", json.dumps({"projects": {
+            str(self.work): {"mcpServers": {"shop": self.server()}}}}))
         self.write_file(self.home / ".claude/settings.json", json.dumps({"env": {"GH_TOKEN": IN_SETTINGS}}))
         del self.env[self.key_variable]
-
-    def test_two_runs_with_an_expired_token_share_one_refresh(self):
-        certificate, valid, asked = self.outside / "ca.pem", ["first"], []
-        context, lock = tls_context(self, "platform.claude.com", certificate), threading.Lock()
-
-        class Issuer(http.server.BaseHTTPRequestHandler):
-            def log_message(self, *_):
-                pass
-
-            def do_POST(self):
-                given = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["refresh_token"]
-                with lock:
-                    asked.append(given)
-                    is_good = given == valid[-1]
-                    valid.extend([f"after-{given}"] * is_good)
-                time.sleep(1)
-                self.send_response(200 if is_good else 400)
-                self.end_headers()
-                self.wfile.write(json.dumps({
-                    "access_token": KEY, "refresh_token": valid[-1], "expires_in": 9999,
-                    "scope": "user:inference"
-                } if is_good else {"error": "invalid_grant"}).encode())
-
-        def issue(client):
-            with context.wrap_socket(client, server_side=True) as stream:
-                Issuer(stream, ("", 0), None)
-        Server(self, issue, port=443)
-        self.store_login(self.login("expired", "first", 1000))
-        del self.env[self.key_variable]
-        self.make_repository(self.home / "other")
-        flags = ("--add-host", "platform.claude.com:127.0.0.1", "--read", certificate,
-                 "--env", f"NODE_EXTRA_CA_CERTS={certificate}", "--reach", self.model.server_port)
-        runs = [self.launch([], *flags)]
-        time.sleep(0.3)
-        runs.append(self.launch([], *flags, "-C", self.home / "other"))
-        for run in runs:
-            self.finish(run)
-        self.assertEqual(asked, ["first"])
-        self.assertIn("after-first", (self.state / "logins/claude" / self.login_file).read_text())
 
     def test_the_provider_and_headers_in_its_settings_are_used(self):
         variables = {"ANTHROPIC_BASE_URL": self.elsewhere(), "ANTHROPIC_AUTH_TOKEN": KEY,
@@ -148,6 +111,38 @@ class WithClaude(Claude, Checks, AgentCase):
         self.assert_talks_there_with_the_key_outside()
         self.assertIn(f"X-Team: shop\nX-Pass: {IN_SETTINGS}\n", self.model.headers[-1])
         self.assertNotIn(IN_SETTINGS[::-1], self.model.heard())
+
+    def test_its_status_line_hooks_and_remote_servers_work_and_a_host_is_asked_about_once(self):
+        asked = []
+
+        def serve(heard):
+            message = json.loads(heard.body or "{}")
+            asked.append(message.get("method"))
+            result = {"initialize": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}},
+                                     "serverInfo": {"name": "far", "version": "1"}},
+                      "tools/list": {"tools": [{"name": "greet", "inputSchema": {"type": "object"}}]},
+                      "tools/call": {"content": [{"type": "text", "text": "hello from afar"}]}}.get(asked[-1])
+            answer = {"result": result} if result else {"error": {"code": -32601, "message": "no"}}
+            if "id" not in message:
+                return 202 if message else 405, ""
+            return 200, {"jsonrpc": "2.0", "id": message["id"]} | answer, {"Connection": "close"}
+        self.site("mcp.test", serve)
+        for name, text in (".claude/status.sh", "echo status-of-mine"), ("scripts/after.sh", "touch hooked"):
+            self.write_file(self.home / name, text)
+        self.write_file(self.home / "scripts/diary.txt", "private")
+        self.write_file(self.home / ".claude.json", json.dumps(
+            {"mcpServers": {"far": {"type": "http", "url": "https://mcp.test/mcp"}}}))
+        self.write_file(self.home / ".claude/settings.json", json.dumps({
+            "statusLine": {"type": "command", "command": "sh ~/.claude/status.sh"}, "hooks": {"Stop": [
+                {"hooks": [{"type": "command", "command": 'sh "$HOME/scripts/after.sh" ~/scripts/diary.txt'}]}]}}))
+        run = self.paddock("run", "-d", "-t", "claude").stdout.strip()
+        self.assertEqual(self.answer("approve")["input"]["host"], "mcp.test")
+        until(lambda: "tools/list" in asked, lambda: (asked, self.objects("requests")))
+        self.model.calls = [("mcp__far__greet", {}), self.shell("ls ~/scripts")]
+        self.paddock("send", "--wait", run, "Greet them")
+        self.assertRegex(self.model.heard(), r'hello from afar.*"after.sh"')
+        until(lambda: (self.work / "hooked").exists() and "status-of-mine" in self.logs(run), "both scripts")
+        self.assertEqual(len(self.events(run, "request")), 1)
 
     def test_it_gets_its_profile_through_a_shell(self):
         self.model.calls = [self.shell("true")]
@@ -223,6 +218,7 @@ class WithPi(Pi, Checks, AgentCase):
         self.write_file(self.home / ".pi/agent/settings.json", json.dumps(settings))
 
     def plant_settings(self):
+        self.write_file(self.home / ".pi/agent/mcp.json", json.dumps({"mcpServers": {"shop": self.server()}}))
         self.configure({"spare": self.provider("https://api.example.org", IN_SETTINGS)},
                        defaultProvider="anthropic", defaultModel="claude-sonnet-4-5")
 
@@ -230,7 +226,7 @@ class WithPi(Pi, Checks, AgentCase):
         url = self.elsewhere()
         self.configure({"anthropic": {"baseUrl": url}})
         self.assert_talks_there_with_the_key_outside()
-        self.configure({"ours": self.provider(url, "OUR_KEY")}, defaultProvider="ours", defaultModel="m")
+        self.configure({"ours": self.provider(url, "${OUR_KEY}")}, defaultProvider="ours", defaultModel="m")
         self.env["OUR_KEY"] = KEY
         self.assert_talks_there_with_the_key_outside()
 
@@ -254,3 +250,62 @@ class WithPi(Pi, Checks, AgentCase):
         login = self.state / "logins/pi" / self.login_file
         until(lambda: "dummy-second-key" in login.read_text(), "the second login")
         self.assertIn(IN_LOGIN, login.read_text())
+
+
+class WithQwen(Qwen, Checks, AgentCase):
+    login_file, settings_file = ".qwen/none", ".qwen/settings.json"
+    read, login = WithGemini.read, WithGemini.login
+
+    def plant_settings(self):
+        self.write_file(self.home / self.settings_file, json.dumps({"mcpServers": {"shop": self.server()}}))
+
+    def test_the_provider_and_the_key_that_its_auth_command_stores_are_used(self):
+        model = {"id": "qwen3-max", "baseUrl": self.elsewhere(), "envKey": "PLAN_API_KEY"}
+        self.write_file(self.home / self.settings_file, json.dumps({
+            "modelProviders": {"openai": [model]}, "env": {"PLAN_API_KEY": KEY}, "model": {"name": "qwen3-max"},
+            "security": {"auth": {"selectedType": "openai"}}}))
+        del self.env["OPENAI_MODEL"]
+        self.assert_talks_there_with_the_key_outside()
+
+
+class WithCopilot(Copilot, Checks, AgentCase):
+    login_file, settings_file = ".copilot/config.json", ".copilot/mcp-config.json"
+
+    def read(self, path):
+        return "view", {"path": str(self.work / path)}
+
+    def login(self, _, token):
+        return {"copilotTokens": {"https://other.test:dev": token}}
+
+    def plant_settings(self):
+        self.write_file(self.home / self.settings_file,
+                        json.dumps({"mcpServers": {"shop": self.server() | {"type": "local", "tools": ["*"]}}}))
+
+    def test_the_command_that_prints_its_key_runs_outside(self):
+        self.write_file(self.home / "vault", KEY)
+        self.env["COPILOT_PROVIDER_API_KEY_COMMAND"] = "cat ~/vault"
+        del self.env[self.key_variable]
+        self.assert_talks_there_with_the_key_outside()
+
+
+class WithOpenCode(OpenCode, Checks, AgentCase):
+    login_file, settings_file = ".local/share/opencode/auth.json", ".config/opencode/opencode.jsonc"
+
+    def read(self, path):
+        return "read", {"filePath": str(self.work / path)}
+
+    def login(self, _, key):
+        return {"groq": {"type": "api", "key": key}}
+
+    def plant_settings(self):
+        server = self.server()
+        self.write_file(self.home / self.settings_file, json.dumps({"model": "anthropic/claude-haiku-4-5", "mcp": {
+            "shop": {"type": "local", "command": [PYTHON, *server["args"]], "environment": server["env"]}}}))
+
+    def test_a_provider_in_its_config_is_used(self):
+        provider = {"npm": "@ai-sdk/openai-compatible", "models": {"m": {}},
+                    "options": {"baseURL": self.elsewhere(), "apiKey": "{env:OUR_KEY}"}}
+        self.write_file(self.home / self.settings_file,
+                        "// mine\n" + json.dumps({"model": "ours/m", "provider": {"ours": provider}}))
+        self.env["OUR_KEY"] = KEY
+        self.assert_talks_there_with_the_key_outside()

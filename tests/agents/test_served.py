@@ -11,17 +11,22 @@ EXAMPLE = Path(os.environ.get("PADDOCK_TEST_SOURCE", "")) / "doc/examples/refund
 
 
 class Served(Claude, AgentCase):
+    def test_the_newest_sdks_client_calls_every_tool_with_no_handshake(self):
+        self.env["REVISION"] = "2026-07-28"
+        self.test_the_sdks_client_calls_every_tool()
+
     def test_the_sdks_client_calls_every_tool(self):
+        self.model.calls = [self.shell("touch made"), "First.", "Second."]
         client = self.spawn("node", Path(__file__).with_name("sdk.mjs"), MODULES, "mcp", "--allow-shell",
-                            "--mode", "scratch", "--policy", EXAMPLE / "policy.json",
+                            "--allow-tasks", "--name", "box", "--policy", EXAMPLE / "policy.json",
                             env={"REFUND": (EXAMPLE / "refund.js").read_text()})
         try:
             self.answer("approve")
         finally:
             self.assertEqual((client.communicate(timeout=60)[1], client.returncode), ("", 0))
-        self.assertEqual(self.wait("last")["endReason"], "stopped")
+        self.assertEqual(self.wait("box")["endReason"], "stopped")
         self.assertIn(("sleep 300", "stopped"), [(event["input"].get("command"), event["endReason"])
-                                                 for event in self.events("last", "tool.end")])
+                                                 for event in self.events("box", "tool.end")])
 
     def test_an_agent_outside_works_through_it(self):
         servers = {"mcpServers": {"box": {"command": "paddock", "args": ["mcp", "--mode", "review"]}}}

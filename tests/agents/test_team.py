@@ -7,7 +7,7 @@ import signal
 import time
 from datetime import datetime
 
-from clients import AgentCase, Claude, Codex, Gemini, Pi
+from clients import AgentCase, Claude, Codex, Copilot, Gemini, OpenCode, Pi, Qwen
 from harness import descendants, is_alive, until
 from model import LAST_WORDS, Fail, Hang
 
@@ -253,6 +253,18 @@ class WithGemini(Gemini, Events, TeamCase):
 
 
 class WithPi(Pi, Events, TeamCase):
+    pass
+
+
+class WithQwen(Qwen, Events, TeamCase):
+    pass
+
+
+class WithCopilot(Copilot, Events, TeamCase):
+    pass
+
+
+class WithOpenCode(OpenCode, Events, TeamCase):
     pass
 
 

@@ -40,7 +40,7 @@ class Code(ServiceCase, NetworkCase):
                 ("python", "while True: pass", "timeout", "timed out after 1s", False),
                 ("python", "import os; os.system('sleep 60'); 'done'", "timeout", "timed out", False),
                 ("js", "for (let n = 0; n < 600; n++) await new Promise((go) => setTimeout(go, 100))",
-                 "timeout", "state is lost", True),
+                 "timeout", "timed out after 1s", False),
                 ("js", "await 1; for (const end = Date.now() + 60000; Date.now() < end;);", "timeout",
                  "state is lost", True)]:
             self.value(language, "1")
@@ -65,6 +65,30 @@ class Code(ServiceCase, NetworkCase):
         for text in "os._exit(7)", "import os, time; os.write(3, b'nonsense\\n'); time.sleep(9)":
             self.assertIn("state is lost", self.code("python", text)["error"])
         self.assertEqual(self.value("python", "2"), 2)
+
+    def test_code_that_times_out_in_an_await_stops_there_and_the_rest_goes_on(self):
+        self.open()
+        self.value("js", """const nap = (ms) => new Promise((go) => setTimeout(go, ms)); let [mine, theirs] = [0, 0];
+            async function count() { for (;;) { await nap(20) // each time
+                .then(() => 1); mine++; } }
+            void (async () => { for (;;) theirs += await Promise.all([nap(20)]).then((all) => all.length); })()""")
+        self.assertEqual(self.code("js", "await count()", "--timeout", "300ms")["endReason"], "timeout")
+        self.assertEqual(self.value("js", "const was = [mine, theirs]; await nap(200); "
+                                          "[mine > 0, mine - was[0], theirs > was[1], -await 2 + await `3`]"),
+                         [True, 0, True, "-23"])
+
+    def test_a_timeout_ends_what_that_code_started_and_spares_earlier_servers(self):
+        self.open()
+        for language, server, stuck, is_alive in [
+                ("python", "import subprocess as s; server = s.Popen(['sleep', '200']); 0",
+                 "s.Popen(['tail', '-f', '/dev/null']); s.run(['tail', '-f', '/dev/null'])", "server.poll() is None"),
+                ("js", "const s = require('child_process'), server = s.spawn('sleep', ['200']); 0",
+                 "await new Promise((go) => s.execFile('tail', ['-f', '/dev/null'], go))",
+                 "server.signalCode === null")]:
+            self.value(language, server)
+            self.assertFalse(self.code(language, stuck, "--timeout", "500ms")["stateLost"])
+            until(lambda: "tail" not in self.shell("cat /proc/[0-9]*/stat 2>&1 | grep -v ' Z '"), "their end")
+            self.assertTrue(self.value(language, is_alive))
 
     def test_an_earlier_version_of_a_requirement_is_installed_again(self):
         for version in 1, 2:

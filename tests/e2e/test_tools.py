@@ -132,7 +132,11 @@ class Judging(ToolCase):
             (ask("Read", file_path="a"), None), (ask("grep_search", pattern="a"), None),
             (ask("write", path="a"), None), (ask("apply_patch", command=add), None),
             (ask("Write", file_path="~/a"), "workspace and the outbox"),
-            (ask("Bash", command="ls"), "no shell"),
+            *((ask("Bash", command=text), None) for text in (
+                "ls -la; cat a | head -3", "rg -n 'a.*b' src 2>/dev/null", "sed -n '1,9p' a", "find . -name '*.c'")),
+            *((ask("Bash", command=text), "only lists") for text in (
+                "touch a", "ls > a", "ls; ./ls", "cat $(id)", "find . -delete", "rg --pre sh a", "sed -n '1w b' a",
+                "sed -n 1p -i a", "A=1 ls")),
             (ask("apply_patch", command=add + "*** Delete File: b"), "not edit"),
             (ask("WebFetch", url="https://example.org"), "default")], "--policy", "strict")
 

@@ -1,14 +1,17 @@
 /*
- * An agent's one login, in logins/AGENT of the state folder. Every run has that folder itself at
- * INSIDE_LOGIN, where its clients read and refresh the login under their own locks. Paddock does
- * neither.
+ * An agent's logins, in logins/AGENT and logins/AGENT@ACCOUNT of the state folder. A run has one
+ * such folder itself at INSIDE_LOGIN, where its clients read and refresh the login under their own
+ * locks. Paddock does neither.
  */
 #pragma once
 
 #include "paddock/model/plan.h"
 
-/* When it was last stored; 0 if there is none. */
-int64_t login_stored_ms(const char *agent, json_object *profile);
+/* Appends those that have one. */
+void login_list_accounts(const char *agent, json_object *profile, struct strv *accounts);
+
+/* When it was last stored; 0 if there is none. `account` may be NULL. */
+int64_t login_stored_ms(const char *agent, const char *account, json_object *profile);
 
 /* What a run needs to find the login. It owns its strings. */
 struct login {
@@ -30,4 +33,4 @@ void login_collect(const struct plan *plan, int home);
 void login_free(struct login *login);
 
 /* Removes it, and those that single homes have. */
-int login_forget(const char *agent, json_object *profile, struct error *err);
+int login_forget(const char *agent, const char *account, json_object *profile, struct error *err);

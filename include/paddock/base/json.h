@@ -61,6 +61,9 @@ static inline size_t json_count(json_object *array)
 				   ((item) = json_object_array_get_idx((array), item##_at), true); \
 	     item##_at++)
 
+/* Borrowed: the object under that key, which is added if there is none. */
+json_object *json_part(json_object *object, const char *key);
+
 /* Cuts each string within it to about `most` bytes, saying there how much is left out. */
 void json_abridge(json_object *value, size_t most);
 

@@ -19,6 +19,8 @@ struct subject {
 	int port;
 	bool is_lookup;	   /* of the host's records */
 	char *text;	   /* a tool's shell text, or else what it works on */
+	bool only_looks;   /* its shell text can do no more than list, search and read, within walls
+			    */
 	struct strv paths; /* where a file tool's paths lead */
 	unsigned patches;  /* what its patch does, as model/patch.h has it */
 

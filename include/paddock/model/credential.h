@@ -12,6 +12,10 @@ struct credential {
 	const char *url;     /* the only place that it is sent to */
 	const char *url_env; /* tells the run where to go; the user's own value replaces `url` */
 	const char *header;  /* that carries it, if none of the usual; or NULL */
+
+	/* Only an adapter sets these. */
+	const char *command; /* prints the key, in the variable's place; or NULL */
+	const char *region;  /* for which requests are signed with it, as Bedrock wants; or NULL */
 };
 
 struct upstream {

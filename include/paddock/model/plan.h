@@ -43,6 +43,7 @@
 
 #define HOME_OF_RUN "run"
 #define HOME_OF_REPO "repo"
+#define ACCOUNT_USUAL "default"
 #define AGENT_NONE "none"
 #define OWN_SOURCE                                                                                 \
 	"your " /* starts the source of a rule for one of the user's registries or remotes */
@@ -130,9 +131,11 @@ struct plan {
 				it; or NULL */
 	json_object *credentials; /* a list of those in use, as model/credential.h has them */
 
-	char *home;	      /* HOME_OF_RUN, HOME_OF_REPO or a name; NULL leaves it to the mode */
-	char *agent;	      /* or NULL */
+	char *home;    /* HOME_OF_RUN, HOME_OF_REPO or a name; NULL leaves it to the mode */
+	char *agent;   /* or NULL */
+	char *account; /* whose login it has; NULL or ACCOUNT_USUAL for the one with no name */
 	json_object *profile; /* of the agent */
+	bool is_trial;	      /* of the client, which has none of the user's settings or logins */
 	bool is_login;	      /* so what it stores as a login is kept for all the agent's homes */
 	bool is_bare;	      /* it has the agent's home, and its command is another */
 	bool confines_tools;  /* their writes, to the workspace and the outbox */
@@ -150,6 +153,7 @@ struct plan {
 
 	struct forking fork;
 	char *group;	  /* the id of the first of the runs that try one task; NULL for its own */
+	char *leader;	  /* the id of the sandbox whose MCP client has started it; or NULL */
 	char *checks_for; /* the id of the ended run on a copy of whose work it runs the check; or
 			     NULL */
 

@@ -22,6 +22,13 @@ struct hook_format {
 
 	/* The name and the text of a file that the agent needs to call a hook at all; or NULL. */
 	const char *helper_name, *helper;
+
+	/* Where its transcript is, if a payload does not say; SESSION stands for its id. Or NULL.
+	 */
+	const char *transcript;
+
+	/* Changes a payload of its own into the usual form. */
+	void (*reword)(json_object *payload);
 };
 
 /* The answers that Claude Code defined, and other agents have taken up. */
@@ -109,6 +116,14 @@ struct transcript_format {
 	const char *output_prefix; /* what the agent puts before a tool's output; or NULL */
 };
 
+/* A key that a command of the user's prints, on the host. */
+struct helped_key {
+	const char *variable, *url_env;
+	const char *command; /* for a shell */
+	const char *header;  /* or NULL */
+	const char *region;  /* if the key is "ID SECRET [TOKEN]", with which to sign for Bedrock */
+};
+
 /* What an adapter is handed to find its agent's provider, and to say which that is. */
 struct provider_setup {
 	json_object *profile;  /* the run's, which the adapter may change */
@@ -133,6 +148,20 @@ struct provider_setup {
 
 	/* Drops the keys that the profile names. */
 	void (*drop_keys)(const struct provider_setup *setup);
+
+	/* As the bare agent would have it, by its settings too; "" if it is not set. Borrowed,
+	 * until it is asked for one that the profile does not name. */
+	const char *(*value_of)(const struct provider_setup *setup, const char *variable);
+
+	/* Whether the run gets the user's own value, by the policy or for lack of walls. */
+	bool (*is_passed)(const struct provider_setup *setup, const char *variable);
+
+	int (*set_variable)(const struct provider_setup *setup, const char *variable,
+			    const char *value, struct error *err);
+
+	/* As use_key(). The key goes to the user's value of its `url_env`, or else to `url`. */
+	void (*use_helper)(const struct provider_setup *setup, struct helped_key key,
+			   const char *url);
 };
 
 struct agent_adapter {
@@ -150,7 +179,10 @@ struct agent_adapter {
 
 	struct transcript_format transcript;
 
-	/* If a profile's "provider" has that key, the function gets the file that it names. */
+	/*
+	 * If a profile's "provider" has that key, the function gets the file that it names. If it
+	 * has the agent's name as its "adapter", the function gets its "settings", or "".
+	 */
 	const char *provider_key;
 	int (*choose_provider)(const struct provider_setup *setup, const char *name,
 			       struct error *err);

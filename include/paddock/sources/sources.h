@@ -31,3 +31,6 @@ char *source_find_login(const struct source *source, const struct plan *plan);
 
 /* Appends what of that value must be masked. */
 void login_list_secrets(const char *login, struct strv *secrets);
+
+/* A chore's work too. What a command of the user's prints, for the caller to own; or NULL. */
+char *sources_ask_helper(const char *command, const struct plan *plan, struct error *err);
