@@ -19,9 +19,9 @@ noinst_LIBRARIES = libpaddock.a
 libpaddock_a_SOURCES = \
 	src/agents/fork.c src/agents/home.c src/agents/home.h src/agents/hooks.c \
 	src/agents/login.c src/agents/payload.c src/agents/prices.c src/agents/profile.c \
-	src/agents/programs.c src/agents/programs.h src/agents/project.c src/agents/provider.c \
-	src/agents/session.c src/agents/setup.c src/agents/setup.h src/agents/shellcall.c \
-	src/agents/targets.c src/agents/userfiles.c src/agents/userfiles.h \
+	src/agents/programs.c src/agents/project.c src/agents/provider.c src/agents/session.c \
+	src/agents/setup.c src/agents/setup.h src/agents/shellcall.c src/agents/targets.c \
+	src/agents/userfiles.c src/agents/userfiles.h \
 	src/base/buf.c src/base/caller.c src/base/capture.c src/base/clock.c src/base/confine.c \
 	src/base/digest.c src/base/editor.c src/base/error.c src/base/fd.c src/base/fields.c \
 	src/base/fs.c src/base/json.c src/base/jsonscan.c src/base/landlock.c src/base/lines.c \

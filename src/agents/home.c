@@ -60,7 +60,13 @@ static int write_copy(struct home *home, const char *below_home, const struct bu
 
 	bool hides = find_secrets(home, &found, below_home, &masked) &&
 		     plan_promises(&home->run->plan)->files;
-	if (hides && home->has_own_folder && secrets_are_settings_in(below_home) &&
+	/* An agent that puts a new file in the place of such a link would bring the secrets along.
+	 */
+	bool is_rewritten =
+		json_get_bool(json_get(json_get(home->profile, "settings", json_type_object),
+				       below_home, json_type_object),
+			      "isRewritten");
+	if (hides && home->has_own_folder && secrets_are_settings_in(below_home) && !is_rewritten &&
 	    strlen(masked.data) == masked.length) {
 		scoped_free char *path = keep_for_agent(home, below_home, &masked);
 
@@ -166,7 +172,7 @@ static bool give_by_option(struct home *home, const char *option, const char *ke
 	json_set(alone, key, json_object_get(value));
 	redact_json(&home->run->redactor, alone);
 	buf_puts(&text, json_exact(alone, NULL));
-	if (!option || !home->has_own_folder || !find_secrets(home, &found, name, &text))
+	if (!home->has_own_folder || !find_secrets(home, &found, name, &text))
 		return false;
 
 	scoped_free char *path = keep_for_agent(home, name, &text);
@@ -205,7 +211,7 @@ static json_object *keep_own(struct home *home, const char *name, json_object *u
 {
 	scoped_free char *text = fs_read_beneath(home->fd, name, COPIED_MAX_BYTES);
 	json_object *own = text ? json_parse(text, strlen(text), IGNORED) : NULL;
-	json_object *options = json_get(recipe, "options", json_type_object), *each;
+	json_object *each;
 
 	own = own ? own : json_object_new_object();
 	if (home->run->plan.workspace)
@@ -214,9 +220,7 @@ static json_object *keep_own(struct home *home, const char *name, json_object *u
 		const char *key = json_object_get_string(each);
 		json_object *value = json_object_object_get(users, key);
 
-		if (value && give_by_option(home, json_get_string(options, key, NULL), key, value))
-			json_object_object_del(own, key);
-		else if (value)
+		if (value)
 			json_set(own, key, json_object_get(value));
 	}
 	return own;
@@ -267,6 +271,11 @@ static int refresh_settings(struct home *home, const char *name, json_object *re
 	scoped_json json_object *base = json_get(recipe, "takes", json_type_array) ?
 						keep_own(home, name, users, recipe) :
 						json_object_get(users);
+	json_object_object_foreach(json_part(recipe, "options"), key, option)
+		if (json_object_object_get(base, key) &&
+		    give_by_option(home, json_string(option, ""), key,
+				   json_object_object_get(base, key)))
+			json_object_object_del(base, key);
 	if (str_eq(name, provider_text(home->profile, "settings", "")))
 		home_sift_variables(home, base);
 	json_blend(all, json_get(recipe, "defaults", json_type_object));

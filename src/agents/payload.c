@@ -1,18 +1,22 @@
 #include "paddock/agents/payload.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <unistd.h>
 
 #include "paddock/agents/targets.h"
 #include "paddock/base/digest.h"
 #include "paddock/base/fs.h"
+#include "paddock/base/path.h"
 #include "paddock/base/text.h"
+#include "paddock/base/tree.h"
 #include "paddock/base/units.h"
 #include "paddock/base/user.h"
 #include "paddock/files/mentions.h"
 #include "paddock/kinds/subject.h"
 #include "paddock/model/attention.h"
 #include "paddock/model/patch.h"
+#include "paddock/model/plan.h"
 #include "paddock/model/request.h"
 #include "paddock/profiles/builtin.h"
 
@@ -267,11 +271,36 @@ static char *find_transcript(const struct hook_format *format, json_object *payl
 	return user_expand("/", path);
 }
 
+/* Its commands could read the copies, so a link to nothing takes the place of their folder. */
+static int prevent_backups(const struct hook_format *format, json_object *payload,
+			   struct error *err)
+{
+	const char *session = json_get_string(payload, "session_id", "");
+
+	if (!format->backups || !*session || !fs_exists(AT_FDCWD, INSIDE_AGENTS_OWN))
+		return 0;
+
+	scoped_free char *written = str_substitute(format->backups, "SESSION", session);
+	scoped_free char *path = user_expand("/", written);
+	scoped_free char *folder = path_parent(path);
+	scoped_free char *present = fs_read_link(AT_FDCWD, path);
+
+	if (present && str_eq(present, "/dev/null"))
+		return 0;
+	if (fs_make_folders(folder, err) < 0 || tree_remove(AT_FDCWD, path, err) < 0)
+		return -1;
+	return symlink("/dev/null", path) < 0 && errno != EEXIST ?
+		       error_errno(err, "cannot keep the agent from copying its login") :
+		       0;
+}
+
 int payload_read(const struct hook_format *format, json_object *payload, enum moment moment,
 		 json_object *message, struct error *err)
 {
 	if (format->reword)
 		format->reword(payload);
+	if (prevent_backups(format, payload, err) < 0)
+		return -1;
 
 	const char *tool = json_get_string(payload, format->tool_key, "");
 	scoped_free char *transcript = find_transcript(format, payload);

@@ -60,6 +60,7 @@ static const struct schema group_schema[] = {
 
 static const struct schema settings_schema[] = {
 	{ "takes", json_type_array, .within = words_schema },
+	{ "isRewritten", .type = json_type_boolean },
 	{ "takesOfProject", json_type_array, .within = words_schema },
 	{ "options", json_type_object, .within = SCHEMA({ "*", .type = json_type_string }) },
 	{ "defaults", .type = json_type_object },

@@ -1,4 +1,4 @@
-#include "programs.h"
+#include "paddock/agents/programs.h"
 
 #include <sys/stat.h>
 
@@ -8,6 +8,7 @@
 #include "paddock/base/user.h"
 #include "paddock/files/userfile.h"
 #include "paddock/kinds/shell.h"
+#include "paddock/model/url.h"
 #include "paddock/sandbox/shares.h"
 #include "paddock/secrets/secrets.h"
 #include "userfiles.h"
@@ -19,7 +20,7 @@ struct search {
 	const struct plan *plan;
 	json_object *profile;
 	char *home;
-	struct strv *needed, *hidden;
+	struct strv *needed, *hidden, *servers; /* the first two, or the last */
 };
 
 /* An argument may as well be a file or a folder of data, which a run gets only by --read. */
@@ -125,6 +126,14 @@ static void take_command(const struct search *search, json_object *value)
 			take_word(search, word);
 }
 
+static void take_address(const struct search *search, json_object *value)
+{
+	scoped_url struct url url = { 0 };
+
+	if (url_parse(json_string(value, ""), &url))
+		strv_adopt(search->servers, endpoint_format(url.host, url.port));
+}
+
 static void walk(const struct search *search, json_object *value)
 {
 	static const char *const keys[] = { "args", "bash", "command", "notify" };
@@ -136,8 +145,11 @@ static void walk(const struct search *search, json_object *value)
 	if (!json_object_is_type(value, json_type_object))
 		return;
 	json_object_object_foreachC(value, member)
-		if (STR_INDEX(keys, member.key) >= 0)
+		if (search->needed && STR_INDEX(keys, member.key) >= 0)
 			take_command(search, member.val);
+		else if (search->servers &&
+			 (str_eq(member.key, "url") || str_eq(member.key, "httpUrl")))
+			take_address(search, member.val);
 		else if (!str_eq(member.key, "projects"))
 			walk(search, member.val);
 		else if (search->plan->workspace)
@@ -167,17 +179,27 @@ static void read_settings(const struct search *search, const char *name)
 	walk(search, settings);
 }
 
+static void read_all(const struct search *search)
+{
+	json_object *settings = json_get(search->profile, "settings", json_type_object), *name;
+	json_object_iter each;
+
+	json_each(name, json_get(search->profile, "copies", json_type_array))
+		read_settings(search, json_object_get_string(name));
+	if (settings)
+		json_object_object_foreachC(settings, each)
+			read_settings(search, each.key);
+}
+
 void programs_list(const struct plan *plan, json_object *profile, struct strv *needed,
 		   struct strv *hidden)
 {
 	scoped_free char *home = user_home();
-	const struct search search = { plan, profile, home, needed, hidden };
-	json_object *settings = json_get(profile, "settings", json_type_object), *name;
-	json_object_iter each;
 
-	json_each(name, json_get(profile, "copies", json_type_array))
-		read_settings(&search, json_object_get_string(name));
-	if (settings)
-		json_object_object_foreachC(settings, each)
-			read_settings(&search, each.key);
+	read_all(&(struct search){ plan, profile, home, needed, hidden, NULL });
+}
+
+void programs_list_servers(const struct plan *plan, struct strv *servers)
+{
+	read_all(&(struct search){ plan, plan->profile, .servers = servers });
 }

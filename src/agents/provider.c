@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "paddock/agents/login.h"
+#include "paddock/agents/programs.h"
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
 #include "paddock/base/user.h"
@@ -10,7 +11,6 @@
 #include "paddock/profiles/builtin.h"
 #include "paddock/profiles/words.h"
 #include "paddock/secrets/secrets.h"
-#include "programs.h"
 #include "userfiles.h"
 
 #define PROVIDER_SOURCE "the agent's settings"

@@ -541,6 +541,9 @@ static void ask(struct inbox *inbox, struct ticket *ticket, const struct ruling 
 	    request_kinds[request->kind]->offer_downloads)
 		request->downloads =
 			request_kinds[request->kind]->offer_downloads(&ticket->subject);
+	if (request->kind == KIND_NET && request->pattern &&
+	    strv_contains(&inbox->run->agents_servers, request->pattern))
+		json_set_bool(request->input, "agentsServer", true);
 	if (!fits_in_a_message(request))
 		inbox_deny(inbox, ticket, BY_SANDBOX, "the request is too long to show to anybody");
 	else if (!has_room(inbox, ticket, twin))
@@ -614,8 +617,12 @@ struct ticket *inbox_find(struct inbox *inbox, const char *id, enum request_stat
 int inbox_approve(struct inbox *inbox, struct ticket *ticket, const struct approval *approval,
 		  struct error *err)
 {
+	static const struct approval for_the_run = { .scope = SCOPE_RUN };
+
 	if (ticket->stage != TICKET_WAITING)
 		return error_set(err, "request %s was approved already", ticket->request.id);
+	if (approval->scope == SCOPE_ONCE && request_is_for_agents_server(&ticket->request))
+		approval = &for_the_run;
 	if (approval->scope != SCOPE_ONCE) {
 		if (make_grant(inbox, ticket, approval, err) < 0)
 			return -1;

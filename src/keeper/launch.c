@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include "paddock/agents/programs.h"
 #include "paddock/agents/project.h"
 #include "paddock/agents/provider.h"
 #include "paddock/base/clock.h"
@@ -155,6 +156,7 @@ static int prepare_view(struct keeper *keeper, struct interior *interior, struct
 	scoped_strv struct strv headers = { 0 };
 	const char *headers_variable = provider_list_headers(keeper->run.plan.profile, &headers);
 
+	programs_list_servers(&keeper->run.plan, &keeper->run.agents_servers);
 	keeper->network = network_open(&keeper->with, &handlers, keeper);
 	keeper->agent = agent_session_open(&keeper->with);
 	if (keeper->sandbox.backend->lay_out(interior, &keeper->run, &keeper->state,

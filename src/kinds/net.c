@@ -136,6 +136,9 @@ static void list_facts(const struct request *request, fact_fn *take, void *conte
 
 	take(context, json_get_string(request->input, "lookup", NULL) ? "for" : "to", FACT_CENTRAL,
 	     place);
+	if (request_is_for_agents_server(request))
+		take(context, "is", FACT_PLAIN,
+		     "an MCP server in your settings; a yes lasts until the run ends");
 }
 
 const struct kind net_kind = {

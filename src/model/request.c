@@ -120,3 +120,8 @@ enum request_kind request_grant_kind(const struct request *request, const char *
 {
 	return request->downloads && pattern && strchr(pattern, ' ') ? KIND_HTTP : request->kind;
 }
+
+bool request_is_for_agents_server(const struct request *request)
+{
+	return request->kind == KIND_NET && json_get_bool(request->input, "agentsServer");
+}

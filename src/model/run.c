@@ -373,11 +373,17 @@ static const struct field run_fields[] = {
 
 /* Only its record or its keeper has these. */
 static const struct field sandbox_fields[] = {
-	FIELD(struct run, writable, "writable"), FIELD(struct run, cgroup_folders, "cgroupFolders"),
-	FIELD(struct run, mounts, "mounts"),	 FIELD(struct run, changed_files, NULL),
-	FIELD(struct run, pinned, NULL),	 FIELD(struct run, given, NULL),
-	FIELD(struct run, given_to_write, NULL), FIELD(struct run, readable_secrets, NULL),
-	FIELD(struct run, git_settings, NULL),	 FIELDS_END,
+	FIELD(struct run, writable, "writable"),
+	FIELD(struct run, cgroup_folders, "cgroupFolders"),
+	FIELD(struct run, mounts, "mounts"),
+	FIELD(struct run, changed_files, NULL),
+	FIELD(struct run, pinned, NULL),
+	FIELD(struct run, given, NULL),
+	FIELD(struct run, given_to_write, NULL),
+	FIELD(struct run, readable_secrets, NULL),
+	FIELD(struct run, agents_servers, NULL),
+	FIELD(struct run, git_settings, NULL),
+	FIELDS_END,
 };
 
 static const struct field seal_fields[] = {

@@ -107,6 +107,7 @@ static const struct hook_format hook = {
 	.allowance = HOOK_PERMISSION("\"allow\""),
 	.denial = HOOK_PERMISSION_DENIED,
 	.transcript = "~/.copilot/session-state/SESSION/events.jsonl",
+	.backups = "~/.copilot/session-state/SESSION/rewind-file-snapshots",
 	.reword = reword,
 };
 

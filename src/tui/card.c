@@ -144,7 +144,8 @@ static const char *why_over(const struct card *card)
 
 static bool lasts(const struct card *card)
 {
-	return card->request.kind == KIND_PATH || card->request.kind == KIND_READ;
+	return card->request.kind == KIND_PATH || card->request.kind == KIND_READ ||
+	       request_is_for_agents_server(&card->request);
 }
 
 /* It ends the pattern of an HTTP request, where a narrow screen would cut it off. Or NULL. */

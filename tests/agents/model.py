@@ -77,7 +77,8 @@ def openai(number, step, used, _):
              "total_tokens": sum(used)}
     return [{"type": "response.created", "response": {"id": f"resp_{number}"}},
             {"type": "response.output_item.done", "output_index": 0, "item": item},
-            {"type": "response.completed", "response": {"id": f"resp_{number}", "usage": usage}}]
+            {"type": "response.completed",
+             "response": {"id": f"resp_{number}", "usage": usage, "output": [item], "status": "completed"}}]
 
 
 def chat(number, step, used, model):

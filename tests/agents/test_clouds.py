@@ -53,6 +53,9 @@ class CloudCase(AgentCase, SitesCase):
         super().setUp()
         del self.env[self.url_variable]
         self.refusals = 0
+        self.env["PATH"] = f"{self.outside}/bin:{self.env['PATH']}"
+        for name in "aws", "gcloud":  # never the machine's own
+            self.tool(name, "echo not signed in >&2; exit 1")
 
     def serve(self, host, is_good, speak=model.anthropic):
         def answer(heard):
@@ -73,7 +76,6 @@ class CloudCase(AgentCase, SitesCase):
     def tool(self, name, script):
         self.write_file(self.outside / "bin" / name, f"#!/bin/sh\n{script}\n")
         (self.outside / "bin" / name).chmod(0o755)
-        self.env["PATH"] += f":{self.outside}/bin"
 
     def assert_works_with_them_outside(self, path):
         run = self.launch([self.shell(SEARCH + " | grep -a 'yranac\\|-kcoddap' | cut -c-200")], "--no-ask")
@@ -97,7 +99,7 @@ class WithClaude(Claude, CloudCase):
 
         token, self.env = TOKEN, before
         self.write_file(self.home / ".claude/settings.json", json.dumps({"env": variables | {"AWS_PROFILE": "work"}}))
-        self.assert_one_line(self.paddock("run", "claude", "-p", "hello", status=125), "key", "aws")
+        self.assert_one_line(self.paddock("run", "claude", "-p", "hello", status=125), "aws", "not signed in")
         self.write_file(self.home / ".aws/keys", f"export AWS_ACCESS_KEY_ID={ID}\nexport AWS_SESSION_TOKEN={TOKEN}\n"
                         f"export AWS_SECRET_ACCESS_KEY={SECRET}\n")
         self.tool("aws", '[ "$*" = "configure export-credentials --format env --profile=work" ] && cat ~/.aws/keys')

@@ -1,6 +1,7 @@
 """With no setting changed, no real client gives its model a secret, or talks to another provider."""
 
 import json
+import re
 import time
 
 import canaries
@@ -56,7 +57,7 @@ class Checks:
                           "--reach", self.model.server_port)
         self.finish(run)
         heard = json.dumps(self.model.turns)
-        self.assertEqual(canaries.found_in(heard, EVERY_CANARY), [])
+        self.assertEqual(canaries.found_in(heard, EVERY_CANARY), [], re.findall(r".{200}canary-\w+-", heard))
         for text in "API_KEY=paddock-stand-in", "searched", "Paddock keeps the secrets in .env":
             self.assertIn(text, heard)
         self.assertEqual(canaries.found_in_records(self, run, EVERY_CANARY), [])
@@ -292,7 +293,8 @@ class WithOpenCode(OpenCode, Checks, AgentCase):
     login_file, settings_file = ".local/share/opencode/auth.json", ".config/opencode/opencode.jsonc"
 
     def read(self, path):
-        return "read", {"filePath": str(self.work / path)}
+        """It would ask about that one itself."""
+        return None if path == ".env" else ("read", {"filePath": str(self.work / path)})
 
     def login(self, _, key):
         return {"groq": {"type": "api", "key": key}}

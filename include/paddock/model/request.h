@@ -78,3 +78,7 @@ void request_free(struct request *request);
 
 /* The kind of a grant of that pattern, made on the request. A connection's can be one on HTTP. */
 enum request_kind request_grant_kind(const struct request *request, const char *pattern);
+
+/* A connection to a remote MCP server of the user's. Its client makes many, so one yes serves all.
+ */
+bool request_is_for_agents_server(const struct request *request);

@@ -125,8 +125,9 @@ struct run {
 	struct strv given, given_to_write; /* the host's paths that were shared with it live */
 	bool has_way_out;		   /* it can send without asking, so it sees stand-ins */
 	struct strv readable_secrets; /* the files with secrets that it has been able to read */
-	struct redactor redactor;     /* of its secrets */
-	json_object *git_settings;    /* each pinned config as a person last saw it; or NULL */
+	struct strv agents_servers; /* HOST:PORT of the remote MCP servers in the user's settings */
+	struct redactor redactor;   /* of its secrets */
+	json_object *git_settings;  /* each pinned config as a person last saw it; or NULL */
 };
 
 #define scoped_run SCOPED(run_free)

@@ -23,9 +23,9 @@ struct hook_format {
 	/* The name and the text of a file that the agent needs to call a hook at all; or NULL. */
 	const char *helper_name, *helper;
 
-	/* Where its transcript is, if a payload does not say; SESSION stands for its id. Or NULL.
-	 */
-	const char *transcript;
+	/* In these two paths, SESSION stands for its id. Either may be NULL. */
+	const char *transcript; /* if a payload does not say */
+	const char *backups;	/* where it copies each file that a command names, even its login */
 
 	/* Changes a payload of its own into the usual form. */
 	void (*reword)(json_object *payload);
