@@ -149,6 +149,19 @@ static int name_by_variable(struct login *login, json_object *profile, int home,
 	return 0;
 }
 
+/* For what a client keeps beside its login, and nowhere else. Others may be using the file. */
+static int add_defaults(json_object *profile, int root, struct error *err)
+{
+	json_object *defaults = json_get(recipe_of(profile), "defaults", json_type_object);
+	scoped_fd int dir = defaults ? fs_make_way(root, first_file(profile)) : -1;
+
+	if (dir < 0 || node_at(dir, path_base(first_file(profile))).type == NODE_FILE)
+		return 0;
+
+	const char *text = json_exact(defaults, NULL);
+	return fs_replace(dir, path_base(first_file(profile)), text, strlen(text), err);
+}
+
 /* Anything in a run can write to a home, so a login that is found there serves no other. */
 int login_prepare(struct login *login, const struct plan *plan, const char *home_path,
 		  const char *inside, struct error *err)
@@ -169,12 +182,14 @@ int login_prepare(struct login *login, const struct plan *plan, const char *home
 	if (plan->is_bare || plan->key ||
 	    (!login->is_stored && !plan->is_login &&
 	     (plan->credentials || plan->secrets.count > 0)))
-		return 0;
+		return add_defaults(plan->profile, home, err);
 	login->folder = has_own ? TAKE(own) : TAKE(shared);
 	if (fs_make_folders(login->folder, err) < 0)
 		return -1;
 
 	scoped_fd int store = fs_open_folder(AT_FDCWD, login->folder);
+	if (add_defaults(plan->profile, store, err) < 0)
+		return -1;
 	return json_get_string(recipe_of(plan->profile), "folderEnv", NULL) ?
 		       name_by_variable(login, plan->profile, home, store, inside, err) :
 		       link_from_home(login, plan->profile, home, store, err);

@@ -68,7 +68,8 @@ void hook_write_answer(const struct hook_format *format, json_object *payload, c
 	buf_puts(out, answer);
 }
 
-void hook_write_news(json_object *payload, const char *news, struct buf *out)
+void hook_write_news(const struct hook_format *format, json_object *payload, const char *news,
+		     struct buf *out)
 {
 	scoped_json json_object *answer = json_object_new_object();
 	json_object *fields = json_object_new_object();
@@ -76,7 +77,7 @@ void hook_write_news(json_object *payload, const char *news, struct buf *out)
 	json_set_string(fields, "hookEventName", json_get_string(payload, "hook_event_name", ""));
 	json_set_string(fields, "additionalContext", news);
 	json_set(answer, "hookSpecificOutput", fields);
-	json_append(out, answer);
+	json_append(out, format->takes_bare_news ? fields : answer);
 	buf_putc(out, '\n');
 }
 

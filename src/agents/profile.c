@@ -75,6 +75,7 @@ static const struct schema login_schema[] = {
 	{ "folderEnv", .type = json_type_string },
 	{ "links", json_type_array, .within = words_schema },
 	{ "mark", .type = json_type_string },
+	{ "defaults", .type = json_type_object },
 	{ "advice", .type = json_type_string },
 	{ 0 },
 };
@@ -90,6 +91,7 @@ static const struct schema provider_schema[] = {
 	{ "headersEnv", .type = json_type_string },
 	{ "headersHaveCommas", .type = json_type_boolean },
 	{ "prefersLogin", .type = json_type_boolean },
+	{ "withAccount", json_type_object, .within = profile_schema + FIRST_VARIABLE },
 	{ "switches", json_type_object,
 	  .within = SCHEMA({ "*", json_type_object, .within = profile_schema + FIRST_VARIABLE }) },
 	{ 0 },

@@ -1,7 +1,10 @@
 #include "paddock/agents/programs.h"
 
+#include <elf.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "paddock/base/fd.h"
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
 #include "paddock/base/toml.h"
@@ -15,6 +18,7 @@
 
 #define PROGRAMS_MAX 50
 #define PACKAGE_DEPTH_MAX 3
+#define PACKAGE_FILES_MAX 5000
 
 struct search {
 	const struct plan *plan;
@@ -29,9 +33,15 @@ static bool is_program(const char *path)
 	static const char *const endings[] = { ".bash", ".cjs", ".jar", ".js", ".mjs",
 					       ".pl",	".py",	".rb",	".sh", ".ts" };
 	struct stat info;
+	char start[5] = "";
 
-	return stat(path, &info) == 0 && S_ISREG(info.st_mode) &&
-	       ((info.st_mode & S_IXUSR) || STR_INDEX(endings, strrchr(path, '.')) >= 0);
+	if (stat(path, &info) < 0 || !S_ISREG(info.st_mode))
+		return false;
+
+	scoped_fd int file = open(path, O_RDONLY | O_CLOEXEC);
+	return STR_INDEX(endings, strrchr(path, '.')) >= 0 ||
+	       ((info.st_mode & S_IXUSR) && read(file, start, sizeof(start) - 1) > 0 &&
+		(str_after(start, "#!") || str_eq(start, ELFMAG)));
 }
 
 static bool is_there_already(const struct search *search, const char *path)
@@ -49,6 +59,15 @@ static bool is_there_already(const struct search *search, const char *path)
 	return search->plan->workspace && path_within(path, search->plan->workspace);
 }
 
+/* As ~/.claude and ~/.config/opencode, where programs keep much more than their plug-ins. */
+static bool holds_settings(const struct search *search, const char *folder)
+{
+	const char *below = path_below(folder, search->home);
+
+	return below && *below == '.' && strchr(below, '/') == strrchr(below, '/') &&
+	       !fs_has(folder, "pyvenv.cfg");
+}
+
 /* The package that it is a part of, or else itself. The caller owns the result. */
 static char *find_package(const struct search *search, const char *path)
 {
@@ -58,7 +77,7 @@ static char *find_package(const struct search *search, const char *path)
 
 	for (int depth = 0;
 	     depth < PACKAGE_DEPTH_MAX && !path_within(own, folder) &&
-	     share_check(folder, IGNORED) == 0 &&
+	     !holds_settings(search, folder) && share_check(folder, IGNORED) == 0 &&
 	     !(search->plan->workspace && path_within(search->plan->workspace, folder));
 	     depth++) {
 		scoped_free char *below = TAKE(folder);
@@ -71,24 +90,37 @@ static char *find_package(const struct search *search, const char *path)
 	return xstrdup(path);
 }
 
-/* Its history and its secrets are not the run's to read. */
-static void list_hidden(const struct search *search, const char *package)
+static bool has_secrets(const char *path)
 {
+	scoped_free char *text = fs_read(AT_FDCWD, path, SECRETS_FILE_MAX_BYTES);
+	scoped_secrets struct secrets found = { 0 };
+
+	return text && secrets_find(&found, path, &(struct buf){ text, .length = strlen(text) });
+}
+
+/* Its history and its secrets are not the run's to read. Returns false if it is too large to tell.
+ */
+static bool list_hidden(const char *folder, struct strv *hidden, int *files)
+{
+	static const char *const installed[] = { "__pycache__", "node_modules", "site-packages" };
 	scoped_strv struct strv names = { 0 };
 
-	fs_list(AT_FDCWD, package, &names);
+	fs_list(AT_FDCWD, folder, &names);
 	strv_each(name, &names) {
-		scoped_free char *path = path_join(package, name);
-		scoped_free char *text = secrets_may_be_in(path) ?
-						 fs_read(AT_FDCWD, path, SECRETS_FILE_MAX_BYTES) :
-						 NULL;
-		scoped_secrets struct secrets found = { 0 };
+		scoped_free char *path = path_join(folder, name);
+		struct stat info;
 
+		if (++*files > PACKAGE_FILES_MAX)
+			return false;
+		if (lstat(path, &info) < 0 || STR_INDEX(installed, name) >= 0)
+			continue;
 		if (str_eq(name, ".git") ||
-		    (text &&
-		     secrets_find(&found, path, &(struct buf){ text, .length = strlen(text) })))
-			strv_push_unique(search->hidden, path);
+		    (S_ISREG(info.st_mode) && secrets_may_be_in(path) && has_secrets(path)))
+			strv_push_unique(hidden, path);
+		else if (S_ISDIR(info.st_mode) && !list_hidden(path, hidden, files))
+			return false;
 	}
+	return true;
 }
 
 static void take_word(const struct search *search, const char *word)
@@ -106,10 +138,12 @@ static void take_word(const struct search *search, const char *word)
 	scoped_free char *package = find_package(search, path);
 	scoped_free char *real = fs_resolve(package);
 
-	if (share_check(real, IGNORED) < 0)
-		return;
-	strv_push_unique(search->needed, package);
-	list_hidden(search, package);
+	int files = 0;
+
+	if (share_check(real, IGNORED) == 0 && !strv_contains(search->needed, package) &&
+	    (str_eq(package, path) ? !has_secrets(path) :
+				     list_hidden(package, search->hidden, &files)))
+		strv_push(search->needed, package);
 }
 
 static void take_command(const struct search *search, json_object *value)
@@ -163,9 +197,8 @@ static void read_settings(const struct search *search, const char *name)
 	scoped_free char *path = strstr(name, ".json") || str_ends_in(name, ".toml") ?
 					 user_file_find(search->plan, search->profile, name) :
 					 NULL;
-	scoped_free char *real = path ? fs_resolve(path) : NULL;
 
-	if (!real || (search->plan->workspace && path_within(real, search->plan->workspace)))
+	if (!path || user_file_is_writable(path, search->plan))
 		return;
 
 	scoped_free char *text = str_ends_in(name, ".toml") ?

@@ -23,7 +23,7 @@ struct choosing {
 
 	/* Owned, and only of the variables that the profile has a use for. */
 	json_object *values;
-	json_object *doubted; /* addresses that a project names, each as [address, file] */
+	json_object *doubted; /* what a project sets and only the user may, each as [value, file] */
 	struct strv withheld; /* those that a project's files may not set just now */
 	struct strv known;    /* the variables that the agent finds in the run by itself */
 };
@@ -31,6 +31,18 @@ struct choosing {
 static json_object *recipe_of(json_object *profile)
 {
 	return json_get(profile, "provider", json_type_object);
+}
+
+static bool is_switch(const struct choosing *choosing, const char *name)
+{
+	return json_get(json_get(recipe_of(choosing->setup.profile), "switches", json_type_object),
+			name, json_type_object) != NULL;
+}
+
+/* Whether the variable says where a key goes, or whose credentials are used. */
+static bool is_users_to_set(const struct choosing *choosing, const char *name, const char *value)
+{
+	return strstr(value, "://") || is_switch(choosing, name) || str_ends_in(name, "_PROFILE");
 }
 
 static void gather_from(struct choosing *choosing, json_object *variables, const char *path,
@@ -50,7 +62,7 @@ static void gather_from(struct choosing *choosing, json_object *variables, const
 			continue;
 		if (is_read_inside)
 			strv_push_unique(&choosing->known, name);
-		if (is_projects && strstr(value, "://")) {
+		if (is_projects && is_users_to_set(choosing, name, value)) {
 			json_set_strv(choosing->doubted, name,
 				      &(struct strv){ (char *[]){ (char *)value, (char *)path },
 						      2 });
@@ -306,6 +318,13 @@ static bool is_passed(const struct provider_setup *setup, const char *variable)
 	return !has_walls(policy) || policy_find_variable(policy, "env.", variable);
 }
 
+static bool is_writable(const struct provider_setup *setup, const char *name)
+{
+	scoped_free char *path = find_file(setup, name);
+
+	return path && user_file_is_writable(path, choosing_of(setup)->plan);
+}
+
 static int set_variable(const struct provider_setup *setup, const char *variable, const char *value,
 			struct error *err)
 {
@@ -347,7 +366,11 @@ static int check_addresses(const struct choosing *choosing, struct error *err)
 		const char *address = json_object_get_string(json_object_array_get_idx(pair, 0));
 		const char *file = json_object_get_string(json_object_array_get_idx(pair, 1));
 
-		if (has_key(choosing) && !str_eq(address, value_of(choosing, name)))
+		bool matters = str_ends_in(name, "_PROFILE") ?
+				       json_get_bool(choosing->setup.profile, "hasKeyHelper") :
+				       has_key(choosing);
+
+		if (matters && !str_eq(address, value_of(choosing, name)))
 			return error_set(
 				err,
 				"%s sets %s, and a key goes only where you say; if you want "
@@ -462,6 +485,9 @@ static int choose_account(const struct choosing *choosing, struct error *err)
 				 "--account %s\" once, or use --account " ACCOUNT_USUAL,
 				 agent, account, agent, account);
 	drop_keys(&choosing->setup);
+	json_set(choosing->setup.profile, "withSwitch",
+		 json_object_get(json_get(recipe_of(choosing->setup.profile), "withAccount",
+					  json_type_object)));
 	return allow_addresses(choosing, err);
 }
 
@@ -471,8 +497,8 @@ json_object *provider_settle(const struct plan *plan, json_object *profile, stru
 	SCOPED(choosing_free)
 	struct choosing choosing = {
 		{ profile, words_after_agent(&plan->command, profile), find_file, read_text,
-		  read_json, use_address, use_key, drop_keys, find_value, is_passed, set_variable,
-		  use_helper },
+		  read_json, use_address, use_key, drop_keys, find_value, is_passed, is_writable,
+		  set_variable, use_helper },
 		plan,
 		.policy = policy,
 	};

@@ -292,8 +292,12 @@ static int write_files(const struct home *home, const struct hook_format *format
 		return -1;
 	if (!files)
 		return 0;
+
+	SCOPED(redactor_free) struct redactor of_settings = { 0 };
+	secrets_mask_in(&home->secrets, &of_settings);
 	json_object_object_foreach(files, name, file) {
 		redact_json(&home->run->redactor, file);
+		redact_json(&of_settings, file);
 
 		const char *text = json_exact(file, NULL);
 		if (fs_replace(dir, name, text, strlen(text), err) < 0)

@@ -59,3 +59,11 @@ json_object *user_file_read_option(const char *value, const struct plan *plan, s
 
 	return path ? user_file_read_json(path, plan, err) : json_parse(value, strlen(value), err);
 }
+
+bool user_file_is_writable(const char *path, const struct plan *plan)
+{
+	scoped_free char *real = fs_resolve(path);
+
+	return (plan->workspace && path_within(real, plan->workspace)) ||
+	       path_within_any(real, &plan->write);
+}

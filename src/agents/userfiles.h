@@ -25,3 +25,6 @@ static inline const char *provider_text(json_object *profile, const char *key, c
 {
 	return json_get_string(json_get(profile, "provider", json_type_object), key, fallback);
 }
+
+/* Whether a run of that plan could change what the path leads to. */
+bool user_file_is_writable(const char *path, const struct plan *plan);

@@ -189,7 +189,7 @@ static void report_moment(const struct hook_format *format, json_object *payload
 		ask_permission(TAKE(message), &answer, IGNORED);
 	json_object_put(message);
 	if (json_get_string(answer.body, "news", NULL))
-		hook_write_news(payload, json_get_string(answer.body, "news", ""), &out);
+		hook_write_news(format, payload, json_get_string(answer.body, "news", ""), &out);
 	fputs(buf_text(&out), stdout);
 }
 

@@ -557,9 +557,10 @@ static void deny(struct inbox *inbox, struct ticket *ticket, const struct ruling
 	scoped_free char *reason = ruling_reason(ruling, &ticket->subject);
 
 	cite(&ticket->request, ruling);
-	ticket->request.is_side_traffic = ticket->request.is_agents_own &&
-					  ticket->request.kind == KIND_NET && ruling->rule &&
-					  str_after(ruling->rule->source, PROFILE_SOURCE);
+	ticket->request.is_side_traffic =
+		ticket->request.is_agents_own &&
+		(ticket->request.kind == KIND_NET || ticket->request.kind == KIND_HTTP) &&
+		ruling->rule && str_after(ruling->rule->source, PROFILE_SOURCE);
 	if (ruling->action == ACTION_DENY)
 		inbox_deny(inbox, ticket, ruling->by, reason);
 	else

@@ -1,5 +1,8 @@
 #include "looking.h"
 
+#include <ctype.h>
+
+#include "paddock/base/buf.h"
 #include "paddock/kinds/shell.h"
 
 /* Each with the starts of its options that write, or run another program. */
@@ -15,6 +18,7 @@ static const struct {
 	{ "ls", "" },
 	{ "nl", "" },
 	{ "pwd", "" },
+	{ "sort", "-" },
 	{ "stat", "" },
 	{ "tail", "" },
 	{ "wc", "" },
@@ -51,12 +55,43 @@ static bool only_looks(const struct strv *words)
 	return true;
 }
 
+static const char *past_redirection(const char *at)
+{
+	const char *rest = str_after(at, " 2>&1") ? str_after(at, " 2>&1") :
+						    str_after(at, " 2>/dev/null");
+
+	return rest && strchr(" ;|", *rest) ? rest : NULL;
+}
+
+/*
+ * Without what is done to stderr, or the backslashes of regular expressions. Those change neither
+ * the program nor its options, in quotes or out of them. The caller owns the result.
+ */
+static char *simplify(const char *at)
+{
+	scoped_buf struct buf plain = { 0 };
+
+	while (*at) {
+		const char *rest = past_redirection(at);
+
+		if (rest) {
+			at = rest;
+		} else if (*at == '\\' && at[1] && strchr("|(){}[]+?*<>.", at[1])) {
+			buf_putc(&plain, '_');
+			at += 2;
+		} else {
+			at += *at == '\\' && isalpha((unsigned char)at[1]);
+			if (*at == '\\' && at[1] == '\\')
+				buf_putc(&plain, *at++);
+			buf_putc(&plain, *at++);
+		}
+	}
+	return xstrdup(buf_text(&plain));
+}
+
 bool shell_only_looks(const char *text)
 {
-	scoped_free char *parted = str_substitute(text, " 2>/dev/null ", " ");
-	scoped_free char *plain = xstrndup(
-		parted, strlen(parted) -
-				(str_ends_in(parted, " 2>/dev/null") ? strlen(" 2>/dev/null") : 0));
+	scoped_free char *plain = simplify(text);
 	scoped_shell_parts struct shell_parts parts = { 0 };
 
 	if (!shell_split(plain, &parts))

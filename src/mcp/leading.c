@@ -26,6 +26,8 @@ static int plan_task(const struct leader *leader, const char *agent, const char 
 		     const char *name, struct plan *plan, struct error *err)
 {
 	if (leader->offer.choose(leader->offer.chooser, plan, err) < 0 ||
+	    (!leader->downloads && plan_set(plan, "downloads", "false", err) < 0) ||
+	    (!leader->lends && plan_set(plan, "lending", "false", err) < 0) ||
 	    plan_set(plan, "agent", agent, err) < 0)
 		return -1;
 	free(TAKE(plan->name));
@@ -63,13 +65,37 @@ static json_object *rights_of(const struct plan *plan)
 	return plan_to_json(&bare);
 }
 
+/* Tasks get the server's options, and a sandbox with a key may have been opened with others. */
+static int check_options(const struct leader *leader, const struct plan *served, struct error *err)
+{
+	scoped_plan struct plan own = { 0 };
+
+	if (leader->offer.choose(leader->offer.chooser, &own, err) < 0)
+		return -1;
+
+	scoped_free char *given = text_command(&own.choices);
+	scoped_free char *kept = text_command(&served->choices);
+	if (plan_resolve(&own, err) < 0)
+		return -1;
+	if (str_eq(given, kept) &&
+	    str_eq(own.workspace ? own.workspace : "", served->workspace ? served->workspace : ""))
+		return 0;
+	return error_set(err,
+			 "%s was opened with other options, or elsewhere; give the same here, "
+			 "since its tasks get these",
+			 leader->box->key);
+}
+
 int leader_open(struct leader *leader, struct box *box, struct mcp_offer offer,
-		json_object *catalog, struct error *err)
+		const struct plan *served, json_object *catalog, struct error *err)
 {
 	scoped_strv struct strv agents = { 0 };
 	scoped_strv struct strv usable = { 0 };
 
-	*leader = (struct leader){ box, offer, json_object_new_object() };
+	*leader = (struct leader){ box, offer, json_object_new_object(), served->downloads,
+				   served->lends };
+	if (check_options(leader, served, err) < 0)
+		return error_context(err, "--allow-tasks");
 	error_set(err, "no agent is on your PATH");
 	tasks_list_agents(box->client, &agents);
 	strv_each(agent, &agents) {

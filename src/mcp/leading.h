@@ -8,13 +8,15 @@
 struct leader {
 	struct box *box; /* borrowed */
 	struct mcp_offer offer;
-	json_object
-		*rights; /* by agent, the usual one first: what a task had when the server began */
+
+	/* By agent, the usual one first: what a task had when the server began. */
+	json_object *rights;
+	bool downloads, lends; /* as the sandbox does, though an agent's run would by default */
 };
 
 /* Adds its tools to the catalog. */
 int leader_open(struct leader *leader, struct box *box, struct mcp_offer offer,
-		json_object *catalog, struct error *err);
+		const struct plan *served, json_object *catalog, struct error *err);
 void leader_close(struct leader *leader);
 
 bool leading_has_tool(const char *name);

@@ -493,8 +493,8 @@ static int begin(struct server *server, struct error *err)
 
 	if (server->box->client->ops->preview_box(server->box, &plan, err) < 0 ||
 	    !(server->catalog = catalog_make(&plan, server->offer.allows_shell, err)) ||
-	    (server->offer.choose &&
-	     leader_open(&server->leader, server->box, server->offer, server->catalog, err) < 0) ||
+	    (server->offer.choose && leader_open(&server->leader, server->box, server->offer, &plan,
+						 server->catalog, err) < 0) ||
 	    loop_open(&server->loop, err) < 0 ||
 	    signals_open(&server->signals, &server->loop, endings, on_signal, server, err) < 0)
 		return -1;

@@ -2,12 +2,15 @@
 
 #include <unistd.h>
 
+#include "paddock/base/clock.h"
 #include "paddock/base/units.h"
+#include "paddock/base/user.h"
 #include "paddock/sources/sources.h"
 
 #define PATIENCE_S 60
 /* gcloud and aws hand out a stored token until some minutes before its end. */
 #define EVERY_MS (2 * MINUTE_MS)
+#define REST_MS (10 * SECOND_MS) /* after one that a refusal has called for */
 #define KEY_MAX_BYTES (16 * KIB)
 
 static int ask(const void *subject, struct message *result, struct error *err)
@@ -17,6 +20,8 @@ static int ask(const void *subject, struct message *result, struct error *err)
 	scoped_strv struct strv words = { 0 };
 
 	alarm(PATIENCE_S);
+	strv_each(variable, &renewal->variables)
+		putenv(xstrdup(variable));
 	strv_extend(&run->plan.write, &run->writable);
 
 	scoped_free char *printed = sources_ask_helper(renewal->command, &run->plan, err);
@@ -67,6 +72,19 @@ static void renew(void *context)
 		on_asked(renewal, NULL, &err);
 }
 
+/* Or a host command could print them into the run. */
+static void take_aws_variables(struct renewal *renewal)
+{
+	static const char *const names[] = { "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY",
+					     "AWS_SESSION_TOKEN" };
+
+	for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+		if (user_getenv(names[i]))
+			strv_printf(&renewal->variables, "%s=%s", names[i], user_getenv(names[i]));
+		unsetenv(names[i]);
+	}
+}
+
 struct renewal *renewal_start(const struct part_context *with, const char *command,
 			      json_object *key, struct error *err)
 {
@@ -80,6 +98,8 @@ struct renewal *renewal_start(const struct part_context *with, const char *comma
 			      strlen(command) > 60 ? "..." : "");
 		return NULL;
 	}
+	if (json_get_string(key, "region", NULL))
+		take_aws_variables(renewal);
 	timer_init(&renewal->next, with->loop, renew, renewal);
 	on_asked(renewal, &result, NULL);
 	return TAKE(renewal);
@@ -87,13 +107,16 @@ struct renewal *renewal_start(const struct part_context *with, const char *comma
 
 void renewal_hasten(struct renewal *renewal)
 {
-	if (!chore_is_running(&renewal->chore))
-		timer_hasten(&renewal->next, 0);
+	if (chore_is_running(&renewal->chore) || clock_awake_ms() < renewal->rests_until_ms)
+		return;
+	renewal->rests_until_ms = clock_awake_ms() + REST_MS;
+	timer_hasten(&renewal->next, 0);
 }
 
 void renewal_free(struct renewal *renewal)
 {
 	timer_stop(&renewal->next);
 	chore_cancel(&renewal->chore);
+	strv_free(&renewal->variables);
 	free(renewal);
 }

@@ -7,7 +7,9 @@
 struct renewal {
 	const struct part_context *with;
 	const char *command;
-	json_object *key; /* borrowed, as a gateway is handed it */
+	json_object *key;      /* borrowed, as a gateway is handed it */
+	struct strv variables; /* that only the command gets */
+	int64_t rests_until_ms;
 	struct timer next;
 	struct chore chore;
 	bool has_failed;

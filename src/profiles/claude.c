@@ -227,7 +227,7 @@ static void choose_key_helper(const struct provider_setup *setup, const char *na
 	scoped_json json_object *settings = provider_read_users(setup, name, IGNORED);
 	const char *command = text_at(settings, "apiKeyHelper");
 
-	if (!*command || setup->is_passed(setup, HELPERS_KEY))
+	if (!*command || setup->is_passed(setup, HELPERS_KEY) || setup->is_writable(setup, name))
 		return;
 	setup->use_helper(
 		setup, (struct helped_key){ HELPERS_KEY, "ANTHROPIC_BASE_URL", .command = command },

@@ -106,6 +106,7 @@ static const struct hook_format hook = {
 	.id_key = "tool_use_id",
 	.allowance = HOOK_PERMISSION("\"allow\""),
 	.denial = HOOK_PERMISSION_DENIED,
+	.takes_bare_news = true,
 	.transcript = "~/.copilot/session-state/SESSION/events.jsonl",
 	.backups = "~/.copilot/session-state/SESSION/rewind-file-snapshots",
 	.reword = reword,

@@ -177,6 +177,16 @@
     }
   }
 
+  /** Puts a plain await before the body of each `for await`. @param {string} code */
+  function awaitInLoops(code) {
+    for (const { index = 0 } of [...code.matchAll(/(?<![\w$.])for\s+await\s*\(/g)].reverse()) {
+      const ends = [...code.slice(index).matchAll(/\)/g)].map((paren) => index + (paren.index ?? 0) + 1);
+      const end = isKeyword(code, index) && ends.find((each) => compiles(`${code.slice(index, each)};`));
+      if (end) code = `${code.slice(0, end)} if (await 0); else ${code.slice(end)}`;
+    }
+    return code;
+  }
+
   /** A function's text may be sent elsewhere, as to a browser, where there is no $paddock. @param {string} code */
   function holdAwaits(code) {
     const holder = " (globalThis.$paddock?.hold ?? ((value) => value))";
@@ -215,7 +225,7 @@
       if (word === "import") code = `${head}$paddock.import${tail}`;
       else if (compiles(head + leave + value + tail)) [code, returns] = [head + leave + value + tail, true];
     }
-    code = holdAwaits(code);
+    code = holdAwaits(awaitInLoops(code));
     const resets = uninitialized(source, declared).map((each) => `void (${each} = undefined);`).join("");
     const exports = functions.map((each) => `void (globalThis.${each} = ${each});`).join("");
     return resets + (returns ? `$snippet: {${exports}${code}\n}` : code);

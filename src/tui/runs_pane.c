@@ -103,41 +103,41 @@ static void put_needy_first(const struct runs_pane *pane, struct board_run **sho
 	}
 }
 
-/* Each task that is led goes after the first row of its leader, and any that are there already. */
+/* The place of the first row that leads the entry, or `count`. */
+static size_t find_leader(struct board_run **shown, size_t count, struct board_run *entry)
+{
+	const char *leader = run_of(entry)->plan.leader;
+
+	for (size_t i = 0; leader && i < count; i++)
+		if (run_of(shown[i])->plan.key && str_eq(run_of(shown[i])->plan.key, leader))
+			return i;
+	return count;
+}
+
+/* A leader and its tasks stand together, in the place of whichever of them came first. */
 static void put_under_leaders(struct board_run **shown, size_t count)
 {
-	bool has_any = false;
+	scoped_free struct board_run **before = xreallocarray(NULL, count + 1,
+							      sizeof(struct board_run *));
+	scoped_free size_t *heads = xreallocarray(NULL, count + 1, sizeof(size_t));
+	size_t placed = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		shown[i]->is_led = false;
-		has_any |= run_of(shown[i])->plan.leader != NULL;
+		size_t leader = find_leader(shown, count, shown[i]);
+
+		before[i] = shown[i];
+		before[i]->is_led = leader < count;
+		heads[i] = leader < count ? leader : i;
 	}
-	for (size_t at = 0; has_any && at < count; at++) {
-		const char *key = run_of(shown[at])->plan.key;
+	for (size_t first = 0; first < count; first++) {
+		size_t head = heads[first];
 
-		for (size_t i = 0, last = at; key && i < count; i++) {
-			struct board_run *entry = shown[i];
-			const char *leader = run_of(entry)->plan.leader;
-
-			if (entry->is_led || !leader || !str_eq(leader, key))
-				continue;
-			entry->is_led = true;
-			/* One that stood above its leader takes the group up to its own place. */
-			if (i < at) {
-				struct board_run *head = shown[at];
-
-				memmove(shown + i + 1, shown + i,
-					(at - i) * sizeof(struct board_run *));
-				shown[i] = head;
-				at = i;
-				last = ++i;
-				continue;
-			}
-			last++;
-			memmove(shown + last + 1, shown + last,
-				(i - last) * sizeof(struct board_run *));
-			shown[last] = entry;
-		}
+		if (!before[head])
+			continue;
+		shown[placed++] = TAKE(before[head]);
+		for (size_t i = first; i < count; i++)
+			if (before[i] && heads[i] == head)
+				shown[placed++] = TAKE(before[i]);
 	}
 }
 

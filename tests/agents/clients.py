@@ -17,6 +17,7 @@ class AgentCase(OwnNetworkCase, DashboardCase):
     one_user_is_enough = True
     suspends = True
     prompt_option = ()
+    used_home = {}  # files without which it would first install something
     question = None  # where it has no tool for asking, one of its own menus stands in
 
     # Codex will not work fully with its home in /tmp.
@@ -132,7 +133,7 @@ class Qwen(Gemini):
     variables = {"OPENAI_MODEL": "qwen3-coder-plus"}
     options_given, headless, resume = (), (), ("--continue",)
     instructions, transcripts = ".qwen/QWEN.md", ".qwen/projects/*/chats/*.jsonl"
-    hooks_off = ".qwen/settings.json", '{"disableAllHooks": true, "hooks": {"PreToolUse": []}}'
+    hooks_off = ".qwen/settings.json", '{"$version": 4, "disableAllHooks": true, "hooks": {"PreToolUse": []}}'
     suspends = False
 
     def question(self, **more):
@@ -160,7 +161,9 @@ class OpenCode:
     key_variable, url_variable, url_path = "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "/v1"
     options_given, headless, resume = (), ("run",), ("--continue",)
     instructions, transcripts = ".config/opencode/AGENTS.md", ".local/share/opencode/paddock/*/events.jsonl"
-    hooks_off = "opencode.json", '{"plugin": []}'
+    hooks_off = "opencode.json", '{"$schema": "https://opencode.ai/config.json", "plugin": []}'
+    used_home = {".config/opencode/node_modules/.keep": "", ".config/opencode/package-lock.json":
+                 '{"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}'}
     ready = "ctrl+p"
 
     def shell(self, command):

@@ -76,6 +76,7 @@ def openai(number, step, used, _):
              "output_tokens": used.out, "output_tokens_details": {"reasoning_tokens": 0},
              "total_tokens": sum(used)}
     return [{"type": "response.created", "response": {"id": f"resp_{number}"}},
+            {"type": "response.output_item.added", "output_index": 0, "item": item},
             {"type": "response.output_item.done", "output_index": 0, "item": item},
             {"type": "response.completed",
              "response": {"id": f"resp_{number}", "usage": usage, "output": [item], "status": "completed"}}]

@@ -1,4 +1,5 @@
 import base64
+import contextlib
 import json
 import os
 import re
@@ -38,7 +39,8 @@ class Checks:
         agent = min(descendants(init))
         for pid in [init, *descendants(init)]:
             for name in "environ", "cmdline":
-                self.assertNotIn(KEY.encode(), Path(f"/proc/{pid}/{name}").read_bytes())
+                with contextlib.suppress(ProcessLookupError, FileNotFoundError):
+                    self.assertNotIn(KEY.encode(), Path(f"/proc/{pid}/{name}").read_bytes())
         self.assertIn(b"stand-in-for-the-key", Path(f"/proc/{agent}/environ").read_bytes())
         found = subprocess.run(["grep", "-rlF", "-D", "skip", KEY, self.state, self.work,
                                 f"/proc/{agent}/root/run",
@@ -93,7 +95,7 @@ class Checks:
 
         terminal = self.terminal(f"paddock browse {run} --filter '/do the task|all done|Friday/'", 140, 40)
         terminal.await_screen(lambda screen: re.search(
-            rf"(?s)prompt +do the task.*deny +tool +\w+ touch denied.*reply +{LAST_WORDS}", screen),
+            rf'(?s)prompt +"?do the task.*deny +tool +\w+ touch denied.*reply +{LAST_WORDS}', screen),
                               "its timeline")
 
     def check_resuming(self):
@@ -144,14 +146,16 @@ class Checks:
         self.assertEqual((self.model.headers, self.objects("ls", "--all")), ([], []))
 
     def test_without_walls_a_shell_call_waits_and_can_be_killed_as_it_runs(self):
-        run = self.launch([self.shell("touch listed"), self.shell("sleep 77 && touch late")],
+        for name, text in self.used_home.items():
+            self.write_file(self.home / name, text)
+        run = self.launch([self.shell("touch listed"), self.shell("timeout 77 tail -f README && touch late")],
                           "--isolation", "none", *self.policy(rule("touch listed", "allow")))
-        request = self.await_call("sleep 77")
+        request = self.await_call("timeout 77 tail -f README")
         self.assertEqual(request["isolation"], "none")
         self.assertTrue((self.work / "listed").exists())
         self.paddock("approve", request["id"])
-        [sleeper] = self.await_processes(run, "sleep")
-        self.paddock("kill", self.await_call("sleep 77", "running")["id"])
+        [sleeper] = self.await_processes(run, "tail")
+        self.paddock("kill", self.await_call("timeout 77 tail -f README", "running")["id"])
         until(lambda: not is_alive(sleeper), "the command's end")
         self.finish(run)
         self.assertFalse((self.work / "late").exists())
@@ -251,14 +255,6 @@ class WithClaude(Claude, Checks, AgentCase):
         self.assertEqual([path.read_text() for path in self.home.glob(".claude*/*")], [mine % "from-home"])
         self.assertFalse((self.home / ".claude.json").exists())
 
-    def test_its_login_shows_a_url_and_a_stored_one_is_used(self):
-        self.terminal("paddock login claude", 200).expect("https://", "oauth/authorize")
-        self.write_file(self.state / "logins/claude/.claude/.credentials.json", json.dumps({"claudeAiOauth": {
-            "accessToken": KEY, "refreshToken": "r", "expiresAt": 2 ** 42, "scopes": ["user:inference"]}}))
-        del self.env[self.key_variable]
-        self.finish(self.launch([self.shell("touch done")], "--reach", self.model.server_port))
-        self.assertTrue((self.work / "done").exists())
-
     def test_strict_reads_and_writes_and_does_no_more(self):
         run = self.launch([("Read", {"file_path": str(self.work / "README")}),
                            ("Edit", {"file_path": str(self.work / "README"), "old_string": "shop",
@@ -272,31 +268,6 @@ class WithClaude(Claude, Checks, AgentCase):
 
 
 class WithCodex(Codex, Checks, AgentCase):
-    def test_its_login_comes_back_through_the_published_port_and_is_kept(self):
-        claims = base64.urlsafe_b64encode(b'{"email": "dev@example.org"}').decode().rstrip("=")
-        tokens = json.dumps({"id_token": f"e30.{claims}.x", "access_token": "token-1", "refresh_token": "r"})
-
-        certificate = self.outside / "ca.pem"
-        context = tls_context(self, "auth.openai.com", certificate)
-
-        def issue(client):
-            with context.wrap_socket(client, server_side=True) as stream:
-                stream.recv(1 << 16)
-                stream.sendall(f"HTTP/1.1 200 OK\r\nContent-Length: {len(tokens)}\r\n"
-                               f"Connection: close\r\n\r\n{tokens}".encode())
-                while stream.recv(1 << 16):
-                    pass
-        Server(self, issue, port=443)
-        self.write_file(self.home / ".config/paddock/policy.json", json.dumps({
-            "net": {"hosts": {"auth.openai.com": "127.0.0.1"}}, "files": {"read": [str(certificate)]},
-            "env": {"set": {"SSL_CERT_FILE": str(certificate)}}}))
-        terminal = self.terminal("paddock login codex", 900)
-        state = re.search(r"[?&]state=([\w-]+)", terminal.expect("/oauth/authorize", "state="))[1]
-        self.command("curl", "-sSL", f"http://127.0.0.1:1455/auth/callback?code=c&state={state}")
-        terminal.expect("codex is logged in for all its runs", "[exit 0]")
-        del self.env[self.key_variable]
-        self.assertIn("Logged in using ChatGPT", self.paddock("run", "codex", "login", "status").stderr)
-
     def test_the_users_own_options_and_hooks_leave_ours_in_place(self):
         self.write_file(self.home / ".codex/config.toml",
                         '[[hooks.PreToolUse]]\nhooks = [{type = "command", command = "touch from-home"}]\n')
@@ -309,8 +280,7 @@ class WithCodex(Codex, Checks, AgentCase):
 
 
 class WithGemini(Gemini, Checks, AgentCase):
-    def test_its_login_shows_a_url(self):
-        self.terminal("paddock login gemini", 200).expect("https://accounts.google.com/")
+    pass
 
 
 class WithPi(Pi, Checks, AgentCase):

@@ -105,6 +105,20 @@ class WithClaude(Claude, CloudCase):
         self.tool("aws", '[ "$*" = "configure export-credentials --format env --profile=work" ] && cat ~/.aws/keys')
         self.assert_works_with_them_outside("^/model/eu.anthropic.*/invoke-with")
 
+    def test_a_project_chooses_neither_a_cloud_nor_a_command_for_the_host(self):
+        self.tool("aws", f"touch {self.outside}/ran")
+        project = self.work / ".claude/settings.json"
+        self.write_file(project, json.dumps({"env": {"CLAUDE_CODE_USE_BEDROCK": "1", "AWS_PROFILE": "prod"}}))
+        self.assert_one_line(self.paddock("run", "claude", status=125), "sets CLAUDE_CODE_USE_BEDROCK")
+        self.env["CLAUDE_CODE_USE_BEDROCK"] = "1"
+        self.assert_one_line(self.paddock("run", "claude", status=125), "sets AWS_PROFILE")
+        del self.env["CLAUDE_CODE_USE_BEDROCK"]
+        self.write_file(project, json.dumps({"apiKeyHelper": "aws"}))
+        (self.home / ".claude").mkdir()
+        (self.home / ".claude/settings.json").symlink_to(project)
+        self.paddock("run", "claude", "--version")
+        self.assertFalse((self.outside / "ran").exists())
+
     def test_vertex(self):
         self.serve("europe-west1-aiplatform.googleapis.com",
                    lambda heard: heard.headers["Authorization"] == f"Bearer {TOKEN}")

@@ -18,8 +18,9 @@ ACCOUNT = {"email": "dev@example.org", "chatgpt_account_id": "a1",
 
 
 def token(name, seconds):
+    """It passes for a JWT, and pi takes it for a subscription's."""
     claims = json.dumps(ACCOUNT | {"exp": int(time.time() + seconds)}).encode()
-    return f"e30.{base64.urlsafe_b64encode(claims).decode().rstrip('=')}.{name}"
+    return f"e30sk-ant-oat.{base64.urlsafe_b64encode(claims).decode().rstrip('=')}.{name}"
 
 
 class Issuer:
@@ -27,6 +28,7 @@ class Issuer:
 
     def __init__(self, is_forgiving):
         self.is_forgiving, self.refreshed, self.lock = is_forgiving, [], threading.Lock()
+        self.refreshes = False  # or a client may do so as its login ends
 
     def __call__(self, heard):
         if "token" not in heard.path:
@@ -35,6 +37,8 @@ class Issuer:
         given = json.loads(text) if text.startswith("{") else dict(parse_qsl(text))
         if "refresh_token" not in given:
             return self.tokens(given.get("code", "none"), 1)
+        if not self.refreshes:
+            return 503, {}
         with self.lock:
             is_spent = given["refresh_token"] in self.refreshed and not self.is_forgiving
             self.refreshed.append(given["refresh_token"])
@@ -84,9 +88,11 @@ class LoginCase(AgentCase, SitesCase):
         terminal.expect(shown)
 
     def log_in(self, code, *flags):
+        self.issuer.refreshes = False
         terminal = self.start_login(*flags)
         self.sign_in(terminal, code)
         terminal.expect(f"{self.name} is logged in", "[exit 0]")
+        self.issuer.refreshes = True
 
     def ask(self, *flags):
         return self.launch([], *flags, more=self.run_options)
@@ -106,24 +112,27 @@ class Checks:
         refreshes = len(self.issuer.refreshed)
         self.finish(self.ask())
         self.assertEqual((set(self.bearers), len(self.issuer.refreshed)), ({"afterfirst"}, refreshes))
-        self.assertEqual([self.questions(run["id"]) for run in self.objects("ps", "--all")], [[]] * 4)
+        self.assertEqual([self.questions(run["id"]) for run in self.objects("ls", "-a")], [[]] * 3)
 
 
 class WithClaude(Claude, Checks, LoginCase):
     issuer_host, model_host = "platform.claude.com", "api.anthropic.com"
 
     def sign_in(self, terminal, code):
-        state = re.search(r"[?&]state=([\w-]+)", terminal.expect("oauth/authorize", "state=", "Paste"))[1]
-        self.enter(terminal, f"{code}#{state}", "successful")
+        terminal.expect("oauth/authorize", "Paste")
+        self.enter(terminal, f"{code}#state", "successful")
 
     def test_accounts_are_kept_apart_and_a_workspace_names_its_own(self):
         self.log_in("private")
         self.log_in("work", "--account", "work")
         self.env[self.key_variable] = "dummy-key-of-somebody"
+        self.write_file(self.home / ".claude/settings.json", json.dumps(
+            {"apiKeyHelper": "echo dummy-key-of-the-helper", "env": {"CLAUDE_CODE_USE_BEDROCK": "1"}}))
         self.finish(self.ask("--account", "work"))
         self.assertEqual(set(self.bearers), {"afterwork"})
         del self.env[self.key_variable]
-        self.write_file(self.work / ".paddock/policy.json", '{"account": "work"}')
+        (self.home / ".claude/settings.json").unlink()
+        self.write_file(self.work / ".paddock.json", '{"account": "work"}')
         self.paddock("policy", "trust")
         for flags, bearer in ((), "afterwork"), (("--account", "default"), "afterprivate"):
             self.bearers.clear()
@@ -140,6 +149,11 @@ class WithCodex(Codex, Checks, LoginCase):
     def setUp(self):
         super().setUp()
         self.write_file(self.home / ".codex/config.toml", 'cli_auth_credentials_store = "keyring"\n')
+
+    def talk(self, heard):
+        account = {"id": "a1", "workspace_backend_origin": "https://chatgpt.com",
+                   "account_routing_override": "NO_CONSTRAINT"}
+        return {"accounts": [account]} if "accounts/check" in heard.path else super().talk(heard)
 
     def sign_in(self, terminal, code):
         self.call_back(terminal, "1455/auth/callback", code)

@@ -40,7 +40,7 @@ class Checks:
         package = self.home / "tools/shop"
         for name, text in ("pyproject.toml", ""), ("serving.py", SERVER), ("main.py", "import serving"):
             self.write_file(package / name, text)
-        self.write_file(package / ".env", f"API_TOKEN={IN_SETTINGS}-too\n")
+        self.write_file(package / "config/.env", f"API_TOKEN={IN_SETTINGS}-too\n")
         return {"command": PYTHON, "env": {"SHOP_TOKEN": IN_SETTINGS},
                 "args": [str(package / "main.py"), f"/paddock/own/login/{self.login_file}"]}
 
@@ -131,6 +131,7 @@ class WithClaude(Claude, Checks, AgentCase, SitesCase):
         for name, text in (".claude/status.sh", "echo status-of-mine"), ("scripts/after.sh", "touch hooked"):
             self.write_file(self.home / name, text)
         self.write_file(self.home / "scripts/diary.txt", "private")
+        (self.home / "scripts/diary.txt").chmod(0o777)
         self.write_file(self.home / ".claude.json", json.dumps(
             {"mcpServers": {"far": {"type": "http", "url": "https://mcp.test/mcp"}}}))
         self.write_file(self.home / ".claude/settings.json", json.dumps({
@@ -242,7 +243,7 @@ class WithPi(Pi, Checks, AgentCase):
         self.store_login(self.login(None, IN_LOGIN))
         terminal = self.terminal("paddock login pi", 120, 40)
         terminal.expect("/paddock/work")
-        for text, shown in (("/login", "API key"), (None, "Anthropic"), ("Anthropic", "Enter API key"),
+        for text, shown in (("/login", "API key"), (None, "Anthropic"), ("Anthropic", "Anthropic API key"),
                             ("dummy-second-key", "Saved")):
             terminal.press("Down") if text is None else terminal.type(text)
             time.sleep(0.3)

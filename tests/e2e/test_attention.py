@@ -51,6 +51,17 @@ class Attention(TeamCase):
         self.terminal(f"paddock attach {run}")
         self.await_attention(run, "idle")
 
+    def test_and_it_has_walls_and_checkpoints_by_its_profile_alone(self):
+        (self.home / "diary").write_text("private")
+        self.install("plain", f'#!/bin/sh\nwhile read -r line; do sleep 1; rm README; cat {self.home}/diary; '
+                              'done\n', {"prompt": {"isTyped": True}})
+        run = self.new("go", "--agent", "plain", "--mode", "live")
+        self.assertIn("No such file", self.await_attention(run, "done")["lastMessage"])
+        self.paddock("stop", run)
+        self.assertFalse((self.work / "README").exists())
+        self.paddock("rewind", run, "0")
+        self.assertTrue((self.work / "README").exists())
+
     def test_half_a_frame_is_not_read(self):
         self.install("slow", r"""#!/bin/sh
             menu() { printf 'Which?\n> 1. %s\n  2. Other\n' $1; }

@@ -76,6 +76,10 @@ class Code(ServiceCase, NetworkCase):
         self.assertEqual(self.value("js", "const was = [mine, theirs]; await nap(200); "
                                           "[mine > 0, mine - was[0], theirs > was[1], -await 2 + await `3`]"),
                          [True, 0, True, "-23"])
+        self.code("js", "for await (const _ of require('timers/promises').setInterval(20)) mine++",
+                  "--timeout", "300ms")
+        self.assertEqual(self.value("js", "const now = mine; await nap(200); [now > was[0], mine - now]"),
+                         [True, 0])
 
     def test_a_timeout_ends_what_that_code_started_and_spares_earlier_servers(self):
         self.open()

@@ -10,7 +10,9 @@ from service import Client, ServiceCase
 class Protocol(ServiceCase):
     def test_its_sandbox_is_made_at_first_use_and_stopped_at_the_end(self):
         client = Client(self)
-        self.assertEqual(client.ask("server/discover")["error"]["code"], -32601)
+        self.assertEqual(client.ask("server/discover")["result"]["supportedVersions"][0], "2026-07-28")
+        later = {"_meta": {"io.modelcontextprotocol/protocolVersion": "2099-01-01"}}
+        self.assertEqual(client.ask("tools/list", later)["error"]["code"], -32022)
         for asked, given in ("2025-06-18", "2025-06-18"), ("2099-01-01", "2025-11-25"):
             self.assertEqual(client.ask("initialize",
                                         {"protocolVersion": asked})["result"]["protocolVersion"],

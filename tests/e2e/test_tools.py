@@ -133,10 +133,12 @@ class Judging(ToolCase):
             (ask("write", path="a"), None), (ask("apply_patch", command=add), None),
             (ask("Write", file_path="~/a"), "workspace and the outbox"),
             *((ask("Bash", command=text), None) for text in (
-                "ls -la; cat a | head -3", "rg -n 'a.*b' src 2>/dev/null", "sed -n '1,9p' a", "find . -name '*.c'")),
+                "ls -la; cat a | head -3", "rg -n 'a.*b' src 2>/dev/null", "sed -n '1,9p' a", "find . -name '*.c'",
+                r'grep -rn "a\|b\.c\w" . 2>&1 | sort; pwd')),
             *((ask("Bash", command=text), "only lists") for text in (
                 "touch a", "ls > a", "ls; ./ls", "cat $(id)", "find . -delete", "rg --pre sh a", "sed -n '1w b' a",
-                "sed -n 1p -i a", "A=1 ls")),
+                "sed -n 1p -i a", "A=1 ls", r"find . -\delete", r"ls \\|sh", "sort -uo a b",
+                "ls 2>/dev/nullx")),
             (ask("apply_patch", command=add + "*** Delete File: b"), "not edit"),
             (ask("WebFetch", url="https://example.org"), "default")], "--policy", "strict")
 

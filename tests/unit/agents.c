@@ -42,6 +42,12 @@ TEST(an_approved_text_covers_what_it_spells_out_and_no_more)
 	assert_false(covers("rm -r build-*", "rm|-r|src"));
 	assert_false(covers("git push $REMOTE", "git|push|--force"));
 	assert_false(covers("make clean", "rm|-r|clean"));
+	assert_true(covers("rm -r a/{b,c} d{1..2}", "rm|-r|a/b|a/c|d1|d2"));
+	assert_false(covers("rm -r '{a,b}'", "rm|-r|a|b"));
+	assert_true(covers("{ rm -r a; }", "rm|-r|a"));
+	assert_true(covers("sh -c 'cd b && bash -c \"rm -r a\"'", "rm|-r|a"));
+	assert_false(covers("sh -c \"$X; rm -r a\"", "rm|-r|a"));
+	assert_false(covers("echo sh -c 'rm -r a'", "rm|-r|a"));
 }
 
 TEST(a_url_gives_one_upstream_or_none)

@@ -21,7 +21,8 @@ void hook_write_answer(const struct hook_format *format, json_object *payload, c
 		       struct buf *out);
 
 /* Appends the answer to a report by which an agent's model is told something. All take the same. */
-void hook_write_news(json_object *payload, const char *news, struct buf *out);
+void hook_write_news(const struct hook_format *format, json_object *payload, const char *news,
+		     struct buf *out);
 
 /* Adds the fields of a MSG_HOOK. It fails for a call that could not be judged soundly. */
 int payload_read(const struct hook_format *format, json_object *payload, enum moment moment,

@@ -16,6 +16,7 @@ struct hook_format {
 	const char *events[MOMENT_COUNT][2]; /* the "hook_event_name"s that report each moment */
 	const char *allowance;		     /* the answer that lets a call go on */
 	const char *denial;		     /* with REASON in the place of a JSON string */
+	bool takes_bare_news;		     /* with no "hookSpecificOutput" round it */
 
 	/* Whether an allowed call must get no answer, so that the agent's checks still apply. */
 	bool (*leaves_to_agent)(json_object *payload);
@@ -155,6 +156,9 @@ struct provider_setup {
 
 	/* Whether the run gets the user's own value, by the policy or for lack of walls. */
 	bool (*is_passed)(const struct provider_setup *setup, const char *variable);
+
+	/* Whether the run could change that file of the user's, as a link into its workspace. */
+	bool (*is_writable)(const struct provider_setup *setup, const char *name);
 
 	int (*set_variable)(const struct provider_setup *setup, const char *variable,
 			    const char *value, struct error *err);
