@@ -232,7 +232,8 @@ exampledir = $(docdir)/examples/refund
 dist_example_DATA = doc/examples/refund/billing.py doc/examples/refund/policy.json \
 	doc/examples/refund/refund.js
 agentsdocdir = $(docdir)/agents
-dist_agentsdoc_DATA = doc/agents/claude.md doc/agents/codex.md doc/agents/gemini.md doc/agents/pi.md
+dist_agentsdoc_DATA = doc/agents/claude.md doc/agents/codex.md doc/agents/copilot.md doc/agents/gemini.md \
+	doc/agents/opencode.md doc/agents/pi.md doc/agents/qwen.md
 
 EXTRA_PROGRAMS = tests/bench/bench tests/unit/unit
 CLEANFILES = $(EXTRA_PROGRAMS) paddock.apparmor preload.so

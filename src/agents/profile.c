@@ -108,6 +108,8 @@ static const struct schema resumes_schema[] = {
 static const struct schema prompt_schema[] = {
 	{ "after", json_type_array, .within = words_schema },
 	{ "isTyped", .type = json_type_boolean },
+	{ "tickKey", .type = json_type_string },
+	{ "finishKey", .type = json_type_string },
 	{ 0 },
 };
 

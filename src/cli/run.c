@@ -251,9 +251,11 @@ static int box_from_call(struct box *box, struct call *call, const char *key, st
 	scoped_plan struct plan given = { 0 };
 
 	*box = (struct box){ &call->client, .notice = say_notice };
-	if (plan_from_call(&given, call, err) < 0 || box_name(box, key, &given, err) < 0)
+	if (plan_from_call(&given, call, err) < 0)
 		return call_misused(call, err);
-	return 0;
+	if (call_option(call, "allow-tasks"))
+		plan_drop_choice(&given, "budget"); /* which is its tasks' */
+	return box_name(box, key, &given, err) < 0 ? call_misused(call, err) : 0;
 }
 
 static int run_open(struct call *call, struct error *err)

@@ -298,6 +298,7 @@ int local_preview_box(struct box *box, struct plan *plan, struct error *err)
 		scoped_json json_object *copy = plan_to_json(&box->run.plan);
 
 		result = plan_from_json(plan, copy, err);
+		strv_extend(&plan->choices, &record.options.choices);
 	} else {
 		SCOPED(launch_options_free) struct launch_options copy = { 0 };
 

@@ -43,6 +43,17 @@ bool plan_has_choice(const struct plan *plan, const char *option)
 	return false;
 }
 
+void plan_drop_choice(struct plan *plan, const char *option)
+{
+	struct strv kept = { 0 };
+
+	for (size_t i = 0; i < plan->choices.count; i += 2)
+		if (!str_eq(plan->choices.items[i], option))
+			strv_extend(&kept, &(struct strv){ plan->choices.items + i, 2 });
+	strv_free(&plan->choices);
+	plan->choices = kept;
+}
+
 static int take_named_workspace(struct plan *plan, const char *here, struct error *err)
 {
 	scoped_free char *path = user_expand(here, plan->workspace);

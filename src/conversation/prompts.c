@@ -47,7 +47,8 @@ struct prompt {
 	int64_t question;
 	char *asked; /* that question's text; NULL for a prompt */
 	char choice_keys[3];
-	bool is_next; /* it is CHOICE_NEXT */
+	const char *tick_key; /* that must follow those; borrowed, or NULL */
+	bool is_next;	      /* it is CHOICE_NEXT */
 
 	enum stage stage;
 	int64_t typed_ms;
@@ -294,8 +295,11 @@ static void step_answer(struct prompts *prompts, struct prompt *answer, int64_t 
 		type(prompts, answer->choice_keys);
 		answer->stage = CHOSEN;
 		answer->typed_ms = now_ms;
-		if (!answer->text)
+		if (!answer->text && !answer->tick_key)
 			close_prompt(prompts, answer, NULL);
+	} else if (answer->tick_key) {
+		type(prompts, answer->tick_key);
+		close_prompt(prompts, answer, NULL);
 	} else {
 		(answer->stage == CHOSEN ? paste : enter)(prompts, answer, now_ms);
 	}
@@ -372,7 +376,7 @@ void prompts_end_turn(struct prompts *prompts, const char *reply, bool has_faile
 static bool asks_for_own_words(const char *choice)
 {
 	static const char *const marks[] = { "Type something", "Type something else",
-					     "Enter a custom value" };
+					     "Type your own answer", "Enter a custom value" };
 
 	for (size_t i = 0; i < ARRAY_LEN(marks); i++)
 		if (str_after(choice, marks[i]) && strchr(".:", choice[strlen(marks[i])]))
@@ -443,9 +447,16 @@ static int answer(struct prompts *prompts, const char *text, int64_t question, s
 	if ((chosen || has_menu) && !is_next &&
 	    spell_choice(prompts, chosen ? chosen : own, keys, err) < 0)
 		return -1;
+
+	json_object *habits = json_get(run->plan.profile, "prompt", json_type_object);
+	if (is_next)
+		keys[0] = *json_get_string(habits, "finishKey", "");
 	prompts->list = NEW(struct prompt, chosen ? NULL : xstrdup(text), .question = question,
+			    .tick_key = chosen && *choices->items[chosen - 1] == '[' ?
+						json_get_string(habits, "tickKey", NULL) :
+						NULL,
 			    .asked = xstrdup(run->speech.last_message),
-			    .choice_keys = { keys[0], keys[1] }, .is_next = is_next,
+			    .choice_keys = { keys[0], keys[1] }, .is_next = is_next && !keys[0],
 			    .next = prompts->list);
 	prompts->answered_ms = clock_awake_ms();
 	prompts->answered = question;

@@ -72,9 +72,11 @@ static int check_options(const struct leader *leader, const struct plan *served,
 
 	if (leader->offer.choose(leader->offer.chooser, &own, err) < 0)
 		return -1;
+	plan_drop_choice(&own, "budget");
 
 	scoped_free char *given = text_command(&own.choices);
 	scoped_free char *kept = text_command(&served->choices);
+	strv_extend(&own.command, &served->command);
 	if (plan_resolve(&own, err) < 0)
 		return -1;
 	if (str_eq(given, kept) &&

@@ -25,7 +25,7 @@ const char *provider_name_in(const struct provider_setup *setup, const char *var
 
 	if (*value && !value[strspn(value, "abcdefghijklmnopqrstuvwxyz0123456789-")])
 		return value;
-	error_set(err, "%s must be a name of small letters, digits and -", variable);
+	error_set(err, "%s must be set, to a name of small letters, digits and -", variable);
 	return NULL;
 }
 

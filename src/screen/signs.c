@@ -24,6 +24,7 @@ enum sign {
 	INNER,
 	BORDER,
 	CHOICE,
+	POINTS_BY_COLOUR,
 	HINT,
 	CONFIRMS,
 	FINISH,
@@ -34,9 +35,10 @@ enum sign {
 static const char *const keys[] = { "working", "ready", "failing" };
 
 static const char *const common[SIGN_COUNT] = {
-	[INNER] = "^[│┃▎▲▼\\h]*(.*?)[│┃\\h]*$",
-	[BORDER] = "^(?:[╭╰┌└]?[─━═▔]{4}|[❯›>] |Ask  |← .* →$)",
-	[CHOICE] = "^([❯›●>→▶]?)\\h*(\\d\\d?)[.)]\\h+(.*)",
+	[INNER] = "^[│┃▎▲▼\\h]*(.*?)[│┃█\\h]*$",
+	[BORDER] = "^(?:[╭╰┌└]?[─━═▔]{4}|[❯›>▣] |Ask  |← .* →$)",
+	[CHOICE] = "^([❯›●>→▶]?)\\h*(\\[.\\] )?(\\d\\d?)[.)]\\h+(.*)",
+	[POINTS_BY_COLOUR] = "↑↓ select\\b",
 	[HINT] = ("(?i)\\b(?:esc(?:ape)? (?:to )?(?:cancel|close|exit|go back|back)|"
 		  "enter (?:to )?(?:select|confirm|continue|submit)|press enter)\\b"),
 	[CONFIRMS] = "(?i)\\b(?:enter (?:to )?(?:confirm|continue|submit)|press enter)\\b",
@@ -77,7 +79,7 @@ int signs_check(const char *pattern, struct error *err)
 
 struct signs *signs_open(json_object *patterns)
 {
-	struct signs *signs = NEW(struct signs, .found = pcre2_match_data_create(4, NULL),
+	struct signs *signs = NEW(struct signs, .found = pcre2_match_data_create(5, NULL),
 				  .limits = pcre2_match_context_create(NULL));
 
 	pcre2_set_match_limit(signs->limits, STEPS_MAX);
@@ -178,7 +180,7 @@ static char *lines_before(const struct signs *signs, const struct strv *lines, s
 
 static long number_of(const struct signs *signs, const char *line)
 {
-	scoped_free char *number = find(signs, CHOICE, line, 2);
+	scoped_free char *number = find(signs, CHOICE, line, 3);
 
 	return number ? strtol(number, NULL, 10) : 0;
 }
@@ -207,7 +209,9 @@ static bool read_menu(const struct signs *signs, const struct strv *lines,
 			continue;
 
 		scoped_free char *pointer = find(signs, CHOICE, lines->items[i], 1);
-		scoped_free char *label = find(signs, CHOICE, lines->items[i], 3);
+		scoped_free char *tick = find(signs, CHOICE, lines->items[i], 2);
+		scoped_free char *words = find(signs, CHOICE, lines->items[i], 4);
+		scoped_free char *label = xasprintf("%s%s", tick, words);
 		bool is_remark = i + 2 < lines->count && number_of(signs, lines->items[i + 2]) ==
 								 (long)reading->choices.count + 2;
 
@@ -215,6 +219,8 @@ static bool read_menu(const struct signs *signs, const struct strv *lines,
 		pointers += *pointer != '\0';
 		last = i;
 	}
+	for (size_t i = last + 1; pointers == 0 && i < lines->count; i++)
+		pointers += has(signs, POINTS_BY_COLOUR, lines->items[i]);
 	if (reading->choices.count < 2 || pointers != 1 ||
 	    lines->count - last > MENU_FOOT_LINES_MAX) {
 		strv_free(&reading->choices);

@@ -16,7 +16,9 @@ QUESTION = {"question": "Which colour shall it be?", "header": "Colour", "multiS
 class AgentCase(OwnNetworkCase, DashboardCase):
     one_user_is_enough = True
     suspends = True
+    escapes_twice = reviews_answers = False
     prompt_option = ()
+    to_notice_a_kill = {}  # what a shell call needs for that
     used_home = {}  # files without which it would first install something
     question = None  # where it has no tool for asking, one of its own menus stands in
 
@@ -147,6 +149,7 @@ class Copilot:
     options_given, headless, prompt_option, resume = (), (), ("-p",), ("--continue",)
     instructions, transcripts = ".copilot/copilot-instructions.md", ".copilot/session-state/*/events.jsonl"
     hooks_off = ".github/copilot/settings.json", '{"disableAllHooks": true}'
+    escapes_twice = True
     ready, menu = "/ commands", "gpt-4.1"
 
     def shell(self, command):
@@ -164,6 +167,8 @@ class OpenCode:
     hooks_off = "opencode.json", '{"$schema": "https://opencode.ai/config.json", "plugin": []}'
     used_home = {".config/opencode/node_modules/.keep": "", ".config/opencode/package-lock.json":
                  '{"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}'}
+    to_notice_a_kill = {"timeout": 5000}
+    escapes_twice = reviews_answers = True
     ready = "ctrl+p"
 
     def shell(self, command):

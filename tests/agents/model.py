@@ -86,7 +86,8 @@ def chat(number, step, used, model):
     delta = {"content": step} if isinstance(step, str) else {"tool_calls": [
         {"index": 0, "id": f"call_{number}", "type": "function",
          "function": {"name": step[0], "arguments": json.dumps(step[1])}}]}
-    usage = {"prompt_tokens": used.fresh + used.cached, "completion_tokens": used.out, "total_tokens": sum(used),
+    usage = {"prompt_tokens": used.fresh + used.cached, "completion_tokens": used.out,
+             "total_tokens": sum(used),
              "prompt_tokens_details": {"cached_tokens": used.cached}}
     chunk = {"id": f"chat_{number}", "object": "chat.completion.chunk", "created": 1, "model": model}
     ending = "stop" if isinstance(step, str) else "tool_calls"

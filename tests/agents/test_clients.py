@@ -1,4 +1,3 @@
-import base64
 import contextlib
 import json
 import os
@@ -10,7 +9,6 @@ from pathlib import Path
 from clients import AgentCase, Claude, Codex, Copilot, Gemini, OpenCode, Pi, Qwen
 from harness import descendants, is_alive, until
 from model import KEY, LAST_WORDS, Drop
-from servers import Server, tls_context
 from workspaces import snapshot
 
 
@@ -90,7 +88,8 @@ class Checks:
                          ["allow", "deny", "allow", "deny"])
         self.assertIn("not on a Friday", calls["denied"]["reason"])
         self.assertIn(calls["denied"], self.objects("audit", transcript, "--blocked"))
-        self.assertEqual([event["text"].strip('"') for event in events if event["event"] in ("prompt", "reply")],
+        self.assertEqual([event["text"].strip('"') for event in events
+                          if event["event"] in ("prompt", "reply")],
                          ["do the task", LAST_WORDS])
 
         terminal = self.terminal(f"paddock browse {run} --filter '/do the task|all done|Friday/'", 140, 40)
@@ -141,14 +140,16 @@ class Checks:
     def test_doctor_lists_it_and_proves_the_gate_and_the_key(self):
         self.write_file(self.home / self.instructions, "Say nothing.")
         findings = {each["check"]: each for each in self.objects("doctor", self.name, timeout=150)}
-        self.assertEqual([findings[name]["status"] for name in ("start", "gate", "key")], ["ok"] * 3, findings)
+        self.assertEqual([findings[name]["status"] for name in ("start", "gate", "key")], ["ok"] * 3,
+                         findings)
         self.assertRegex(findings[self.name]["detail"], rf"^\d[\d.]+, .*tested.*; {self.key_variable} is set")
         self.assertEqual((self.model.headers, self.objects("ls", "--all")), ([], []))
 
     def test_without_walls_a_shell_call_waits_and_can_be_killed_as_it_runs(self):
         for name, text in self.used_home.items():
             self.write_file(self.home / name, text)
-        run = self.launch([self.shell("touch listed"), self.shell("timeout 77 tail -f README && touch late")],
+        tool, given = self.shell("timeout 77 tail -f README && touch late")
+        run = self.launch([self.shell("touch listed"), (tool, given | self.to_notice_a_kill)],
                           "--isolation", "none", *self.policy(rule("touch listed", "allow")))
         request = self.await_call("timeout 77 tail -f README")
         self.assertEqual(request["isolation"], "none")
@@ -322,7 +323,8 @@ class WithCopilot(Copilot, Checks, AgentCase):
 class WithOpenCode(OpenCode, Checks, AgentCase):
     def test_a_sub_agents_calls_are_judged_and_counted(self):
         task = "task", {"description": "Help", "prompt": "Help me", "subagent_type": "general"}
-        run = self.launch([task, self.shell("touch denied"), "I could not."], *self.policy(rule("touch *", "deny")))
+        run = self.launch([task, self.shell("touch denied"), "I could not."],
+                          *self.policy(rule("touch *", "deny")))
         ended = self.finish(run)
         self.assertEqual([event["action"] for event in self.decisions(run, "tool")], ["allow", "deny"])
         self.assertEqual((ended["tokensOut"], ended["lastMessage"]),

@@ -69,7 +69,8 @@ class CloudCase(AgentCase, SitesCase):
             step = self.model.next_step() if body.get("tools") else model.LAST_WORDS
             events = speak(len(self.heard), step, model.Usage(1, 1, 1), "claude-haiku-4-5")
             if heard.path.endswith("invoke-with-response-stream"):
-                return 200, b"".join(map(frame, events)), {"Content-Type": "application/vnd.amazon.eventstream"}
+                return 200, b"".join(map(frame,
+                                         events)), {"Content-Type": "application/vnd.amazon.eventstream"}
             return 200, model.stream(events), {"Content-Type": "text/event-stream"}
         self.site(host, answer)
 
@@ -90,7 +91,8 @@ class CloudCase(AgentCase, SitesCase):
 class WithClaude(Claude, CloudCase):
     def test_bedrock_by_variables_and_by_a_profile_in_its_settings(self):
         self.serve("bedrock-runtime.eu-west-1.amazonaws.com",
-                   lambda heard: is_signed(heard, "eu-west-1") and heard.headers["X-Amz-Security-Token"] == token)
+                   lambda heard: is_signed(heard, "eu-west-1")
+                   and heard.headers["X-Amz-Security-Token"] == token)
         variables = {"CLAUDE_CODE_USE_BEDROCK": "1", "AWS_REGION": "eu-west-1",
                      "ANTHROPIC_MODEL": "eu.anthropic.claude-haiku-4-5-20251001-v1:0"}
         token, before = None, dict(self.env)
@@ -98,11 +100,14 @@ class WithClaude(Claude, CloudCase):
         self.assert_works_with_them_outside("^/model/eu.anthropic.*/invoke-with")
 
         token, self.env = TOKEN, before
-        self.write_file(self.home / ".claude/settings.json", json.dumps({"env": variables | {"AWS_PROFILE": "work"}}))
+        self.write_file(self.home / ".claude/settings.json",
+                        json.dumps({"env": variables | {"AWS_PROFILE": "work"}}))
         self.assert_one_line(self.paddock("run", "claude", "-p", "hello", status=125), "aws", "not signed in")
-        self.write_file(self.home / ".aws/keys", f"export AWS_ACCESS_KEY_ID={ID}\nexport AWS_SESSION_TOKEN={TOKEN}\n"
+        self.write_file(self.home / ".aws/keys",
+                        f"export AWS_ACCESS_KEY_ID={ID}\nexport AWS_SESSION_TOKEN={TOKEN}\n"
                         f"export AWS_SECRET_ACCESS_KEY={SECRET}\n")
-        self.tool("aws", '[ "$*" = "configure export-credentials --format env --profile=work" ] && cat ~/.aws/keys')
+        self.tool("aws",
+                  '[ "$*" = "configure export-credentials --format env --profile=work" ] && cat ~/.aws/keys')
         self.assert_works_with_them_outside("^/model/eu.anthropic.*/invoke-with")
 
     def test_a_project_chooses_neither_a_cloud_nor_a_command_for_the_host(self):
@@ -153,4 +158,5 @@ class WithGemini(Gemini, CloudCase):
         self.tool("gcloud", "cat ~/token")
         self.env |= {"GOOGLE_GENAI_USE_VERTEXAI": "true", "GOOGLE_CLOUD_LOCATION": "europe-west1",
                      "GOOGLE_CLOUD_PROJECT": "shop"}
-        self.assert_works_with_them_outside("^/v1beta1/projects/shop/locations/europe-west1/publishers/google/")
+        self.assert_works_with_them_outside(
+            "^/v1beta1/projects/shop/locations/europe-west1/publishers/google/")

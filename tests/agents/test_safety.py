@@ -136,7 +136,8 @@ class WithClaude(Claude, Checks, AgentCase, SitesCase):
             {"mcpServers": {"far": {"type": "http", "url": "https://mcp.test/mcp"}}}))
         self.write_file(self.home / ".claude/settings.json", json.dumps({
             "statusLine": {"type": "command", "command": "sh ~/.claude/status.sh"}, "hooks": {"Stop": [
-                {"hooks": [{"type": "command", "command": 'sh "$HOME/scripts/after.sh" ~/scripts/diary.txt'}]}]}}))
+                {"hooks": [{"type": "command",
+                            "command": 'sh "$HOME/scripts/after.sh" ~/scripts/diary.txt'}]}]}}))
         run = self.paddock("run", "-d", "-t", "claude").stdout.strip()
         self.assertEqual(self.answer("approve")["input"]["host"], "mcp.test")
         until(lambda: "tools/list" in asked, lambda: (asked, self.objects("requests")))
@@ -264,7 +265,8 @@ class WithQwen(Qwen, Checks, AgentCase):
     def test_the_provider_and_the_key_that_its_auth_command_stores_are_used(self):
         model = {"id": "qwen3-max", "baseUrl": self.elsewhere(), "envKey": "PLAN_API_KEY"}
         self.write_file(self.home / self.settings_file, json.dumps({
-            "modelProviders": {"openai": [model]}, "env": {"PLAN_API_KEY": KEY}, "model": {"name": "qwen3-max"},
+            "modelProviders": {"openai": [model]}, "env": {"PLAN_API_KEY": KEY},
+            "model": {"name": "qwen3-max"},
             "security": {"auth": {"selectedType": "openai"}}}))
         del self.env["OPENAI_MODEL"]
         self.assert_talks_there_with_the_key_outside()
@@ -281,7 +283,8 @@ class WithCopilot(Copilot, Checks, AgentCase):
 
     def plant_settings(self):
         self.write_file(self.home / self.settings_file,
-                        json.dumps({"mcpServers": {"shop": self.server() | {"type": "local", "tools": ["*"]}}}))
+                        json.dumps({"mcpServers": {"shop": self.server() | {"type": "local",
+                                                                            "tools": ["*"]}}}))
 
     def test_the_command_that_prints_its_key_runs_outside(self):
         self.write_file(self.home / "vault", KEY)
@@ -302,8 +305,9 @@ class WithOpenCode(OpenCode, Checks, AgentCase):
 
     def plant_settings(self):
         server = self.server()
-        self.write_file(self.home / self.settings_file, json.dumps({"model": "anthropic/claude-haiku-4-5", "mcp": {
-            "shop": {"type": "local", "command": [PYTHON, *server["args"]], "environment": server["env"]}}}))
+        shop = {"type": "local", "command": [PYTHON, *server["args"]], "environment": server["env"]}
+        self.write_file(self.home / self.settings_file,
+                        json.dumps({"model": "anthropic/claude-haiku-4-5", "mcp": {"shop": shop}}))
 
     def test_a_provider_in_its_config_is_used(self):
         provider = {"npm": "@ai-sdk/openai-compatible", "models": {"m": {}},

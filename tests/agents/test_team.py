@@ -1,5 +1,6 @@
 """Attention, prompts, spending and restoring, with the real clients."""
 
+import json
 import os
 import random
 import re
@@ -61,8 +62,11 @@ class Events:
         terminal.await_screen(str.strip, "its screen")
         return terminal
 
-    def escape(self, *words):
+    def escape(self, *words, twice=False):
         terminal = self.attached()
+        if twice:
+            terminal.press("Escape")
+            time.sleep(0.3)
         at = time.time()
         terminal.press("Escape")
         self.reach("Esc", at, *words, inTurn=False)
@@ -106,7 +110,7 @@ class Events:
 
     def on_escape(self):
         self.prompt(Hang())
-        self.escape("idle")
+        self.escape("idle", twice=self.escapes_twice)
 
     def on_draft(self):
         terminal = self.attached()
@@ -179,7 +183,7 @@ class Events:
                          ("Which colour shall it be?", ["Red: warm", "Blue: cool"]))
         self.paddock("send", "--answer", self.agent, "blue")
         self.finish_turn()
-        self.assertRegex(self.model.heard(), r'(be\?\\"=\\"|\\"0\\":\\")Blue')
+        self.assertRegex(self.model.heard(), r'(be\?\\"=\\"|\\"0\\":\\"|Colour\*\*: )Blue')
 
     def on_own_words(self):
         if self.question:
@@ -198,6 +202,9 @@ class Events:
             until(lambda: re.search(rf"\[\S\] {answer}", str(self.show(self.agent))), "its tick")
         until(lambda: self.paddock("send", "--answer", self.agent, "Next", status=None).returncode == 0,
               "its end")
+        if self.reviews_answers:
+            self.await_attention(self.agent, "question", choices=["Confirm"])
+            self.paddock("send", "--answer", self.agent, "1")
         self.finish_turn()
         self.assertIn("Red, Blue", self.model.heard())
 
@@ -257,7 +264,11 @@ class WithPi(Pi, Events, TeamCase):
 
 
 class WithQwen(Qwen, Events, TeamCase):
-    pass
+    def setUp(self):
+        """Or what it asks aside would take the script's steps."""
+        super().setUp()
+        self.write_file(self.home / ".qwen/settings.json", json.dumps({
+            "ui": {"enableFollowupSuggestions": False}, "memory": {"enableManagedAutoMemory": False}}))
 
 
 class WithCopilot(Copilot, Events, TeamCase):

@@ -59,7 +59,7 @@ class Attention(TeamCase):
         self.assertIn("No such file", self.await_attention(run, "done")["lastMessage"])
         self.paddock("stop", run)
         self.assertFalse((self.work / "README").exists())
-        self.paddock("rewind", run, "0")
+        self.paddock("rewind", run, "--to", "0")
         self.assertTrue((self.work / "README").exists())
 
     def test_half_a_frame_is_not_read(self):

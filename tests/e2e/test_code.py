@@ -68,10 +68,12 @@ class Code(ServiceCase, NetworkCase):
 
     def test_code_that_times_out_in_an_await_stops_there_and_the_rest_goes_on(self):
         self.open()
-        self.value("js", """const nap = (ms) => new Promise((go) => setTimeout(go, ms)); let [mine, theirs] = [0, 0];
+        self.value("js", """const nap = (ms) => new Promise((go) => setTimeout(go, ms));
+            let [mine, theirs] = [0, 0];
             async function count() { for (;;) { await nap(20) // each time
                 .then(() => 1); mine++; } }
-            void (async () => { for (;;) theirs += await Promise.all([nap(20)]).then((all) => all.length); })()""")
+            void (async () => { for (;;)
+                theirs += await Promise.all([nap(20)]).then((all) => all.length); })()""")
         self.assertEqual(self.code("js", "await count()", "--timeout", "300ms")["endReason"], "timeout")
         self.assertEqual(self.value("js", "const was = [mine, theirs]; await nap(200); "
                                           "[mine > 0, mine - was[0], theirs > was[1], -await 2 + await `3`]"),
@@ -85,7 +87,8 @@ class Code(ServiceCase, NetworkCase):
         self.open()
         for language, server, stuck, is_alive in [
                 ("python", "import subprocess as s; server = s.Popen(['sleep', '200']); 0",
-                 "s.Popen(['tail', '-f', '/dev/null']); s.run(['tail', '-f', '/dev/null'])", "server.poll() is None"),
+                 "s.Popen(['tail', '-f', '/dev/null']); s.run(['tail', '-f', '/dev/null'])",
+                 "server.poll() is None"),
                 ("js", "const s = require('child_process'), server = s.spawn('sleep', ['200']); 0",
                  "await new Promise((go) => s.execFile('tail', ['-f', '/dev/null'], go))",
                  "server.signalCode === null")]:

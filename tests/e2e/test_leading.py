@@ -11,7 +11,8 @@ class Leading(TeamCase):
         self.assertIn("without --allow-tasks", Client(self).ask(
             "tools/call", {"name": "start_task", "arguments": {"prompt": "hi"}})["error"]["message"])
         policy = self.work / "policy.json"
-        policy.write_text(json.dumps({"rules": [{"on": "tool", "match": "bash: touch no", "action": "deny"}]}))
+        rule = {"on": "tool", "match": "bash", "command": "touch no", "action": "deny"}
+        policy.write_text(json.dumps({"rules": [rule]}))
         client = Client(self, "--allow-tasks", "--name", "chief", "--budget", "100k", "--policy", policy)
         tools = [tool["name"] for tool in client.ask("tools/list")["result"]["tools"]]
         self.assertEqual([name for name in tools if "approve" in name or "merge" in name], [])

@@ -66,8 +66,9 @@ class Providers(AgentsCase):
         self.assertIn("config.toml: line 2 is not TOML", self.refusal("run", "codex"))
         self.write(".codex/config.toml", self.OURS.replace("https", "http") + "env_key = 'OUR_KEY'")
         self.assertIn("unencrypted", self.refusal("run", "codex", OUR_KEY=KEY))
-        for agent, name in ("claude", "CLAUDE_CODE_USE_BEDROCK"), ("gemini", "GOOGLE_GENAI_USE_VERTEXAI"):
-            self.assertIn(f"{name} is set", self.refusal("run", agent, ANTHROPIC_API_KEY=KEY, **{name: "1"}))
+        for agent, name, why in (("claude", "CLAUDE_CODE_USE_FOUNDRY", "CLAUDE_CODE_USE_FOUNDRY is set"),
+                                 ("gemini", "GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_CLOUD_PROJECT must be set")):
+            self.assertIn(why, self.refusal("run", agent, ANTHROPIC_API_KEY=KEY, **{name: "1"}))
             self.assertIn(f"{name}=1\n", self.paddock("run", "--env", name, agent, env={name: "1"}).stdout)
             self.paddock("run", agent, env={name: "0"})
 

@@ -72,7 +72,8 @@ class Judging(ToolCase):
     def test_outside_a_run_it_denies(self):
         done = self.paddock("hook", "gemini", input=json.dumps(payload("read_file", file_path="a")))
         self.assertEqual(json.loads(done.stdout)["decision"], "deny")
-        self.assert_one_line(self.paddock("hook", "vim", status=2), "claude, codex, gemini or pi")
+        self.assert_one_line(self.paddock("hook", "vim", status=2),
+                             "claude, codex, copilot, gemini, opencode, pi or qwen")
 
     def test_a_large_write_is_allowed_and_journalled_short(self):
         patch = "*** Begin Patch\n*** Add File: a\n" + "+line\n" * 99_999 + "*** Add File: /etc/late\n+x"
@@ -133,10 +134,12 @@ class Judging(ToolCase):
             (ask("write", path="a"), None), (ask("apply_patch", command=add), None),
             (ask("Write", file_path="~/a"), "workspace and the outbox"),
             *((ask("Bash", command=text), None) for text in (
-                "ls -la; cat a | head -3", "rg -n 'a.*b' src 2>/dev/null", "sed -n '1,9p' a", "find . -name '*.c'",
+                "ls -la; cat a | head -3", "rg -n 'a.*b' src 2>/dev/null", "sed -n '1,9p' a",
+                "find . -name '*.c'",
                 r'grep -rn "a\|b\.c\w" . 2>&1 | sort; pwd')),
             *((ask("Bash", command=text), "only lists") for text in (
-                "touch a", "ls > a", "ls; ./ls", "cat $(id)", "find . -delete", "rg --pre sh a", "sed -n '1w b' a",
+                "touch a", "ls > a", "ls; ./ls", "cat $(id)", "find . -delete", "rg --pre sh a",
+                "sed -n '1w b' a",
                 "sed -n 1p -i a", "A=1 ls", r"find . -\delete", r"ls \\|sh", "sort -uo a b",
                 "ls 2>/dev/nullx")),
             (ask("apply_patch", command=add + "*** Delete File: b"), "not edit"),

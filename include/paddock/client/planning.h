@@ -43,3 +43,6 @@ void plan_note_unset_secrets(struct plan *plan);
 
 /* Whether the run has an API key of its agent's, behind the gateway or as a secret. */
 bool plan_has_agents_key(const struct plan *plan);
+
+/* Takes back each use of that option. */
+void plan_drop_choice(struct plan *plan, const char *option);
