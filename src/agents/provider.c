@@ -479,11 +479,22 @@ static int choose_account(const struct choosing *choosing, struct error *err)
 				 "with --isolation none %s has your own login, and cannot have the "
 				 "account %s",
 				 agent, account);
-	if (!login_stored_ms(agent, account, choosing->setup.profile))
+	if (!json_get(json_get(choosing->setup.profile, "login", json_type_object), "files",
+		      json_type_array))
+		return error_set(
+			err, "%s has no logins, and so no account %s; use --account " ACCOUNT_USUAL,
+			agent, account);
+
+	scoped_strv struct strv accounts = { 0 };
+	login_list_accounts(agent, choosing->setup.profile, &accounts);
+
+	scoped_free char *names = strv_join(&accounts, ", ");
+	if (!strv_contains(&accounts, account))
 		return error_set(err,
-				 "%s has no login for the account %s; run \"paddock login %s "
-				 "--account %s\" once, or use --account " ACCOUNT_USUAL,
-				 agent, account, agent, account);
+				 "%s has no login for the account %s%s%s; run \"paddock login %s "
+				 "--account %s\" once",
+				 agent, account, *names ? ", only for " : "", names, agent,
+				 account);
 	drop_keys(&choosing->setup);
 	json_set(choosing->setup.profile, "withSwitch",
 		 json_object_get(json_get(recipe_of(choosing->setup.profile), "withAccount",

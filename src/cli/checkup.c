@@ -98,7 +98,14 @@ static char *describe_logins(const struct installed *agent)
 	json_get_strv(agent->profile, "keys", &keys);
 
 	scoped_free char *names = strv_join(&accounts, ", ");
-	buf_printf(&text, *names ? "logins: %s" : "no login%s", names);
+	bool can_log_in = json_get(json_get(agent->profile, "login", json_type_object), "files",
+				   json_type_array) != NULL;
+
+	buf_printf(&text,
+		   *names     ? "logins: %s" :
+		   can_log_in ? "no login%s" :
+				"works by a key alone%s",
+		   names);
 	strv_each(key, &keys)
 		if (user_getenv(key))
 			buf_printf(&text, "; %s is set", key);
@@ -251,9 +258,12 @@ int checkup_try_agent(const struct client *client, const char *agent, finding_fn
 		return -1;
 
 	json_object *trial = json_get(found.profile, "trial", json_type_object);
+	const char *package = json_get_string(found.profile, "package", "");
 	if (!found.program)
-		return error_set(err, "%s is not on your PATH",
-				 json_get_string(found.profile, "program", ""));
+		return error_set(err, "%s is not on your PATH%s%.*s",
+				 json_get_string(found.profile, "program", ""),
+				 *package ? "; npm has it as " : "", (int)strcspn(package, " "),
+				 package);
 	if (!trial)
 		return error_set(err,
 				 "the profile of %s has no \"trial\", which says how to try it",

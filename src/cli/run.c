@@ -391,6 +391,21 @@ static int plan_login(const struct call *call, struct plan *plan, json_object *r
 	return plan_resolve(plan, err);
 }
 
+static void print_forgotten(const struct plan *plan, const char *account, bool was_kept)
+{
+	scoped_free char *whose = xasprintf("%s%s%s", plan->agent,
+					    account ? " for the account " : "",
+					    account ? account : "");
+	scoped_strv struct strv others = { 0 };
+
+	print_line(was_kept ? "The login of %s is forgotten." : "No login of %s was kept.", whose);
+	login_list_accounts(plan->agent, plan->profile, &others);
+
+	scoped_free char *names = strv_join(&others, ", ");
+	if (*names)
+		print_line("It is still logged in for these accounts: %s.", names);
+}
+
 static int run_login(struct call *call, struct error *err)
 {
 	scoped_run struct run run = { 0 };
@@ -410,8 +425,7 @@ static int run_login(struct call *call, struct error *err)
 	if (call_option(call, "forget")) {
 		if (login_forget(plan->agent, account, plan->profile, err) < 0)
 			return -1;
-		print_line(before_ms ? "The login of %s is forgotten." : "No login of %s was kept.",
-			   plan->agent);
+		print_forgotten(plan, account, before_ms != 0);
 		return 0;
 	}
 	if (plan_login(call, plan, recipe, err) < 0)

@@ -3,6 +3,7 @@
 
 #include "paddock/base/fd.h"
 #include "paddock/base/fs.h"
+#include "paddock/base/path.h"
 #include "paddock/base/text.h"
 #include "paddock/base/user.h"
 #include "paddock/policy/policy.h"
@@ -12,6 +13,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/file.h>
 
 #define KEY_MAX_BYTES 200
 
@@ -53,6 +55,15 @@ int box_name(struct box *box, const char *key, const struct plan *options, struc
 	box->options = xcalloc(1, sizeof(*box->options));
 	take_launch_options(box->options, options);
 	return 0;
+}
+
+int box_lock(const struct box *box, struct error *err)
+{
+	scoped_free char *journal = path_join(box->run.dir, FOLDER_JOURNAL);
+	scoped_fd int lock = open(journal, O_RDONLY | O_CLOEXEC);
+
+	return lock < 0 || flock(lock, LOCK_EX) < 0 ? error_errno(err, "cannot lock %s", journal) :
+						      fd_take(&lock);
 }
 
 void box_add_news(struct box *box, json_object *result)

@@ -1,16 +1,13 @@
 #include "leading.h"
 
 #include <poll.h>
-#include <sys/file.h>
 
 #include "paddock/base/clock.h"
 #include "paddock/base/fd.h"
-#include "paddock/base/path.h"
 #include "paddock/base/text.h"
 #include "paddock/client/feed.h"
 #include "paddock/client/planning.h"
 #include "paddock/client/tasks.h"
-#include "paddock/store/folder.h"
 #include "tools.h"
 
 #define LIVE_MAX 16
@@ -217,8 +214,10 @@ static int allot_budget(const struct leader *leader, struct plan *plan, const ch
 		share = (struct budget){ pool.left.amount / 2, pool.left.is_money };
 	if (share.is_money != pool.left.is_money || share.amount > pool.left.amount ||
 	    share.amount == 0)
-		return error_set(err, "your tasks share a budget, of which %s is left",
-				 budget_format(pool.left, text));
+		return error_set(
+			err,
+			"your tasks share a budget, of which %s is left; ask for no more, in %s",
+			budget_format(pool.left, text), pool.left.is_money ? "dollars" : "tokens");
 	free(plan->budget);
 	plan->budget = share.is_money ?
 			       xasprintf("$%.2f", (double)(share.amount / (DOLLAR / 100)) / 100) :
@@ -255,15 +254,9 @@ static json_object *start_task(const struct leader *leader, json_object *argumen
 	scoped_plan struct plan plan = { 0 };
 	char id[RUN_ID_SIZE];
 
-	scoped_free char *journal = path_join(leader->box->run.dir, FOLDER_JOURNAL);
-
 	/* One at a time, or two could have the same part of the budget. */
-	scoped_fd int turn = open(journal, O_RDONLY | O_CLOEXEC);
-	if (turn < 0 || flock(turn, LOCK_EX) < 0) {
-		error_errno(err, "cannot lock %s", journal);
-		return NULL;
-	}
-	if (check_text(prompt, err) < 0 ||
+	scoped_fd int turn = box_lock(leader->box, err);
+	if (turn < 0 || check_text(prompt, err) < 0 ||
 	    plan_task(leader, agent, prompt, json_get_string(arguments, "name", NULL), &plan, err) <
 		    0)
 		return NULL;

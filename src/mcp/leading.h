@@ -1,7 +1,8 @@
 /* The tools by which a client leads other agents. They reach only the tasks that it has started. */
 #pragma once
 
-#include "paddock/mcp/server.h"
+#include "paddock/client/jobs.h"
+#include "paddock/mcp/offer.h"
 #include "paddock/wire/chore.h"
 
 /* All zeros is one that leads none. */

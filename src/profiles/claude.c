@@ -1,7 +1,7 @@
 /* Claude Code. */
 #include "lines.h"
+#include "paddock/base/redact.h"
 #include "paddock/base/text.h"
-#include "paddock/model/request.h"
 #include "paddock/profiles/adapter.h"
 #include "providers.h"
 

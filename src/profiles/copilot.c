@@ -1,6 +1,5 @@
 /* GitHub Copilot CLI. Given Claude Code's names for its events, it uses those for its tools too. */
 #include "lines.h"
-#include "paddock/model/patch.h"
 #include "paddock/profiles/adapter.h"
 #include "providers.h"
 
@@ -78,7 +77,7 @@ static void reword(json_object *payload)
 
 	json_object *input = json_object_new_object();
 	json_set(input, "command", json_object_get(value_at(payload, "tool_input")));
-	json_set_string(payload, "tool_name", PATCH_TOOL);
+	json_set_string(payload, "tool_name", "apply_patch");
 	json_set(payload, "tool_input", input);
 }
 

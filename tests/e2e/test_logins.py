@@ -19,6 +19,17 @@ def store(token):
 
 
 class Logins(ProfileCase):
+    def test_accounts_are_apart_and_each_message_names_those_that_there_are(self):
+        self.paddock("login", "bot", store("usual"))
+        self.paddock("login", "--account", "work", "bot", store("works"))
+        self.assertIn("works", self.bot(READ, "--account", "work"))
+        self.assertIn("usual", self.bot(READ))
+        self.assert_one_line(self.paddock("run", "--account", "wrok", "bot", status=125),
+                             "only for default, work")
+        self.assertIn("still logged in for these accounts: work.",
+                      self.paddock("login", "--forget", "bot").stdout)
+        self.assertIn("works", self.bot(READ, "--account", "work"))
+
     def test_all_homes_share_one_file(self):
         self.assertIn('"paddock login bot"', self.paddock("run", "bot", "true").stderr)
         self.paddock("login", "bot", store("first"))

@@ -27,6 +27,9 @@ int box_name(struct box *box, const char *key, const struct plan *options, struc
 /* Adds "rebuilt", once, and "policyChanged" to a result, where they hold. */
 void box_add_news(struct box *box, json_object *result);
 
+/* Waits for a lock that is the open box's alone. Returns it, for the caller to close; or -1. */
+int box_lock(const struct box *box, struct error *err);
+
 void box_free(struct box *box);
 
 /* An order that has only its kind. The caller owns it, as it does each result below. */
