@@ -342,12 +342,14 @@ int agent_setup_prepare(struct agent_setup *setup, const char *cwd, const struct
 		return -1;
 	for (size_t i = 0; is_fitted && format && i < ARRAY_LEN(hooks); i++)
 		strv_push(&setup->hooks, json_get_string(values, hooks[i], ""));
-	if (is_fitted && json_get(home->profile, "environment", json_type_object)) {
-		json_object_object_foreach(json_get(home->profile, "environment", json_type_object),
-					   name, value)
-			strv_printf(&setup->environment, "%s=%s", name,
-				    json_object_get_string(value));
-	}
+
+	json_object *environment = json_get(home->profile, "environment", json_type_object);
+	json_object_iter each;
+
+	if (is_fitted && environment)
+		json_object_object_foreachC(environment, each)
+			strv_printf(&setup->environment, "%s=%s", each.key,
+				    json_object_get_string(each.val));
 	if (format && format->helper)
 		strv_printf(&setup->environment, "PADDOCK_PROGRAM=%s", program);
 

@@ -220,7 +220,8 @@ static int allot_budget(const struct leader *leader, struct plan *plan, const ch
 			budget_format(pool.left, text), pool.left.is_money ? "dollars" : "tokens");
 	free(plan->budget);
 	plan->budget = share.is_money ?
-			       xasprintf("$%.2f", (double)(share.amount / (DOLLAR / 100)) / 100) :
+			       xasprintf("$%lld.%02lld", (long long)(share.amount / DOLLAR),
+					 (long long)(share.amount % DOLLAR / (DOLLAR / 100))) :
 			       xasprintf("%lld", (long long)share.amount);
 	return budget_parse(plan->budget, &share, err);
 }

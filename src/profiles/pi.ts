@@ -68,7 +68,7 @@ export default function paddock(pi: ExtensionAPI): void {
     insistOnProvider(context);
   });
   pi.on("before_agent_start", async (event, context) => {
-    const news = await report("UserPromptSubmit", context, { prompt: event.prompt });
+    const news = await report("UserPromptSubmit", context, { prompt: "prompt" in event ? event.prompt : "" });
     return news ? { message: { customType: "paddock", content: news, display: true } } : undefined;
   });
   pi.on("tool_result", async (event, context) => {

@@ -221,9 +221,11 @@ static void finish_cutting(struct ask *ask)
 static void on_cut(void *context, struct message *result, const struct error *err)
 {
 	struct ask *ask = context;
-	struct error failure = result ? (struct error){ 0 } : *err;
+	struct error failure = { 0 };
 	scoped_strv struct strv holders = { 0 };
 
+	if (!result)
+		failure = *err;
 	if (result) {
 		json_get_strv(result->body, "holders", &holders);
 		strv_each(holder, &holders)

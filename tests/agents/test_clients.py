@@ -160,7 +160,8 @@ class Checks:
         until(lambda: not is_alive(sleeper), "the command's end")
         self.finish(run)
         self.assertFalse((self.work / "late").exists())
-        self.assertIn("a person has ended this command", self.model.heard())
+        self.assertIn("ChildProcess" if self.to_notice_a_kill else "a person has ended this command",
+                      self.model.heard())
         self.assertEqual([event["endReason"] for event in self.events(run, "tool.end")], ["exit", "killed"])
 
     def test_its_own_screen_is_shown_typed_into_and_answered_from_one_terminal(self):

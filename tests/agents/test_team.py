@@ -22,6 +22,8 @@ def seconds(text):
 
 
 class TeamCase(AgentCase):
+    budget = "1500"  # more than one answer, and less than two
+
     def setUp(self):
         super().setUp()
         self.env["GEMINI_MODEL"] = "gemini-2.5-flash"
@@ -236,7 +238,7 @@ class Events:
 
     def test_a_budget_holds_its_next_call_until_it_is_raised(self):
         self.model.calls = [self.shell("touch first"), self.shell("touch second")]
-        run = self.new("Mind the zebra", "--budget", "1500", "--mode", "live")
+        run = self.new("Mind the zebra", "--budget", self.budget, "--mode", "live")
         request = self.await_request()
         made = [path.name for path in self.work.glob("[fs]*")]
         self.assertEqual((request["kind"], made), ("budget", ["first"]))
@@ -276,7 +278,7 @@ class WithCopilot(Copilot, Events, TeamCase):
 
 
 class WithOpenCode(OpenCode, Events, TeamCase):
-    pass
+    budget = "1000"  # it tells of an answer's tokens only once that answer's calls are over
 
 
 class Restoring(Claude, TeamCase):

@@ -22,7 +22,7 @@ void sources_ask_tools(struct sources *sources, const struct plan *plan);
 
 /* A registry has named another place for its files or its API. That is kept for later runs. Returns
  * it, if it is new. */
-struct source *sources_add_lead(struct sources *sources, size_t registry, const char *url,
+struct source *sources_add_lead(struct sources *sources, size_t registry, const char *address,
 				const char *sort);
 
 /* Blocks, and changes the environment, so it is a chore's work. Returns the value of a header, the
