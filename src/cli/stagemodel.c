@@ -126,9 +126,8 @@ static char *write_events(const struct stage_model *model, const char *command)
 void stage_model_serve(struct stage_model *model, int patience_ms)
 {
 	struct pollfd waiting = { model->listener, .events = POLLIN };
-	scoped_fd int client = poll(&waiting, 1, patience_ms) > 0 ?
-				       accept4(model->listener, NULL, NULL, SOCK_CLOEXEC) :
-				       -1;
+	scoped_fd int client = poll(&waiting, 1, patience_ms) > 0 ? fd_accept(model->listener, 0) :
+								    -1;
 	scoped_buf struct buf request = { 0 };
 
 	if (client < 0)

@@ -43,7 +43,7 @@ static char *simplify(const char *start, const char *end)
 			buf_putc(&line, '\'');
 			at += 2;
 		} else {
-			buf_putc(&line, *at ? *at : ' ');
+			buf_putc(&line, (char)(*at ? *at : ' '));
 		}
 	}
 	return buf_take(&line);

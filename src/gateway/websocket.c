@@ -89,7 +89,7 @@ static void pass_refusal(struct side *run, size_t head_length)
 {
 	static const struct redactor none;
 	SCOPED(answer_clear) struct answer answer = { &none, .is_verbatim = true };
-	const char *head = run->unsent.data;
+	const char *head = buf_text(&run->unsent);
 
 	for (size_t at = 0, length; at < head_length; at += length) {
 		length = strcspn(head + at, "\n") + 1;
@@ -123,7 +123,7 @@ void websocket_carry(int run, gnutls_session_t session, CURL *server)
 	curl_easy_getinfo(server, CURLINFO_ACTIVESOCKET, &theirs.socket);
 
 	size_t head_length = await_head(&theirs, &ours);
-	if (head_length > 0 && str_after(ours.unsent.data, "HTTP/1.1 101"))
+	if (head_length > 0 && str_after(buf_text(&ours.unsent), "HTTP/1.1 101"))
 		pass_both_ways(&ours, &theirs);
 	else
 		pass_refusal(&ours, head_length);

@@ -136,7 +136,8 @@ bool url_parse(const char *text, struct url *url)
 	url->port = url->has_tls ? HTTPS_PORT : HTTP_PORT;
 	if (!url_parse_place(place, url->host, &url->port) || url_path_settle(path, NULL, &judged))
 		return false;
-	url->path = xstrndup(judged.data, judged.length - str_ends_in(judged.data, "/"));
+	url->path = xstrndup(buf_text(&judged),
+			     judged.length - str_ends_in(buf_text(&judged), "/"));
 	url->login = at ? url_decode(start, (size_t)(at - start)) : NULL;
 	return true;
 }

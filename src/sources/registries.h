@@ -21,7 +21,7 @@ struct source *registry_add(struct sources *sources, enum source_kind kind, cons
 
 /* Each returns the value of a header, for the caller to own; or NULL. */
 char *cargo_find_login(const struct plan *plan, const char *registry);
-char *netrc_find_login(const struct plan *plan, const char *url);
+char *netrc_find_login(const struct plan *plan, const char *address);
 
 /* Of USER or USER:PASSWORD. */
 char *basic_login(const char *pair) ALLOCATES;

@@ -90,6 +90,7 @@ class Driven:
                 self.send(type="return", id=message["id"], value=message["args"])
             elif message.get("name") == "fail":
                 self.send(type="return", id=message["id"], error="out of stock")
+        self.assertIsInstance(message.pop("lastPid", 0), int)
         return message
 
     def interrupt(self):

@@ -94,7 +94,7 @@ void part_pause(const struct part_context *with, bool paused);
 char *part_take_notes(const struct part_context *with);
 
 /* The run has said that it failed at a path. A mention_fn, whose context is the part's. */
-void part_mention(void *with, const char *path, bool writes);
+void part_mention(void *context, const char *path, bool writes);
 
 int64_t part_elapsed_ms(const struct part_context *with);
 
