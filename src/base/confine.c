@@ -14,7 +14,7 @@ static const char for_helpers[] = "memfd_create renameat renameat2 unlinkat";
 
 static const char for_talkers[] =
 	"eventfd2 getpeername getsockname getsockopt pipe2 poll ppoll recvfrom restart_syscall "
-	"rt_sigaction sendto setsockopt shutdown writev";
+	"rt_sigaction sendto setsockopt shutdown sigaltstack writev";
 
 static int allow_only(const char *more, struct error *err)
 {
