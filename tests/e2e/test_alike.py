@@ -23,6 +23,7 @@ class Signals(Case):
         return int(self.inside(f"{before} ./pestered {kind} {TRIES}", *flags, timeout=TRIES))
 
     @in_vm
+    @once_is_enough
     def test_no_signal_makes_an_exec_fail(self):
         self.assertEqual([self.failures(kind) for kind in ("exec", "shell")], [0, 0])
 

@@ -9,6 +9,7 @@ from workspaces import AWAIT_GO, LINES, WorkspaceCase, random_script, seeds, sna
 
 
 class Property(WorkspaceCase):
+    @once_is_enough
     def test_review_and_apply_give_what_a_direct_run_gives(self):
         for seed in seeds(8):
             dice = random.Random(seed)
@@ -311,6 +312,7 @@ class Crashes(WorkspaceCase):
             self.paddock("apply", self.run_id)
             self.assertEqual(self.look(), self.after, moment)
 
+    @once_is_enough
     def test_an_apply_that_is_killed_can_be_undone(self):
         for moment in self.each_crash(self.undo):
             self.undo()

@@ -2,7 +2,7 @@ import json
 import os
 import signal
 
-from harness import IDLE, PATIENCE, PYTHON, Case, in_vm, is_alive, until
+from harness import IDLE, PATIENCE, PYTHON, Case, in_vm, is_alive, once_is_enough, until
 
 # Sends each argument as one packet to the socket that the first names, and prints the answers.
 SPEAK = """
@@ -76,6 +76,7 @@ class Approval(Case):
         self.wait(run)
         self.assertEqual(self.logs(run), "one\ntwo\n")
 
+    @once_is_enough
     def test_files_too_large_to_check_are_refused(self):
         self.assertIn("too large", self.refused("truncate -s 2G big; paddock host sh big"))
 

@@ -2,7 +2,7 @@
 
 import json
 
-from harness import until
+from harness import once_is_enough, until
 from team import TeamCase
 
 ASKING = {"on": "tool", "match": "bash", "command": "touch *", "action": "ask"}
@@ -41,6 +41,7 @@ class Attention(TeamCase):
         terminal.press("Escape")
         self.await_attention(run, "idle", inTurn=False, finished=False, activity="idle")
 
+    @once_is_enough
     def test_an_agent_with_no_hook_works_is_done_and_is_idle(self):
         self.install("plain", '#!/bin/sh\nwhile read -r line; do for n in 1 2 3; do echo "$line $n"; '
                               'sleep 0.3; done; done\n', {"prompt": {"isTyped": True}})
@@ -84,6 +85,7 @@ class Attention(TeamCase):
         self.assertRegex(self.paddock("ls", "--all").stdout,
                          r"(?s)logged-out +error.*exit-3 +failed 3.*fine\S* +done")
 
+    @once_is_enough
     def test_no_transcript_holds_up_its_keeper(self):
         run = self.finished("run cd ~/.standin && yes {} | head -n 3000000 >> $(ls) && truncate -s 100G *")
         self.paddock("kill", run)

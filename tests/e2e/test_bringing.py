@@ -3,7 +3,7 @@
 import os
 import signal
 
-from harness import process_state, until
+from harness import once_is_enough, process_state, until
 from rewinding import whole
 from workspaces import LINES, WorkspaceCase, snapshot
 
@@ -175,6 +175,7 @@ class Meanwhile(WorkspaceCase):
               "its end")
         return tracer.returncode, tracer.stderr.read()
 
+    @once_is_enough
     def test_an_edit_to_the_last_file_is_merged_and_outlasts_an_undo(self):
         self.assertEqual(self.apply_while("sed -i 1d many/1999"), (0, ""))
         self.assertEqual(self.read("many/1999"), LINES[7:] + "run\n")
@@ -182,6 +183,7 @@ class Meanwhile(WorkspaceCase):
         self.paddock("apply", self.run_id, "--undo")
         self.assertEqual((self.read("many/1000"), self.read("many/1999")), (LINES, LINES[7:]))
 
+    @once_is_enough
     def test_one_that_conflicts_takes_the_apply_back(self):
         before = whole(self.work / "many")
         status, complaint = self.apply_while("echo mine >> many/1999")

@@ -4,7 +4,7 @@ import os
 import socket
 import urllib.request
 
-from harness import PYTHON, until
+from harness import PYTHON, once_is_enough, until
 from landing import LandingCase
 from servers import free_port
 from workspaces import AWAIT_GO
@@ -16,6 +16,7 @@ class Checks(LandingCase):
     def checks(self, run):
         return [event for event in self.decisions(run, "tool") if event["input"]["command"] == CHECK[1]]
 
+    @once_is_enough
     def test_it_runs_after_each_turn_that_changed_something(self):
         run = self.finished("say hello", *CHECK)
         self.reply(run, "run echo bad > src/b.c")
@@ -71,6 +72,7 @@ class Checks(LandingCase):
             done = self.objects("wait", "--until", "done", run)[0]
             self.assertEqual((done["turns"], done["work"]["check"]), (turns, "fail"))
 
+    @once_is_enough
     def test_a_merge_needs_it_to_pass_unless_it_is_forced(self):
         run = self.finished("run echo bad > src/b.c", *CHECK)
         self.assertIn("--force", self.paddock("merge", run, status=1).stderr)
@@ -199,6 +201,7 @@ class DevServers(LandingCase):
                 stranger.connect(("127.0.0.1", port))
                 self.assertEqual(stranger.recv(1), b"")
 
+    @once_is_enough
     def test_the_address_goes_with_the_server(self):
         run = self.start(f"timeout 3 {PYTHON} -m http.server -b 127.0.0.1 3000; sleep 600", "--mode",
                          "worktree")

@@ -73,6 +73,7 @@ class When(RewindCase):
                      env={"TOKEN": "t0ps3cret!"})
         self.assertEqual(self.checkpoints("last")[1]["label"], "rm -rf '**********'")
 
+    @once_is_enough
     def test_a_first_one_that_takes_long_shows_its_progress(self):
         self.host("for n in $(seq 60); do echo $n > file-$n; done")
         done = self.command("strace", "-f", "-o", "/dev/null", "-e", "trace=openat2", "-e",
@@ -81,6 +82,7 @@ class When(RewindCase):
                             env={"ASAN_OPTIONS": "detect_leaks=0"})
         self.assertRegex(done.stderr, r"taking the first checkpoint: \d+% of \d+ files")
 
+    @once_is_enough
     def test_a_first_one_that_only_waits_for_its_turn_shows_none(self):
         self.host("echo 1 > one; echo 2 > two")
         done = self.command("strace", "-f", "-o", "/dev/null", "-e", "trace=flock", "-e",

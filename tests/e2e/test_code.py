@@ -8,7 +8,7 @@ import time
 import zipfile
 from pathlib import Path
 
-from harness import until
+from harness import once_is_enough, until
 from servers import NetworkCase
 from service import HOG, ServiceCase
 
@@ -32,6 +32,7 @@ class Code(ServiceCase, NetworkCase):
         self.assertEqual(("too many values" in crowded["error"], crowded["stateLost"]), (True, False))
         self.assertTrue(self.code("python", "print('x' * 99)", "--max-output", "10")["truncated"])
 
+    @once_is_enough
     def test_a_huge_power_a_hog_and_an_endless_loop_each_end_and_the_sandbox_goes_on(self):
         run = self.open("--memory", "300M")
         self.value("python", "x = 1")

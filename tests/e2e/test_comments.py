@@ -1,6 +1,6 @@
 """Comments on a run's lines, the calls behind those, and other tries at its task."""
 
-from harness import until
+from harness import once_is_enough, until
 from landing import LandingCase
 from team import PROFILE
 
@@ -63,6 +63,7 @@ class Blame(LandingCase):
                 self.assertEqual(taken[each["checkpoint"]], each["toolCallId"])
             self.assertEqual(self.labels(run, "README"), {})
 
+    @once_is_enough
     def test_what_a_sync_brought_is_not_the_runs_and_a_continued_run_remembers(self):
         run = self.finished("run echo last >> notes")
         self.commit("sed -i '1i mine' notes")
@@ -90,6 +91,7 @@ class Tries(LandingCase):
         done = self.paddock("fork", *argv)
         return done.stdout.strip(), done.stderr
 
+    @once_is_enough
     def test_a_fork_has_the_files_and_the_conversation_of_its_checkpoint(self):
         for mode in "worktree", "live", "review":
             run = self.finished(f"run echo 1 > {mode} && git add {mode} && git commit -qm {mode}", "--mode",
@@ -107,6 +109,7 @@ class Tries(LandingCase):
             self.assertIn("three", self.reply(run, "run ls"))
             self.host("rm -f two three")
 
+    @once_is_enough
     def test_by_default_it_starts_from_now_and_can_be_merged(self):
         run = self.finished("run echo b > b")
         fork, _ = self.fork(run, "run echo c > c")

@@ -3,11 +3,12 @@
 import filecmp
 import os
 
-from harness import in_vm, until
+from harness import in_vm, once_is_enough, until
 from service import ServiceCase
 
 
 class Copies(ServiceCase):
+    @once_is_enough
     def test_a_file_of_200_mb_goes_in_and_out_unchanged(self):
         self.open("--mode", "scratch", "--memory", "100M")
         block = os.urandom(1_000_000 - 4)

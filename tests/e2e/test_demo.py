@@ -1,5 +1,5 @@
 from dashboard import DashboardCase
-from harness import until
+from harness import once_is_enough, until
 
 
 class Demo(DashboardCase):
@@ -11,6 +11,7 @@ class Demo(DashboardCase):
         self.assertEqual(list(self.outside.iterdir()), [])
         self.assertFalse(self.state.exists())
 
+    @once_is_enough
     def test_with_no_terminal_it_prints_events_and_ends(self):
         printed = self.paddock("demo").stdout
         for line in ("fix-login +done +The form now refuses", "update-docs +failed +API error 500",

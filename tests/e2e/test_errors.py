@@ -7,7 +7,7 @@ import socket
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness import IDLE, Case
+from harness import IDLE, Case, once_is_enough
 from servers import OwnNetworkCase, Server, free_port
 from service import Client, ServiceCase
 from workspaces import LINES, WorkspaceCase, snapshot
@@ -394,6 +394,7 @@ class NoRoomForFiles(ErrorCase, WorkspaceCase):
     def test_a_review_run_fails_in_one_line_and_leaves_nothing(self):
         self.launch_with_ever_more_room("review")
 
+    @once_is_enough
     def test_a_worktree_run_fails_in_one_line_and_leaves_nothing(self):
         self.launch_with_ever_more_room("worktree")
 

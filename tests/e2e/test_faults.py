@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from dashboard import DashboardCase
-from harness import IDLE, descendants, is_alive, until
+from harness import IDLE, descendants, is_alive, once_is_enough, until
 from servers import Server
 from test_tools import ask, report
 
@@ -187,6 +187,7 @@ class Kills(FaultCase):
 
 
 class Starving(FaultCase):
+    @once_is_enough
     def test_clients_that_stop_reading_harm_nothing(self):
         flood = "(until [ -e go ]; do sleep 0.05; done; seq 500000; touch done) &"
         run = self.start(flood + self.load, "-t", *self.flags)
@@ -266,6 +267,7 @@ class Starving(FaultCase):
         self.assertIn("cannot be guarded", self.events(run, "repin")[0]["reason"])
         self.assert_promises_hold()
 
+    @once_is_enough
     def test_a_launch_with_too_few_descriptors_has_its_walls_or_does_not_run(self):
         self.stop_deciding()
         self.make_repository()

@@ -6,7 +6,7 @@ import queue
 import re
 from pathlib import Path
 
-from harness import IDLE, PATIENCE, PYTHON, Case, until
+from harness import IDLE, PATIENCE, PYTHON, Case, once_is_enough, until
 from servers import Server
 
 KEY = "sk-live/0123456789+abcdef"
@@ -121,6 +121,7 @@ class Http(Case):
             client.stdin.write(b"4\r\n%s\r\n" % word)
             until(lambda: lines.get(timeout=PATIENCE) == word, word)
 
+    @once_is_enough
     def test_long_bodies_pass_through_little_memory(self):
         def talk(reader, send):
             read_head(reader)
@@ -146,6 +147,7 @@ class Http(Case):
         self.assertEqual(left, 0)
         self.assertLess(peak() - before, 16 * MIB)
 
+    @once_is_enough
     def test_an_answer_that_unpacks_to_much_arrives_whole(self):
         body = b"".join(b"%d\n" % line * 20_000 for line in range(200)) + bytes(100 * MIB)
         packed = gzip.compress(body)

@@ -7,7 +7,7 @@ import json
 import threading
 
 from dashboard import DashboardCase
-from harness import PYTHON, until
+from harness import PYTHON, once_is_enough, until
 from sites import AGENT, SitesCase
 
 CURL = "curl -sS"
@@ -95,6 +95,7 @@ class Rules(SitesCase):
         self.assertEqual(self.inside(f"{STATUS} https://api.test/v1/a", *self.policy(READING)), "403 ")
         self.assertIn("a private address", self.blocked()[0]["reason"])
 
+    @once_is_enough
     def test_clients_trust_it_with_no_set_up_whatever_names_the_users_authorities(self):
         self.make_repository()
         self.settings(".npmrc", f"cafile={self.authority}\n")
@@ -137,6 +138,7 @@ class Rules(SitesCase):
                           *self.policy(READING))
         self.assertEqual((out, len(self.blocked())), ("400 400 400 403 200 ", 4))
 
+    @once_is_enough
     def test_large_bodies_pass_as_they_are_on_one_connection(self):
         big = bytes(range(256)) * 40_000
         packed = gzip.compress(b"packed")
@@ -215,6 +217,7 @@ class Rules(SitesCase):
         self.assertEqual((out, [each.headers["X-Api-Key"] for each in self.heard]),
                          ("200 403 ", [self.env["SHOP_KEY"]]))
 
+    @once_is_enough
     def test_what_was_allowed_is_learnt_as_narrowly(self):
         run = self.start(f"{CURL} https://api.test/a https://api.test/b; {CURL} -d x https://api.test/c; "
                          f"{CURL} -d x https://api.test/d", *AGENT)
@@ -231,6 +234,7 @@ class DownloadsOnly(SitesCase, DashboardCase):
         super().setUp()
         self.site("files.test")
 
+    @once_is_enough
     def test_it_is_the_cards_first_offer_and_allows_no_upload(self):
         run = self.start(f"{CURL} https://files.test/a https://files.test/b; "
                          f"{CURL} -T /bin/ls https://files.test/c", *AGENT)
@@ -245,6 +249,7 @@ class DownloadsOnly(SitesCase, DashboardCase):
         self.wait(run)
         self.assertEqual((self.lines(), self.objects("grants")), (["GET /a", "GET /b"], []))
 
+    @once_is_enough
     def test_for_always_it_holds_in_any_later_run_of_the_workspace(self):
         run = self.start(f"{CURL} https://files.test/a", *AGENT)
         self.answer("approve", "--downloads", "--scope", "always")

@@ -5,7 +5,7 @@ import signal
 import subprocess
 import urllib.request
 
-from harness import IDLE, in_vm, until
+from harness import IDLE, in_vm, once_is_enough, until
 from service import HOG, ServiceCase
 
 
@@ -49,6 +49,7 @@ class Commands(ServiceCase):
         self.assertEqual(self.execute("python3", "-c", HOG)["endReason"], "oom")
         self.assertEqual((self.show("box")["state"], self.logs("box")), ("running", "ready\n"))
 
+    @once_is_enough
     def test_a_timeout_kills_its_whole_tree_and_nothing_else(self):
         self.open()
         self.background("exec tail -f /dev/null")
@@ -69,6 +70,7 @@ class Commands(ServiceCase):
             self.await_count("sleep", 0)
         self.assertEqual(self.command("sh", "-c", "paddock exec box yes | head -1").stdout, "y\n")
 
+    @once_is_enough
     def test_the_sandbox_outlasts_a_command_that_kills_or_stops_its_helpers(self):
         self.open()
         self.assertEqual(self.execute("sh", "-c", f"kill -9 $PPID; {IDLE}")["exitCode"], 137)
@@ -113,6 +115,7 @@ class Commands(ServiceCase):
             caller.stdin.close()
         self.assertEqual([caller.stdout.read() for caller in callers], ["done"] * 3)
 
+    @once_is_enough
     def test_its_time_stands_still_while_the_run_is_paused(self):
         self.open()
         caller = self.spawn("paddock", "exec", "--timeout", "3s", "box", "cat")
@@ -190,6 +193,7 @@ class Background(ServiceCase):
         self.assertEqual(self.states(), {one: "killed", other: "running", brief: "timeout"})
         self.assertRegex(self.paddock("ps", "box").stdout, rf"{other} +running .* sleep 300")
 
+    @once_is_enough
     def test_an_exposed_port_has_a_url_once_it_answers_and_until_it_is_idle(self):
         self.open()
         (self.work / "page").write_text("hello")

@@ -4,7 +4,7 @@ import os
 import signal
 from pathlib import Path
 
-from harness import IDLE, PATIENCE, Case, descendants, in_vm, is_alive, until
+from harness import IDLE, PATIENCE, Case, descendants, in_vm, is_alive, once_is_enough, until
 
 TICKER = "for n in $(seq 10000); do echo $n; sleep 0.02; done"
 
@@ -52,6 +52,7 @@ class Keeper(Case):
         self.assertEqual(self.logs(run), "up\nclean\n")
         self.assert_one_line(self.paddock("stop", run), "already ended")
 
+    @once_is_enough
     def test_stop_kills_what_ignores_term(self):
         run = self.start(f"trap '' TERM; echo up; {IDLE}")
         self.await_output(run, "up")

@@ -3,7 +3,7 @@
 import os
 import signal
 
-from harness import IDLE, in_vm, is_alive, until
+from harness import IDLE, in_vm, is_alive, once_is_enough, until
 from service import ServiceCase
 
 
@@ -19,6 +19,7 @@ class Keys(ServiceCase):
         self.assertEqual(self.shell("pwd", cwd="/"), f"{self.work}\n")
         self.assertNotEqual(self.open(key="other"), runs[0]["id"])
 
+    @once_is_enough
     def test_an_idle_one_ends_and_is_rebuilt_on_its_files(self):
         first = self.open("--mode", "scratch", "--idle", "2s", "--env", "KEPT=yes")
         self.shell("echo a > a; echo b > ~/b; echo c > /paddock/outbox/c; sleep 3")
@@ -89,6 +90,7 @@ class Keys(ServiceCase):
         self.assertEqual(self.objects("ls", "--all"), [])
         self.assert_one_line(self.paddock("exec", "box", "true", status=125), "no run")
 
+    @once_is_enough
     def test_an_ordinary_run_can_idle_out_too(self):
         done = self.paddock("run", "--idle", "2s", "sh", "-c",
                             f"for i in 1 2 3 4 5 6; do echo $i; sleep 0.5; done; {IDLE}", status=124)

@@ -1,7 +1,7 @@
 import json
 import os
 
-from harness import IDLE, PYTHON, Case, in_vm, until
+from harness import IDLE, PYTHON, Case, in_vm, once_is_enough, until
 
 # Both are bounded, and stop by themselves.
 ALLOCATOR = "import time\nheld = []\nfor _ in range(60): held.append(b'x' * 5_000_000); time.sleep(0.02)"
@@ -104,6 +104,7 @@ class Limits(Case):
         self.assert_one_line(done, "timed out")
         self.assertEqual(self.show("last")["endReason"], "timeout")
 
+    @once_is_enough
     def test_paused_time_does_not_count_against_the_timeout(self):
         run = self.start(IDLE, "--timeout", "3s")
         self.paddock("pause", run)

@@ -128,6 +128,7 @@ class Merging(LandingCase):
         self.assertEqual(self.paddock("merge", "-n", run).stdout, "commit Add b\nchange b\n")
         self.assertEqual(self.subjects()[0], "More")
 
+    @once_is_enough
     def test_a_live_run_is_merged_as_often_as_it_has_more(self):
         run = self.finished("run echo b > b && git add b && git commit -qm B && echo c > c")
         self.paddock("merge", run)
@@ -162,6 +163,7 @@ class Merging(LandingCase):
         self.assertIn("a merge", self.paddock("merge", run, status=1).stderr)
         self.assertFalse((self.work / "b").exists())
 
+    @once_is_enough
     def test_several_are_each_synced_and_checked_first(self):
         check = "--check", "! { test -e b && test -e c; }"
         runs = [self.change(script, *check) for script in ("echo b > b", "echo c > c", f"{edit(3, 'x')}")]
@@ -324,6 +326,7 @@ class Syncing(LandingCase):
         self.assertEqual(self.within(run, "cat m; grep -c '^m$' seen || true"), "m\n0\n")
         self.assertEqual(len(self.events(run, "sync")), 1)
 
+    @once_is_enough
     def test_conflicts_stay_in_the_run_for_its_agent(self):
         step, flags, go = self.gate()
         run = self.finished(f"run {edit(3, 'theirs')}; "
@@ -344,6 +347,7 @@ class Syncing(LandingCase):
         self.assertIn("line 2\ntheirs\nmine\nline 4", self.read("notes"))
         self.assertEqual(self.git("status", "--porcelain"), "")
 
+    @once_is_enough
     def test_an_ended_agent_is_continued_for_them(self):
         run = self.finished(f"run {edit(3, 'theirs')}", "--name", "ours")
         self.paddock("stop", run)

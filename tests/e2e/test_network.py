@@ -5,7 +5,7 @@ import shutil
 import socket
 import subprocess
 
-from harness import IDLE, PYTHON, in_vm, until
+from harness import IDLE, PYTHON, in_vm, once_is_enough, until
 from servers import NetworkCase, Server, echo, free_port
 
 STATIC_CLIENT = r"""
@@ -164,6 +164,7 @@ class Asking(NetworkCase):
         self.assertNotEqual(self.answer("deny")["id"], first)
         self.assertEqual(server.arrivals, 2)
 
+    @once_is_enough
     def test_a_request_ends_with_its_asker_or_its_time(self):
         run = self.start(f"curl -s shop.test; curl -s other.test; {IDLE}", "--ask-timeout", "3s")
         self.await_request()

@@ -3,7 +3,7 @@
 import json
 
 from forge import ADDRESS, Forge
-from harness import until
+from harness import once_is_enough, until
 from landing import LandingCase
 
 TASK = "say Add a cart\n\nIt must keep its items.; run echo b > b"
@@ -33,6 +33,7 @@ class PullRequests(LandingCase):
                           self.git("status", "--porcelain")), before)
         self.await_work(run, pullRequest={"number": 1, "state": "open"})
 
+    @once_is_enough
     def test_later_work_and_a_sync_update_it_without_force(self):
         run = self.finished(TASK, "--name", "cart")
         self.paddock("pr", "--draft", run)
@@ -49,6 +50,7 @@ class PullRequests(LandingCase):
         self.assertEqual([(each["title"], each["body"], each["isDraft"]) for each in self.forge.pulls],
                          [("Cart", "Words", True)])
 
+    @once_is_enough
     def test_a_commit_that_the_user_has_dropped_is_not_pushed(self):
         run = self.finished(TASK, "--name", "cart")
         self.commit("echo oops > oops", "Dropped")

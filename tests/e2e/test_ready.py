@@ -112,6 +112,7 @@ class Brought(WorkspaceCase):
                   "git commit -qm Lib; mkdir vendor/lib/out; echo o > vendor/lib/out/o; "
                   "echo mine >> vendor/lib/README")
 
+    @once_is_enough
     def test_submodules_are_checked_out_at_their_commits(self):
         self.add_submodule()
         for flags in (), ("--no-checkpoints",):

@@ -3,7 +3,7 @@
 import re
 
 from forge import Forge
-from harness import until
+from harness import once_is_enough, until
 from landing import LandingCase
 from team import PROFILE
 
@@ -102,6 +102,7 @@ class Changing(ScreenCase):
         terminal.expect_no("And here")
         self.assertIn("notes:2:\n> +line three\nUse digits", self.prompts(run)[-1])
 
+    @once_is_enough
     def test_a_hunk_that_is_left_out_stays_out_of_a_fork_and_keeps_its_run(self):
         run = self.finished(TWO_HUNKS + " && mv notes moved")
         terminal = self.diff("hunk 2 of 2")
@@ -260,6 +261,7 @@ class Landing(ScreenCase):
         terminal.press("y")
         terminal.expect("Merged 1 commit")
 
+    @once_is_enough
     def test_the_row_of_an_ended_run_follows_the_users_branch(self):
         self.change("echo theirs > README", "--check", "true")
         terminal = self.dashboard(110)
@@ -297,6 +299,7 @@ class Landing(ScreenCase):
         terminal.expect("Opened #1", "#1 open")
         self.assertEqual(forge.pulls[0]["title"], "My title")
 
+    @once_is_enough
     def test_tries_are_started_compared_and_picked(self):
         self.install("other", (self.home / "bin/bot").read_text(), PROFILE)
         terminal = self.dashboard(130)

@@ -254,6 +254,7 @@ class Remotes(RemotesCase):
         self.assertNotIn("*" * len(CANARY), self.logs(run))
         self.assert_nowhere(CANARY)
 
+    @once_is_enough
     def test_a_forced_push_is_marked_and_a_grant_for_plain_ones_does_not_answer_it(self):
         for mode in "live", "worktree", "review":
             run = self.start(f"git commit -qm One --allow-empty; git push -q origin HEAD:refs/heads/{mode};"

@@ -1,6 +1,6 @@
 """Tokens, cost and budgets."""
 
-from harness import until
+from harness import once_is_enough, until
 from team import TeamCase
 
 KEYS = "tokensIn", "tokensOut", "tokensCached", "cost"
@@ -32,6 +32,7 @@ class Spending(TeamCase):
         self.assertEqual(self.objects("usage", "--since", "2999-01-01"), [])
         self.assert_one_line(self.paddock("usage", "--by", "colour", status=2), "workspace")
 
+    @once_is_enough
     def test_a_run_that_is_continued_counts_its_own_and_knows_what_came_before(self):
         self.paddock("stop", self.finished("spend 1000", "--name", "job"))
         run = self.await_attention(self.paddock("continue", "job", "spend 2000").stdout.strip(), "done")

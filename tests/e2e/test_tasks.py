@@ -2,7 +2,7 @@
 
 import shutil
 
-from harness import until
+from harness import once_is_enough, until
 from team import TeamCase
 
 
@@ -45,6 +45,7 @@ class Sending(TeamCase):
         self.assertEqual(self.reply(run, "run cat order"), "one\ntwo\nthree")
         self.assertEqual(len(self.events(run, "send")), 3)
 
+    @once_is_enough
     def test_text_never_answers_a_question_or_lands_in_a_menu(self):
         run = self.new("ask")
         self.await_attention(run, "question")
@@ -72,6 +73,7 @@ class Sending(TeamCase):
         self.paddock("send", "--answer", run, "red")
         self.assertEqual(waiting.stdout.read(), "Chosen: 1\n")
 
+    @once_is_enough
     def test_a_draft_is_not_sent_along(self):
         run = self.finished("say Hello")
         terminal = self.terminal(f"paddock attach {run}")
@@ -204,6 +206,7 @@ class Queue(TeamCase):
 
 
 class CarryingOn(TeamCase):
+    @once_is_enough
     def test_it_goes_on_in_its_conversation_with_its_files_and_without_its_first_prompt(self):
         run = self.finished("run echo once >> count")
         self.assert_one_line(self.paddock("continue", run, status=1), "has not ended")

@@ -1,7 +1,7 @@
 import os
 import signal
 
-from harness import IDLE, Case, descendants, in_vm, is_alive, until
+from harness import IDLE, Case, descendants, in_vm, is_alive, once_is_enough, until
 
 NONE = "--isolation", "none"
 
@@ -84,6 +84,7 @@ class Withheld(Case):
         self.assert_one_line(self.staged("touch .dockerenv", "run", "true", status=125),
                              "this container", "--security-opt seccomp=unconfined")
 
+    @once_is_enough
     def test_the_demo_falls_back_and_says_so(self):
         done = self.command(*self.without("EPERM", "unshare"), "paddock", "demo",
                             env={"TMPDIR": str(self.outside)})

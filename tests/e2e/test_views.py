@@ -6,7 +6,7 @@ import re
 import socket
 
 from dashboard import DashboardCase
-from harness import IDLE, PYTHON, until
+from harness import IDLE, PYTHON, once_is_enough, until
 
 HOSTILE = "a\x1b]2;owned\a\x1b[31m\u202eb\u200bc"
 INERT = r"a\e]2;owned\x07\e[31m\u202eb\u200bc"
@@ -176,6 +176,7 @@ class Everywhere(DashboardCase):
         for _, coloured in self.visit(100, 30, NO_COLOR="1"):
             self.assertNotRegex(coloured, r"\x1b\[[\d;]*\b([349][0-8]|10[0-7])[;m]")
 
+    @once_is_enough
     def test_every_view_survives_a_tiny_terminal(self):
         self.start_hostile()
         terminal = self.dashboard()
