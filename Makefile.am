@@ -226,7 +226,7 @@ dist_fish_DATA = src/packaging/paddock.fish
 
 dist_man_MANS = doc/paddock.1 doc/paddock-policy.5 doc/paddock-agents.7
 dist_doc_DATA = doc/architecture.md doc/changelog.md doc/checkpoints.md doc/daily.md \
-	doc/differences.md doc/landing.md doc/machines.md doc/performance.md doc/promises.md doc/secrets.md \
+	doc/differences.md doc/downloads.md doc/landing.md doc/machines.md doc/performance.md doc/promises.md doc/secrets.md \
 	doc/service.md doc/team.md doc/workspaces.md
 exampledir = $(docdir)/examples/refund
 dist_example_DATA = doc/examples/refund/billing.py doc/examples/refund/policy.json \
