@@ -40,6 +40,7 @@ struct hooks {
 	const struct part_context *with;
 	struct agent_session *agent;
 	struct checkpointer *checkpointer;
+	struct guards *guards;
 	struct tool_call *calls; /* oldest first */
 	struct hooked *held;
 	bool owes_turn_end;		       /* nothing has been done for the end of the turn */
@@ -225,6 +226,7 @@ struct hooked {
 	struct peer hook;
 	struct ticket ticket;
 	char *call_id;
+	char *backups;		/* below the home: where the agent must copy nothing; or NULL */
 	bool awaits_checkpoint; /* it has been allowed, or only reports */
 	bool is_held;
 	struct hooked *next; /* of those that are */
@@ -238,6 +240,7 @@ static void close_hooked(struct hooked *hooked, json_object *answer)
 	peer_send_last(&hooked->hook, answer);
 	ticket_free(&hooked->ticket);
 	free(hooked->call_id);
+	free(hooked->backups);
 	free(hooked);
 }
 
@@ -252,16 +255,37 @@ static void on_denied(void *context, const char *reason)
 	close_hooked(hooked, answer);
 }
 
-static void on_checkpointed(void *context, const char *refusal)
+static bool may_be_backed_up(const struct hooked *hooked)
+{
+	const struct hooks *hooks = hooked->hooks;
+
+	return hooked->backups &&
+	       !guards_has_fixed(hooks->guards, hooks->with->sandbox->home, hooked->backups);
+}
+
+static void on_backups_fixed(void *context, const struct error *failure)
 {
 	struct hooked *hooked = context;
 
-	if (refusal) {
-		on_denied(hooked, refusal);
+	if (failure || may_be_backed_up(hooked)) {
+		on_denied(hooked, "the agent cannot be kept from copying its login; try again");
 		return;
 	}
 	open_call(hooked->hooks, &hooked->ticket, hooked->call_id);
 	close_hooked(hooked, message_new(MSG_OK));
+}
+
+static void on_checkpointed(void *context, const char *refusal)
+{
+	struct hooked *hooked = context;
+
+	if (refusal)
+		on_denied(hooked, refusal);
+	else if (may_be_backed_up(hooked))
+		guards_fix(hooked->hooks->guards, hooked->hooks->with->sandbox->home,
+			   hooked->backups, on_backups_fixed, hooked);
+	else
+		on_backups_fixed(hooked, NULL);
 }
 
 static void await_checkpoint(struct hooked *hooked)
@@ -311,6 +335,8 @@ static void withdraw(void *context)
 		return;
 	}
 	checkpointer_forget(hooked->hooks->checkpointer, hooked);
+	if (hooked->backups)
+		guards_forget(hooked->hooks->guards, hooked);
 	close_hooked(hooked, NULL);
 }
 
@@ -344,6 +370,18 @@ static int read_request(struct request *request, const struct run *run, json_obj
 	return targets_judge(run, targets, &request->flags, err);
 }
 
+/* For the caller to own; or NULL. */
+static char *find_backups(const struct run *run, const char *session)
+{
+	const struct hook_format *format =
+		hook_format_find(json_get_string(run->plan.profile, "dialect", ""), IGNORED);
+
+	return format && format->backups && plan_promises(&run->plan)->files &&
+			       plan_takes_name(session) ?
+		       str_substitute(str_after(format->backups, "~/"), "SESSION", session) :
+		       NULL;
+}
+
 static const struct ticket_handlers decided = { .allowed = on_allowed, .denied = on_denied };
 
 /* A call that was made without knowing of a rewind would work on files that are no longer so. */
@@ -355,6 +393,7 @@ static void take_call(struct hooked *hooked, json_object *body)
 
 	hooked->ticket = (struct ticket){ .handlers = &decided, .owner = hooked };
 	hooked->call_id = xstrndup(json_get_string(body, "callId", ""), WORD_MAX_BYTES);
+	hooked->backups = find_backups(hooks->with->run, json_get_string(body, "backupsOf", ""));
 
 	bool is_sound = read_request(request, hooks->with->run, body, &err) == 0;
 	scoped_free char *summary = request_summary(request);
@@ -473,9 +512,9 @@ bool hooks_have_call(const struct hooks *hooks)
 }
 
 struct hooks *hooks_open(const struct part_context *with, struct agent_session *agent,
-			 struct checkpointer *checkpointer)
+			 struct checkpointer *checkpointer, struct guards *guards)
 {
-	return NEW(struct hooks, with, agent, .checkpointer = checkpointer);
+	return NEW(struct hooks, with, agent, checkpointer, .guards = guards);
 }
 
 static void end(void *part)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "paddock/agents/targets.h"
@@ -272,25 +273,29 @@ static char *find_transcript(const struct hook_format *format, json_object *payl
 	return user_expand("/", path);
 }
 
-/* Its commands could read the copies, so a link to nothing takes the place of their folder. */
+/* Its commands could read the copies, so a file takes their folder's place. The keeper pins that.
+ */
 static int prevent_backups(const struct hook_format *format, json_object *payload,
-			   struct error *err)
+			   json_object *message, struct error *err)
 {
 	const char *session = json_get_string(payload, "session_id", "");
 
-	if (!format->backups || !*session || !fs_exists(AT_FDCWD, INSIDE_AGENTS_OWN))
+	if (!format->backups || !fs_exists(AT_FDCWD, INSIDE_AGENTS_OWN))
 		return 0;
+	if (!plan_takes_name(session))
+		return error_set(err, "the call has no \"session_id\" that can be read");
 
 	scoped_free char *written = str_substitute(format->backups, "SESSION", session);
-	scoped_free char *path = user_expand("/", written);
-	scoped_free char *folder = path_parent(path);
-	scoped_free char *present = fs_read_link(AT_FDCWD, path);
+	scoped_free char *named = user_expand("/", written);
+	scoped_free char *folder = path_parent(named);
+	struct stat info;
 
-	if (present && str_eq(present, "/dev/null"))
+	json_set_string(message, "backupsOf", session);
+	if (lstat(named, &info) == 0 && S_ISREG(info.st_mode))
 		return 0;
-	if (fs_make_folders(folder, err) < 0 || tree_remove(AT_FDCWD, path, err) < 0)
+	if (fs_make_folders(folder, err) < 0 || tree_remove(AT_FDCWD, named, err) < 0)
 		return -1;
-	return symlink("/dev/null", path) < 0 && errno != EEXIST ?
+	return mknod(named, S_IFREG | 0400, 0) < 0 && errno != EEXIST ?
 		       error_errno(err, "cannot keep the agent from copying its login") :
 		       0;
 }
@@ -300,7 +305,7 @@ int payload_read(const struct hook_format *format, json_object *payload, enum mo
 {
 	if (format->reword)
 		format->reword(payload);
-	if (prevent_backups(format, payload, err) < 0)
+	if (moment == MOMENT_CALL && prevent_backups(format, payload, message, err) < 0)
 		return -1;
 
 	const char *tool = json_get_string(payload, format->tool_key, "");

@@ -311,7 +311,7 @@ static int open_services(struct launch *launch, struct error *err)
 	keeper->collector = collector_open(with, streams_artifacts(keeper->streams),
 					   claim_since_ms(keeper->claim));
 	keeper->host = host_requests_open(with, &keeper->parents, keeper->checkpointer);
-	keeper->hooks = hooks_open(with, keeper->agent, keeper->checkpointer);
+	keeper->hooks = hooks_open(with, keeper->agent, keeper->checkpointer, keeper->guards);
 	keeper->conversation = conversation_open(with, (struct conversation_needs){
 							       keeper->agent, keeper->hooks,
 							       keeper->streams, keeper->network });

@@ -296,6 +296,46 @@ void guards_add(struct guards *guards, const struct layout *more)
 	add_change(guards, (struct change){ ADD, first, .count = guards->wanted.count - first });
 }
 
+bool guards_has_fixed(const struct guards *guards, const char *folder, const char *name)
+{
+	scoped_free char *path = path_join(folder, name);
+	scoped_fd int entry = fs_open_beneath(guards->with->sandbox->handles[HANDLE_ROOT], path + 1,
+					      O_PATH | O_NOFOLLOW);
+	struct statx info;
+
+	if (entry < 0 || statx(entry, "", AT_EMPTY_PATH, STATX_TYPE, &info) < 0 ||
+	    !(info.stx_attributes & STATX_ATTR_MOUNT_ROOT) || S_ISLNK(info.stx_mode))
+		return false;
+
+	scoped_free char *above = strchr(name, '/') ? path_parent(name) : NULL;
+	return !above || guards_has_fixed(guards, folder, above);
+}
+
+void guards_fix(struct guards *guards, const char *folder, const char *name, guards_done_fn *done,
+		void *owner)
+{
+	size_t first = guards->wanted.count;
+
+	for (const char *end = name; *end; end += *end == '/') {
+		end += strcspn(end, "/");
+
+		scoped_free char *part = xstrndup(name, (size_t)(end - name));
+		scoped_free char *path = path_join(folder, part);
+		if (!guards_has_fixed(guards, folder, part))
+			layout_add(&guards->wanted,
+				   (struct mount_op){ MOUNT_PIN, path, .writable = *end != 0 });
+	}
+	add_change(guards, (struct change){ ADD, first, guards->wanted.count - first, done,
+					    .owner = owner });
+}
+
+void guards_forget(struct guards *guards, const void *owner)
+{
+	list_each(change, guards->changes)
+		if (change->owner == owner)
+			change->done = NULL;
+}
+
 void guards_adopt(struct guards *guards, const struct layout *more)
 {
 	for (size_t i = 0; i < more->count; i++)

@@ -177,7 +177,7 @@ TEST(a_tool_call_waits_for_its_answer_and_is_followed_to_its_result)
 
 	rig_open(&rig, "{'tool': 'ask'}");
 	struct agent_session *agent = agent_session_open(&rig.with);
-	struct hooks *hooks = hooks_open(&rig.with, agent, rig.checkpointer);
+	struct hooks *hooks = hooks_open(&rig.with, agent, rig.checkpointer, NULL);
 	int socket = hook(hooks, call);
 
 	inbox_deny(&rig.inbox, rig_await_request(&rig), BY_HUMAN, "not that");

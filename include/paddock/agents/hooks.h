@@ -9,13 +9,14 @@
 #include "paddock/checkpoint/checkpointer.h"
 #include "paddock/inbox/inbox.h"
 #include "paddock/profiles/adapter.h"
+#include "paddock/sandbox/guards.h"
 
 struct hooks;
 
 extern const struct part_type hooks_part;
 
 struct hooks *hooks_open(const struct part_context *with, struct agent_session *agent,
-			 struct checkpointer *checkpointer);
+			 struct checkpointer *checkpointer, struct guards *guards);
 
 /* Takes over the socket on which a MSG_HOOK has come. */
 void hooks_take(struct hooks *hooks, int socket, json_object *body);

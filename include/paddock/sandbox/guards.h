@@ -46,6 +46,17 @@ typedef void guards_done_fn(void *owner, const struct error *failure);
 /* Takes a stand-in away, and leaves the real file read-only. `done` is always called. */
 void guards_uncover(struct guards *guards, const char *path, guards_done_fn *done, void *owner);
 
+/*
+ * Makes `name` below `folder` read-only, and pins the folders between. The run may move them
+ * meanwhile, so ask guards_has_fixed() once `done` is called.
+ */
+void guards_fix(struct guards *guards, const char *folder, const char *name, guards_done_fn *done,
+		void *owner);
+bool guards_has_fixed(const struct guards *guards, const char *folder, const char *name);
+
+/* No `done` is called for this owner any more. */
+void guards_forget(struct guards *guards, const void *owner);
+
 /* Keeps in place those that another has mounted. */
 void guards_adopt(struct guards *guards, const struct layout *more);
 
