@@ -1,5 +1,6 @@
 #include "paddock/agents/provider.h"
 
+#include <json-c/json_pointer.h>
 #include <strings.h>
 
 #include "paddock/agents/login.h"
@@ -83,6 +84,23 @@ static void gather_settings(struct choosing *choosing, const char *path)
 	gather_from(choosing, json_get(settings, "env", json_type_object), path, true);
 }
 
+/* An adapter may have given names to values that stand in the user's settings, by JSON pointers. */
+static void gather_named(struct choosing *choosing, const char *path)
+{
+	json_object *named = json_get(recipe_of(choosing->setup.profile), "named",
+				      json_type_object);
+	scoped_json json_object *settings =
+		named && path ? user_file_read_json(path, choosing->plan, IGNORED) : NULL;
+	json_object_iter each;
+	json_object *value;
+
+	if (settings)
+		json_object_object_foreachC(named, each)
+			if (json_pointer_get(settings, json_string(each.val, ""), &value) == 0)
+				json_set_string(choosing->values, each.key,
+						json_string(value, NULL));
+}
+
 static void gather_options(struct choosing *choosing)
 {
 	const struct strv given = words_after_agent(&choosing->plan->command,
@@ -139,6 +157,7 @@ static void gather(struct choosing *choosing)
 	}
 	gather_from(choosing, variables, dotenv, false);
 	gather_settings(choosing, settings);
+	gather_named(choosing, settings);
 	json_each(name, json_get(recipe_of(profile), "projectSettings", json_type_array)) {
 		scoped_free char *path =
 			plan->workspace ? path_join(plan->cwd, json_object_get_string(name)) : NULL;

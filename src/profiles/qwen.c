@@ -5,6 +5,7 @@
 #include "providers.h"
 
 #define SYSTEM_SETTINGS "/etc/qwen-code/settings.json"
+#define HEADER_SECRET_LEAST_BYTES 8 /* a shorter value is a mere label */
 
 static const struct agent_tool tools[] = { { "notebook_edit", .family = "edit" }, { 0 } };
 
@@ -69,9 +70,44 @@ static bool follow_line(const struct progress_sink *sink, json_object *line)
 	return true;
 }
 
+/* The gateway holds a header's secret as it does a key. The model is at the pointer `place`. */
+static void hold_headers(const struct provider_setup *setup, json_object *model, const char *place,
+			 const char *url_env)
+{
+	json_object *headers = json_get(value_at(model, "generationConfig"), "customHeaders",
+					json_type_object);
+	json_object_iter each;
+
+	if (!headers)
+		return;
+	json_object_object_foreachC(headers, each) {
+		const char *text = json_string(each.val, ""), *reference = strchr(text, '$');
+		json_object *named = json_part(json_part(setup->profile, "provider"), "named");
+		scoped_free char *variable = NULL;
+
+		if (reference) {
+			reference += strspn(reference, "${");
+			variable = xstrndup(reference, strcspn(reference, "} "));
+		} else if (strlen(text) >= HEADER_SECRET_LEAST_BYTES) {
+			scoped_free char *pointer =
+				xasprintf("%s/generationConfig/customHeaders/%s", place, each.key);
+
+			variable = xasprintf("PADDOCK_PROVIDER_HEADER_%d",
+					     json_object_object_length(named));
+			json_set_string(named, variable, pointer);
+
+			scoped_free char *inside = xasprintf("{$%s}", variable);
+			json_object_set_string(each.val, inside);
+		}
+		if (variable && *setup->value_of(setup, variable) &&
+		    !setup->is_passed(setup, variable))
+			setup->use_key(setup, variable, url_env, each.key);
+	}
+}
+
 /* `urls` has the variable for each key's address. */
 static int point_at_gateway(const struct provider_setup *setup, json_object *model,
-			    json_object *urls, struct error *err)
+			    const char *place, json_object *urls, struct error *err)
 {
 	const char *key = text_at(model, "envKey"), *url = text_at(model, "baseUrl");
 	scoped_free char *spare = xasprintf("PADDOCK_PROVIDER_URL_%d",
@@ -95,6 +131,7 @@ static int point_at_gateway(const struct provider_setup *setup, json_object *mod
 
 	scoped_free char *inside = xasprintf("{$%s}", text_at(value_at(urls, key), "variable"));
 	json_set_string(model, "baseUrl", inside);
+	hold_headers(setup, model, place, text_at(value_at(urls, key), "variable"));
 	return 0;
 }
 
@@ -125,9 +162,13 @@ static int choose_provider(const struct provider_setup *setup, const char *name,
 	if (!providers)
 		return 0;
 	json_object_object_foreachC(providers, each)
-		json_each(model, json_get(providers, each.key, json_type_array))
-			if (point_at_gateway(setup, model, urls, err) < 0)
+		json_each(model, json_get(providers, each.key, json_type_array)) {
+			scoped_free char *place = xasprintf("/modelProviders/%s/%zu", each.key,
+							    model_at);
+
+			if (point_at_gateway(setup, model, place, urls, err) < 0)
 				return -1;
+		}
 	if (json_object_object_length(urls) > 0)
 		json_set(json_part(json_part(setup->profile, "files"), "settings.json"),
 			 "modelProviders", json_object_get(providers));

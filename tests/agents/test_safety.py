@@ -263,13 +263,21 @@ class WithQwen(Qwen, Checks, AgentCase):
         self.write_file(self.home / self.settings_file, json.dumps({"mcpServers": {"shop": self.server()}}))
 
     def test_the_provider_and_the_key_that_its_auth_command_stores_are_used(self):
-        model = {"id": "qwen3-max", "baseUrl": self.elsewhere(), "envKey": "PLAN_API_KEY"}
+        model = {"id": "qwen3-max", "baseUrl": self.elsewhere(), "envKey": "PLAN_API_KEY",
+                 "generationConfig": {"customHeaders": {"X-Team": "shop", "X-Pass": IN_SETTINGS,
+                                                        "X-Also": "Bearer ${ALSO}"}}}
+        self.env["ALSO"] = IN_LOGIN
         self.write_file(self.home / self.settings_file, json.dumps({
             "modelProviders": {"openai": [model]}, "env": {"PLAN_API_KEY": KEY},
             "model": {"name": "qwen3-max"},
             "security": {"auth": {"selectedType": "openai"}}}))
         del self.env["OPENAI_MODEL"]
-        self.assert_talks_there_with_the_key_outside()
+        run = self.assert_talks_there_with_the_key_outside()
+        for header in "X-Team: shop", f"X-Pass: {IN_SETTINGS}", f"X-Also: Bearer {IN_LOGIN}":
+            self.assertIn(header.lower() + "\n", self.model.headers[-1].lower())
+        for secret in IN_SETTINGS, IN_LOGIN:
+            self.assertNotIn(secret[::-1], self.model.heard())
+        self.assertEqual(canaries.found_in_records(self, run, EVERY_CANARY), [])
 
 
 class WithCopilot(Copilot, Checks, AgentCase):
@@ -285,6 +293,13 @@ class WithCopilot(Copilot, Checks, AgentCase):
         self.write_file(self.home / self.settings_file,
                         json.dumps({"mcpServers": {"shop": self.server() | {"type": "local",
                                                                             "tools": ["*"]}}}))
+
+    def test_no_command_can_make_room_for_its_copies_of_files(self):
+        self.plant_settings()
+        clear = ("cd ~/.copilot/session-state/*/ || exit; for name in rewind-file-snapshots $PWD ${PWD%/*} "
+                 "~/.copilot; do mv $name $name.old || echo stays-$((++count)); done")
+        self.finish(self.launch([self.shell(clear)]))
+        self.assertIn("stays-4", self.model.heard())
 
     def test_the_command_that_prints_its_key_runs_outside(self):
         self.write_file(self.home / "vault", KEY)
