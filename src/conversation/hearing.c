@@ -187,6 +187,22 @@ void hearing_take_keys(struct hearing *hearing, const char *keys, size_t length)
 			hearing->evidence.escaped_ms = clock_awake_ms();
 }
 
+/* What follows the longest start of `lines` with which the `earlier` screen has ended. */
+static const char *skip_earlier(const char *lines, const char *earlier)
+{
+	const char *fresh = lines;
+
+	for (const char *end = lines; earlier && (end = strchr(end, '\n')); end++) {
+		size_t length = (size_t)(end - lines);
+		const char *tail = earlier + strlen(earlier) - MIN(length, strlen(earlier));
+
+		if (end[1] && strncmp(tail, lines, length) == 0 &&
+		    (tail == earlier || tail[-1] == '\n'))
+			fresh = end + 1;
+	}
+	return fresh;
+}
+
 const char *hearing_end_turn(struct hearing *hearing)
 {
 	const struct evidence *evidence = &hearing->evidence;
@@ -194,7 +210,8 @@ const char *hearing_end_turn(struct hearing *hearing)
 
 	if (!hearing->has_replied && lines && evidence->hook != HOOK_REPORTED &&
 	    evidence->is_unseen)
-		on_said(hearing, lines, 0);
+		on_said(hearing, skip_earlier(lines, hearing->earlier_lines), 0);
+	str_replace(&hearing->earlier_lines, lines);
 
 	const char *reply = hearing->has_replied ? hearing->said : NULL;
 	hearing->has_replied = false;
@@ -291,4 +308,5 @@ void hearing_close(struct hearing *hearing)
 	accounts_free(&hearing->accounts);
 	free(hearing->said);
 	free(hearing->failure);
+	free(hearing->earlier_lines);
 }

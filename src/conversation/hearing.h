@@ -21,6 +21,7 @@ struct hearing {
 	int64_t opened_ms, closed_ms, failed_ms, said_ms;
 
 	char *said, *failure; /* the last of each, masked; or NULL */
+	char *earlier_lines;  /* on the screen as the last turn ended; or NULL */
 	bool has_replied;     /* in this turn */
 	int64_t failed_bytes; /* of the request that a server has turned down */
 };
