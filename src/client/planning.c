@@ -477,6 +477,9 @@ int plan_resolve(struct plan *plan, struct error *err)
 		return error_set(err, "no command was given; try \"paddock run -- make\"");
 	if (plan_find_policy(plan, &layers, err) < 0 || plan_adopt(plan, &layers, false, err) < 0)
 		return -1;
+	if (!plan->agent && plan_has_choice(plan, "account"))
+		return error_set(err, "--account chooses an agent's login, and this run has no "
+				      "agent; name one with --agent");
 	if (!plan->name)
 		plan->name = default_name(plan);
 	return plan->agent ? prices_check(err) : 0;

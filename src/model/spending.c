@@ -121,10 +121,10 @@ int budget_parse(const char *text, struct budget *budget, struct error *err)
 	int power = budget->is_money && *bare != '$' ? 0 : STR_INDEX(units, unit);
 
 	if (power < 0 || milli_parse(number, &thousandths, err) < 0)
-		return error_set(
-			err,
-			"\"%.40s\" is no budget; write tokens as 2M, or dollars as '$5', in quotes",
-			text);
+		return error_set(err,
+				 "\"%.40s\" is no budget; write tokens as 2M, or dollars as $5, "
+				 "which a shell needs in quotes",
+				 text);
 	for (power += budget->is_money ? 2 : 0; power > 0 && thousandths <= AMOUNT_MAX; power--)
 		thousandths *= 1000;
 	budget->amount = thousandths / 1000;

@@ -190,6 +190,19 @@ class WithPi(Pi, Checks, LoginCase):
         self.enter(terminal, "/quit", "is logged in")
 
 
+class WithPiAndChatGpt(Pi, Checks, LoginCase):
+    issuer_host, model_host = "auth.openai.com", "chatgpt.com"
+    run_options = "--provider", "openai-codex", "--model", "gpt-5.5"
+
+    def sign_in(self, terminal, code):
+        terminal.expect("/paddock/work")
+        for text, shown in ("/login", "API key"), ("", "Anthropic"), ("Codex", "rowser"), ("", "state="):
+            self.enter(terminal, text, shown)
+        self.call_back(terminal, "1455/auth/callback", code)
+        terminal.expect("Logged in")
+        self.enter(terminal, "/quit", "is logged in")
+
+
 class WithOpenCode(OpenCode, Checks, LoginCase):
     issuer_host, model_host, takes_a_lock = "auth.openai.com", "chatgpt.com", False
     run_options = "--model", "openai/gpt-5.5"

@@ -48,9 +48,12 @@ class Attention(TeamCase):
         run = self.new("count", "--agent", "plain")
         self.paddock("wait", "--until", "working", run)
         self.assertIn("count 3", self.await_attention(run, "done")["lastMessage"])
-        self.assertIn("again 3", self.reply(run, "again"))
+        self.assertEqual(self.reply(run, "again").strip(), "again\nagain 1\nagain 2\nagain 3")
         self.terminal(f"paddock attach {run}")
         self.await_attention(run, "idle")
+
+    def test_an_account_is_refused_for_a_command_that_is_no_agent(self):
+        self.assert_one_line(self.paddock("run", "--account", "work", "true", status=125), "has no agent")
 
     def test_and_it_has_walls_and_checkpoints_by_its_profile_alone(self):
         (self.home / "diary").write_text("private")
