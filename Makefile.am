@@ -29,6 +29,7 @@ libpaddock_a_SOURCES = \
 	src/base/proc.c src/base/pump.c src/base/redact.c src/base/signals.c src/base/spawn.c \
 	src/base/strv.c src/base/suggest.c src/base/text.c src/base/toml.c src/base/tool.c \
 	src/base/tree.c src/base/units.c src/base/user.c \
+	src/browser/browser.c src/browser/server.c src/browser/tab.c \
 	src/cgroup/cgroup.c src/cgroup/parents.c \
 	src/checkpoint/amend.c src/checkpoint/amend.h src/checkpoint/blame.c \
 	src/checkpoint/checkpointer.c src/checkpoint/damage.c src/checkpoint/damage.h \
@@ -43,25 +44,27 @@ libpaddock_a_SOURCES = \
 	src/checkpoint/unrecorded.c src/checkpoint/walk.c src/checkpoint/walk.h \
 	src/checks/alterations.c src/checks/checker.c src/checks/script.c src/checks/script.h \
 	src/checks/setup.c src/checks/surveyor.c \
-	src/cli/audit.c src/cli/changes.c src/cli/checkup.c src/cli/checkup.h src/cli/command.c \
-	src/cli/command.h src/cli/complete.c src/cli/control.c src/cli/copy.c src/cli/demo.c \
-	src/cli/doctor.c src/cli/export.c src/cli/helpers.c src/cli/helpers.h src/cli/inside.c \
-	src/cli/inside.h src/cli/inspect.c src/cli/inspect.h src/cli/jobs.c src/cli/landing.c \
-	src/cli/learning.c src/cli/learning.h src/cli/logs.c src/cli/operands.c src/cli/operands.h \
-	src/cli/piped.c src/cli/piped.h src/cli/policy.c src/cli/print.c src/cli/print.h \
-	src/cli/remove.c src/cli/requests.c src/cli/review.c src/cli/run.c src/cli/run.h \
-	src/cli/stagemodel.c src/cli/stagemodel.h src/cli/tasks.c src/cli/terminal.c \
-	src/cli/terminal.h src/cli/tries.c src/cli/usage.c src/cli/watch.c src/cli/watch.h \
+	src/cli/audit.c src/cli/browser.c src/cli/changes.c src/cli/checkup.c src/cli/checkup.h \
+	src/cli/command.c src/cli/command.h src/cli/complete.c src/cli/control.c src/cli/copy.c \
+	src/cli/demo.c src/cli/doctor.c src/cli/export.c src/cli/helpers.c src/cli/helpers.h \
+	src/cli/inside.c src/cli/inside.h src/cli/inspect.c src/cli/inspect.h src/cli/jobs.c \
+	src/cli/landing.c src/cli/learning.c src/cli/learning.h src/cli/logs.c src/cli/operands.c \
+	src/cli/operands.h src/cli/packages.c src/cli/piped.c src/cli/piped.h src/cli/policy.c \
+	src/cli/print.c src/cli/print.h src/cli/remove.c src/cli/requests.c src/cli/review.c \
+	src/cli/run.c src/cli/run.h src/cli/stagemodel.c src/cli/stagemodel.h src/cli/tasks.c \
+	src/cli/terminal.c src/cli/terminal.h src/cli/tries.c src/cli/usage.c src/cli/watch.c \
+	src/cli/watch.h \
 	src/client/client.c src/client/decisions.c src/client/export.c src/client/feed.c \
-	src/client/history.c src/client/jobs.c src/client/landing.c src/client/local.c \
-	src/client/local_boxes.c src/client/local_boxes.h src/client/local_changes.c \
-	src/client/local_changes.h src/client/local_checks.c src/client/local_checks.h \
-	src/client/local_landing.c src/client/local_landing.h src/client/local_queue.c \
-	src/client/local_queue.h src/client/local_rerun.c src/client/local_runs.c \
-	src/client/local_runs.h src/client/local_work.c src/client/planning.c \
-	src/client/policies.c src/client/recording.c src/client/records.c src/client/stdio.c \
-	src/client/stream.c src/client/suggestion.c src/client/tasks.c src/client/terminal.c \
-	src/client/trial.c src/client/tries.c src/client/typing.c src/client/typing.h \
+	src/client/history.c src/client/imaging.c src/client/imaging.h src/client/jobs.c \
+	src/client/landing.c src/client/local.c src/client/local_boxes.c src/client/local_boxes.h \
+	src/client/local_changes.c src/client/local_changes.h src/client/local_checks.c \
+	src/client/local_checks.h src/client/local_landing.c src/client/local_landing.h \
+	src/client/local_queue.c src/client/local_queue.h src/client/local_rerun.c \
+	src/client/local_runs.c src/client/local_runs.h src/client/local_work.c \
+	src/client/planning.c src/client/policies.c src/client/recording.c src/client/records.c \
+	src/client/stdio.c src/client/stream.c src/client/suggestion.c src/client/tasks.c \
+	src/client/terminal.c src/client/trial.c src/client/tries.c src/client/typing.c \
+	src/client/typing.h \
 	src/conversation/accounts.c src/conversation/accounts.h src/conversation/budget.c \
 	src/conversation/budget.h src/conversation/conversation.c src/conversation/evidence.c \
 	src/conversation/evidence.h src/conversation/failure.c src/conversation/failure.h \
@@ -87,6 +90,7 @@ libpaddock_a_SOURCES = \
 	src/hostcmd/requests.c src/hostcmd/scrutiny.c src/hostcmd/scrutiny.h \
 	src/hostcmd/signature.c src/hostcmd/stage.c src/hostcmd/stage.h src/hostcmd/warden.c \
 	src/hostcmd/warden.h \
+	src/images/fetch.c src/images/fetch.h src/images/images.c \
 	src/inbox/granted.c src/inbox/inbox.c src/inbox/tally.c \
 	src/jobs/exposure.c src/jobs/exposure.h src/jobs/interpreter.c src/jobs/interpreter.h \
 	src/jobs/jobs.c src/jobs/order.c src/jobs/order.h src/jobs/output.c src/jobs/output.h \
@@ -116,26 +120,29 @@ libpaddock_a_SOURCES = \
 	src/model/usage.c \
 	src/net/diag.c src/net/diag.h src/net/dial.c src/net/dial.h src/net/dns.c src/net/dns.h \
 	src/net/gateways.c src/net/gateways.h src/net/interceptor.c src/net/interceptor.h \
-	src/net/lender.c src/net/lender.h src/net/link.c src/net/link.h src/net/lookups.c \
-	src/net/lookups.h src/net/network.c src/net/ports.c src/net/ports.h src/net/proxy.c \
-	src/net/proxy.h src/net/push.c src/net/push.h src/net/race.c src/net/race.h \
-	src/net/refusal.c src/net/refusal.h src/net/renewal.c src/net/renewal.h src/net/routes.c \
-	src/net/routes.h src/net/web.c src/net/web.h \
+	src/net/lender.c src/net/lender.h src/net/link.c src/net/link.h src/net/listen.c \
+	src/net/lookups.c src/net/lookups.h src/net/network.c src/net/ports.c src/net/ports.h \
+	src/net/proxy.c src/net/proxy.h src/net/push.c src/net/push.h src/net/race.c \
+	src/net/race.h src/net/refusal.c src/net/refusal.h src/net/renewal.c src/net/renewal.h \
+	src/net/routes.c src/net/routes.h src/net/web.c src/net/web.h \
+	src/packages/apt.c src/packages/installer.c src/packages/manager.c src/packages/manager.h \
+	src/packages/sudo.c src/packages/unpacked.c src/packages/unpacked.h \
 	src/policy/document.c src/policy/effects.c src/policy/functions.c src/policy/judge.c \
 	src/policy/notice.c src/policy/policy.c src/policy/rule.c src/policy/settings.c \
 	src/profiles/builtin.c src/profiles/claude.c src/profiles/codex.c src/profiles/copilot.c \
 	src/profiles/gemini.c src/profiles/lines.h src/profiles/opencode.c src/profiles/pi.c \
 	src/profiles/providers.c src/profiles/providers.h src/profiles/qwen.c src/profiles/words.c \
 	src/sandbox/access.c src/sandbox/apparmor.c src/sandbox/certificates.c \
-	src/sandbox/certificates.h src/sandbox/checkout.c src/sandbox/environment.c \
-	src/sandbox/full.c src/sandbox/gitpins.c src/sandbox/gituser.c src/sandbox/graft.c \
-	src/sandbox/guards.c src/sandbox/init.c src/sandbox/init.h src/sandbox/interior.c \
+	src/sandbox/certificates.h src/sandbox/checkout.c src/sandbox/client.c \
+	src/sandbox/client.h src/sandbox/environment.c src/sandbox/full.c src/sandbox/gitpins.c \
+	src/sandbox/gituser.c src/sandbox/graft.c src/sandbox/guards.c src/sandbox/image.c \
+	src/sandbox/image.h src/sandbox/init.c src/sandbox/init.h src/sandbox/interior.c \
 	src/sandbox/layout.c src/sandbox/lent.c src/sandbox/lent.h src/sandbox/masks.c \
 	src/sandbox/masks.h src/sandbox/mounts.c src/sandbox/mounts.h src/sandbox/namespaces.c \
 	src/sandbox/none.c src/sandbox/packages.c src/sandbox/packages.h src/sandbox/risks.c \
 	src/sandbox/risks.h src/sandbox/sandbox.c src/sandbox/shares.c src/sandbox/system.c \
 	src/sandbox/system.h src/sandbox/toolchains.c src/sandbox/toolchains.h src/sandbox/trust.c \
-	src/sandbox/variables.c src/sandbox/variables.h \
+	src/sandbox/underlay.c src/sandbox/variables.c src/sandbox/variables.h \
 	src/screen/player.c src/screen/player.h src/screen/screen.c src/screen/signs.c \
 	src/secrets/clues.c src/secrets/clues.h src/secrets/secrets.c src/secrets/sift.c \
 	src/sharing/checks.c src/sharing/checks.h src/sharing/points.c src/sharing/sharing.c \
@@ -147,9 +154,10 @@ libpaddock_a_SOURCES = \
 	src/steward/files.c src/steward/files.h src/steward/steward.c src/steward/syntax.c \
 	src/steward/syntax.h \
 	src/store/folder.c src/store/grants.c src/store/journal.c src/store/keys.c \
-	src/store/lifeline.c src/store/marks.c src/store/metrics.c src/store/queue.c \
-	src/store/record.c src/store/recording.c src/store/state.c src/store/stills.c \
-	src/store/task.c src/store/transcript.c src/store/usage.c src/store/worktree.c \
+	src/store/layer.c src/store/lifeline.c src/store/marks.c src/store/metrics.c \
+	src/store/queue.c src/store/record.c src/store/recording.c src/store/state.c \
+	src/store/stills.c src/store/task.c src/store/transcript.c src/store/usage.c \
+	src/store/worktree.c \
 	src/streams/filter.c src/streams/monitor.c src/streams/relay.c src/streams/streams.c \
 	src/term/grid.c src/term/grid.h src/term/look.c src/term/modes.c src/term/picture.c \
 	src/term/scanner.c src/term/term.c \
@@ -293,8 +301,15 @@ check-agents: paddock$(EXEEXT) paddock-gateway$(EXEEXT) $(agents)/installed
 	@PADDOCK_TEST_AGENTS=$(abs_builddir)/$(agents)/node_modules \
 		$(run_tests) --suite agents --paddock paddock $(TESTS_MATCHING)
 
+# System packages, images and the browser. They need a Debian host with chromium, skopeo, umoci,
+# podman, docker-registry and busybox.
+BROWSER_CLIENTS = @playwright/mcp@0.0.88 puppeteer-core@24.43.1
+check-systems: paddock$(EXEEXT) paddock-gateway$(EXEEXT) $(agents)/installed
+	@PADDOCK_TEST_AGENTS=$(abs_builddir)/$(agents)/node_modules \
+		$(run_tests) --suite systems --paddock paddock $(TEST_FLAGS) $(TESTS_MATCHING)
+
 pinned_agents = $$(sed -n 's/^  "package": "\([^" ]*\).*/\1@/p; s/^  "tested": "\(.*\)",/\1 /p' \
-	$(srcdir)/src/profiles/*.json | tr -d '\n') $(MCP_CLIENTS)
+	$(srcdir)/src/profiles/*.json | tr -d '\n') $(MCP_CLIENTS) $(BROWSER_CLIENTS)
 
 agents/installed: node/bin/node
 	$(AM_V_GEN)$(npm_install) --prefix agents $(pinned_agents) > /dev/null && touch $@
@@ -353,10 +368,10 @@ check-distros: dist
 		$(srcdir)/tests/distros/run distros $(distdir).tar.gz $(SUITES)
 
 .PHONY: bench bench-vm check-agents check-deb check-distros check-fuzz check-reftable \
-	check-toolchains check-unit check-vm coverage deb
+	check-systems check-toolchains check-unit check-vm coverage deb
 
 EXTRA_DIST = bootstrap include src/packaging/deb src/packaging/postinst src/packaging/postrm \
 	src/sandbox/apparmor.in tests/agents tests/coverage tests/distros tests/e2e tests/fixtures \
-	tests/fuzz tests/package tests/reftable tests/run.py tests/toolchains tests/vm \
+	tests/fuzz tests/package tests/reftable tests/run.py tests/systems tests/toolchains tests/vm \
 	$(preloaded) $(themes) $(presets) $(profiles) $(drivers) src/agents/notes.md src/mcp/tools.json \
 	src/cli/demo.sh src/cli/stagemodel.json src/agents/prices.json

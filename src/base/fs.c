@@ -32,6 +32,22 @@ int fs_open_beneath(int root, const char *path, int flags)
 			      RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
 }
 
+char *fs_path_of(int fd)
+{
+	scoped_free char *link = xasprintf("/proc/self/fd/%d", fd);
+
+	return fs_read_link(AT_FDCWD, link);
+}
+
+char *fs_path_in_root(int root, int fd)
+{
+	scoped_free char *top = fs_path_of(root);
+	scoped_free char *whole = fs_path_of(fd);
+	const char *below = top && whole ? path_below(whole, top) : NULL;
+
+	return below ? xasprintf("/%s", below) : NULL;
+}
+
 int fs_open_exact(const char *path, int flags)
 {
 	return open_resolving(AT_FDCWD, path, flags, RESOLVE_NO_SYMLINKS);

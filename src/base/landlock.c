@@ -3,6 +3,7 @@
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
 
+#include <errno.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -75,7 +76,7 @@ static int allow_each(int ruleset, const struct strv *paths, uint64_t rights, st
 	return 0;
 }
 
-static int apply(int ruleset, struct error *err)
+int landlock_apply(int ruleset, struct error *err)
 {
 	if (syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
 		return error_errno(err, "cannot apply Landlock");
@@ -109,7 +110,7 @@ int landlock_confine_helper(int readable, int writable, struct error *err)
 	if ((readable >= 0 && add_rule(ruleset, readable, READ_FILE | READ_DIR) < 0) ||
 	    (writable >= 0 && add_rule(ruleset, writable, writing) < 0))
 		return error_errno(err, "cannot add a Landlock rule");
-	return apply(ruleset, err);
+	return landlock_apply(ruleset, err);
 }
 
 int landlock_confine(const struct strv *writable, struct error *err)
@@ -125,7 +126,7 @@ int landlock_confine(const struct strv *writable, struct error *err)
 	    allow(ruleset, "/proc", all & (WRITE_FILE | TRUNCATE), err) < 0 ||
 	    allow_each(ruleset, writable, all & ~(uint64_t)(MAKE_CHAR | MAKE_BLOCK), err) < 0)
 		return -1;
-	return apply(ruleset, err);
+	return landlock_apply(ruleset, err);
 }
 
 int landlock_confine_to(const struct strv *readable, const struct strv *writable, struct error *err)
@@ -139,7 +140,7 @@ int landlock_confine_to(const struct strv *readable, const struct strv *writable
 	if (allow_each(ruleset, readable, READ_RIGHTS, err) < 0 ||
 	    allow_each(ruleset, writable, writing, err) < 0)
 		return -1;
-	return apply(ruleset, err);
+	return landlock_apply(ruleset, err);
 }
 
 static int allow_all_but(int ruleset, uint64_t rights, int dir, const char *closed)
@@ -180,5 +181,55 @@ int landlock_close_folder(const char *closed, struct error *err)
 
 	scoped_fd int root = fs_open_folder(AT_FDCWD, "/");
 	scoped_fd int ruleset = landlock_ruleset_without(root, closed, err);
-	return ruleset < 0 ? -1 : apply(ruleset, err);
+	return ruleset < 0 ? -1 : landlock_apply(ruleset, err);
+}
+
+int landlock_begin(struct error *err)
+{
+	int abi = landlock_abi();
+
+	return abi ? create_ruleset(abi, err) :
+		     error_set(err, "this kernel has no Landlock of version 2 or later, or it is "
+				    "switched off");
+}
+
+int landlock_allow_open(int ruleset, int fd, enum landlock_access access, struct error *err)
+{
+	uint64_t all = all_rights(landlock_abi()) & ~(uint64_t)(MAKE_CHAR | MAKE_BLOCK);
+	const uint64_t rights[] = { [ACCESS_LIST] = READ_DIR,
+				    [ACCESS_READ] = READ_RIGHTS,
+				    [ACCESS_DEVICE] = all & FILE_RIGHTS,
+				    [ACCESS_UNLISTED] = all & ~(uint64_t)READ_DIR,
+				    [ACCESS_ALL] = all };
+
+	return add_rule(ruleset, fd, rights[access]) < 0 && errno != ENOMSG ?
+		       error_errno(err, "cannot add a Landlock rule") :
+		       0;
+}
+
+int landlock_allow(int ruleset, const char *path, enum landlock_access access,
+		   const struct strv *closed, struct error *err)
+{
+	scoped_fd int fd = fs_open_exact(path, O_PATH | O_NOFOLLOW);
+	scoped_strv struct strv names = { 0 };
+	scoped_strv struct strv within = { 0 };
+
+	if (closed)
+		strv_each(each, closed)
+			if (path_within(each, path))
+				strv_push(&within, each);
+	if (fd < 0 || strv_contains(&within, path))
+		return 0;
+	if (within.count == 0)
+		return landlock_allow_open(ruleset, fd, access, err) < 0 ?
+			       error_context(err, "%s", path) :
+			       0;
+	fs_list(fd, ".", &names);
+	strv_each(name, &names) {
+		scoped_free char *entry = path_join(path, name);
+
+		if (landlock_allow(ruleset, entry, access, &within, err) < 0)
+			return -1;
+	}
+	return 0;
 }

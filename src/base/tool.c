@@ -44,11 +44,7 @@ static bool is_in_a_repository(const char *path)
 	return false;
 }
 
-/*
- * Passes over any that a run could have written: one outside the system's folders; or, for the
- * user's, one in a project's own folder on PATH, such as node_modules/.bin.
- */
-static char *find_program(const char *name, bool is_users)
+char *tool_locate(const char *name, bool is_users)
 {
 	scoped_strv struct strv folders = { 0 };
 
@@ -210,7 +206,7 @@ int tool_run(const struct tool *tool, int worst, struct buf *output, struct erro
 						tool->files[0], tool->files[1], tool->files[2] };
 	scoped_free char *program = tool->program ?
 					    xstrdup(tool->program) :
-					    find_program(tool->argv.items[0], tool->is_users);
+					    tool_locate(tool->argv.items[0], tool->is_users);
 	int streams[STREAMS];
 	bool is_ready = true;
 

@@ -23,6 +23,7 @@ int script_start(struct script *script, const struct part_context *with, struct 
 	json_set_string(order, "command", command);
 	json_set_string(order, "cwd", with->run->plan.workspace);
 	json_set_bool(order, "merged", true);
+	json_set_bool(order, "isKeepers", true);
 	json_set_int(order, "timeoutMs", TASK_COMMAND_MS);
 	remote_open(&script->remote, with->loop, ends[0], handlers, context);
 	script->remote.outputs[0] = fd_take(&owned);

@@ -2,6 +2,7 @@
 
 #include "paddock/base/fd.h"
 #include "paddock/base/text.h"
+#include "paddock/packages/sudo.h"
 #include "script.h"
 
 #define COMMAND_SHOWN_BYTES 200
@@ -11,6 +12,8 @@ struct setup {
 	struct setup_needs needs;
 	struct script script;
 	struct timer start;
+	struct strv missing; /* the packages that are to be installed first */
+	bool runs_command;   /* task.setup */
 };
 
 /* It stands in the run's output, as the command's own does. */
@@ -27,14 +30,19 @@ static void print_line(const struct setup *setup, const char *text)
 
 static char *shown_command(const struct setup *setup)
 {
-	return part_first_line(setup->with, setup->with->run->plan.tasking.setup,
+	scoped_free char *names = strv_join(&setup->missing, " ");
+
+	return part_first_line(setup->with, *names ? names : setup->with->run->plan.tasking.setup,
 			       COMMAND_SHOWN_BYTES);
 }
 
 static void fail(struct setup *setup, const char *cause)
 {
 	scoped_free char *command = shown_command(setup);
-	scoped_free char *text = xasprintf("task.setup (%s) has failed: %s", command, cause);
+	scoped_free char *text = xasprintf(setup->missing.count ?
+						   "packages (%s) could not be installed: %s" :
+						   "task.setup (%s) has failed: %s",
+					   command, cause);
 
 	print_line(setup, text);
 	conversation_fail(setup->needs.conversation, text);
@@ -56,9 +64,14 @@ static void on_ran(void *context)
 		error_set(&err, "it has exited with status %d", record.exit_code);
 		if (setup->with->ordered_end == END_EXIT)
 			fail(setup, err.text);
+	} else if (setup->missing.count > 0 && setup->runs_command) {
+		strv_free(&setup->missing);
+		timer_start(&setup->start, 0);
 	} else {
-		task_file_write(setup->with->dir, TASK_SETUP, check_record_fields, &record,
-				IGNORED);
+		if (setup->runs_command)
+			task_file_write(setup->with->dir, TASK_SETUP, check_record_fields, &record,
+					IGNORED);
+		jobs_await_setup(setup->needs.jobs, false);
 		conversation_hold(setup->needs.conversation, HOLD_NONE);
 		part_show_activity(setup->with, "");
 		setup->needs.done(setup->needs.context);
@@ -71,12 +84,16 @@ static void begin(void *context)
 	struct setup *setup = context;
 	const struct part_context *with = setup->with;
 	scoped_free char *command = shown_command(setup);
-	scoped_free char *text = xasprintf("setting up: %s", command);
+	scoped_free char *text =
+		xasprintf("%s: %s", setup->missing.count ? "installing" : "setting up", command);
+	scoped_free char *names = strv_join(&setup->missing, " ");
+	scoped_free char *install = xasprintf(INSIDE_BIN "/sudo " SUDO_PROVIDE " %s", names);
 	struct error err;
 
 	print_line(setup, text);
 	part_show_activity(with, text);
-	if (script_start(&setup->script, with, setup->needs.jobs, with->run->plan.tasking.setup,
+	if (script_start(&setup->script, with, setup->needs.jobs,
+			 *names ? install : with->run->plan.tasking.setup,
 			 streams_open_errors(setup->needs.streams), &handlers, setup, &err) < 0)
 		fail(setup, err.text);
 }
@@ -84,8 +101,10 @@ static void begin(void *context)
 /* A fork's files are those of a checkpoint, which may lack what the set-up made. */
 static bool is_needed(const struct plan *plan, int work_dir)
 {
-	if (!plan->tasking.setup || !plan->workspace || plan->key || plan->checks_for ||
-	    !(plan->mode == MODE_WORKTREE || plan->task))
+	bool is_task = !plan->key && (plan->mode == MODE_WORKTREE || plan->task);
+
+	if (!plan->tasking.setup || !plan->workspace || plan->checks_for ||
+	    !(is_task || plan->tasking.always_sets_up))
 		return false;
 	if (plan->fork.run && !plan->origin)
 		return true;
@@ -97,14 +116,20 @@ static bool is_needed(const struct plan *plan, int work_dir)
 struct setup *setup_open(const struct part_context *with, int work_dir, struct setup_needs needs,
 			 struct strv *notices)
 {
-	if (!is_needed(&with->run->plan, work_dir))
+	scoped_strv struct strv missing = { 0 };
+	bool runs_command = is_needed(&with->run->plan, work_dir);
+
+	installer_list_missing(needs.installer, &missing);
+	if (!runs_command && missing.count == 0)
 		return NULL;
 	if (!plan_promises(&with->run->plan)->calls) {
 		strv_push(notices, "task.setup runs only inside the walls, so it is left out");
 		return NULL;
 	}
 
-	struct setup *setup = NEW(struct setup, with, .needs = needs);
+	struct setup *setup = NEW(struct setup, with, needs, .runs_command = runs_command);
+	strv_extend(&setup->missing, &missing);
+	jobs_await_setup(needs.jobs, with->run->plan.key != NULL);
 	timer_init(&setup->start, with->loop, begin, setup);
 	conversation_hold(needs.conversation, HOLD_FOR_SETUP);
 	return setup;
@@ -126,6 +151,7 @@ static void end(void *part)
 static void close_part(void *setup)
 {
 	end(setup);
+	strv_free(&((struct setup *)setup)->missing);
 	free(setup);
 }
 

@@ -14,6 +14,7 @@
 #include "paddock/git/signing.h"
 #include "paddock/git/tree.h"
 #include "paddock/model/event.h"
+#include "paddock/packages/sudo.h"
 #include "paddock/policy/document.h"
 #include "paddock/policy/judge.h"
 #include "paddock/wire/message.h"
@@ -529,7 +530,10 @@ int shim_main(const char *name, char *const *arguments, struct error *err)
 	for (; *arguments; arguments++)
 		strv_push(&argv, *arguments);
 	if (!is_forwarded(&argv))
-		return become_real(name, argv.items, err);
+		return sudo_stands_in_for(name) ?
+			       sudo_run(&argv, (struct sudo_needs){ gate_connect, say_notice },
+					err) :
+			       become_real(name, argv.items, err);
 
 	int status = run_pre_push_hook(&argv);
 	if (status == 0)

@@ -22,11 +22,11 @@
 	EACH(stop) EACH(kill) EACH(pause) EACH(resume) EACH(publish) EACH(share) EACH(diff) \
 	EACH(checkpoints) EACH(rewind) EACH(arm) EACH(apply) EACH(discard) EACH(rerun) EACH(rm) \
 	EACH(check) EACH(comment) EACH(blame) EACH(compare) EACH(pick) EACH(sync) EACH(merge) EACH(pr) \
-	EACH(prune) EACH(open) EACH(exec) EACH(ps) EACH(cp) EACH(code) EACH(mcp) EACH(login) \
-	EACH(host) EACH(ask) EACH(hook) EACH(requests) EACH(approve) EACH(deny) EACH(grants) \
+	EACH(prune) EACH(packages) EACH(open) EACH(exec) EACH(ps) EACH(cp) EACH(code) EACH(mcp) EACH(login) \
+	EACH(host) EACH(ask) EACH(browser) EACH(hook) EACH(requests) EACH(approve) EACH(deny) EACH(grants) \
 	EACH(policy) EACH(audit) EACH(browse) EACH(replay) EACH(export) EACH(verify) EACH(why) \
 	EACH(doctor) EACH(demo) EACH(help) EACH(keeper) EACH(screen) EACH(steward) \
-	EACH(waiter) EACH(complete)
+	EACH(waiter) EACH(browser_server) EACH(complete)
 // clang-format on
 #define DECLARE(name) extern const struct command command_##name;
 #define LIST(name) &command_##name,

@@ -158,7 +158,8 @@ int report_end(const struct run *run)
 		say("the run ended after %s with nothing to do",
 		    duration_format(limits_for_jobs(&run->plan.limits).idle_ms, text));
 	else if (status->end_reason == END_SETUP)
-		say("its command never started, as task.setup failed");
+		say("its command never started, as %s failed",
+		    run->plan.packages.count > 0 ? "the set-up" : "task.setup");
 	else if (status->end_reason == END_LOST)
 		say("the run was lost: its keeper died, and took the run with it");
 	else if (status->end_reason == END_STOPPED || status->end_reason == END_KILLED)

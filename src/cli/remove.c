@@ -173,6 +173,19 @@ static void keep_awaited(const struct client *client, struct strv *old)
 	}
 }
 
+static int prune_images(struct call *call, int64_t before_ms, struct error *err)
+{
+	bool is_dry = call_option(call, "dry-run") != NULL;
+	scoped_strv struct strv names = { 0 };
+	int result = call->client.ops->prune_images(&call->client, before_ms, is_dry, &names, err);
+
+	strv_each(name, &names)
+		(call_option(call, "json") ? say : print_line)("%s the image %s",
+							       is_dry ? "would remove" : "removed",
+							       name);
+	return result;
+}
+
 static int run_prune(struct call *call, struct error *err)
 {
 	const char *age = call_option(call, "older-than");
@@ -185,7 +198,9 @@ static int run_prune(struct call *call, struct error *err)
 		error_context(err, "--older-than");
 		return call_misused(call, err);
 	}
-	find_old(&call->client, age_ms ? clock_wall_ms() - age_ms : INT64_MAX, &call->operands);
+
+	int64_t before_ms = age_ms ? clock_wall_ms() - age_ms : INT64_MAX;
+	find_old(&call->client, before_ms, &call->operands);
 	keep_awaited(&call->client, &call->operands);
 	if (call->operands.count == 0 && isatty(STDOUT_FILENO) && !call_option(call, "json"))
 		print_line("No run %s.", age ? "ended so long ago" : "has ended");
@@ -196,12 +211,12 @@ static int run_prune(struct call *call, struct error *err)
 
 	if (!call_option(call, "dry-run") && call->client.ops->sweep(&call->client, err) < 0)
 		return -1;
-	return status;
+	return prune_images(call, before_ms, err) < 0 ? -1 : status;
 }
 
 const struct command command_prune = {
 	.name = "prune",
-	.summary = "remove the folders of ended runs",
+	.summary = "remove the folders of ended runs, and unused images",
 	.details = "Does what rm does. With no age it takes all that have ended, and on a terminal "
 		   "asks first.",
 	.options = OPTIONS({ "older-than", 0, "AGE", "only those that ended so long ago, as 7d" },

@@ -14,12 +14,14 @@
 #include "paddock/base/text.h"
 #include "paddock/client/planning.h"
 #include "paddock/files/overlay.h"
+#include "paddock/images/images.h"
 #include "paddock/inbox/granted.h"
 #include "paddock/sandbox/checkout.h"
 #include "paddock/sandbox/interior.h"
 #include "paddock/sandbox/shares.h"
 #include "paddock/store/folder.h"
 #include "paddock/store/grants.h"
+#include "paddock/store/layer.h"
 #include "paddock/store/usage.h"
 
 #include <errno.h>
@@ -177,6 +179,33 @@ static void close_local(struct client *client)
 	free(TAKE(client->data));
 }
 
+static int prune_images(const struct client *client, int64_t since_ms, bool is_dry,
+			struct strv *names, struct error *err)
+{
+	scoped_strv struct strv live = { 0 };
+	scoped_strv struct strv used = { 0 };
+
+	client->ops->list(client, false, &live);
+	strv_each(id, &live) {
+		scoped_run struct run run = { 0 };
+
+		if (client->ops->load(client, id, &run, IGNORED) == 0 && run_is_live(&run) &&
+		    run.plan.rootfs)
+			strv_push(&used, run.plan.rootfs);
+	}
+	return images_prune(local_state(client)->path, since_ms, &used, is_dry, names, err);
+}
+
+static json_object *list_packages(const struct client *client, const char *workspace)
+{
+	return layers_list(local_state(client), workspace);
+}
+
+static int clear_packages(const struct client *client, const char *workspace, struct error *err)
+{
+	return layers_clear(local_state(client), workspace, err);
+}
+
 static const struct client_ops local_ops = {
 	.close = close_local,
 	.list_fds = list_fds,
@@ -206,6 +235,9 @@ static const struct client_ops local_ops = {
 	.checkpoints = local_checkpoints,
 	.rewind = local_rewind,
 	.sweep = local_sweep,
+	.prune_images = prune_images,
+	.packages = list_packages,
+	.clear_packages = clear_packages,
 	.arm = local_arm,
 	.is_survey_due = local_is_survey_due,
 	.survey = local_survey,

@@ -13,6 +13,7 @@
 #include "paddock/files/owners.h"
 #include "paddock/landing/survey.h"
 #include "paddock/store/folder.h"
+#include "paddock/store/layer.h"
 #include "paddock/store/record.h"
 #include "paddock/store/task.h"
 #include "paddock/workspace/apply.h"
@@ -407,7 +408,9 @@ int local_sweep(const struct client *client, struct error *err)
 {
 	const char *state = local_state(client)->path;
 
-	return checkpoints_sweep(state, NULL, err) < 0 ? -1 : shared_sweep(state, err);
+	if (checkpoints_sweep(state, NULL, err) < 0 || shared_sweep(state, err) < 0)
+		return -1;
+	return layers_sweep(local_state(client), err);
 }
 
 int local_arm(const struct client *client, struct run *run, const struct strv *paths,

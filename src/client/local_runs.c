@@ -10,6 +10,7 @@
 #include "paddock/checkpoint/disarm.h"
 #include "paddock/checkpoint/take.h"
 #include "paddock/client/planning.h"
+#include "paddock/images/images.h"
 #include "paddock/logview/reader.h"
 #include "paddock/model/credential.h"
 #include "paddock/model/event.h"
@@ -370,8 +371,8 @@ static int try_launch(const struct client *client, const struct launch *launch,
 	return -1;
 }
 
-int local_launch(const struct client *client, const struct launch *launch, char id[RUN_ID_SIZE],
-		 struct error *err)
+static int launch_ready(const struct client *client, const struct launch *launch,
+			char id[RUN_ID_SIZE], struct error *err)
 {
 	scoped_strv struct strv prefix = { 0 };
 	bool in_scope = cgroup_scope_command(&prefix);
@@ -390,6 +391,28 @@ int local_launch(const struct client *client, const struct launch *launch, char 
 		return err->code == EPIPE ? error_set(err, "the run's keeper died as it started") :
 					    -1;
 	return look_for_state(client, err) < 0 ? -1 : fd_take(&socket);
+}
+
+int local_launch(const struct client *client, const struct launch *launch, char id[RUN_ID_SIZE],
+		 struct error *err)
+{
+	if (!launch->plan->image)
+		return launch_ready(client, launch, id, err);
+
+	scoped_json json_object *written = plan_to_json(launch->plan);
+	scoped_plan struct plan plan = { 0 };
+	struct launch with_image = *launch;
+
+	if (plan_from_json(&plan, written, err) < 0)
+		return -1;
+	strv_extend(&plan.notices, &launch->plan->notices);
+	strv_extend(&plan.choices, &launch->plan->choices);
+	with_image.plan = &plan;
+
+	scoped_fd int held =
+		image_provide(&plan, local_state(client)->path,
+			      (struct image_progress){ launch->notice, launch->context }, err);
+	return held < 0 ? -1 : launch_ready(client, &with_image, id, err);
 }
 
 int local_watch(const struct client *client)

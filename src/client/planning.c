@@ -13,6 +13,7 @@
 #include "paddock/sandbox/shares.h"
 #include "paddock/sources/sources.h"
 
+#include "imaging.h"
 #include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -128,6 +129,11 @@ int plan_check_mode(const struct plan *plan, struct error *err)
 		return error_set(err,
 				 "%s mode is made of mounts, and --isolation none has no walls",
 				 run_mode_names[plan->mode]);
+	if (!plan_promises(plan)->files && plan->browser)
+		return error_set(err,
+				 "--browser puts Chromium in walls, and --isolation none has none");
+	if (!plan_promises(plan)->mounts && plan->packages.count > 0)
+		return error_set(err, "packages are mounted, which needs --isolation full");
 	if (plan->mode == MODE_VIRTUAL && plan->limits.disk > memory / 2)
 		return error_set(err,
 				 "in virtual mode files are memory, so --disk can be at most half "
@@ -416,6 +422,16 @@ static int check_budget(struct plan *plan, struct error *err)
 	return 0;
 }
 
+static int settle_image(struct plan *plan, const struct policy *policy, struct error *err)
+{
+	scoped_free char *here = plan->image ? getcwd(NULL, 0) : NULL;
+	const char *base = !plan->image || policy_value_is_flag(policy_get(policy, "image")) ?
+				   here :
+				   plan->workspace;
+
+	return plan_settle_image(plan, base ? base : "/", err);
+}
+
 int plan_adopt(struct plan *plan, const struct layers *layers, bool is_trial, struct error *err)
 {
 	const struct policy *policy = &layers->policy;
@@ -439,6 +455,8 @@ int plan_adopt(struct plan *plan, const struct layers *layers, bool is_trial, st
 		if (policy_value_is_path(&policy->settings[i]) &&
 		    plan_add_path(plan, &policy->settings[i], is_trial, err) < 0)
 			return -1;
+	if (settle_image(plan, policy, err) < 0)
+		return -1;
 	if (!plan_promises(plan)->files)
 		plan->net = NET_HOST;
 	if (plan->net == NET_HOST)

@@ -255,7 +255,8 @@ int task_plan(const struct client *client, struct plan *plan, const char *prompt
 	scoped_json json_object *profile = load_profile(plan->agent, err);
 	if (!profile)
 		return -1;
-	if (!is_installed(plan->agent) && !plan_has_choice(plan, "rootfs"))
+	if (!is_installed(plan->agent) && !plan_has_choice(plan, "rootfs") &&
+	    !plan_has_choice(plan, "image"))
 		return error_set(
 			err, "%s is not on your PATH; install it, or choose another with --agent",
 			json_get_string(profile, "program", ""));

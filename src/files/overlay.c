@@ -38,6 +38,16 @@ int overlay_mount(const char *lower, const char *between, const char *upper, con
 	return fsmount(context, FSMOUNT_CLOEXEC, attributes);
 }
 
+int overlay_merge(int top, int under, unsigned attributes)
+{
+	scoped_fd int context = fsopen("overlay", FSOPEN_CLOEXEC);
+
+	if (context < 0 || !set_layer(context, "lowerdir", top, under) ||
+	    fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
+		return -1;
+	return fsmount(context, FSMOUNT_CLOEXEC, attributes | MOUNT_ATTR_RDONLY);
+}
+
 /* A scan asks this of every file, on several threads. */
 bool overlay_cannot_change(const struct stat *info)
 {

@@ -26,13 +26,6 @@ static int open_inside(int root, const char *path, int flags)
 	return (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
 }
 
-static char *name_of(int file)
-{
-	scoped_free char *link = xasprintf("fd/%d", file);
-
-	return caller_link(getpid(), link);
-}
-
 /* A failure that we cannot be sure of is left to the kernel, so the exec is judged by its name. */
 static int examine(int root, const char *path, json_object *input)
 {
@@ -45,7 +38,7 @@ static int examine(int root, const char *path, json_object *input)
 		return S_ISREG(info.st_mode) && (info.st_mode & 0111) ? 0 : EACCES;
 
 	scoped_fd int target = open_inside(root, path, 0);
-	scoped_free char *resolved = target < 0 ? NULL : name_of(target);
+	scoped_free char *resolved = target < 0 ? NULL : fs_path_of(target);
 	json_set_string(input, "resolved", resolved);
 	return target < 0 && errno == EMFILE ? errno : 0;
 }
@@ -187,7 +180,7 @@ static char *resolve(int root, const char *whole, bool follows, bool is_folder)
 	const char *name = follows ? "" : strrchr(path, '/') + 1;
 	scoped_free char *start = xstrndup(path, length - strlen(name));
 	scoped_fd int place = fs_open_in_root(root, start, O_PATH);
-	scoped_free char *real = place < 0 ? NULL : name_of(place);
+	scoped_free char *real = place < 0 ? NULL : fs_path_of(place);
 
 	bool is_named = *name && !str_eq(name, ".") && !str_eq(name, "..");
 	return real && (follows || is_named) ? path_join(real, name) : NULL;

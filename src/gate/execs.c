@@ -15,6 +15,7 @@
 #include "paddock/base/proc.h"
 #include "paddock/kinds/shell.h"
 #include "paddock/model/job.h"
+#include "paddock/packages/sudo.h"
 #include "paddock/policy/effects.h"
 #include "paddock/sandbox/sandbox.h"
 
@@ -296,7 +297,8 @@ static pid_t find_shepherd(const struct execs *execs, const struct last_exec *wi
 
 /*
  * A shim runs nothing itself: it execs the real program, which is judged then, or asks the host.
- * So it needs a look only on its way to the host, and no question if that will ask one.
+ * So it needs a look only on its way to the host, and no question if that will ask one. Those for
+ * packages do more, and are judged as any program is.
  */
 static bool is_idle_shim(const struct execs *execs, const struct request *request)
 {
@@ -308,6 +310,8 @@ static bool is_idle_shim(const struct execs *execs, const struct request *reques
 	    !json_get_string(request->input, "resolved", NULL))
 		return false;
 	json_object_object_del(request->input, "resolved");
+	if (sudo_stands_in_for(path_base(program)))
+		return false;
 	subject_read(&subject, KIND_EXEC, NULL, request->input);
 	for_host.kind = KIND_HOST;
 	return !judge_forward(&execs->with->inbox->rules, &subject) ||

@@ -20,7 +20,6 @@
 #define INT_IS(index, wanted) .argument = (index), .mask = UINT32_MAX, .value = (wanted)
 #define HAS_BIT(index, bit) .argument = (index), .mask = (bit), .value = (bit)
 
-#define NESTED "sandboxes do not nest: a run cannot create or join namespaces"
 #define MOUNTS "a run cannot change its mounts"
 #define KERNEL "a run cannot load code into the kernel or restart it"
 #define KEYRINGS "the kernel's keyrings are shared with the host"

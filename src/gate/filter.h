@@ -8,6 +8,8 @@
 
 #include "paddock/base/error.h"
 
+#define NESTED "sandboxes do not nest: a run cannot create or join namespaces"
+
 /* What it holds for a look, besides every exec and what the preloaded library marks. */
 struct filter_holds {
 	bool connects, renames;

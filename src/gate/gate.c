@@ -19,6 +19,12 @@ struct caller {
 	struct caller *next;
 };
 
+/* One of Paddock's own programs, that has yet to hand over its filter's listener. */
+struct starting {
+	struct gate *gate;
+	struct peer report;
+};
+
 struct gate {
 	const struct part_context *with;
 	struct gate_needs needs;
@@ -27,7 +33,8 @@ struct gate {
 	struct shutout *shutout; /* or NULL */
 	struct moves moves;
 	struct edits edits;
-	struct peer steward_report; /* of one that is starting */
+	struct starting starting[2]; /* a steward and the browser's server may start at once */
+	size_t started;
 	struct watch socket;
 	struct caller *callers;
 	size_t caller_count;
@@ -92,12 +99,16 @@ static void take_hook(const struct gate *gate, int socket, struct message *messa
 	hooks_take(gate->needs.hooks, socket, message->body);
 }
 
+static void take_packages(const struct gate *gate, int socket, struct message *message)
+{
+	installer_take(gate->needs.installer, socket, message);
+}
+
 /* All that a run can say on the socket is one of these, once. Each takes the socket over. */
 static void (*const takers[MSG_UNKNOWN + 1])(const struct gate *, int, struct message *) = {
-	[MSG_ASK_HOST] = take_host_request,
-	[MSG_ASK_SIGN] = take_host_request,
-	[MSG_ASK_READ] = take_read,
-	[MSG_HOOK] = take_hook,
+	[MSG_ASK_HOST] = take_host_request, [MSG_ASK_SIGN] = take_host_request,
+	[MSG_ASK_READ] = take_read,	    [MSG_HOOK] = take_hook,
+	[MSG_PACKAGES] = take_packages,
 };
 
 static void follow_hold(void *part)
@@ -173,11 +184,11 @@ int gate_compile_filter(const struct plan *plan, const struct layout *layout, in
 
 static void on_steward_report(void *context, struct message *message)
 {
-	struct gate *gate = context;
+	struct starting *starting = context;
 
 	if (message->type == MSG_LISTENER && message->fd_count > 0)
-		listener_add(&gate->listener, message_take_fd(message, 0), true);
-	peer_close(&gate->steward_report);
+		listener_add(&starting->gate->listener, message_take_fd(message, 0), true);
+	peer_close(&starting->report);
 }
 
 int gate_start_steward(struct gate *gate, const struct strv *argv, const int stdio[3],
@@ -197,8 +208,11 @@ int gate_start_steward(struct gate *gate, const struct strv *argv, const int std
 
 	if (report < 0)
 		return -1;
-	peer_close(&gate->steward_report);
-	peer_open(&gate->steward_report, with->loop, report, &handlers, gate);
+
+	struct starting *starting = &gate->starting[gate->started++ % ARRAY_LEN(gate->starting)];
+	peer_close(&starting->report);
+	starting->gate = gate;
+	peer_open(&starting->report, with->loop, report, &handlers, starting);
 	return 0;
 }
 
@@ -259,7 +273,8 @@ void gate_release_command(struct gate *gate)
 static void stop_listening(struct gate *gate)
 {
 	listener_close(&gate->listener);
-	peer_close(&gate->steward_report);
+	for (size_t i = 0; i < ARRAY_LEN(gate->starting); i++)
+		peer_close(&gate->starting[i].report);
 	watch_close(&gate->socket);
 	list_each_safe(caller, gate->callers)
 		close_caller(caller);

@@ -125,6 +125,21 @@ static bool take_connect(const struct listener *listener, const struct seccomp_n
 	       listener->handlers->connects(listener->context, call, &connect);
 }
 
+static const char *explain(const struct syscall_rule *rule, const struct request *request)
+{
+	const char *process = json_get_string(request->input, "process", "");
+
+	if (!rule)
+		return "only programs for the native architecture can run";
+	if (str_eq(rule->reason, NESTED) &&
+	    (strcasestr(process, "chrom") || str_eq(process, "headless_shell") ||
+	     str_eq(process, "electron")))
+		return "Chromium's own sandbox cannot nest in a run's; start the run with "
+		       "--browser and connect "
+		       "to $PADDOCK_BROWSER, or give Chromium --no-sandbox";
+	return rule->reason;
+}
+
 static bool refuse(const struct listener *listener, const struct seccomp_notif *notice,
 		   struct held_call call)
 {
@@ -136,8 +151,7 @@ static bool refuse(const struct listener *listener, const struct seccomp_notif *
 	scoped_request struct request request = syscall_request(name ? name : "unknown", call.pid);
 
 	listener_answer(listener, call, rule ? EPERM : ENOSYS);
-	inbox_refuse(listener->inbox, &request, BY_SANDBOX,
-		     rule ? rule->reason : "only programs for the native architecture can run");
+	inbox_refuse(listener->inbox, &request, BY_SANDBOX, explain(rule, &request));
 	return true;
 }
 

@@ -146,7 +146,26 @@ int authority_issue(const struct identity *authority, const char *host, struct i
 
 	if (!key || !issuer)
 		return error_set(err, "the run's authority cannot be read");
-	return certify(issued, host, extensions, issuer, key, err);
+	if (certify(issued, host, extensions, issuer, key, err) < 0)
+		return -1;
+
+	/* Chromium can be told to trust only a key that the server shows. */
+	scoped_free char *alone = issued->certificate;
+	issued->certificate = xasprintf("%s%s", alone, authority->certificate);
+	return 0;
+}
+
+char *authority_pin(const struct identity *authority)
+{
+	scoped_certificate X509 *certificate = read_certificate(authority->certificate);
+	uint8_t *key = NULL, hash[SHA256_DIGEST_LENGTH];
+	int length = i2d_X509_PUBKEY(X509_get_X509_PUBKEY(certificate), &key);
+	char *text = xcalloc(2, sizeof(hash));
+
+	SHA256(key, (size_t)MAX(length, 0), hash);
+	OPENSSL_free(key);
+	EVP_EncodeBlock((uint8_t *)text, hash, sizeof(hash));
+	return text;
 }
 
 void identity_free(struct identity *identity)

@@ -19,6 +19,9 @@ int authority_issue(const struct identity *authority, const char *host, struct i
 		    struct error *err);
 
 /* It wipes the key. */
+/* The SHA-256 of its public key, in base64. The caller owns it. */
+char *authority_pin(const struct identity *authority);
+
 void identity_free(struct identity *identity);
 
 /* Appends a store as Java reads them, with all that `original` trusts and the authority. Says

@@ -3,7 +3,7 @@
  * starts it with a message socket as its stdin, and first sends one of these:
  *
  *   MSG_SEAL    run, javaStores, [a folder]: make the run's authority, write each store with that
- *               added to N.jks there, answer with key and certificate, and exit
+ *               added to N.jks there, answer with key, certificate and pin, and exit
  *   MSG_LAUNCH  key, certificate, authorityFiles, authorityFolder: stay, and fork for each
  *               MSG_SPAWN host, [a socket]
  *
@@ -72,6 +72,9 @@ static int make_authority(const struct message *order)
 	write_java_stores(&authority, order);
 
 	json_object *answer = message_new(MSG_OK);
+	scoped_free char *pin = authority_pin(&authority);
+
+	json_set_string(answer, "pin", pin);
 	json_set_string(answer, "key", authority.key);
 	json_set_string(answer, "certificate", authority.certificate);
 	message_post(STDIN_FILENO, answer);

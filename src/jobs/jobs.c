@@ -64,6 +64,7 @@ struct jobs {
 	json_object *ended; /* those that have printed, or ran in the background */
 	int64_t ended_bytes;
 	int64_t active_ms; /* when a client last had to do with any */
+	bool awaits_setup;
 	bool is_over;
 };
 
@@ -436,7 +437,8 @@ static void advance(void *context)
 		room -= job->stage == JOB_RUNNING && job->kind != JOB_PROCESS;
 	list_each(job, jobs->open) {
 		if (job->stage != JOB_QUEUED || (job->kind != JOB_PROCESS && room <= 0) ||
-		    (job->interpreter && !interpreter_is_free(job->interpreter)))
+		    (job->interpreter && !interpreter_is_free(job->interpreter)) ||
+		    (jobs->awaits_setup && !json_get_bool(job->order, "isKeepers")))
 			continue;
 		room -= job->kind != JOB_PROCESS;
 		start_job(job);
@@ -604,6 +606,12 @@ static void measure(void *part)
 		worker_measure(worker_of(job), usage);
 		usage_set_rate(usage, &before);
 	}
+}
+
+void jobs_await_setup(struct jobs *jobs, bool awaits)
+{
+	jobs->awaits_setup = awaits;
+	timer_start(&jobs->advancing, 0);
 }
 
 bool jobs_are_running(const struct jobs *jobs)

@@ -10,6 +10,7 @@
 #include "paddock/base/user.h"
 #include "paddock/cgroup/cgroup.h"
 #include "paddock/model/job.h"
+#include "paddock/sandbox/sandbox.h"
 #include "paddock/steward/steward.h"
 #include "paddock/wire/socket.h"
 
@@ -18,20 +19,8 @@
 int steward_prepare(struct steward_link *steward, struct strv *argv, int stdio[3],
 		    struct error *err)
 {
-	const struct plan *plan = &steward->with->run->plan;
-
-	if (!plan_promises(plan)->files) {
-		scoped_free char *program = own_program(err);
-
-		if (!program)
-			return -1;
-		strv_push(argv, program);
-	} else if (plan->rootfs) {
-		strv_split(argv, INSIDE_LOADER " --library-path " INSIDE_LIB, " ");
-		strv_split(argv, "--argv0 paddock " INSIDE_LIB "/paddock", " ");
-	} else {
-		strv_push(argv, INSIDE_BIN "/paddock");
-	}
+	if (sandbox_name_paddock(&steward->with->run->plan, argv, err) < 0)
+		return -1;
 	strv_push(argv, STEWARD_COMMAND);
 	if (socket_pair(&steward->socket, &stdio[0], err) < 0)
 		return -1;

@@ -234,6 +234,8 @@ int keeper_main(struct plan *plan, int launcher)
 		{ &gate_part, &keeper.gate },
 		{ &checkpointer_part, &keeper.checkpointer },
 		{ &setup_part, &keeper.setup },
+		{ &installer_part, &keeper.installer },
+		{ &browser_part, &keeper.browser },
 		{ &checker_part, &keeper.checker },
 		{ &jobs_part, &keeper.jobs },
 		{ &hooks_part, &keeper.hooks },

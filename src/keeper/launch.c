@@ -108,6 +108,18 @@ static int start_steward(void *keeper, const struct strv *argv, const int stdio[
 	return gate_start_steward(((struct keeper *)keeper)->gate, argv, stdio, err);
 }
 
+static int start_helper(void *context, const struct strv *words, const int stdio[3],
+			struct error *err)
+{
+	const struct keeper *keeper = context;
+	scoped_strv struct strv argv = { 0 };
+
+	if (sandbox_name_paddock(&keeper->run.plan, &argv, err) < 0)
+		return -1;
+	strv_extend(&argv, words);
+	return gate_start_steward(keeper->gate, &argv, stdio, err);
+}
+
 static int make_folder(struct keeper *keeper, struct error *err)
 {
 	struct run *run = &keeper->run;
@@ -162,6 +174,11 @@ static int prepare_view(struct keeper *keeper, struct interior *interior, struct
 	if (keeper->sandbox.backend->lay_out(interior, &keeper->run, &keeper->state,
 					     keeper->with.dir, err) < 0 ||
 	    network_prepare(keeper->network, &headers, interior, err) < 0)
+		return -1;
+	keeper->installer = installer_open(&keeper->with, &interior->layout);
+	if (keeper->run.plan.browser &&
+	    !(keeper->browser = browser_open(&keeper->with, keeper->network, interior, start_helper,
+					     keeper, err)))
 		return -1;
 	keeper->points = points_open(&keeper->with, interior->home);
 	/* They stay outside as the keys do, or a host command could print them into the run. */
@@ -289,7 +306,8 @@ static void open_checks(struct launch *launch)
 						    keeper->checker, keeper->conversation };
 	keeper->setup = setup_open(with, claim_work_dir(keeper->claim),
 				   (struct setup_needs){ keeper->jobs, keeper->streams,
-							 keeper->conversation, on_set_up, keeper },
+							 keeper->conversation, keeper->installer,
+							 on_set_up, keeper },
 				   &launch->notices);
 }
 
@@ -372,16 +390,17 @@ static int await_command(struct launch *launch, struct error *err)
 	struct sandbox *sandbox = &keeper->sandbox;
 	struct gate_needs needs = { keeper->checkpointer, keeper->secrecy, keeper->sharing,
 				    keeper->network,	  keeper->host,	   keeper->agent,
-				    keeper->hooks,	  keeper->jobs };
+				    keeper->hooks,	  keeper->jobs,	   keeper->installer };
 
 	if (!keeper->run.plan.remove &&
 	    (keeper->outcome_reserve = record_reserve(keeper->with.dir, err)) < 0)
 		return -1;
-	if (sandbox_await(sandbox, err) < 0)
+	if (sandbox_await(sandbox, err) < 0 ||
+	    (keeper->browser && browser_listen(keeper->browser, err) < 0))
 		return -1;
 	network_intercept(keeper->network, sandbox->net_sockets);
 	keeper->gate = gate_open(&keeper->with, needs, sandbox, &launch->interior);
-	if (gate_await_exec(keeper->gate, sandbox, keeper->setup != NULL, err) < 0)
+	if (gate_await_exec(keeper->gate, sandbox, keeper->setup && !keeper->run.plan.key, err) < 0)
 		return -1;
 	if (keeper->run.plan.pty)
 		streams_use_terminal(keeper->streams, fd_take(&sandbox->terminal), launch->order);

@@ -4,6 +4,7 @@
 #include "control.h"
 #include "life.h"
 #include "paddock/base/signals.h"
+#include "paddock/browser/browser.h"
 #include "paddock/checks/alterations.h"
 #include "paddock/checks/setup.h"
 #include "paddock/conversation/conversation.h"
@@ -54,6 +55,8 @@ struct keeper {
 	struct surveyor *surveyor;
 	struct checker *checker;
 	struct setup *setup;
+	struct browser *browser;
+	struct installer *installer;
 	struct alterations alterations;
 	bool is_bound; /* to a launcher that has its output */
 };

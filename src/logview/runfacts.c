@@ -254,7 +254,8 @@ void run_list_walls(const struct run *run, fact_fn *take, void *context)
 	    run->plan.mode == MODE_VIRTUAL ? "in memory" : workspace,
 	    run_mode_names[run->plan.mode]);
 	if (run->plan.rootfs)
-		take(context, "image", FACT_PLAIN, run->plan.rootfs);
+		take(context, "image", FACT_PLAIN,
+		     run->plan.image ? run->plan.image : run->plan.rootfs);
 	facts_list("devices", FACT_PLAIN, &run->plan.devices, take, context);
 	facts_list("reads", FACT_PLAIN, &run->plan.read, take, context);
 	facts_list("writes", FACT_PLAIN, &run->plan.write, take, context);

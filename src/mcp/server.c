@@ -174,17 +174,32 @@ static void add_text(json_object *content, const char *words)
 	json_object_array_add(content, text);
 }
 
+static void add_picture(json_object *content, json_object *base64)
+{
+	json_object *picture = object_with("type", json_object_new_string("image"));
+
+	json_set_string(picture, "mimeType", "image/png");
+	json_set(picture, "data", json_object_get(base64));
+	json_object_array_add(content, picture);
+}
+
 /* Takes over `structured`; without it, the call has failed as its `failure` says. */
 static void finish(struct tool_use *use, json_object *structured)
 {
 	json_object *result = json_object_new_object(), *content = json_object_new_array();
 	const char *news = json_get_string(use->call.remote.outcome, "news", NULL);
 
+	scoped_json json_object *picture =
+		json_object_get(json_get(structured, "image", json_type_string));
+
 	if (structured) {
+		json_object_object_del(structured, "image");
 		json_object_object_del(structured, "news");
 		box_add_news(use->server->box, structured);
 	}
 	add_text(content, structured ? json_exact(structured, NULL) : use->call.failure.text);
+	if (picture)
+		add_picture(content, picture);
 	if (news)
 		add_text(content, news);
 	json_set(result, "content", content);
@@ -289,7 +304,10 @@ static int submit(struct tool_use *use, json_object *entry)
 		return -1;
 
 	int64_t asked = json_get_int(use->call.arguments, "maxOutput", OUTPUT_DEFAULT_BYTES);
-	size_t most = (size_t)(job_kind_of(order) >= JOB_READ ? 16 * MIB : asked);
+	size_t most = (size_t)(job_kind_of(order) >= JOB_READ ||
+					       str_after(use->call.tool->name, BROWSING) ?
+				       16 * MIB :
+				       asked);
 	if (job_kind_of(order) >= 0)
 		json_set_bool(order, "isForModel", true);
 
@@ -304,6 +322,13 @@ static int submit(struct tool_use *use, json_object *entry)
 	return 0;
 }
 
+static const char *option_for(const char *tool)
+{
+	if (tool_find(tool))
+		return str_after(tool, BROWSING) ? " without --browser" : " without --allow-shell";
+	return leading_has_tool(tool) ? " without --allow-tasks" : "";
+}
+
 static void start_use(struct server *server, json_object *id, json_object *params)
 {
 	const char *name = json_get_string(params, "name", "");
@@ -314,10 +339,7 @@ static void start_use(struct server *server, json_object *id, json_object *param
 
 	if (!entry || (arguments && !json_object_is_type(arguments, json_type_object))) {
 		scoped_free char *unknown = xasprintf("there is no tool \"%.80s\"%s", name,
-						      tool_find(name) ? " without --allow-shell" :
-						      leading_has_tool(name) ?
-									" without --allow-tasks" :
-									"");
+						      option_for(name));
 
 		server_refuse(server, id, RPC_INVALID_PARAMS,
 			      entry ? "arguments must be an object" : unknown);

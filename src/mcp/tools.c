@@ -13,7 +13,8 @@
 #define PREVIEW_MAX_BYTES (16 * KIB)
 #define LISTED_MAX 2000
 #define FILES_PATIENCE_MS (2 * MINUTE_MS)
-#define HASHED_MAX_BYTES (256 * MIB) /* the server waits for it */
+#define BROWSING_PATIENCE_MS (6 * MINUTE_MS) /* a person may be asked about a host */
+#define HASHED_MAX_BYTES (256 * MIB)	     /* the server waits for it */
 
 /* In it, "@name" stands for a shared part. As much of JSON Schema as it uses is checked here. */
 EMBED(tools_text, "src/mcp/tools.json");
@@ -108,6 +109,8 @@ json_object *catalog_make(const struct plan *plan, bool allows_shell, struct err
 		if (allows_shell ||
 		    !str_eq(json_get_string(entry, "name", ""), job_kind_names[JOB_SHELL]))
 			json_object_array_add(catalog, json_object_get(entry));
+	json_each(entry, (plan->browser ? json_get(whole, "browsing", json_type_array) : NULL))
+		json_object_array_add(catalog, json_object_get(entry));
 	if (!allows_shell)
 		json_object_object_del(properties_of(
 					       catalog_find(catalog, job_kind_names[JOB_PROCESS])),
@@ -151,7 +154,10 @@ static int check_value(json_object *schema, const char *name, json_object *value
 				 least, most);
 	}
 	if (!str_eq(type, json_type_to_name(json_object_get_type(value))))
-		return error_set(err, "%s must be %s %s", name, *type == 's' ? "a" : "an", type);
+		return error_set(err, "%s must be %s %s", name, strchr("bs", *type) ? "a" : "an",
+				 type);
+	if (str_eq(type, "boolean"))
+		return 0;
 	if (str_eq(type, "string"))
 		return check_string(schema, name, value, err);
 	if (str_eq(type, "object")) {
@@ -495,6 +501,41 @@ static json_object *result_of_artifacts(struct tool_call *call)
 	return result;
 }
 
+/* Each is "paddock browser" in the run, with the arguments that it has of these. */
+static json_object *order_browsing(struct tool_call *call)
+{
+	static const char *const operands[] = { "url", "target", "text" };
+	json_object *order = job_order(JOB_EXEC);
+	scoped_strv struct strv argv = { 0 };
+
+	strv_split(&argv, "paddock browser --json --inline", " ");
+	if (json_get_bool(call->arguments, "fullPage"))
+		strv_push(&argv, "--full");
+	strv_push(&argv, "--");
+	strv_push(&argv, str_after(call->tool->name, BROWSING));
+	for (size_t i = 0; i < ARRAY_LEN(operands); i++)
+		if (json_get_string(call->arguments, operands[i], NULL))
+			strv_push(&argv, json_get_string(call->arguments, operands[i], ""));
+	json_set_strv(order, "argv", &argv);
+	json_set_int(order, "timeoutMs", BROWSING_PATIENCE_MS);
+	return order;
+}
+
+static json_object *result_of_browsing(struct tool_call *call)
+{
+	scoped_json json_object *ran = result_of_command(call);
+	const char *printed = json_get_string(ran, "stdout", ""),
+		   *said = json_get_string(ran, "stderr", "");
+
+	if (ran && json_get_int(ran, "exitCode", 1) == 0)
+		return json_parse(printed, strlen(printed), &call->failure);
+	said = str_after(said, "paddock: ") ? str_after(said, "paddock: ") : said;
+	if (ran)
+		error_set(&call->failure, "%.*s", (int)strcspn(said, "\n"),
+			  *said ? said : "the browser has not answered");
+	return NULL;
+}
+
 static const struct mcp_tool tools[] = {
 	{ "exec", order_command, result_of_command },
 	{ "exec_shell", order_command, result_of_command },
@@ -510,6 +551,11 @@ static const struct mcp_tool tools[] = {
 	{ "kill_process", order_stop, result_of_process },
 	{ "list_artifacts", order_listing, result_of_artifacts },
 	{ "host_exec", order_on_host, result_of_command },
+	{ BROWSING "open", order_browsing, result_of_browsing },
+	{ BROWSING "read", order_browsing, result_of_browsing },
+	{ BROWSING "click", order_browsing, result_of_browsing },
+	{ BROWSING "type", order_browsing, result_of_browsing },
+	{ BROWSING "screenshot", order_browsing, result_of_browsing },
 };
 
 const struct mcp_tool *tool_find(const char *name)

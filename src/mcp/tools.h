@@ -5,6 +5,7 @@
 #include "paddock/client/jobs.h"
 
 #define OUTPUT_DEFAULT_BYTES (32 * KIB)
+#define BROWSING "browser_" /* starts the name of each tool for the browser */
 
 /* One call of a tool. */
 struct tool_call {

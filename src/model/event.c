@@ -263,6 +263,15 @@ json_object *event_share(const char *name, const char *path, bool writes, const 
 	return event;
 }
 
+json_object *event_packages(const struct strv *names)
+{
+	scoped_free char *text = strv_join(names, " ");
+	json_object *event = event_with_reason("packages", text);
+
+	json_set_strv(event, "packages", names);
+	return event;
+}
+
 json_object *event_repin(const struct strv *paths, const char *failure)
 {
 	json_object *event = event_new("repin");

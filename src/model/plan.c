@@ -9,6 +9,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#define PACKAGE_MAX_BYTES 100
 #define PLAIN_NAME_MAX_BYTES 64
 #define RUN_NAME_MAX_BYTES 200
 #define IDLE_WITH_JOBS_MS (10 * MINUTE_MS)
@@ -105,6 +106,31 @@ static int check_brought(const char *text, struct error *err)
 		return error_set(
 			err, "\"%.200s\" is no path below the workspace; files.read shows others",
 			text);
+	return 0;
+}
+
+bool plan_takes_package(const char *name)
+{
+	size_t length =
+		strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+-._:");
+
+	return length > 0 && length <= PACKAGE_MAX_BYTES && !name[length] &&
+	       !strchr("+-._:", *name);
+}
+
+static int check_package(const char *text, struct error *err)
+{
+	return plan_takes_package(text) ?
+		       0 :
+		       error_set(err,
+				 "\"%.80s\" is no package's name; give each by itself, as libz-dev",
+				 text);
+}
+
+static int check_image(const char *text, struct error *err)
+{
+	if (*text == '-' || strlen(text) >= 4 * KIB)
+		return error_set(err, "\"%.80s\" is no image's name", text);
 	return 0;
 }
 
@@ -293,6 +319,8 @@ static const struct field plan_fields[] = {
 	FIELD(struct plan, profile, "profile", .when = has_agent),
 	FIELD(struct plan, is_login, "login", .when = has_agent),
 	FIELD(struct plan, is_trial, "trial", .omit_empty = true),
+	FIELD(struct plan, image_env, "imageEnv", .omit_empty = true),
+	FIELD(struct plan, tasking.always_sets_up, "alwaysSetsUp", .omit_empty = true),
 	FIELD(struct plan, leader, "leader"),
 	FIELD(struct plan, is_bare, "bare", .when = has_agent),
 	FIELD(struct plan, task, "task"),

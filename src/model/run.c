@@ -165,6 +165,13 @@ char *run_cost(const struct run *run)
 	return xstrdup(spending_is_empty(&all) ? "" : cost_format(&all, text));
 }
 
+char *run_own_path(const struct run *run, const char *inside)
+{
+	return plan_promises(&run->plan)->mounts ?
+		       xstrdup(inside) :
+		       xasprintf("%s%s", run->dir, inside + strlen(INSIDE_ROOT));
+}
+
 char *run_workspace(const struct run *run)
 {
 	return run->plan.workspace ?
@@ -347,6 +354,7 @@ static const struct field run_fields[] = {
 	FIELD_ENUM(struct run, plan.net, net_mode_names, "net", .is_derived = true),
 	FIELD(struct run, plan.pty, "pty", .is_derived = true),
 	FIELD(struct run, plan.agent, "agent", .is_derived = true),
+	FIELD(struct run, plan.image, "image", .is_derived = true),
 	FIELD(struct run, plan.key, "key", .is_derived = true),
 	FIELD(struct run, plan.origin, "rerunOf", .is_derived = true),
 	FIELD(struct run, plan.after, "after", .is_derived = true),

@@ -572,6 +572,11 @@ int network_prepare(struct network *network, const struct strv *headers, struct 
 	return routes_prepare(&network->routes, headers, interior, err);
 }
 
+const char *network_authority_pin(const struct network *network)
+{
+	return json_get_string(network->programs.authority, "pin", NULL);
+}
+
 struct network *network_open(const struct part_context *with,
 			     const struct network_handlers *handlers, void *context)
 {

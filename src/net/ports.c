@@ -8,6 +8,7 @@
 #include "paddock/base/fd.h"
 #include "paddock/base/list.h"
 #include "paddock/model/event.h"
+#include "paddock/net/listen.h"
 #include "paddock/store/journal.h"
 #include "routes.h"
 

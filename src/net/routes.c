@@ -7,6 +7,7 @@
 
 #include "paddock/base/fs.h"
 #include "paddock/base/user.h"
+#include "paddock/net/listen.h"
 #include "paddock/sandbox/environment.h"
 #include "paddock/wire/message.h"
 #include "renewal.h"
@@ -23,21 +24,6 @@ static void on_client(void *context)
 
 	if (client >= 0)
 		route->routes->accepted(route->routes->context, route, client);
-}
-
-int listen_on_loopback(int *port)
-{
-	struct address address = address_of_v4(INADDR_LOOPBACK);
-	union socket_address name = address_to_socket(&address, *port, AF_INET);
-	scoped_fd int listener = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-
-	if (listener < 0 ||
-	    setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) < 0 ||
-	    bind(listener, &name.any, sizeof(name.v4)) < 0 || listen(listener, SOMAXCONN) < 0 ||
-	    getsockname(listener, &name.any, &(socklen_t){ sizeof(name) }) < 0)
-		return -1;
-	address_from_socket(&name, &address, port);
-	return fd_take(&listener);
 }
 
 /* With the host's network no connect() is held, so the port is real. A key needs its stand-in. */

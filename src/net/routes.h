@@ -64,6 +64,3 @@ int route_start_gateway(const struct route *route, int server, struct gateway_li
 /* What the gateway has said went wrong, borrowed; or NULL. */
 const char *gateway_complaint(struct gateway_link *link);
 void gateway_link_close(struct gateway_link *link);
-
-/* Listens on the host's loopback; with `*port` at 0, on one that it then sets. Sets errno. */
-int listen_on_loopback(int *port);

@@ -13,8 +13,12 @@
 /* The variables that a run gets as the user has them, with a space between them. */
 static const char allowed[] =
 	/* Who and where the user is, and how they like their tools. */
-	"USER LOGNAME SHELL LANG LANGUAGE TZ TERM COLORTERM NO_COLOR EDITOR VISUAL PAGER LESS "
-	"EMAIL GIT_AUTHOR_NAME GIT_AUTHOR_EMAIL GIT_COMMITTER_NAME GIT_COMMITTER_EMAIL "
+	"USER LOGNAME TZ TERM COLORTERM NO_COLOR LESS "
+	"EMAIL GIT_AUTHOR_NAME GIT_AUTHOR_EMAIL GIT_COMMITTER_NAME GIT_COMMITTER_EMAIL";
+
+/* These name programs and locales of the host's, which an image may not have. */
+static const char of_host[] =
+	"SHELL EDITOR VISUAL PAGER LANG LANGUAGE "
 	/* Which toolchain is in use. */
 	"PYENV_ROOT PYENV_VERSION VIRTUAL_ENV CONDA_PREFIX CONDA_DEFAULT_ENV CONDA_EXE PNPM_HOME "
 	"NVM_DIR RUSTUP_HOME RUSTUP_TOOLCHAIN JAVA_HOME GOROOT "
@@ -66,7 +70,9 @@ static void pass(struct strv *environment, const struct strv *entries)
 char *environment_search_path(const struct plan *plan)
 {
 	const char *path = plan->rootfs ? IMAGE_PATH : user_getenv("PATH");
+	char **images = find(&plan->image_env, "PATH");
 
+	path = images ? *images + strlen("PATH=") : path;
 	for (size_t i = 0; i < plan->env.count; i++)
 		if (str_after(plan->env.items[i], "PATH="))
 			path = str_after(plan->env.items[i], "PATH=");
@@ -105,6 +111,23 @@ int environment_inherit(struct strv *environment, const struct run *run, const c
 	return 0;
 }
 
+/* An image is read-only here, so the folders that it names for caches are left to the home. */
+static void add_images(struct strv *environment, const struct plan *plan)
+{
+	static const char *const caches[] = { "CARGO_HOME=", "GOPATH=" };
+
+	set(environment, "SHELL", fs_has(plan->rootfs, "bin/bash") ? "/bin/bash" : "/bin/sh");
+	set(environment, "LANG", "C.UTF-8");
+	strv_each(entry, &plan->image_env) {
+		bool is_wanted = strchr(entry, '=') != NULL;
+
+		for (size_t i = 0; i < ARRAY_LEN(caches); i++)
+			is_wanted &= !str_after(entry, caches[i]);
+		if (is_wanted)
+			environment_put(environment, entry);
+	}
+}
+
 void environment_build(struct strv *environment, const struct plan *plan, const char *run_id,
 		       const char *home)
 {
@@ -116,6 +139,10 @@ void environment_build(struct strv *environment, const struct plan *plan, const 
 	/* Otherwise the keeper goes through the proxy, and the run need not know of it. */
 	if (plan->net == NET_HOST)
 		strv_split(&names, proxy_settings, " ");
+	if (plan->image)
+		add_images(environment, plan);
+	else
+		strv_split(&names, of_host, " ");
 	pass(environment, &names);
 	set(environment, "HOME", home);
 	/* As root it would give each file its owner in the archive, whom the run does not have. */

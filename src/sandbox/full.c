@@ -36,9 +36,11 @@ static json_object *op_to_json(const struct mount_op *op)
 	json_object_array_add(array, json_object_new_int64(op->size));
 	json_object_array_add(array, json_object_new_boolean(op->writable));
 	json_object_array_add(array, json_object_new_boolean(op->creates));
+	if (op->lower || op->kind == MOUNT_OVERLAY)
+		json_object_array_add(array,
+				      json_object_new_string(op->lower ? op->lower : op->path));
 	if (op->kind != MOUNT_OVERLAY)
 		return array;
-	json_object_array_add(array, json_object_new_string(op->lower ? op->lower : op->path));
 	json_object_array_add(array, json_object_new_string(op->scratch));
 	json_object_array_add(array, op->between ? json_object_new_string(op->between) : NULL);
 	return array;

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "client.h"
+#include "image.h"
 #include "lent.h"
 #include "masks.h"
 #include "paddock/base/fs.h"
@@ -295,8 +297,10 @@ static int add_all(const struct builder *builder, struct error *err)
 	masks_add(layout, &plan->hide);
 	if (plan->mode == MODE_WORKTREE)
 		checkout_add_mounts(layout, plan, builder->kept_path);
+	if (plan->image)
+		client_add_mounts(layout, plan);
 	if (plan->rootfs)
-		system_add_image(layout, plan->rootfs, home);
+		image_add_mounts(layout, plan->rootfs, home);
 	layout_finish(layout);
 	if (plan->mode == MODE_REVIEW)
 		overlay_workspace(layout, builder->kept_path);
@@ -486,9 +490,9 @@ void interior_list_toolchains(const struct plan *plan, struct strv *toolchains,
 
 void interior_discard(int dir)
 {
-	static const char *const names[] = { "tmp",	   FOLDER_SIGNING,    FOLDER_GATE,
-					     FOLDER_AGENT, FOLDER_STAND_INS,  FOLDER_STAGE,
-					     FOLDER_TRUST, (FOLDER_REGROUPED) };
+	static const char *const names[] = { "tmp",	   FOLDER_SIGNING,   FOLDER_GATE,
+					     FOLDER_AGENT, FOLDER_STAND_INS, FOLDER_STAGE,
+					     FOLDER_TRUST, FOLDER_PACKAGES,  (FOLDER_REGROUPED) };
 
 	for (size_t i = 0; i < ARRAY_LEN(names); i++)
 		tree_remove(dir, names[i], IGNORED);

@@ -108,11 +108,63 @@ static unsigned access_of(const struct mount_op *op)
 	return op->writable ? PLAIN : PLAIN | MOUNT_ATTR_RDONLY;
 }
 
+static int merge(int point, const char *name, int own, int added);
+
+static int merge_entry(int dir, const char *name, int own_dir, int added_dir)
+{
+	scoped_fd int own = fs_open_beneath(own_dir, name, O_PATH | O_NOFOLLOW);
+	scoped_fd int added = fs_open_beneath(added_dir, name, O_PATH | O_NOFOLLOW);
+	int shown = own >= 0 ? own : added;
+	scoped_free char *target = type_of(shown) == S_IFLNK ? fs_read_link(shown, "") : NULL;
+
+	if (target)
+		return symlinkat(target, dir, name);
+	if (shown < 0)
+		return 0;
+	if (make_node(dir, name, type_of(shown) == S_IFDIR) < 0)
+		return -1;
+	if (type_of(own) == S_IFDIR && type_of(added) == S_IFDIR)
+		return merge(dir, name, own, added);
+
+	scoped_fd int tree = tree_clone(shown, "", PLAIN | MOUNT_ATTR_RDONLY);
+	return tree_attach(tree, dir, name);
+}
+
+/*
+ * Mounts the folder `own` with those files of `added` that it lacks. The kernel makes no overlay on
+ * a folder that holds a mount, as WSL's /usr does, so that is put together from its entries.
+ */
+static int merge(int point, const char *name, int own, int added)
+{
+	scoped_fd int whole = overlay_merge(own, added, PLAIN);
+	scoped_strv struct strv names = { 0 };
+	scoped_strv struct strv more = { 0 };
+
+	if (whole >= 0 || (errno != EINVAL && errno != ELOOP))
+		return tree_attach(whole, point, name);
+
+	scoped_fd int dir = tree_new("tmpfs", (const char *[]){ "mode", "0755", NULL }, PLAIN);
+	if (tree_attach(dir, point, name) < 0 || fs_list(own, ".", &names) < 0 ||
+	    fs_list(added, ".", &more) < 0)
+		return -1;
+	strv_each(each, &more)
+		strv_push_unique(&names, each);
+	strv_each(each, &names)
+		if (merge_entry(dir, each, own, added) < 0)
+			return -1;
+	return tree_restrict(dir, MOUNT_ATTR_RDONLY, 0);
+}
+
 static int apply_bind(struct mounts *mounts, const struct mount_op *op)
 {
 	scoped_fd int source = fs_open_exact(op->source, O_PATH);
 
-	return source < 0 ? -1 : place(mounts, op, tree_clone(source, "", access_of(op)));
+	if (source < 0 || !op->lower)
+		return source < 0 ? -1 : place(mounts, op, tree_clone(source, "", access_of(op)));
+
+	scoped_fd int added = fs_open_exact(op->lower, O_PATH | O_DIRECTORY);
+	scoped_fd int point = added < 0 ? -1 : mounts_make_point(mounts, op->path, true);
+	return point < 0 ? -1 : merge(point, "", source, added);
 }
 
 static int apply_tmpfs(struct mounts *mounts, const struct mount_op *op)

@@ -10,6 +10,7 @@
 #include "paddock/base/caller.h"
 #include "paddock/base/fd.h"
 #include "paddock/base/proc.h"
+#include "paddock/base/user.h"
 #include "paddock/model/credential.h"
 #include "paddock/model/job.h"
 #include "paddock/wire/socket.h"
@@ -176,6 +177,23 @@ int sandbox_await_exec(struct sandbox *sandbox, struct error *err)
 	if (message_receive(report, &message, err) == 0)
 		return message_to_error(&message, err);
 	return err->code == EPIPE ? 0 : -1;
+}
+
+int sandbox_name_paddock(const struct plan *plan, struct strv *argv, struct error *err)
+{
+	if (!plan_promises(plan)->mounts) {
+		scoped_free char *program = own_program(err);
+
+		if (!program)
+			return -1;
+		strv_push(argv, program);
+	} else if (plan->rootfs) {
+		strv_split(argv, INSIDE_LOADER " --library-path " INSIDE_LIB, " ");
+		strv_split(argv, "--argv0 paddock " INSIDE_LIB "/paddock", " ");
+	} else {
+		strv_push(argv, INSIDE_BIN "/paddock");
+	}
+	return 0;
 }
 
 void sandbox_signal(const struct sandbox *sandbox, int number, bool all)

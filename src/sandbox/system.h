@@ -1,4 +1,4 @@
-/* A run's system folders: the host's, or those of an unpacked image. */
+/* The host's system folders, and Paddock itself, as a run sees them. */
 #pragma once
 
 #include "paddock/model/plan.h"
@@ -11,6 +11,3 @@ void system_add_paddock(struct layout *layout, const char *program, bool has_ima
 
 /* Covers the settings that would misbehave in a run as they stand with copies that work. */
 void system_cover_settings(struct layout *layout, const struct plan *plan);
-
-/* Comes last, and fills in round all else: nothing can be mounted within a read-only image. */
-void system_add_image(struct layout *layout, const char *image, const char *home);

@@ -127,13 +127,13 @@ static int cover_named(struct layout *layout, const char *folder, const char *ce
 	return 0;
 }
 
-static void set_variables(struct strv *environment)
+static void set_variables(struct strv *environment, bool sets_all)
 {
 	for (size_t i = 0; i < ARRAY_LEN(variables); i++) {
 		scoped_free char *assignment = xasprintf("%s=" INSIDE_TRUST "/%s",
 							 variables[i].name, variables[i].file);
 
-		if (variables[i].is_needed || value_in(environment, variables[i].name))
+		if (variables[i].is_needed || sets_all || value_in(environment, variables[i].name))
 			environment_put(environment, assignment);
 	}
 }
@@ -185,7 +185,8 @@ int trust_add(struct interior *interior, const struct plan *plan, const char *fo
 
 		cover(layout, stores.items[i], folder, name);
 	}
-	set_variables(&interior->environment);
+	/* Where the system's own file is not covered, only its variable leads a program to ours. */
+	set_variables(&interior->environment, plan->rootfs || !plan_promises(plan)->mounts);
 	layout_finish(layout);
 	return 0;
 }

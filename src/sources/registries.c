@@ -2,12 +2,15 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <glob.h>
 #include <nettle/base64.h>
 #include <unistd.h>
 
 #include "bounds.h"
+#include "paddock/base/fs.h"
 #include "paddock/base/path.h"
 #include "paddock/base/toml.h"
+#include "paddock/base/units.h"
 #include "paddock/base/user.h"
 #include "paddock/files/managers.h"
 #include "paddock/model/url.h"
@@ -411,6 +414,30 @@ char *netrc_find_login(const struct plan *plan, const char *address)
 	return pair ? basic_login(pair) : NULL;
 }
 
+void registries_find_systems(struct sources *sources)
+{
+	glob_t found = { 0 };
+
+	glob("/etc/apt/{sources.list,sources.list.d/*.{list,sources},mirrors/"
+	     "*.list,apt-mirrors.txt}",
+	     GLOB_BRACE, NULL, &found);
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		scoped_strv struct strv lines = { 0 };
+
+		fs_read_split(AT_FDCWD, found.gl_pathv[i], MIB, "\r\n", &lines);
+		strv_each(line, &lines) {
+			line[strcspn(line, "#")] = '\0';
+			for (const char *at = line; (at = find_address(at));
+			     at += strcspn(at, BLANKS)) {
+				scoped_free char *address = xstrndup(at, strcspn(at, BLANKS));
+
+				registry_add(sources, SOURCE_REGISTRY, address, found.gl_pathv[i]);
+			}
+		}
+	}
+	globfree(&found);
+}
+
 void registries_find(struct registry_search *search)
 {
 	read_variables(search);
@@ -422,6 +449,7 @@ void registries_find(struct registry_search *search)
 		read_file(search, path, settings_files[i].path);
 	}
 	read_cargo_settings(search);
+	registries_find_systems(search->sources);
 	for (size_t i = 0; i < search->sources->count; i++) {
 		struct source *source = &search->sources->items[i];
 

@@ -14,6 +14,9 @@ struct registry_search {
 
 void registries_find(struct registry_search *search);
 
+/* Only those from which the system has its packages. */
+void registries_find_systems(struct sources *sources);
+
 /* Adds one, unless it is known or is no address on the web. Returns it, valid until the next is
  * added; or NULL. */
 struct source *registry_add(struct sources *sources, enum source_kind kind, const char *address,

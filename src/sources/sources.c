@@ -158,6 +158,25 @@ static void find_bounds(const struct policy *policy, const char *workspace, stru
 	}
 }
 
+/* A run that is to have packages may download those, whatever else it may. */
+static void open_systems(struct sources *sources, struct rulebook *book)
+{
+	registries_find_systems(sources);
+	for (size_t i = 0; i < sources->count; i++) {
+		sources->items[i].has_login = false;
+		free(TAKE(sources->items[i].login));
+		source_add_rules(&sources->items[i], book, true, false);
+	}
+}
+
+static bool wants_packages(const struct policy *policy)
+{
+	for (size_t i = 0; i < policy->count; i++)
+		if (str_eq(policy->settings[i].key->path, "packages"))
+			return true;
+	return false;
+}
+
 bool sources_settle(struct sources *sources, struct policy *policy, const char *workspace,
 		    bool waits)
 {
@@ -167,10 +186,14 @@ bool sources_settle(struct sources *sources, struct policy *policy, const char *
 	scoped_sources struct sources found = { 0 };
 	struct rulebook *book = &policy->book;
 
-	if ((!downloads && !lends) || !is_set(policy, "net.mode", "policy") ||
-	    book->defaults[KIND_NET] == ACTION_DENY ||
+	if (!is_set(policy, "net.mode", "policy") || book->defaults[KIND_NET] == ACTION_DENY ||
 	    !promises_by_word(policy_get(policy, "isolation")->value)->network)
 		return false;
+	if (!downloads && !lends) {
+		if (wants_packages(policy))
+			open_systems(sources, book);
+		return false;
+	}
 	find_bounds(policy, workspace, &bounds);
 
 	bool is_whole = find_registries(&found, &bounds, waits);

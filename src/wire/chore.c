@@ -33,7 +33,8 @@ static int start_copy(struct chore_order order, pid_t *pid, int *process, struct
 
 	const int *needs = order.needs;
 	*pid = spawn(&(struct spawn){ .name = "paddock-chore",
-				      .kept = FDS(theirs, needs[0], needs[1], needs[2], needs[3]),
+				      .kept = FDS(theirs, needs[0], needs[1], needs[2], needs[3],
+						  needs[4]),
 				      .keeps_signals = true },
 		     err);
 	if (*pid == 0)

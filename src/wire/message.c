@@ -30,6 +30,7 @@ static const char *const type_names[MSG_UNKNOWN] = {
 	[MSG_STATUS] = "status",
 	[MSG_ASK_HOST] = "host",
 	[MSG_ASK_READ] = "read",
+	[MSG_PACKAGES] = "packages",
 	[MSG_FOLLOW] = "follow",
 	[MSG_RENDER] = "render",
 	[MSG_MOUNT] = "mount",

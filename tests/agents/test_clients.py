@@ -149,7 +149,8 @@ class Checks:
         for name, text in self.used_home.items():
             self.write_file(self.home / name, text)
         tool, given = self.shell("timeout 77 tail -f README && touch late")
-        run = self.launch([self.shell("touch listed"), (tool, given | self.to_notice_a_kill)],
+        given = given | self.to_notice_a_kill if self.to_notice_a_kill else given
+        run = self.launch([self.shell("touch listed"), (tool, given)],
                           "--isolation", "none", *self.policy(rule("touch listed", "allow")))
         request = self.await_call("timeout 77 tail -f README")
         self.assertEqual(request["isolation"], "none")

@@ -38,7 +38,7 @@ class Issuer:
         if "refresh_token" not in given:
             return self.tokens(given.get("code", "none"), 1)
         if not self.refreshes:
-            return 503, {}
+            return self.tokens(given["refresh_token"], 1)
         with self.lock:
             is_spent = given["refresh_token"] in self.refreshed and not self.is_forgiving
             self.refreshed.append(given["refresh_token"])
@@ -175,7 +175,9 @@ class WithGemini(Gemini, Checks, LoginCase):
         terminal.expect("https://accounts.google.com/", "code:")
         self.enter(terminal, code, self.ready)
         self.assertEqual(self.lines("www.googleapis.com"), ["GET /oauth2/v2/userinfo"])
-        self.enter(terminal, "/quit", "is logged in")
+        terminal.type("/quit")
+        # While it starts, it takes no Enter.
+        until(lambda: terminal.press("Enter") or time.sleep(1) or "is logged in" in terminal.screen(), "its end")
 
 
 class WithPi(Pi, Checks, LoginCase):

@@ -12,6 +12,12 @@ int fs_open_beneath(int root, const char *path, int flags);
 /* Opens `path` as a process whose root is `root` would. Sets errno. */
 int fs_open_in_root(int root, const char *path, int flags);
 
+/* The path by which such a process knows what is open at `fd`, for the caller to own; or NULL. */
+char *fs_path_in_root(int root, int fd);
+
+/* The path of what is open at `fd`, likewise. */
+char *fs_path_of(int fd);
+
 /* Opens an absolute path that has no symlink in it. Sets errno. */
 int fs_open_exact(const char *path, int flags);
 

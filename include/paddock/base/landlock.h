@@ -24,3 +24,28 @@ int landlock_ruleset_without(int root, const char *closed, struct error *err);
 
 /* Confines this process by that, if its own root has the folder. */
 int landlock_close_folder(const char *closed, struct error *err);
+
+/* What may be done at a path and below it. */
+enum landlock_access {
+	ACCESS_LIST,
+	ACCESS_READ,	 /* and list, and execute */
+	ACCESS_DEVICE,	 /* read, write and control the files that are there */
+	ACCESS_UNLISTED, /* all but list */
+	ACCESS_ALL,
+};
+
+/* A ruleset, the caller's, that allows nothing yet. A kernel without Landlock is an error. */
+int landlock_begin(struct error *err);
+
+/*
+ * Passes over a path that does not exist. What lies at or below one of the `closed` paths, which
+ * may be NULL, stays closed; so does whatever is later made in a folder on the way to one.
+ */
+int landlock_allow(int ruleset, const char *path, enum landlock_access access,
+		   const struct strv *closed, struct error *err);
+
+/* The same for what is open at `fd`. */
+int landlock_allow_open(int ruleset, int fd, enum landlock_access access, struct error *err);
+
+/* Confines this process and its children by it, for good. */
+int landlock_apply(int ruleset, struct error *err);

@@ -25,6 +25,13 @@ struct tool {
 
 #define scoped_tool SCOPED(tool_free)
 
+/*
+ * The path of a program, for the caller to own; or NULL. It passes over any that a run could have
+ * written: one outside the system's folders; or, for the user's, one in a project's own folder on
+ * PATH, such as node_modules/.bin.
+ */
+char *tool_locate(const char *name, bool is_users);
+
 /* Returns its exit status, or -1 if that is above `worst`. `output` may be NULL. */
 int tool_run(const struct tool *tool, int worst, struct buf *output, struct error *err);
 

@@ -3,12 +3,14 @@
 
 #include "paddock/conversation/conversation.h"
 #include "paddock/jobs/jobs.h"
+#include "paddock/packages/installer.h"
 
 /* All is borrowed. */
 struct setup_needs {
 	struct jobs *jobs;
 	struct streams *streams;
 	struct conversation *conversation;
+	struct installer *installer;
 	loop_fn *done; /* it has succeeded */
 	void *context;
 };

@@ -181,6 +181,11 @@ struct client_ops {
 	/* Removes a run without reading its record, unless it has a keeper. Says whether it did. */
 	bool (*remove_damaged)(const struct client *client, const char *id);
 
+	/* Slow. Removes the images that no live run has, and none has had since that time. Appends
+	 * their names. */
+	int (*prune_images)(const struct client *client, int64_t since_ms, bool is_dry,
+			    struct strv *names, struct error *err);
+
 	/* What a run has changed. */
 
 	/*
@@ -268,6 +273,14 @@ struct client_ops {
 	json_object *(*grants)(const struct client *client, struct strv *unreadable);
 	/* The error's code is ENOENT if there is no such grant. */
 	int (*revoke)(const struct client *client, const char *id, struct error *err);
+
+	/* The system packages that a workspace's runs have installed. */
+
+	/* A list, as `packages --json` prints them. */
+	json_object *(*packages)(const struct client *client, const char *workspace);
+	/* Slow. */
+	int (*clear_packages)(const struct client *client, const char *workspace,
+			      struct error *err);
 
 	/* Runs that take jobs; see jobs.h. */
 

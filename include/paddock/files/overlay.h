@@ -14,6 +14,9 @@
 int overlay_mount(const char *lower, const char *between, const char *upper, const char *scratch,
 		  unsigned attributes);
 
+/* The same for a read-only one of two folders. Of two files with one name, `top`'s shows. */
+int overlay_merge(int top, int under, unsigned attributes);
+
 /* In a run, it cannot copy up a file whose owner or group the run does not have. */
 bool overlay_cannot_change(const struct stat *info);
 

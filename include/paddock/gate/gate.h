@@ -7,6 +7,7 @@
 
 #include "paddock/agents/hooks.h"
 #include "paddock/jobs/jobs.h"
+#include "paddock/packages/installer.h"
 #include "paddock/sandbox/sandbox.h"
 #include "paddock/sharing/sharing.h"
 
@@ -20,6 +21,7 @@ struct gate_needs {
 	struct agent_session *agent;
 	struct hooks *hooks;
 	struct jobs *jobs;
+	struct installer *installer;
 };
 
 struct gate;
@@ -39,6 +41,6 @@ struct gate *gate_open(const struct part_context *with, struct gate_needs needs,
 int gate_await_exec(struct gate *gate, struct sandbox *sandbox, bool holds, struct error *err);
 void gate_release_command(struct gate *gate);
 
-/* Starts a steward in the live run, under a filter of its own. */
+/* Starts a steward, or the browser's server, in the live run, under a filter of its own. */
 int gate_start_steward(struct gate *gate, const struct strv *argv, const int stdio[3],
 		       struct error *err);

@@ -42,3 +42,6 @@ void jobs_list(struct jobs *jobs, int socket, json_object *order);
 const struct ticket *jobs_find_by_shepherd(const struct jobs *jobs, pid_t pid);
 
 bool jobs_are_running(const struct jobs *jobs);
+
+/* While it `awaits`, only the keeper's own jobs start. */
+void jobs_await_setup(struct jobs *jobs, bool awaits);

@@ -62,6 +62,9 @@ json_object *event_pause(bool paused);
  */
 json_object *event_alteration(const char *name, int64_t checkpoint, const char *outcome);
 
+/* The run has installed those system packages. */
+json_object *event_packages(const struct strv *names);
+
 /* Pins or masks were lost, and mounted again unless there is a `failure`. */
 json_object *event_repin(const struct strv *paths, const char *failure);
 

@@ -4,8 +4,11 @@
 #include <stdbool.h>
 
 struct promises {
-	/* It sees only what is shared with it, and finds Paddock's own files below /paddock. */
+	/* It can use only the files that are shared with it. */
 	bool files;
+	/* It has mounts of its own: Paddock's files are below /paddock, its workspace and home have
+	 * the user's paths, and parts of a folder can be pinned or masked. */
+	bool mounts;
 	/* It has a network of its own, unless it asks for the host's. */
 	bool network;
 	/* It runs under the filter, so its execs are seen and can be refused. */
@@ -19,7 +22,7 @@ struct promises {
 /* clang-format off */
 #define BACKENDS(row) \
 	row(NONE, none, .files = false) \
-	row(FULL, full, .files = true, .network = true, .calls = true)
+	row(FULL, full, .files = true, .mounts = true, .network = true, .calls = true)
 /* clang-format on */
 
 /* Numbered from the end, so that all zeros is the tightest. */

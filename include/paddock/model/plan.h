@@ -24,11 +24,13 @@
 #define INSIDE_LOGIN INSIDE_AGENTS_OWN "/login"
 #define INSIDE_SETTINGS INSIDE_AGENTS_OWN "/settings"
 #define INSIDE_STAND_INS INSIDE_ROOT "/stand-ins"
+#define INSIDE_TEMPORARY INSIDE_ROOT "/temp" /* the TMPDIR of a run with a browser */
 #define INSIDE_SCRATCH INSIDE_ROOT "/work"
 #define INSIDE_MEMORY INSIDE_ROOT "/memory"   /* holds all the folders of virtual mode */
 #define INSIDE_OBJECTS INSIDE_ROOT "/objects" /* what a worktree borrows */
 #define INSIDE_MODULES INSIDE_ROOT "/modules" /* N/objects: the same, for each submodule */
 #define INSIDE_LIB INSIDE_ROOT "/lib"	      /* Paddock and its libraries, in an image */
+#define INSIDE_CLIENT INSIDE_ROOT "/client"   /* the user's agent, in an image */
 #define INSIDE_LOADER INSIDE_LIB "/ld.so"
 
 /* The remote helper against which a forwarded push is rehearsed. */
@@ -45,6 +47,7 @@
 #define HOME_OF_REPO "repo"
 #define ACCOUNT_USUAL "default"
 #define AGENT_NONE "none"
+#define IMAGE_OF_PROJECT "devcontainer"
 #define OWN_SOURCE                                                                                 \
 	"your " /* starts the source of a rule for one of the user's registries or remotes */
 #define PROFILE_SOURCE "profile " /* starts the name of a built-in profile's layer of policy */
@@ -84,6 +87,7 @@ struct tasking {
 	struct strv
 		bring; /* patterns that add to what a worktree gets; or with "!", take from it */
 	char *setup, *check; /* shell commands; or NULL */
+	bool always_sets_up; /* and not only for a task or a worktree */
 	int64_t retries;
 	int64_t shares_from; /* the number of files; 0 for the default */
 };
@@ -105,10 +109,16 @@ struct plan {
 	char *workspace; /* on the host; NULL in scratch and virtual modes */
 	char *cwd;	 /* where the command starts, as the run sees it */
 	bool pty;
+	bool browser;
 	bool remove;  /* the run's folder goes when the run ends */
 	char *origin; /* the id of the run that it goes on from; or NULL */
 	char *key;    /* of a sandbox that has no command, and stays for jobs; or NULL */
 	char *rootfs; /* or NULL */
+	char *image; /* its name, or the whole path of an archive; or NULL. The launch sets `rootfs`
+			by it */
+	struct strv image_env; /* NAME=VALUE */
+
+	struct strv packages; /* of the system, which it has from the start */
 	struct strv read, write, hide, inputs, devices;
 	struct strv env;     /* NAME to pass, or NAME=VALUE to set */
 	struct strv secrets; /* variables that are passed, and masked in all that is kept */
@@ -231,6 +241,9 @@ int64_t plan_shares_from(const struct plan *plan);
 
 /* Whether a user's name for a home or an agent is fit to be a file's. */
 bool plan_takes_name(const char *name);
+
+/* Whether it is fit to be a system package's name, as in libz-dev or g++. */
+bool plan_takes_package(const char *name);
 
 /* The limits asked for, with the defaults filled in. */
 struct limits limits_in_force(const struct limits *asked);

@@ -210,6 +210,10 @@ char *run_cost(const struct run *run) ALLOCATES;
 /* The host's folder in which it works; in virtual mode its outbox. The caller owns it. */
 char *run_workspace(const struct run *run) ALLOCATES;
 
+/* A path below INSIDE_ROOT, as the run knows it: with no mounts that is its folder. The caller owns
+ * it. */
+char *run_own_path(const struct run *run, const char *inside) ALLOCATES;
+
 void run_status_add_json(json_object *object, const struct run_status *status);
 struct run_status run_status_from_json(json_object *object);
 

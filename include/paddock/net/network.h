@@ -24,6 +24,9 @@ struct network *network_open(const struct part_context *with,
 int network_prepare(struct network *network, const struct strv *headers, struct interior *interior,
 		    struct error *err);
 
+/* The hash of its authority's public key, in base64, borrowed; or NULL if it has none. */
+const char *network_authority_pin(const struct network *network);
+
 /* Takes over the sockets that init has made in the run's network, if it has made any. */
 void network_intercept(struct network *network, int sockets[NET_SOCKET_COUNT]);
 

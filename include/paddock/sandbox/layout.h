@@ -6,7 +6,7 @@
 #include "paddock/model/mount.h"
 
 enum mount_kind {
-	MOUNT_SHARE,   /* the host's `source` */
+	MOUNT_SHARE,   /* the host's `source`; with a `lower`, that folder's files too */
 	MOUNT_PRIVATE, /* likewise, but it is Paddock's own, so mount points may be made in it */
 	MOUNT_TMPFS,   /* memory, of `size` bytes */
 	MOUNT_MEMORY,  /* a folder in INSIDE_MEMORY, which starts as a copy of any `source` */

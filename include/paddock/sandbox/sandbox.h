@@ -67,6 +67,9 @@ int sandbox_await_exec(struct sandbox *sandbox, struct error *err);
 int sandbox_send_spawn(const struct sandbox *sandbox, const struct sandbox_command *command,
 		       struct error *err);
 
+/* Appends the words that start Paddock's own program in a run. */
+int sandbox_name_paddock(const struct plan *plan, struct strv *argv, struct error *err);
+
 /* Signals the command's process group, or every process of the run. */
 void sandbox_signal(const struct sandbox *sandbox, int number, bool all);
 

@@ -37,6 +37,7 @@
 #define FOLDER_AGENT "agent"	      /* what its agent is given to read */
 #define FOLDER_STAND_INS "stand-ins"  /* what the run sees in the place of files with secrets */
 #define FOLDER_TRUST "trust"	      /* see sandbox/trust.h */
+#define FOLDER_PACKAGES "packages"    /* see layer.h; only of a run with no workspace */
 #define FOLDER_DISARMED "disarmed"    /* see checkpoint/disarm.h */
 #define FOLDER_SKIP_WORKTREE "unseen" /* see workspace/skipworktree.h */
 #define FOLDER_SESSION "session"      /* by what its agent's conversation is resumed */

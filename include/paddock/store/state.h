@@ -11,6 +11,8 @@
  *   grants/    see grants.h
  *   checkpoints/  a store for each workspace
  *   checkouts/ see workspace/shared.h
+ *   images/    see images/images.h
+ *   packages/  see layer.h
  *   sources/   what package managers and registries have said of where they download from
  *   queue/     see queue.h
  *   usage/     see usage.h

@@ -18,7 +18,7 @@ typedef void chore_done_fn(void *context, struct message *result, const struct e
 struct chore_order {
 	chore_work_fn *work;
 	const void *subject;
-	int needs[4]; /* the descriptors that stay open in the copy */
+	int needs[5]; /* the descriptors that stay open in the copy */
 };
 
 struct chore {

@@ -56,6 +56,7 @@ enum message_type {
 	MSG_ASK_HOST, /* argv, cwd, words, forwarded; a client may send this too */
 	MSG_ASK_SIGN, /* format, key, payload */
 	MSG_ASK_READ, /* path, write, words, isThere; answered with text */
+	MSG_PACKAGES, /* see packages/installer.h */
 	MSG_HOOK,     /* moment, toolName, callId, input, paths, mentions, transcript, problem; gets
 			 news */
 
