@@ -74,10 +74,11 @@ libpaddock_a_SOURCES = \
 	src/files/hunks.c src/files/linediff.c src/files/managers.c src/files/mentions.c \
 	src/files/merge.c src/files/node.c src/files/overlay.c src/files/owners.c src/files/risk.c \
 	src/files/steps.c src/files/userfile.c \
-	src/gate/arguments.c src/gate/arguments.h src/gate/edits.c src/gate/edits.h \
-	src/gate/execs.c src/gate/execs.h src/gate/filter.c src/gate/filter.h src/gate/gate.c \
-	src/gate/listener.c src/gate/listener.h src/gate/moves.c src/gate/moves.h \
-	src/gate/shutout.c src/gate/shutout.h \
+	src/gate/arguments.c src/gate/arguments.h src/gate/attributes.c src/gate/attributes.h \
+	src/gate/deputy.c src/gate/deputy.h src/gate/duty.c src/gate/duty.h src/gate/edits.c \
+	src/gate/edits.h src/gate/execs.c src/gate/execs.h src/gate/filter.c src/gate/filter.h \
+	src/gate/gate.c src/gate/listener.c src/gate/listener.h src/gate/moves.c src/gate/moves.h \
+	src/gate/shutout.c src/gate/shutout.h src/gate/sockets.c src/gate/sockets.h \
 	src/gateway/answer.c src/gateway/answer.h src/gateway/authority.h \
 	src/gateway/description.c src/gateway/description.h src/gateway/graphql.c \
 	src/gateway/graphql.h src/gateway/inbound.h src/gateway/outbound.h src/gateway/signing.c \
@@ -114,17 +115,18 @@ libpaddock_a_SOURCES = \
 	src/mcp/leading.c src/mcp/leading.h src/mcp/server.c src/mcp/tools.c src/mcp/tools.h \
 	src/model/address.c src/model/apply.c src/model/attention.c src/model/check.c \
 	src/model/checkpoint.c src/model/credential.c src/model/event.c src/model/job.c \
-	src/model/landing.c src/model/mount.c src/model/part.c src/model/patch.c src/model/plan.c \
-	src/model/request.c src/model/review.c src/model/run.c src/model/setting.c \
-	src/model/source.c src/model/spending.c src/model/standing.c src/model/url.c \
-	src/model/usage.c \
+	src/model/landing.c src/model/mount.c src/model/part.c src/model/patch.c \
+	src/model/places.c src/model/plan.c src/model/request.c src/model/review.c src/model/run.c \
+	src/model/setting.c src/model/source.c src/model/spending.c src/model/standing.c \
+	src/model/url.c src/model/usage.c \
 	src/net/diag.c src/net/diag.h src/net/dial.c src/net/dial.h src/net/dns.c src/net/dns.h \
 	src/net/gateways.c src/net/gateways.h src/net/interceptor.c src/net/interceptor.h \
 	src/net/lender.c src/net/lender.h src/net/link.c src/net/link.h src/net/listen.c \
 	src/net/lookups.c src/net/lookups.h src/net/network.c src/net/ports.c src/net/ports.h \
 	src/net/proxy.c src/net/proxy.h src/net/push.c src/net/push.h src/net/race.c \
 	src/net/race.h src/net/refusal.c src/net/refusal.h src/net/renewal.c src/net/renewal.h \
-	src/net/routes.c src/net/routes.h src/net/web.c src/net/web.h \
+	src/net/routes.c src/net/routes.h src/net/servers.c src/net/servers.h src/net/web.c \
+	src/net/web.h \
 	src/packages/apt.c src/packages/installer.c src/packages/manager.c src/packages/manager.h \
 	src/packages/sudo.c src/packages/unpacked.c src/packages/unpacked.h \
 	src/policy/document.c src/policy/effects.c src/policy/functions.c src/policy/judge.c \
@@ -132,17 +134,18 @@ libpaddock_a_SOURCES = \
 	src/profiles/builtin.c src/profiles/claude.c src/profiles/codex.c src/profiles/copilot.c \
 	src/profiles/gemini.c src/profiles/lines.h src/profiles/opencode.c src/profiles/pi.c \
 	src/profiles/providers.c src/profiles/providers.h src/profiles/qwen.c src/profiles/words.c \
-	src/sandbox/access.c src/sandbox/apparmor.c src/sandbox/certificates.c \
-	src/sandbox/certificates.h src/sandbox/checkout.c src/sandbox/client.c \
-	src/sandbox/client.h src/sandbox/environment.c src/sandbox/full.c src/sandbox/gitpins.c \
-	src/sandbox/gituser.c src/sandbox/graft.c src/sandbox/guards.c src/sandbox/image.c \
-	src/sandbox/image.h src/sandbox/init.c src/sandbox/init.h src/sandbox/interior.c \
-	src/sandbox/layout.c src/sandbox/lent.c src/sandbox/lent.h src/sandbox/masks.c \
-	src/sandbox/masks.h src/sandbox/mounts.c src/sandbox/mounts.h src/sandbox/namespaces.c \
-	src/sandbox/none.c src/sandbox/packages.c src/sandbox/packages.h src/sandbox/risks.c \
-	src/sandbox/risks.h src/sandbox/sandbox.c src/sandbox/shares.c src/sandbox/system.c \
-	src/sandbox/system.h src/sandbox/toolchains.c src/sandbox/toolchains.h src/sandbox/trust.c \
-	src/sandbox/underlay.c src/sandbox/variables.c src/sandbox/variables.h \
+	src/sandbox/access.c src/sandbox/apparmor.c src/sandbox/arrange.c src/sandbox/arrange.h \
+	src/sandbox/certificates.c src/sandbox/certificates.h src/sandbox/checkout.c \
+	src/sandbox/client.c src/sandbox/client.h src/sandbox/environment.c src/sandbox/full.c \
+	src/sandbox/gitpins.c src/sandbox/gituser.c src/sandbox/graft.c src/sandbox/guards.c \
+	src/sandbox/image.c src/sandbox/image.h src/sandbox/init.c src/sandbox/init.h \
+	src/sandbox/interior.c src/sandbox/landlock.c src/sandbox/layout.c src/sandbox/lent.c \
+	src/sandbox/lent.h src/sandbox/masks.c src/sandbox/masks.h src/sandbox/mounts.c \
+	src/sandbox/mounts.h src/sandbox/namespaces.c src/sandbox/none.c src/sandbox/packages.c \
+	src/sandbox/packages.h src/sandbox/risks.c src/sandbox/risks.h src/sandbox/sandbox.c \
+	src/sandbox/shares.c src/sandbox/system.c src/sandbox/system.h src/sandbox/toolchains.c \
+	src/sandbox/toolchains.h src/sandbox/trust.c src/sandbox/underlay.c \
+	src/sandbox/variables.c src/sandbox/variables.h \
 	src/screen/player.c src/screen/player.h src/screen/screen.c src/screen/signs.c \
 	src/secrets/clues.c src/secrets/clues.h src/secrets/secrets.c src/secrets/sift.c \
 	src/sharing/checks.c src/sharing/checks.h src/sharing/points.c src/sharing/sharing.c \
@@ -196,7 +199,8 @@ libpaddock_a_SOURCES = \
 	src/workspace/skipworktree.c src/workspace/upstream.c src/workspace/workspace.c
 
 # For a run's programs, whichever C library they have. The last option is PRELOAD_LIBDL.
-preloaded = src/preload/connects.c src/preload/execs.c src/preload/files.c src/preload/preload.h
+preloaded = src/preload/connects.c src/preload/execs.c src/preload/files.c src/preload/preload.h \
+	src/preload/unmounted.c
 preload.so: $(preloaded) include/paddock/base/preload.h
 	$(AM_V_CCLD)$(CC) $(DEFS) -I$(srcdir)/include $(PRELOAD_CFLAGS) -shared -nostdlib -s -o $@ \
 		$(srcdir)/src/preload/*.c -Wl,-z,noseparate-code,-z,norelro,-Bsymbolic,--auxiliary=/paddock/libdl.so
@@ -211,7 +215,7 @@ presets = src/policy/careful.json src/policy/offline.json src/policy/strict.json
 src/client/policies.$(OBJEXT) src/policy/policy.$(OBJEXT): $(presets)
 profiles = $(srcdir)/src/profiles/*.json $(srcdir)/src/profiles/*.ts
 src/profiles/builtin.$(OBJEXT) src/profiles/opencode.$(OBJEXT) src/profiles/pi.$(OBJEXT): $(profiles)
-src/agents/home.$(OBJEXT): src/agents/notes.md
+src/agents/home.$(OBJEXT): src/agents/notes.md src/agents/notes-landlock.md
 drivers = src/steward/driver.js src/steward/driver.py
 src/steward/steward.$(OBJEXT): $(drivers)
 src/cli/demo.$(OBJEXT): src/cli/demo.sh
@@ -373,5 +377,5 @@ check-distros: dist
 EXTRA_DIST = bootstrap include src/packaging/deb src/packaging/postinst src/packaging/postrm \
 	src/sandbox/apparmor.in tests/agents tests/coverage tests/distros tests/e2e tests/fixtures \
 	tests/fuzz tests/package tests/reftable tests/run.py tests/systems tests/toolchains tests/vm \
-	$(preloaded) $(themes) $(presets) $(profiles) $(drivers) src/agents/notes.md src/mcp/tools.json \
+	$(preloaded) $(themes) $(presets) $(profiles) $(drivers) src/agents/notes.md src/agents/notes-landlock.md src/mcp/tools.json \
 	src/cli/demo.sh src/cli/stagemodel.json src/agents/prices.json

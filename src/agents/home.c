@@ -20,17 +20,19 @@
 #define DEPTH_MAX 32
 
 EMBED(agent_notes, "src/agents/notes.md");
+EMBED(agent_notes_without_mounts, "src/agents/notes-landlock.md");
 
 /* Returns its path in the run, for the caller to own. Runs that share a home agree on that. */
 static char *keep_for_agent(struct home *home, const char *name, const struct buf *text)
 {
 	scoped_free char *flat = str_substitute(name, "/", "_");
-	char *path = xasprintf(INSIDE_SETTINGS "/%s",
-			       flat + (strlen(flat) > NAME_MAX ? strlen(flat) - NAME_MAX : 0));
+	scoped_free char *path =
+		xasprintf(INSIDE_SETTINGS "/%s",
+			  flat + (strlen(flat) > NAME_MAX ? strlen(flat) - NAME_MAX : 0));
 
 	home->own_files = home->own_files ? home->own_files : json_object_new_object();
 	json_set_string(home->own_files, path, buf_text(text));
-	return path;
+	return run_path_as_seen(home->run, path);
 }
 
 static bool find_secrets(struct home *home, struct secrets *found, const char *name,
@@ -285,6 +287,13 @@ static int refresh_settings(struct home *home, const char *name, json_object *re
 	return install_text(home, name, &text, err);
 }
 
+static const char *choose_notes(const struct plan *plan)
+{
+	if (plan_promises(plan)->mounts)
+		return agent_notes;
+	return plan_promises(plan)->files ? agent_notes_without_mounts : "";
+}
+
 static int refresh_instructions(struct home *home, const char *name, struct error *err)
 {
 	const struct plan *plan = &home->run->plan;
@@ -294,8 +303,7 @@ static int refresh_instructions(struct home *home, const char *name, struct erro
 					  NULL;
 	scoped_buf struct buf text = { 0 };
 
-	buf_printf(&text, "%s%s%s", users ? users : "", users ? "\n\n" : "",
-		   plan_promises(plan)->files ? agent_notes : "");
+	buf_printf(&text, "%s%s%s", users ? users : "", users ? "\n\n" : "", choose_notes(plan));
 	return install_text(home, name, &text, err);
 }
 

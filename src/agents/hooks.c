@@ -363,8 +363,10 @@ static int read_request(struct request *request, const struct run *run, json_obj
 							    json_object_new_object();
 	if (request->input != input || problem)
 		return error_set(err, "%s", problem ? problem : "the call cannot be read");
-	json_each(target, targets)
-		strv_push(&paths, json_get_string(target, "path", ""));
+	json_each(target, targets) {
+		strv_adopt(&paths, run_path_as_planned(run, json_get_string(target, "path", "")));
+		json_set_string(target, "path", paths.items[target_at]);
+	}
 	if (paths.count > 0)
 		json_set_strv(input, INPUT_PATHS, &paths);
 	return targets_judge(run, targets, &request->flags, err);
@@ -376,7 +378,7 @@ static char *find_backups(const struct run *run, const char *session)
 	const struct hook_format *format =
 		hook_format_find(json_get_string(run->plan.profile, "dialect", ""), IGNORED);
 
-	return format && format->backups && plan_promises(&run->plan)->files &&
+	return format && format->backups && plan_promises(&run->plan)->mounts &&
 			       plan_takes_name(session) ?
 		       str_substitute(str_after(format->backups, "~/"), "SESSION", session) :
 		       NULL;

@@ -162,6 +162,12 @@ static int add_defaults(json_object *profile, int root, struct error *err)
 	return fs_replace(dir, path_base(first_file(profile)), text, strlen(text), err);
 }
 
+static bool needs_pins(json_object *profile)
+{
+	return !json_get_string(recipe_of(profile), "folderEnv", NULL) ||
+	       json_get(recipe_of(profile), "links", json_type_array);
+}
+
 /* Anything in a run can write to a home, so a login that is found there serves no other. */
 int login_prepare(struct login *login, const struct plan *plan, const char *home_path,
 		  const char *inside, struct error *err)
@@ -179,10 +185,21 @@ int login_prepare(struct login *login, const struct plan *plan, const char *home
 
 	bool has_own = !has_shared && !is_named(plan->account) && stored_ms(own, plan->profile);
 	login->is_stored = has_shared || has_own;
-	if (plan->is_bare || plan->key ||
+	bool has_only_key = !plan_promises(plan)->mounts && needs_pins(plan->profile) &&
+			    plan->credentials && !plan->is_login;
+	if (plan->is_bare || plan->key || has_only_key ||
 	    (!login->is_stored && !plan->is_login &&
 	     (plan->credentials || plan->secrets.count > 0)))
 		return add_defaults(plan->profile, home, err);
+	if (!plan_promises(plan)->mounts && needs_pins(plan->profile)) {
+		if (login->is_stored || plan->is_login)
+			return error_set(err,
+					 "%s finds its login by links, which only mounts can keep "
+					 "from its commands; "
+					 "with --isolation landlock give it an API key",
+					 plan->agent);
+		return add_defaults(plan->profile, home, err);
+	}
 	login->folder = has_own ? TAKE(own) : TAKE(shared);
 	if (fs_make_folders(login->folder, err) < 0)
 		return -1;

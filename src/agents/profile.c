@@ -100,6 +100,7 @@ static const struct schema provider_schema[] = {
 static const struct schema resumes_schema[] = {
 	{ "latest", json_type_array, .within = words_schema },
 	{ "named", json_type_array, .within = words_schema },
+	{ "anywhere", .type = json_type_boolean },
 	{ "arguments", json_type_array, .within = words_schema },
 	{ "drops", json_type_array, .within = words_schema },
 	{ 0 },

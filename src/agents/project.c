@@ -65,11 +65,11 @@ static int alter(const struct plan *plan, const char *work_path, const char *nam
 			err, "it could switch the agent's hook off, so mend it or --hide it");
 	if (!drop_what_differs(settings, needs))
 		return 0;
-	if (!plan_promises(plan)->files)
+	if (!plan_promises(plan)->mounts)
 		return error_set(err,
-				 "%s would switch the agent's hook off, which only walls can "
-				 "prevent; change it, or drop --isolation none",
-				 seen);
+				 "%s would switch the agent's hook off, which only mounts can "
+				 "prevent; change it, or drop --isolation %s",
+				 seen, isolation_names[plan->isolation]);
 
 	scoped_free char *whole = path_join(inside, path_below(real, top));
 	*altered = *altered ? *altered : json_object_new_object();

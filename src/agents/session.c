@@ -157,6 +157,17 @@ static void keep_session(struct agent_session *agent, const char *session)
 	fs_replace(agent->with->dir, FOLDER_SESSION, session, strlen(session), IGNORED);
 }
 
+/* With no mounts, nothing can keep it from copying its own files to where its commands read them.
+ */
+static bool copies_files_freely(const struct plan *plan)
+{
+	const struct builtin_agent *dialect =
+		builtin_find(json_get_string(plan->profile, "dialect", ""));
+
+	return !plan_promises(plan)->mounts && dialect && dialect->adapter->hook &&
+	       dialect->adapter->hook->backups;
+}
+
 int agent_session_prepare(struct agent_session *agent, struct interior *interior, struct error *err)
 {
 	struct agent_setup *setup = &agent->setup;
@@ -180,7 +191,8 @@ int agent_session_prepare(struct agent_session *agent, struct interior *interior
 	keep_session(agent, session);
 	setup->home.dir = agent->with->dir;
 	setup->home.notices = &interior->layout.notices;
-	setup->home.has_own_folder = agent->run->landlock_abi > 0 && !plan->is_bare && !plan->key;
+	setup->home.has_own_folder = agent->run->landlock_abi > 0 && !plan->is_bare && !plan->key &&
+				     !copies_files_freely(plan);
 	if (agent_setup_prepare(setup, interior->cwd, &interior->environment, agent->session, err) <
 	    0)
 		return -1;
@@ -371,6 +383,16 @@ int64_t agent_session_tools_cpu_us(const struct agent_session *agent)
 	return sum.us;
 }
 
+/* With no mounts the run's root is the host's. */
+static bool may_copy(const struct agent_session *agent, const char *transcript)
+{
+	const struct promises *promises = plan_promises(&agent->run->plan);
+
+	if (promises->files && !promises->mounts)
+		return path_within(transcript, agent->with->sandbox->home);
+	return !path_within(transcript, INSIDE_AGENTS_OWN);
+}
+
 /* A mark stays, unless it was only that the session had not begun. */
 void agent_session_reported(struct agent_session *agent, bool is_start, json_object *report)
 {
@@ -380,7 +402,7 @@ void agent_session_reported(struct agent_session *agent, bool is_start, json_obj
 	keep_session(agent, json_get_string(report, "session", NULL));
 	if (is_start || agent->run->status.hook != HOOK_SILENT)
 		agent->run->status.hook = HOOK_REPORTED;
-	if (!transcript || path_within(transcript, INSIDE_AGENTS_OWN))
+	if (!transcript || !may_copy(agent, transcript))
 		return;
 	add_transcript(agent, transcript, json_get_bool(report, "isAside"));
 	if (!json_get_bool(report, "isAside"))

@@ -69,6 +69,25 @@ static json_object *expand(json_object *values, json_object *value)
 	return copy;
 }
 
+/* A profile may name Paddock's own folders, such as the outbox. */
+static void name_as_seen(const struct run *run, json_object *value)
+{
+	json_object_iter member;
+	json_object *item;
+
+	if (json_object_is_type(value, json_type_array)) {
+		json_each(item, value)
+			name_as_seen(run, item);
+	} else if (json_object_is_type(value, json_type_object)) {
+		json_object_object_foreachC(value, member)
+			name_as_seen(run, member.val);
+	} else if (str_after(json_string(value, ""), INSIDE_ROOT "/")) {
+		scoped_free char *seen = run_path_as_seen(run, json_object_get_string(value));
+
+		json_object_set_string(value, seen);
+	}
+}
+
 /*
  * Without walls the hook's command names its run, as agents may clear its environment. It cannot
  * where it is kept in a home that runs share.
@@ -102,7 +121,7 @@ static json_object *list_values(const struct run *run, const char *cwd,
 				const struct strv *variables, const char *program)
 {
 	json_object *values = json_object_new_object();
-	scoped_free char *dir = plan_promises(&run->plan)->files ?
+	scoped_free char *dir = plan_promises(&run->plan)->mounts ?
 					xstrdup(INSIDE_AGENT) :
 					path_join(run->dir, FOLDER_AGENT);
 	scoped_free char *nonce = xasprintf("%08" PRIx32 "%08" PRIx32, arc4random(), arc4random());
@@ -314,8 +333,9 @@ int agent_setup_prepare(struct agent_setup *setup, const char *cwd, const struct
 	const struct plan *plan = &home->run->plan;
 	const struct hook_format *format =
 		hook_format_find(json_get_string(plan->profile, "dialect", ""), err);
-	scoped_free char *program = plan_promises(plan)->files ? xstrdup(INSIDE_BIN "/paddock") :
-								 own_program(err);
+	scoped_free char *program = plan_promises(plan)->files ?
+					    run_path_as_seen(home->run, INSIDE_BIN "/paddock") :
+					    own_program(err);
 
 	if (!program)
 		return -1;
@@ -328,6 +348,7 @@ int agent_setup_prepare(struct agent_setup *setup, const char *cwd, const struct
 	json_object_object_del(worded, "screen");
 	json_object_object_del(worded, "trial");
 	home->profile = expand(values, worded);
+	name_as_seen(home->run, home->profile);
 	if (json_get_string(values, UNKNOWN, NULL))
 		return error_set(err, "the profile of %s has {%s}, which stands for nothing here%s",
 				 plan->agent, json_get_string(values, UNKNOWN, ""),

@@ -154,7 +154,8 @@ static const char *object_within_walls(const struct run *run, json_object *targe
 	enum mount_reason reason;
 
 	if (!mount_find(&run->mounts, path, &reason) ||
-	    (reason == REASON_HOME && json_get_bool(target, "isStray")))
+	    (reason == REASON_HOME && json_get_bool(target, "isStray") &&
+	     plan_promises(&run->plan)->mounts))
 		return UNSEEN;
 	switch (reason) {
 	case REASON_HIDE:
@@ -257,7 +258,7 @@ int targets_judge(const struct run *run, json_object *targets, struct strv *flag
 		const char *flag = has_walls ? NULL : flag_without_walls(run, path, writes);
 
 		if (objection && str_eq(objection, UNSEEN) && !run->plan.no_ask &&
-		    !run->plan.confines_tools)
+		    plan_promises(&run->plan)->mounts && !run->plan.confines_tools)
 			return error_set(
 				err,
 				"%.800s " UNSEEN

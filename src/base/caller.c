@@ -81,9 +81,41 @@ int caller_open(pid_t thread)
 	return line ? pidfd_open((pid_t)strtol(line + strlen("\nTgid:"), NULL, 10), 0) : -1;
 }
 
+/*
+ * A default container refuses pidfd_getfd(). Opening a file anew gives rights that its holder may
+ * lack, so only a pipe with no name will do, or the process's own terminal.
+ */
+static int reopen_errors(int process)
+{
+	scoped_free char *path = xasprintf("/proc/self/fdinfo/%d", process);
+	scoped_free char *text = fs_read(AT_FDCWD, path, MIB);
+	const char *line = text ? strstr(text, "\nPid:") : NULL;
+	pid_t pid = line ? (pid_t)strtol(line + strlen("\nPid:"), NULL, 10) : -1;
+	scoped_free char *link = xasprintf("/proc/%d/fd/%d", pid, STDERR_FILENO);
+	scoped_fd int place = open(link, O_PATH | O_CLOEXEC);
+	scoped_free char *name = place < 0 ? NULL : fs_path_of(place);
+	scoped_free char *again = xasprintf("/proc/self/fd/%d", place);
+	struct proc_info holder;
+	struct stat info;
+
+	if (!name || fstat(place, &info) < 0 || !proc_read(pid, &holder) ||
+	    !(str_after(name, "pipe:") ||
+	      (S_ISCHR(info.st_mode) && info.st_rdev == holder.terminal)) ||
+	    pidfd_send_signal(process, 0, NULL, 0) < 0)
+		return -1;
+	return open(again, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+}
+
+static int borrow_errors(int process)
+{
+	int errors = pidfd_getfd(process, STDERR_FILENO, 0);
+
+	return errors < 0 && errno == EPERM ? reopen_errors(process) : errors;
+}
+
 void caller_tell(int process, const char *text, bool insists)
 {
-	scoped_fd int errors = pidfd_getfd(process, STDERR_FILENO, 0);
+	scoped_fd int errors = borrow_errors(process);
 	scoped_free char *inert = text_inert(text);
 	scoped_free char *line = xasprintf("paddock: %s\n", inert);
 	struct termios modes;

@@ -88,11 +88,13 @@ static uint64_t all_rights(int abi)
 	return ALL_OF_ABI_1 | REFER | (abi >= 3 ? TRUNCATE : 0) | (abi >= 5 ? IOCTL_DEV : 0);
 }
 
-static int create_ruleset(int abi, struct error *err)
+static int create_ruleset(int abi, bool is_scoped, struct error *err)
 {
 	struct ruleset_attributes attributes = {
 		.handled_files = all_rights(abi),
-		.scoped = abi >= 6 ? SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS : 0,
+		.scoped = abi >= LANDLOCK_SCOPES && is_scoped ?
+				  SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS :
+				  0,
 	};
 	int ruleset = (int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof(attributes), 0);
 
@@ -103,7 +105,7 @@ int landlock_confine_helper(int readable, int writable, struct error *err)
 {
 	int abi = landlock_abi();
 	uint64_t writing = all_rights(abi) & (WRITE_FILE | TRUNCATE | MAKE_FILE | REMOVE_FILE);
-	scoped_fd int ruleset = abi ? create_ruleset(abi, err) : -1;
+	scoped_fd int ruleset = abi ? create_ruleset(abi, true, err) : -1;
 
 	if (ruleset < 0)
 		return abi ? -1 : 0;
@@ -117,7 +119,7 @@ int landlock_confine(const struct strv *writable, struct error *err)
 {
 	int abi = landlock_abi();
 	uint64_t all = all_rights(abi);
-	scoped_fd int ruleset = abi ? create_ruleset(abi, err) : -1;
+	scoped_fd int ruleset = abi ? create_ruleset(abi, true, err) : -1;
 
 	if (ruleset < 0)
 		return abi ? -1 : 0;
@@ -133,7 +135,7 @@ int landlock_confine_to(const struct strv *readable, const struct strv *writable
 {
 	int abi = landlock_abi();
 	uint64_t writing = all_rights(abi) & ~(uint64_t)(EXECUTE | MAKE_CHAR | MAKE_BLOCK);
-	scoped_fd int ruleset = abi ? create_ruleset(abi, err) : -1;
+	scoped_fd int ruleset = abi ? create_ruleset(abi, true, err) : -1;
 
 	if (ruleset < 0)
 		return abi ? -1 : 0;
@@ -184,11 +186,11 @@ int landlock_close_folder(const char *closed, struct error *err)
 	return ruleset < 0 ? -1 : landlock_apply(ruleset, err);
 }
 
-int landlock_begin(struct error *err)
+int landlock_begin(bool is_scoped, struct error *err)
 {
 	int abi = landlock_abi();
 
-	return abi ? create_ruleset(abi, err) :
+	return abi ? create_ruleset(abi, is_scoped, err) :
 		     error_set(err, "this kernel has no Landlock of version 2 or later, or it is "
 				    "switched off");
 }

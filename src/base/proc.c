@@ -20,6 +20,7 @@
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
 enum {
 	STAT_PARENT = 4,
+	STAT_TERMINAL = 7,
 	STAT_USER = 14,
 	STAT_SYSTEM = 15,
 	STAT_REAPED_USER = 16,
@@ -58,6 +59,7 @@ bool proc_read(pid_t pid, struct proc_info *info)
 		.is_zombie = close[2] == 'Z',
 		.is_asleep = close[2] == 'S',
 		.is_stopped = close[2] == 'T',
+		.terminal = (dev_t)fields[STAT_TERMINAL],
 		.threads = (int)fields[STAT_THREADS],
 		.cpu_us = (fields[STAT_USER] + fields[STAT_SYSTEM]) * tick_us,
 		.reaped_cpu_us = (fields[STAT_REAPED_USER] + fields[STAT_REAPED_SYSTEM]) * tick_us,

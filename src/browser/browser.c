@@ -168,7 +168,7 @@ struct browser *browser_open(const struct part_context *with, struct network *ne
 	struct browser *browser = NEW(struct browser, with, network, start, context,
 				      .listener = -1);
 	bool has_own_network = plan_promises(plan)->mounts && plan->net != NET_HOST;
-	scoped_free char *folder = run_own_path(with->run, INSIDE_OUTBOX "/" BROWSER_FOLDER);
+	scoped_free char *folder = run_path_as_seen(with->run, INSIDE_OUTBOX "/" BROWSER_FOLDER);
 	int port = has_own_network ? OWN_PORT : 0;
 
 	timer_init(&browser->rest, with->loop, await_callers, browser);
@@ -179,6 +179,9 @@ struct browser *browser_open(const struct part_context *with, struct network *ne
 		close_part(browser);
 		return NULL;
 	}
+
+	if (!has_own_network)
+		network_note_listener(network, browser->listener);
 
 	scoped_free char *address = xasprintf("http://127.0.0.1:%d", port);
 	put(interior, BROWSER_VARIABLE, address);

@@ -77,7 +77,7 @@ static int confine(const void *subject, struct error *err)
 					       "/dev/urandom" };
 	const struct chromium *chromium = subject;
 	scoped_free char *temporary = path_parent(chromium->profile);
-	scoped_fd int ruleset = landlock_begin(err);
+	scoped_fd int ruleset = landlock_begin(true, err);
 	int result = ruleset;
 
 	for (const char *const *folder = system_folders; result >= 0 && *folder; folder++)

@@ -195,6 +195,7 @@ static int plan_trial(const struct installed *agent, json_object *trial, struct 
 	return plan_set(plan, "name", "doctor", err) < 0 ||
 			       plan_set(plan, "agent", agent->name, err) < 0 ||
 			       plan_set(plan, "mode", "scratch", err) < 0 ||
+			       plan_take_users_walls(plan, err) < 0 ||
 			       plan_set(plan, "policy", path, err) < 0 ?
 		       -1 :
 		       plan_resolve(plan, err);

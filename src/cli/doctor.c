@@ -75,7 +75,7 @@ static int try_run(struct doctor *doctor, struct run *run, struct error *err)
 	strv_split(&plan.command, "paddock --version", " ");
 	if (local_open(client, err) < 0 || plan_set(&plan, "name", "doctor", err) < 0 ||
 	    plan_set(&plan, "mode", "scratch", err) < 0 || plan_set(&plan, "cpu", "1", err) < 0 ||
-	    plan_resolve(&plan, err) < 0)
+	    plan_take_users_walls(&plan, err) < 0 || plan_resolve(&plan, err) < 0)
 		return -1;
 
 	scoped_fd int socket = client->ops->launch(client, &launch, id, err);
@@ -93,7 +93,10 @@ static int try_run(struct doctor *doctor, struct run *run, struct error *err)
 static void check_walls(struct doctor *doctor, const struct run *run)
 {
 	report(doctor, "sandbox", FINE,
-	       xstrdup("a run starts, with its namespaces, mounts and filter"));
+	       xstrdup(plan_promises(&run->plan)->mounts ?
+			       "a run starts, with its namespaces, mounts and filter" :
+			       "a run starts with --isolation landlock, which your policy makes "
+			       "the default"));
 	if (run->landlock_abi > 0)
 		report(doctor, "landlock", FINE, xasprintf("ABI %d", run->landlock_abi));
 	else

@@ -249,8 +249,12 @@ const struct command command_hook = {
 
 bool shim_exists(const char *name)
 {
-	scoped_free char *path = path_join(INSIDE_BIN, name);
-	scoped_free char *target = str_eq(name, "paddock") ? NULL : fs_read_link(AT_FDCWD, path);
+	if (str_eq(name, "paddock"))
+		return false;
+
+	scoped_free char *shims = inside_locate(INSIDE_BIN);
+	scoped_free char *path = path_join(shims, name);
+	scoped_free char *target = fs_read_link(AT_FDCWD, path);
 
 	return target != NULL;
 }
@@ -287,7 +291,8 @@ static bool is_led_elsewhere(const struct strv *argv, const char *folder)
 
 static json_object *read_forwards(void)
 {
-	scoped_free char *text = fs_read(AT_FDCWD, INSIDE_FORWARDS, 16 * DOCUMENT_MAX_BYTES);
+	scoped_free char *path = inside_locate(INSIDE_FORWARDS);
+	scoped_free char *text = fs_read(AT_FDCWD, path, 16 * DOCUMENT_MAX_BYTES);
 
 	return text ? json_parse(text, strlen(text), IGNORED) : NULL;
 }
@@ -315,12 +320,14 @@ static char *find_real_program(const char *name)
 	const char *search_path = user_getenv("PATH");
 	scoped_strv struct strv folders = { 0 };
 
+	scoped_free char *shims = inside_locate(INSIDE_BIN);
+
 	strv_split(&folders, search_path ? search_path : "/usr/local/bin:/usr/bin:/bin", ":");
 	strv_each(folder, &folders) {
 		scoped_free char *found = fs_find_program(name, folder);
 		scoped_free char *real = found ? realpath(found, NULL) : NULL;
 
-		if (real && !path_within(real, INSIDE_BIN))
+		if (real && !path_within(real, shims) && !str_eq(folder, shims))
 			return TAKE(found);
 	}
 	return NULL;

@@ -66,8 +66,8 @@ static void add_row(struct table *table, const struct run *run, bool has_work)
 
 	table_add_texts(table, run_short_id(run->id), run->plan.name);
 
-	scoped_free char *label = xasprintf("%s%s",
-					    plan_is_sandboxed(&run->plan) ? "" : " UNSANDBOXED",
+	const char *mark = plan_isolation_mark(&run->plan);
+	scoped_free char *label = xasprintf("%s%s%s", mark ? " " : "", mark ? mark : "",
 					    status->hook == HOOK_SILENT ? " NO HOOK" : "");
 
 	if (!run_is_live(run) && status->end_reason == END_EXIT && status->exit_code != 0 &&

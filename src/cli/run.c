@@ -119,7 +119,7 @@ static void print_result(const struct run *run, const struct capture captures[2]
 	if (plan_keeps_changes(&run->plan))
 		json_set_int(result, "changed", run->status.changed);
 	json_set_string(result, "hook", run->status.hook == HOOK_SILENT ? "silent" : NULL);
-	if (!plan_is_sandboxed(&run->plan))
+	if (plan_isolation_mark(&run->plan))
 		json_set_string(result, "isolation", isolation_names[run->plan.isolation]);
 	print_json(result);
 }

@@ -13,6 +13,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/auxv.h>
 #include <sys/file.h>
 
 #define KEY_MAX_BYTES 200
@@ -181,13 +182,26 @@ json_object *files_result(const struct remote *remote, struct error *err)
 	return NULL;
 }
 
+char *inside_locate(const char *planned)
+{
+	// NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel's own note of the path that was run
+	const char *program = (const char *)getauxval(AT_EXECFN);
+	scoped_free char *above = path_absolute(program && *program == '/' ? program : "/",
+						"../..");
+	const char *named = user_getenv(RUN_DIR_VARIABLE);
+	/* An agent may have cleared the environment of its hook. */
+	const char *root = named ? named : fs_has(above, FOLDER_GATE) ? above : INSIDE_ROOT;
+
+	return xasprintf("%s%s", root, planned + strlen(INSIDE_ROOT));
+}
+
 int gate_connect(struct error *err)
 {
-	const char *unwalled = user_getenv(RUN_DIR_VARIABLE);
-	scoped_fd int dir = unwalled ? fs_open_folder(AT_FDCWD, unwalled) : -1;
-	int gate = socket_connect(dir, dir >= 0 ? FOLDER_GATE : INSIDE_GATE, 0, err);
+	scoped_free char *root = inside_locate(INSIDE_ROOT);
+	scoped_fd int dir = open(root, O_PATH | O_CLOEXEC);
+	int gate = dir < 0 ? -1 : socket_connect(dir, FOLDER_GATE, 0, err);
 
-	if (gate < 0 && err->code == ENOENT)
+	if (dir < 0 || (gate < 0 && err->code == ENOENT))
 		return error_set(err, "this works only inside a run; here is the host already");
 	return gate;
 }

@@ -150,10 +150,25 @@ static void note_session(int dir)
 	}
 }
 
+/* With no mounts the checkout and the home have other paths in each run. */
+static bool can_find_conversation(const struct plan *plan)
+{
+	return !plan_promises(plan)->files || plan_promises(plan)->mounts ||
+	       json_get_bool(json_get(plan->profile, "resumes", json_type_object), "anywhere");
+}
+
 static int check_session(const struct plan *plan, const struct run *run, int dir, struct error *err)
 {
-	if (plan->is_bare || !profile_resumes_latest(plan->profile, &plan->command) ||
-	    fs_exists(dir, FOLDER_SESSION))
+	if (plan->is_bare || !profile_resumes_latest(plan->profile, &plan->command))
+		return 0;
+	if (!can_find_conversation(plan))
+		return error_set(err,
+				 "with --isolation landlock the work moves to a new path, where %s "
+				 "cannot find its conversation; \"paddock rerun %s %s\" starts "
+				 "another on the same work",
+				 plan->agent, run_short_id(run->id),
+				 json_get_string(plan->profile, "program", ""));
+	if (fs_exists(dir, FOLDER_SESSION))
 		return 0;
 	note_session(dir);
 	if (fs_exists(dir, FOLDER_SESSION) ||
@@ -418,7 +433,7 @@ static int fork_conversation(const struct client *client, const struct run *run,
 
 	plan->pty = true;
 	forget_task(plan);
-	if (json_get(resumes, "arguments", json_type_array) &&
+	if (json_get(resumes, "arguments", json_type_array) && can_find_conversation(plan) &&
 	    conversation_find_cut(local_state(client), run, at_ms, &plan->fork, &cut)) {
 		words_resume(&plan->command, plan->profile, first ? first : "");
 		plan->task = TAKE(first);

@@ -129,6 +129,13 @@ int plan_check_mode(const struct plan *plan, struct error *err)
 		return error_set(err,
 				 "%s mode is made of mounts, and --isolation none has no walls",
 				 run_mode_names[plan->mode]);
+	if (plan_promises(plan)->files && !plan_promises(plan)->mounts &&
+	    plan->mode != MODE_WORKTREE && plan->mode != MODE_SCRATCH)
+		return error_set(
+			err,
+			"--isolation landlock has no mounts, which %s mode needs; use --mode "
+			"worktree in a repository that has a commit, or --mode scratch",
+			run_mode_names[plan->mode]);
 	if (!plan_promises(plan)->files && plan->browser)
 		return error_set(err,
 				 "--browser puts Chromium in walls, and --isolation none has none");
@@ -337,9 +344,10 @@ static int add_path(struct plan *plan, const struct policy_value *setting, bool 
 			    setting->source, setting->key->path, path);
 	if (!real)
 		return 0;
-	if (!plan_promises(plan)->files && is_image)
-		return error_set(
-			err, "--isolation none has no walls, so the run has the host's folders");
+	if (!plan_promises(plan)->mounts && is_image)
+		return error_set(err,
+				 "--isolation %s has no mounts, so the run has the host's folders",
+				 isolation_names[plan->isolation]);
 	if (!plan_promises(plan)->files && (hides || str_eq(option, "read"))) {
 		if (is_flag)
 			return error_set(err, "--isolation none has no walls, so nothing can be "
@@ -422,6 +430,26 @@ static int check_budget(struct plan *plan, struct error *err)
 	return 0;
 }
 
+/* A home that other runs share would need pins, and so would the user's own .git. */
+static int suit_lack_of_mounts(struct plan *plan, const struct policy *policy, struct error *err)
+{
+	if (!plan_promises(plan)->files || plan_promises(plan)->mounts)
+		return 0;
+	if (plan_has_choice(plan, "home") && !str_eq(plan->home, HOME_OF_RUN))
+		return error_set(
+			err,
+			"with --isolation landlock each run has a home of its own; drop --home");
+	str_replace(&plan->home, HOME_OF_RUN);
+
+	scoped_free char *commit = plan->workspace ? git_head_commit(plan->workspace) : NULL;
+	if (commit && str_eq(policy_get(policy, "mode")->source, SOURCE_BUILT_IN)) {
+		plan->mode = MODE_WORKTREE;
+		strv_push(&plan->notices, "with --isolation landlock the run works on a checkout "
+					  "of its own, as in --mode worktree");
+	}
+	return 0;
+}
+
 static int settle_image(struct plan *plan, const struct policy *policy, struct error *err)
 {
 	scoped_free char *here = plan->image ? getcwd(NULL, 0) : NULL;
@@ -448,7 +476,8 @@ int plan_adopt(struct plan *plan, const struct layers *layers, bool is_trial, st
 		    plan_store(plan, setting->key, setting->value, err) < 0)
 			return -1;
 	}
-	if ((settle_workspace(plan, err) < 0 && !is_trial) || plan_check_mode(plan, err) < 0 ||
+	if (suit_lack_of_mounts(plan, policy, err) < 0 ||
+	    (settle_workspace(plan, err) < 0 && !is_trial) || plan_check_mode(plan, err) < 0 ||
 	    check_network(plan, policy, err) < 0 || check_secrets(plan, err) < 0)
 		return -1;
 	for (size_t i = 0; i < policy->count; i++)
@@ -485,6 +514,20 @@ static char *default_name(const struct plan *plan)
 	if (branch)
 		return xasprintf("%s:%.*s", path_base(plan->workspace), BRANCH_MAX_BYTES, branch);
 	return xstrndup(path_base(plan->command.items[0]), BRANCH_MAX_BYTES);
+}
+
+int plan_take_users_walls(struct plan *plan, struct error *err)
+{
+	scoped_plan struct plan usual = { 0 };
+	scoped_layers struct layers layers = { 0 };
+
+	if (layers_load(&layers, &usual, err) < 0)
+		return -1;
+
+	const char *isolation = policy_get(&layers.policy, "isolation")->value;
+	return str_eq(isolation, isolation_names[ISOLATION_LANDLOCK]) ?
+		       plan_set(plan, "isolation", isolation, err) :
+		       0;
 }
 
 int plan_resolve(struct plan *plan, struct error *err)

@@ -60,7 +60,9 @@ static int put_in_inbox(const struct run *run, const struct node *file, const ch
 			continue;
 		if (node_copy(file, inbox, fresh) < 0)
 			break;
-		buf_printf(text, INSIDE_INBOX "/%s", fresh);
+
+		scoped_free char *seen = run_path_as_seen(run, INSIDE_INBOX);
+		buf_printf(text, "%s/%s", seen, fresh);
 		return 1;
 	}
 	return error_errno(err, "cannot hand over %s", name);

@@ -10,6 +10,7 @@
 
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
+#include "paddock/base/spawn.h"
 
 #define BLOCK_BYTES 65536
 
@@ -277,22 +278,44 @@ int node_path_order(const void *one, const void *other)
 /* What every group but the one that is mapped shows as. Ours must differ. */
 #define OTHER_GROUPS 65534
 
-/* In a user namespace of its own a process has every capability over the files that it owns. */
-void node_override_modes(void)
+static int enter_own_users(void)
 {
-	static bool is_done;
 	scoped_free char *user = xasprintf("%u %u 1", geteuid(), geteuid());
 	scoped_free char *group = xasprintf("%u %u 1", getegid() == OTHER_GROUPS ? 0 : getegid(),
 					    getegid());
+
+	if (unshare(CLONE_NEWUSER) < 0)
+		return -1;
+	fs_write(AT_FDCWD, "/proc/self/setgroups", "deny");
+	return fs_write(AT_FDCWD, "/proc/self/uid_map", user) < 0 ?
+		       -1 :
+		       fs_write(AT_FDCWD, "/proc/self/gid_map", group);
+}
+
+/* AppArmor grants the namespace and then refuses its ids, which leaves a process with no user. */
+static bool may_enter_own_users(void)
+{
+	scoped_free char *restricted =
+		fs_read_line(AT_FDCWD, "/proc/sys/kernel/apparmor_restrict_unprivileged_userns");
+
+	if (!restricted || str_eq(restricted, "0"))
+		return true;
+
+	pid_t trial = spawn(&(struct spawn){ 0 }, IGNORED);
+	if (trial == 0)
+		_exit(enter_own_users() < 0);
+	return trial > 0 && spawn_wait(trial) == 0;
+}
+
+void node_override_modes(void)
+{
+	static bool is_done;
 	int at_parents_death = 0;
 
+	if (is_done || geteuid() == 0 || !may_enter_own_users())
+		return;
 	/* A new namespace makes a process forget to die with its parent. */
 	prctl(PR_GET_PDEATHSIG, &at_parents_death);
-	if (is_done || geteuid() == 0 || unshare(CLONE_NEWUSER) < 0)
-		return;
+	is_done = enter_own_users() == 0;
 	prctl(PR_SET_PDEATHSIG, at_parents_death);
-	is_done = true;
-	fs_write(AT_FDCWD, "/proc/self/setgroups", "deny");
-	fs_write(AT_FDCWD, "/proc/self/uid_map", user);
-	fs_write(AT_FDCWD, "/proc/self/gid_map", group);
 }

@@ -225,13 +225,16 @@ static bool read_address(const struct seccomp_notif *notice, struct connect_call
 	       address_from_socket(&name, &call->address, &call->port) && call->port != 0;
 }
 
-static bool is_unconnected_tcp(int socket)
+int connect_call_state(const struct connect_call *call)
 {
 	struct tcp_info info;
 
-	return getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){ sizeof(info) }) ==
-		       0 &&
-	       info.tcpi_state == TCP_CLOSE;
+	if (getsockopt(call->socket, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){ sizeof(info) }) <
+	    0)
+		return EINVAL;
+	if (info.tcpi_state == TCP_SYN_SENT)
+		return EALREADY;
+	return info.tcpi_state == TCP_CLOSE ? 0 : EISCONN;
 }
 
 bool connect_read(const struct seccomp_notif *notice, struct connect_call *call)
@@ -241,7 +244,7 @@ bool connect_read(const struct seccomp_notif *notice, struct connect_call *call)
 	call->pid = (pid_t)notice->pid;
 	call->process = caller_open((pid_t)notice->pid);
 	call->socket = pidfd_getfd(call->process, (int)notice->data.args[0], 0);
-	return call->socket >= 0 && is_unconnected_tcp(call->socket);
+	return call->socket >= 0 && connect_call_state(call) == 0;
 }
 
 void connect_call_close(struct connect_call *call)

@@ -28,3 +28,6 @@ bool move_read(const struct seccomp_notif *notice, int root, struct move *move);
 /* Says whether it starts a TCP connection. Any other call can only stay within the run. */
 bool connect_read(const struct seccomp_notif *notice, struct connect_call *call);
 void connect_call_close(struct connect_call *call);
+
+/* 0 if its socket is for TCP and can be connected; else the errno that connect() would give. */
+int connect_call_state(const struct connect_call *call);

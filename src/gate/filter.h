@@ -13,6 +13,7 @@
 /* What it holds for a look, besides every exec and what the preloaded library marks. */
 struct filter_holds {
 	bool connects, renames;
+	bool has_deputy, has_hosts_network; /* see deputy.h */
 };
 
 /* Returns a descriptor, the caller's, of a file of BPF instructions. */

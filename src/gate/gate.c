@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include "deputy.h"
 #include "edits.h"
 #include "execs.h"
 #include "filter.h"
@@ -31,6 +32,7 @@ struct gate {
 	struct listener listener;
 	struct execs *execs;
 	struct shutout *shutout; /* or NULL */
+	struct deputy *deputy;	 /* or NULL */
 	struct moves moves;
 	struct edits edits;
 	struct starting starting[2]; /* a steward and the browser's server may start at once */
@@ -43,13 +45,34 @@ struct gate {
 	bool holds_command;
 	struct held_call command;
 	json_object *command_input;
+	struct timer release;
 };
+
+static bool on_call(void *context, const struct seccomp_notif *notice, struct held_call call)
+{
+	const struct gate *gate = context;
+
+	return gate->deputy && deputy_take(gate->deputy, notice, call);
+}
 
 static bool on_move(void *context, struct held_call call, struct move *move)
 {
 	struct gate *gate = context;
 
-	return edits_take(&gate->edits, call, move) || moves_take(&gate->moves, call, move);
+	return !gate->deputy &&
+	       (edits_take(&gate->edits, call, move) || moves_take(&gate->moves, call, move));
+}
+
+static void name_as_planned(const struct run *run, json_object *input)
+{
+	static const char *const keys[] = { "program", "resolved", "cwd" };
+
+	for (size_t i = 0; !plan_promises(&run->plan)->mounts && i < ARRAY_LEN(keys); i++) {
+		const char *seen = json_get_string(input, keys[i], NULL);
+		scoped_free char *planned = seen ? run_path_as_planned(run, seen) : NULL;
+
+		json_set_string(input, keys[i], planned);
+	}
 }
 
 static bool on_exec(void *context, struct held_call call, json_object *input)
@@ -57,6 +80,7 @@ static bool on_exec(void *context, struct held_call call, json_object *input)
 	struct gate *gate = context;
 	struct agent_session *agent = gate->needs.agent;
 
+	name_as_planned(gate->with->run, input);
 	agent_session_sees_exec(agent, call.pid, input);
 	/* The exec then comes again. */
 	if (gate->shutout && !shutout_holds(call.pid) &&
@@ -177,7 +201,9 @@ int gate_compile_filter(const struct plan *plan, const struct layout *layout, in
 
 	if (!plan_promises(plan)->calls)
 		return 0;
-	*filter = filter_compile((struct filter_holds){ plan->net == NET_POLICY, is_on_overlay },
+	*filter = filter_compile((struct filter_holds){ plan->net == NET_POLICY, is_on_overlay,
+							!plan_promises(plan)->mounts,
+							plan->net == NET_HOST },
 				 err);
 	return *filter < 0 ? -1 : 0;
 }
@@ -201,7 +227,12 @@ int gate_start_steward(struct gate *gate, const struct strv *argv, const int std
 	if (gate_compile_filter(&with->run->plan, &gate->moves.sources, &filter, err) < 0)
 		return -1;
 
-	struct sandbox_command command = { argv, .stdio = stdio, .filter = filter,
+	struct sandbox_command command = { argv,
+					   .cwd = plan_promises(&with->run->plan)->files ?
+							  with->sandbox->cwd :
+							  NULL,
+					   .stdio = stdio,
+					   .filter = filter,
 					   .cgroup = cgroup_entry(with->cgroup),
 					   .is_steward = true };
 	int report = sandbox_send_spawn(with->sandbox, &command, err);
@@ -216,10 +247,15 @@ int gate_start_steward(struct gate *gate, const struct strv *argv, const int std
 	return 0;
 }
 
+static void release(void *gate)
+{
+	gate_release_command(gate);
+}
+
 struct gate *gate_open(const struct part_context *with, struct gate_needs needs,
 		       struct sandbox *sandbox, const struct interior *interior)
 {
-	static const struct listener_handlers handlers = { on_move, on_exec, on_connect };
+	static const struct listener_handlers handlers = { on_call, on_move, on_exec, on_connect };
 	struct gate *gate = xcalloc(1, sizeof(*gate));
 
 	*gate = (struct gate){
@@ -232,6 +268,9 @@ struct gate *gate_open(const struct part_context *with, struct gate_needs needs,
 		.moves = { with, .listener = &gate->listener },
 		.edits = { with, &gate->listener, .secrecy = needs.secrecy },
 	};
+	if (plan_promises(&with->run->plan)->calls && !plan_promises(&with->run->plan)->mounts)
+		gate->deputy = deputy_open(with, &gate->listener, needs.network);
+	timer_init(&gate->release, with->loop, release, gate);
 	interior_list_sources(interior, with->run, &gate->moves.sources);
 	watch_open(&gate->socket, with->loop, fd_take(&sandbox->handles[HANDLE_GATE]),
 		   on_connection, gate);
@@ -246,7 +285,8 @@ int gate_await_exec(struct gate *gate, struct sandbox *sandbox, bool holds, stru
 
 	gate->holds_command = holds;
 	if (agent_session_has_own_folder(gate->needs.agent) &&
-	    !(gate->shutout = shutout_open(&gate->listener, INSIDE_AGENTS_OWN, err)))
+	    !(gate->shutout = shutout_open(&gate->listener, sandbox->reach.rules[RULES_OF_COMMANDS],
+					   err)))
 		return -1;
 	if (sandbox->listener >= 0)
 		listener_add(&gate->listener, fd_take(&sandbox->listener),
@@ -270,8 +310,16 @@ void gate_release_command(struct gate *gate)
 		listener_continue(&gate->listener, gate->command);
 }
 
+void gate_release_soon(struct gate *gate)
+{
+	if (gate->holds_command)
+		timer_start(&gate->release, 0);
+}
+
 static void stop_listening(struct gate *gate)
 {
+	timer_stop(&gate->release);
+	deputy_close(TAKE(gate->deputy));
 	listener_close(&gate->listener);
 	for (size_t i = 0; i < ARRAY_LEN(gate->starting); i++)
 		peer_close(&gate->starting[i].report);

@@ -70,12 +70,20 @@ void listener_answer(const struct listener *listener, struct held_call call, int
 	tell_kernel(listener, call, SECCOMP_IOCTL_NOTIF_SEND, &answer);
 }
 
-int listener_answer_with(const struct listener *listener, struct held_call call, int fd)
+int listener_give(const struct listener *listener, struct held_call call, int fd, int place,
+		  bool closes_on_exec)
 {
-	struct seccomp_notif_addfd gift = { call.id, SECCOMP_ADDFD_FLAG_SEND, (uint32_t)fd,
-					    .newfd_flags = O_CLOEXEC };
+	struct seccomp_notif_addfd gift = {
+		call.id, place < 0 ? SECCOMP_ADDFD_FLAG_SEND : SECCOMP_ADDFD_FLAG_SETFD,
+		(uint32_t)fd, (uint32_t)MAX(place, 0), closes_on_exec ? O_CLOEXEC : 0
+	};
 
 	return tell_kernel(listener, call, SECCOMP_IOCTL_NOTIF_ADDFD, &gift);
+}
+
+int listener_answer_with(const struct listener *listener, struct held_call call, int fd)
+{
+	return listener_give(listener, call, fd, -1, true);
 }
 
 bool listener_is_abandoned(const struct listener *listener, struct held_call call)
@@ -160,6 +168,8 @@ static bool take(const struct listener *listener, const struct seccomp_notif *no
 {
 	int number = notice->data.arch == seccomp_arch_native() ? notice->data.nr : -1;
 
+	if (number >= 0 && listener->handlers->calls(listener->context, notice, call))
+		return true;
 	if (number == SYS_execve || number == SYS_execveat)
 		return take_exec(listener, notice, call);
 	if (number == SYS_connect)

@@ -3,6 +3,7 @@
 
 #include "paddock/model/move.h"
 #include "paddock/net/network.h"
+#include <linux/seccomp.h>
 
 /* A call that waits for its answer. */
 struct held_call {
@@ -14,6 +15,8 @@ struct held_call {
 
 /* Each says whether it will answer; if not, the kernel goes on. */
 struct listener_handlers {
+	/* Is asked first, about every call. */
+	bool (*calls)(void *context, const struct seccomp_notif *notice, struct held_call call);
 	/* May take the paths. */
 	bool (*moves)(void *context, struct held_call call, struct move *move);
 
@@ -59,6 +62,10 @@ void listener_answer(const struct listener *listener, struct held_call call, int
 
 /* The call returns a close-on-exec copy of `fd`. Returns that number, or -1 with errno set. */
 int listener_answer_with(const struct listener *listener, struct held_call call, int fd);
+
+/* The same with the flag as it is said; or, given a `place`, only puts it there. */
+int listener_give(const struct listener *listener, struct held_call call, int fd, int place,
+		  bool closes_on_exec);
 
 /* Borrowed: the descriptor that a chore needs, to answer the call. */
 int listener_fd(const struct listener *listener, struct held_call call);

@@ -15,6 +15,7 @@
 #include "paddock/base/fd.h"
 #include "paddock/base/landlock.h"
 #include "paddock/base/list.h"
+#include "paddock/model/plan.h"
 #include "paddock/wire/chore.h"
 
 /* The length of the instruction that makes a call, and the places of registers in their set. */
@@ -168,9 +169,10 @@ bool shutout_holds(pid_t pid)
 	       (int64_t)its.rlim_max <= mark();
 }
 
-struct shutout *shutout_open(const struct listener *listener, const char *closed, struct error *err)
+struct shutout *shutout_open(const struct listener *listener, int given, struct error *err)
 {
-	int ruleset = landlock_ruleset_without(listener->root, closed, err);
+	int ruleset = given >= 0 ? fd_dup(given) :
+				   landlock_ruleset_without(listener->root, INSIDE_AGENTS_OWN, err);
 
 	return ruleset < 0 ? NULL : NEW(struct shutout, listener, .ruleset = ruleset);
 }

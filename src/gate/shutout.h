@@ -8,9 +8,8 @@
 
 struct shutout;
 
-/* It borrows the listener. */
-struct shutout *shutout_open(const struct listener *listener, const char *closed,
-			     struct error *err);
+/* `given` is a ruleset that closes the agent's own folder, borrowed; or -1 for one to be made. */
+struct shutout *shutout_open(const struct listener *listener, int given, struct error *err);
 void shutout_close(struct shutout *shutout);
 
 bool shutout_holds(pid_t pid);

@@ -291,8 +291,9 @@ static void withdraw(void *context)
 /* A folder that only the run has, such as its /tmp, stands for the workspace. */
 static char *host_folder(const struct run *run, const char *inside)
 {
-	scoped_free char *path = path_absolute(run->plan.cwd,
+	scoped_free char *seen = path_absolute(run->plan.cwd,
 					       strlen(inside) < PATH_MAX ? inside : "/");
+	scoped_free char *path = run_path_as_planned(run, seen);
 	scoped_free char *workspace = run_workspace(run);
 	const char *below = path_below(path, run->plan.workspace ? workspace : INSIDE_SCRATCH);
 

@@ -21,6 +21,7 @@
 
 #define STATE_MAX_BYTES (16 * MIB)
 #define INCLUDE_DEPTH_MAX 4
+#define NO_MOUNTS "would need mounts, and --isolation landlock has none"
 
 /* The section of FOLDER_HOSTS_SETTINGS that lists the keys whose values replace the user's. */
 #define REPLACED "replaced"
@@ -533,15 +534,13 @@ static int build(struct stage *stage, const struct host_task *task, struct error
 
 /* Such a command is given an empty folder, and must name no file of the workspace. */
 static int stay_off(const struct stage *stage, const struct strv *words, const char *cwd,
-		    struct error *err)
+		    const char *why, struct error *err)
 {
 	for (size_t i = 1; i < words->count; i++)
 		if (path_within(words->items[i], stage->run->plan.workspace) ||
 		    words->items[i][0] == '.' ||
 		    (words->items[i][0] != '/' && fs_has(cwd, words->items[i])))
-			return refuse(
-				err, words->items[0],
-				"changes its user, which it can do only among your own files");
+			return refuse(err, words->items[0], why);
 	mkdir(stage->folder, 0700);
 	return chdir(stage->folder) < 0 ? error_errno(err, "cannot enter %s", stage->folder) : 0;
 }
@@ -563,7 +562,12 @@ int stage_enter(struct stage *stage, const struct host_task *task, struct error 
 		return refuse(err, elsewhere,
 			      "has another process open the paths, where your own files lie");
 	if (program_changes_user(argv.items[0]))
-		return stay_off(stage, &words, task->cwd, err);
+		return stay_off(stage, &words, task->cwd,
+				"changes its user, which it can do only among your own files", err);
+	if (!plan_promises(&task->run->plan)->mounts)
+		return program_uses_git(argv.items[0]) ?
+			       refuse(err, argv.items[0], NO_MOUNTS) :
+			       stay_off(stage, &words, task->cwd, NO_MOUNTS, err);
 	if (build(stage, task, err) < 0 ||
 	    (program_uses_git(argv.items[0]) && empty_nested(stage, task->cwd, err) < 0))
 		return -1;

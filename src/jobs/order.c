@@ -45,9 +45,11 @@ static int settle_path(struct request *request, json_object *order, const struct
 	if (!*written || strlen(written) >= PATH_MAX)
 		return error_set(err, "the path is %s", *written ? "too long" : "empty");
 
-	scoped_free char *path = make_whole(with->sandbox, written);
-	scoped_free char *real = has_walls ? follow(with->sandbox->handles[HANDLE_ROOT], path) :
+	scoped_free char *named = make_whole(with->sandbox, written);
+	scoped_free char *path = run_path_as_seen(run, named);
+	scoped_free char *seen = has_walls ? follow(with->sandbox->handles[HANDLE_ROOT], path) :
 					     fs_resolve(path);
+	scoped_free char *real = run_path_as_planned(run, seen);
 	scoped_json json_object *targets = json_object_new_array();
 	json_object *target = json_object_new_object();
 	bool writes = kind == JOB_WRITE || kind == JOB_EDIT || kind == JOB_MAKE_DIR;
@@ -90,6 +92,12 @@ int job_order_read(struct request *request, json_object *order, const struct par
 	request->trace_id = trace ? xstrndup(trace, JOB_TRACE_MAX_BYTES) : NULL;
 	if (kind < 0)
 		return error_set(err, "this run's keeper does not know that kind of job");
+	if (json_get_string(order, "cwd", NULL)) {
+		scoped_free char *seen = run_path_as_seen(with->run,
+							  json_get_string(order, "cwd", ""));
+
+		json_set_string(order, "cwd", seen);
+	}
 	if (kind == JOB_CODE && language_find(json_get_string(order, "language", ""), err) < 0)
 		return -1;
 	if (job_is_on_files((enum job_kind)kind) && settle_path(request, order, with, err) < 0)

@@ -9,6 +9,7 @@
 #include "paddock/base/clock.h"
 #include "paddock/base/fd.h"
 #include "paddock/base/landlock.h"
+#include "paddock/base/path.h"
 #include "paddock/base/user.h"
 #include "paddock/model/credential.h"
 #include "paddock/store/folder.h"
@@ -216,6 +217,10 @@ static int send_layout(struct launch *launch, struct error *err)
 		return -1;
 	layout_finish(layout);
 	sandbox_share(&keeper->sandbox, layout, sent);
+	if (keeper->sandbox.backend->arrange &&
+	    keeper->sandbox.backend->arrange(&launch->interior, &keeper->run, keeper->with.dir,
+					     &keeper->sandbox.reach, err) < 0)
+		return -1;
 	sandbox_seal(&keeper->sandbox,
 		     plan->pty ? window_from_json(launch->order->body) : (struct window){ 0 });
 	interior_describe(&launch->interior, &keeper->run);
@@ -343,6 +348,28 @@ static int open_services(struct launch *launch, struct error *err)
 	return 0;
 }
 
+/*
+ * A run takes over its origin's work and home only once its launch cannot fail. With no mounts they
+ * have their paths only from then on, so its command waits.
+ */
+static bool awaits_its_work(const struct plan *plan)
+{
+	return plan->origin && plan_promises(plan)->files && !plan_promises(plan)->mounts;
+}
+
+/* The caller owns it. */
+static char *find_first_folder(const struct launch *launch)
+{
+	const struct keeper *keeper = launch->keeper;
+	const char *below = path_below(launch->interior.cwd, keeper->run.dir);
+
+	if (!awaits_its_work(&keeper->run.plan) || !below)
+		return xstrdup(launch->interior.cwd);
+
+	scoped_free char *origin = state_run_path(&keeper->state, keeper->run.plan.origin);
+	return path_join(origin, below);
+}
+
 /* A sandbox that stays runs a steward, and no command. */
 static int start_command(struct launch *launch, struct error *err)
 {
@@ -351,11 +378,12 @@ static int start_command(struct launch *launch, struct error *err)
 	scoped_fd int filter = -1;
 	int result = gate_compile_filter(plan, &launch->interior.layout, &filter, err);
 	scoped_strv struct strv steward = { 0 };
+	scoped_free char *cwd = find_first_folder(launch);
 	int stdio[3] = { -1, -1, -1 };
 	struct sandbox_command command = {
 		.argv = plan->key ? &steward : agent_session_command(keeper->agent),
 		.environment = &launch->interior.environment,
-		.cwd = launch->interior.cwd,
+		.cwd = cwd,
 		.workspace = plan->mode == MODE_LIVE && !plan_takes_checkpoints(plan) ?
 				     plan->workspace :
 				     NULL,
@@ -398,12 +426,18 @@ static int await_command(struct launch *launch, struct error *err)
 	if (sandbox_await(sandbox, err) < 0 ||
 	    (keeper->browser && browser_listen(keeper->browser, err) < 0))
 		return -1;
-	network_intercept(keeper->network, sandbox->net_sockets);
+	if (network_intercept(keeper->network, sandbox->net_sockets, err) < 0)
+		return -1;
 	keeper->gate = gate_open(&keeper->with, needs, sandbox, &launch->interior);
-	if (gate_await_exec(keeper->gate, sandbox, keeper->setup && !keeper->run.plan.key, err) < 0)
+	if (gate_await_exec(keeper->gate, sandbox,
+			    (keeper->setup || awaits_its_work(&keeper->run.plan)) &&
+				    !keeper->run.plan.key,
+			    err) < 0)
 		return -1;
 	if (keeper->run.plan.pty)
 		streams_use_terminal(keeper->streams, fd_take(&sandbox->terminal), launch->order);
+	if (!keeper->setup)
+		gate_release_soon(keeper->gate);
 	guards_watch(keeper->guards, &launch->interior.layout);
 	return 0;
 }
@@ -411,17 +445,17 @@ static int await_command(struct launch *launch, struct error *err)
 int launch_run(struct keeper *keeper, int launcher, struct message *order, struct error *err)
 {
 	SCOPED(launch_free) struct launch launch = { keeper, launcher, .order = order };
-	bool has_walls = plan_promises(&keeper->run.plan)->files;
+	bool has_mounts = plan_promises(&keeper->run.plan)->mounts;
 
 	/* Init goes first: it makes its namespaces and mounts while we see to the rest. */
 	if (sandbox_begin(&keeper->sandbox, &keeper->run.plan, err) < 0 ||
 	    make_folder(keeper, err) < 0 || prepare_workspace(&launch, err) < 0 ||
 	    prepare_view(keeper, &launch.interior, err) < 0 || send_layout(&launch, err) < 0 ||
 	    make_cgroup(keeper, launcher, err) < 0 || make_records(keeper, launcher, err) < 0 ||
-	    (!has_walls && publish_early(keeper, err) < 0) || open_services(&launch, err) < 0 ||
+	    (!has_mounts && publish_early(keeper, err) < 0) || open_services(&launch, err) < 0 ||
 	    start_command(&launch, err) < 0 || await_command(&launch, err) < 0)
 		return -1;
-	if (has_walls && keeper->run.landlock_abi == 0)
+	if (has_mounts && keeper->run.landlock_abi == 0)
 		message_post(launcher, message_notice("this kernel has no Landlock, so mounts "
 						      "alone guard the files"));
 	strv_extend(&launch.notices, &launch.interior.layout.notices);
@@ -429,5 +463,5 @@ int launch_run(struct keeper *keeper, int launcher, struct message *order, struc
 		message_post(launcher, message_notice(notice));
 	if (chdir("/") < 0)
 		return error_errno(err, "cannot leave the current folder");
-	return has_walls ? folder_publish(&keeper->state, keeper->run.id, err) : 0;
+	return has_mounts ? folder_publish(&keeper->state, keeper->run.id, err) : 0;
 }

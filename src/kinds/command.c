@@ -239,7 +239,8 @@ static void abridge_exec(json_object *input)
 static void reword_exec(const struct request *request, struct wording *wording)
 {
 	if (str_after(json_get_string(request->input, "program", ""), INSIDE_BIN "/") &&
-	    !str_eq(request->tool_name, "paddock"))
+	    !str_eq(request->tool_name, "paddock") && !str_eq(request->tool_name, "sudo") &&
+	    !str_after(request->tool_name, "apt"))
 		wording->headline = "run a command that is forwarded OUTSIDE THE SANDBOX";
 }
 

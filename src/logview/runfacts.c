@@ -256,6 +256,10 @@ void run_list_walls(const struct run *run, fact_fn *take, void *context)
 	if (run->plan.rootfs)
 		take(context, "image", FACT_PLAIN,
 		     run->plan.image ? run->plan.image : run->plan.rootfs);
+	facts_list("packages", FACT_PLAIN, &run->plan.packages, take, context);
+	if (run->plan.browser)
+		take(context, "browser", FACT_PLAIN,
+		     "a headless Chromium, started when first used");
 	facts_list("devices", FACT_PLAIN, &run->plan.devices, take, context);
 	facts_list("reads", FACT_PLAIN, &run->plan.read, take, context);
 	facts_list("writes", FACT_PLAIN, &run->plan.write, take, context);
@@ -277,7 +281,10 @@ void run_list_walls(const struct run *run, fact_fn *take, void *context)
 	for (size_t i = 0; i < run->status.published_count; i++)
 		add(to, i ? "" : "published", FACT_PLAIN, "127.0.0.1:%d to its port %d",
 		    run->status.published[i].host_port, run->status.published[i].port);
-	if (plan_is_sandboxed(&run->plan))
+	if (run->plan.isolation == ISOLATION_LANDLOCK)
+		take(context, "walls", FACT_PLAIN,
+		     "landlock: Landlock and seccomp, with no namespaces or mounts");
+	else if (plan_is_sandboxed(&run->plan))
 		add(to, "walls", FACT_PLAIN, "namespaces, mounts, seccomp, %s",
 		    run->landlock_abi ? "Landlock" : "no Landlock");
 	take(context, "limits by", FACT_PLAIN, limits_by_names[run->limits_by]);

@@ -165,13 +165,6 @@ char *run_cost(const struct run *run)
 	return xstrdup(spending_is_empty(&all) ? "" : cost_format(&all, text));
 }
 
-char *run_own_path(const struct run *run, const char *inside)
-{
-	return plan_promises(&run->plan)->mounts ?
-		       xstrdup(inside) :
-		       xasprintf("%s%s", run->dir, inside + strlen(INSIDE_ROOT));
-}
-
 char *run_workspace(const struct run *run)
 {
 	return run->plan.workspace ?

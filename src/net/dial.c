@@ -114,8 +114,9 @@ int dial_in(const void *subject, struct message *result, struct error *err)
 	const int *handles = dial->with->sandbox->handles;
 	const struct address loopback[] = { address_of_v4(INADDR_LOOPBACK), address_v6_loopback };
 
-	if (setns(handles[HANDLE_USERS], CLONE_NEWUSER) < 0 ||
-	    setns(handles[HANDLE_NETWORK], CLONE_NEWNET) < 0)
+	if (plan_promises(&dial->with->run->plan)->mounts &&
+	    (setns(handles[HANDLE_USERS], CLONE_NEWUSER) < 0 ||
+	     setns(handles[HANDLE_NETWORK], CLONE_NEWNET) < 0))
 		return error_errno(err, "cannot enter the run's network");
 	if (connect_to(dial, loopback, ARRAY_LEN(loopback), result, err) < 0)
 		return error_context(err, "in the run");

@@ -16,13 +16,20 @@ struct dns_query {
 	uint8_t packet[DNS_QUERY_BYTES];
 	size_t length;
 	union socket_address asker;
+	ino_t line; /* that it has come on, in the place of `asker`; or 0 */
 };
 
 typedef void dns_query_fn(void *context, const struct dns_query *query);
 
 struct interceptor {
+	bool is_open;
+	struct loop *loop;
 	struct watch dns;
+	struct dns_line *lines;
+	size_t line_count;
 	int listener;
+	struct address address; /* of that */
+	int port;
 	int inner_diag, outer_diag; /* for asking the kernel who listens where */
 	bool has_diag, has_tried_diag;
 	struct names names;
@@ -34,13 +41,23 @@ struct interceptor {
 void interceptor_open(struct interceptor *interceptor, struct loop *loop,
 		      int sockets[NET_SOCKET_COUNT], dns_query_fn *asked, void *context);
 
+/* For a run with no network of its own: it listens on the host's loopback, and answers on lines. */
+int interceptor_open_on_host(struct interceptor *interceptor, struct loop *loop,
+			     dns_query_fn *asked, void *context, struct error *err);
+
+/* Returns the run's end of a new line, for the caller to own; or -1 with errno set. */
+int interceptor_open_line(struct interceptor *interceptor, bool is_nonblocking);
+
+/* By the inode of the run's end. */
+bool interceptor_has_line(const struct interceptor *interceptor, ino_t line);
+
 /* With no `found`, the real DNS's answer, it says that the look-up has failed. */
 void interceptor_answer(const struct interceptor *interceptor, const struct dns_query *query,
 			const struct buf *found);
 
 static inline bool interceptor_is_open(const struct interceptor *interceptor)
 {
-	return watch_is_open(&interceptor->dns);
+	return interceptor->is_open;
 }
 
 /* Connects a run's socket to the interceptor. Returns the other end, or -1 with errno set. */

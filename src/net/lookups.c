@@ -89,10 +89,13 @@ static void on_denied(void *looking, const char *reason)
 	answer(looking, NULL);
 }
 
-static bool is_port_open(pid_t init, const struct dns_query *query)
+static bool is_awaited(const struct lookups *lookups, const struct dns_query *query)
 {
+	pid_t init = lookups->init;
 	scoped_free char *port = xasprintf(":%04X ", ntohs(query->asker.v4.sin_port));
 
+	if (query->line)
+		return interceptor_has_line(lookups->interceptor, query->line);
 	return socket_table_has(init, "udp", port) || socket_table_has(init, "udp6", port);
 }
 
@@ -105,7 +108,7 @@ static void look_for_askers(void *context)
 	if (!looking->is_waiting)
 		return;
 	for (size_t i = 0; is_left && i < MIN(looking->query_count, (size_t)QUERIES_MAX); i++)
-		is_left = !is_port_open(looking->lookups->init, &looking->queries[i]);
+		is_left = !is_awaited(looking->lookups, &looking->queries[i]);
 	if (is_left && looking->was_left) {
 		inbox_withdraw(looking->lookups->inbox, &looking->ticket);
 		forget(looking);

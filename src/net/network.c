@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include "dial.h"
 #include "link.h"
@@ -16,6 +17,7 @@
 #include "ports.h"
 #include "refusal.h"
 #include "routes.h"
+#include "servers.h"
 #include "web.h"
 
 #define CONNECTIONS_MAX 1024
@@ -53,6 +55,7 @@ struct network {
 	void *context;
 	struct interceptor interceptor;
 	struct lookups lookups;
+	struct servers servers;
 	struct gateways programs;
 	struct routes routes;
 	struct lender lender;
@@ -383,8 +386,10 @@ static bool leads_to_host(struct network *network, const struct connect_call *co
 			  const struct request *request)
 {
 	const struct part_context *with = network->with;
-	enum listening who = interceptor_who_listens(&network->interceptor, &connect->address,
-						     connect->port);
+	enum listening who = plan_promises(&with->run->plan)->mounts ?
+				     interceptor_who_listens(&network->interceptor,
+							     &connect->address, connect->port) :
+				     servers_who_listens(&network->servers, connect->port);
 
 	for (size_t i = 0; i < with->run->status.published_count; i++)
 		if (with->run->status.published[i].host_port == connect->port)
@@ -526,16 +531,48 @@ json_object *network_to_json(const struct network *network)
 	return list;
 }
 
-void network_intercept(struct network *network, int sockets[NET_SOCKET_COUNT])
+int network_intercept(struct network *network, int sockets[NET_SOCKET_COUNT], struct error *err)
 {
 	const struct part_context *with = network->with;
 
-	if (sockets[NET_SOCKET_DNS] < 0)
-		return;
+	if (with->run->plan.net != NET_POLICY)
+		return 0;
 	network->lookups = (struct lookups){ with->inbox, &network->interceptor,
 					     .init = with->sandbox->init };
+	if (sockets[NET_SOCKET_DNS] < 0)
+		return interceptor_open_on_host(&network->interceptor, with->loop, lookups_take,
+						&network->lookups, err);
 	interceptor_open(&network->interceptor, with->loop, sockets, lookups_take,
 			 &network->lookups);
+	return 0;
+}
+
+int network_open_dns_line(struct network *network, bool is_nonblocking)
+{
+	return interceptor_open_line(&network->interceptor, is_nonblocking);
+}
+
+bool network_is_dns_line(const struct network *network, int socket)
+{
+	struct stat info;
+
+	return fstat(socket, &info) == 0 && S_ISSOCK(info.st_mode) &&
+	       interceptor_has_line(&network->interceptor, info.st_ino);
+}
+
+void network_note_listener(struct network *network, int socket)
+{
+	servers_note(&network->servers, socket);
+}
+
+bool network_has_own_listener(const struct network *network, int port)
+{
+	return servers_who_listens(&network->servers, port) == LISTENS_INSIDE;
+}
+
+bool network_has_abstract_listener(const struct network *network, const char *name, size_t length)
+{
+	return servers_have_abstract(&network->servers, name, length);
 }
 
 /* An agent has one from the start, since its programs could not be made to trust it once a person
@@ -601,7 +638,8 @@ static void look(void *part)
 
 	network->handlers->sent(network->context, network_most_sent(network));
 	if (interceptor_is_open(&network->interceptor))
-		ports_follow_servers(&network->ports, network->interceptor.inner_diag);
+		ports_follow_servers(&network->ports, network->interceptor.inner_diag,
+				     &network->servers);
 }
 
 static int64_t active_ms(const void *part)
@@ -665,6 +703,7 @@ static void close_part(void *part)
 	web_close(&network->web);
 	lender_close(&network->lender);
 	routes_close(&network->routes);
+	servers_free(&network->servers);
 	gateways_close(&network->programs);
 	free(network);
 }

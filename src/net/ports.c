@@ -59,12 +59,18 @@ static struct port *open_port(struct ports *ports, struct publication *made, boo
 		return NULL;
 	}
 
-	int listener = listen_on_loopback(&made->host_port);
-	if (listener < 0 && errno == EADDRINUSE && takes_any) {
+	/* With no network of its own, its server is on the host's loopback already. */
+	bool is_there = !plan_promises(&with->run->plan)->mounts &&
+			(takes_any || made->host_port == made->port);
+	int listener = is_there ? -1 : listen_on_loopback(&made->host_port);
+
+	if (is_there) {
+		made->host_port = made->port;
+	} else if (listener < 0 && errno == EADDRINUSE && takes_any) {
 		made->host_port = 0;
 		listener = listen_on_loopback(&made->host_port);
 	}
-	if (listener < 0) {
+	if (listener < 0 && !is_there) {
 		error_errno(err, "cannot publish on 127.0.0.1:%d", made->host_port);
 		error_advise(err, "choose another as HOSTPORT:%d, or any that is free as 0:%d",
 			     made->port, made->port);
@@ -72,7 +78,8 @@ static struct port *open_port(struct ports *ports, struct publication *made, boo
 	}
 
 	struct port *port = ports->open = NEW(struct port, ports, *made, .next = ports->open);
-	watch_input(&port->listener, with->loop, listener, on_visitor, port);
+	if (!is_there)
+		watch_input(&port->listener, with->loop, listener, on_visitor, port);
 	status->published[status->published_count++] = *made;
 	journal_note(with->journal, event_publish(*made));
 	return port;
@@ -85,7 +92,7 @@ int ports_publish(struct ports *ports, const char *text, struct publication *mad
 
 	if (!plan_promises(plan)->network || plan->net == NET_HOST)
 		return error_set(
-			err, "the run shares the host's network, so its ports are there already");
+			err, "the run shares the host's loopback, so its ports are there already");
 	if (publication_parse(text, made, err) < 0)
 		return -1;
 	return open_port(ports, made, is_task(plan) && !strchr(text, ':'), err) ? 0 : -1;
@@ -169,14 +176,16 @@ static void follow_server(struct ports *ports, struct server *server, bool liste
 	}
 }
 
-void ports_follow_servers(struct ports *ports, int diag)
+void ports_follow_servers(struct ports *ports, int diag, const struct servers *own)
 {
 	bool listens[SERVERS_MAX] = { 0 };
 	int numbers[LISTENERS_MAX];
-	size_t count = is_task(&ports->with->run->plan) ?
-			       diag_list_ports(diag, numbers, LISTENERS_MAX) :
-			       0;
+	size_t count = 0;
 
+	if (is_task(&ports->with->run->plan))
+		count = plan_promises(&ports->with->run->plan)->mounts ?
+				diag_list_ports(diag, numbers, LISTENERS_MAX) :
+				servers_list_ports(own, numbers, LISTENERS_MAX);
 	for (size_t i = 0; i < count; i++) {
 		struct server *server = may_be_server(ports, numbers[i]) ?
 						find_server(ports, numbers[i]) :

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "paddock/model/part.h"
+#include "servers.h"
 
 #define SERVERS_MAX 8
 
@@ -33,7 +34,7 @@ void ports_unpublish(struct ports *ports, struct publication publication);
 int64_t ports_visited_ms(const struct ports *ports, struct publication publication);
 
 /* Once a second: publishes a task's new servers, for its user alone. `diag` is of the run's
- * network. */
-void ports_follow_servers(struct ports *ports, int diag);
+ * network; if it has none, `own` tells its servers from the host's. */
+void ports_follow_servers(struct ports *ports, int diag, const struct servers *own);
 
 void ports_close(struct ports *ports);

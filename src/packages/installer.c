@@ -183,10 +183,11 @@ struct installer *installer_open(const struct part_context *with, struct layout 
 	struct installer *installer = NEW(struct installer, with, .files = -1, .list = -1,
 					  .layer = layer_path(with->state, with->run));
 
-	underlay_list_folders(layout, &installer->folders);
-	if (installer->folders.count == 0)
+	if (plan_promises(&with->run->plan)->files)
+		add_shims(layout, &with->run->plan);
+	if (!plan_promises(&with->run->plan)->mounts)
 		return installer;
-	add_shims(layout, &with->run->plan);
+	underlay_list_folders(layout, &installer->folders);
 	installer->held[0] = layer_hold(installer->layer, &installer->mounted);
 	if (installer->held[0] >= 0) {
 		scoped_free char *files = path_join(installer->mounted, LAYER_FILES);

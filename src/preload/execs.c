@@ -10,7 +10,7 @@
 #define VARIABLE "LD_PRELOAD="
 
 /* Such a program finds this first in its environment, and is not to see it. */
-static char unasked[] = VARIABLE ":" PRELOAD_PATH;
+static char unasked[sizeof(VARIABLE ":") + 1024] = VARIABLE ":" PRELOAD_PATH;
 
 static __typeof__(execve) *next_execve(void)
 {
@@ -26,8 +26,13 @@ static __typeof__(execvpe) *next_execvpe(void)
  */
 __attribute__((constructor)) static void begin(void)
 {
+	Dl_info own;
+
 	next_execve();
 	next_execvpe();
+	/* A run with no mounts has it elsewhere. */
+	if (dladdr(unasked, &own) && own.dli_fname && strlen(own.dli_fname) < 1024)
+		memcpy(unasked + strlen(VARIABLE ":"), own.dli_fname, strlen(own.dli_fname) + 1);
 	if (environ && *environ && strcmp(*environ, unasked) == 0)
 		environ++;
 }

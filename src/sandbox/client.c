@@ -47,9 +47,9 @@ static void lend(const struct carrying *carrying, const char *path)
 /* The programs that an agent starts for itself may need these too. */
 static void lend_rest_of_libc(const struct carrying *carrying, const char *libc)
 {
-	static const char *const names[] = { "libdl.so.2",     "libm.so.6",  "libpthread.so.0",
-					     "libresolv.so.2", "librt.so.1", "libutil.so.1",
-					     "libgcc_s.so.1" };
+	static const char *const names[] = { "libdl.so.2",     "libm.so.6",	"libpthread.so.0",
+					     "libresolv.so.2", "librt.so.1",	"libutil.so.1",
+					     "libgcc_s.so.1",  "libstdc++.so.6" };
 	scoped_free char *folder = path_parent(libc);
 
 	for (size_t i = 0; i < ARRAY_LEN(names); i++) {
@@ -59,15 +59,12 @@ static void lend_rest_of_libc(const struct carrying *carrying, const char *libc)
 	}
 }
 
-/* Mounts a program in CLIENT_BIN, with those of its libraries that the image lacks. */
-static void add_program(const struct carrying *carrying, const char *real, const char *name)
+static void lend_libraries(const struct carrying *carrying, const char *real)
 {
-	scoped_free char *inside = path_join(CLIENT_BIN, name);
 	scoped_free char *folder = path_parent(real);
 	scoped_tool struct tool ldd = { 0 };
 	scoped_strv struct strv words = { 0 };
 
-	layout_put(carrying->layout, MOUNT_SHARE, inside, real);
 	tool_add(&ldd, WORDS("ldd", real));
 	strv_push(&ldd.readable, "/");
 
@@ -86,6 +83,15 @@ static void add_program(const struct carrying *carrying, const char *real, const
 		if (*word == '/' && str_eq(path_base(word), "libc.so.6"))
 			lend_rest_of_libc(carrying, word);
 	}
+}
+
+/* Mounts a program in CLIENT_BIN, with those of its libraries that the image lacks. */
+static void add_program(const struct carrying *carrying, const char *real, const char *name)
+{
+	scoped_free char *inside = path_join(CLIENT_BIN, name);
+
+	layout_put(carrying->layout, MOUNT_SHARE, inside, real);
+	lend_libraries(carrying, real);
 }
 
 static char *find_users(const char *name, const struct plan *plan)
@@ -111,6 +117,17 @@ static char *add_modules(const struct carrying *carrying, const char *real)
 	return xasprintf(INSIDE_CLIENT "%s", start);
 }
 
+/* Most agents run their commands with it, and with no other shell. */
+static void lend_bash(const struct carrying *carrying)
+{
+	scoped_fd int own = fs_open_in_root(carrying->image, "/bin/bash", O_PATH);
+
+	if (own >= 0)
+		return;
+	lend_libraries(carrying, "/bin/bash");
+	lend(carrying, "/bin/bash");
+}
+
 void client_add_mounts(struct layout *layout, const struct plan *plan)
 {
 	const char *name = json_get_string(plan->profile, "program", NULL);
@@ -126,6 +143,7 @@ void client_add_mounts(struct layout *layout, const struct plan *plan)
 	if (!real)
 		return;
 	layout->reason = REASON_TOOLCHAIN;
+	lend_bash(&carrying);
 	if (node) {
 		add_program(&carrying, node, "node");
 		/* Debian's has parts of itself there. */

@@ -143,7 +143,7 @@ static int open_terminal(struct init *init, json_object *seal, int *master, stru
 	/* As a shell does. The kernel drops Ctrl-Z for a command that leads its own session. */
 	if (setsid() < 0 || ioctl(init->terminal, TIOCSCTTY, 0) < 0)
 		return error_errno(err, "cannot take the run's terminal");
-	return 0;
+	return init->backend->add_terminal ? init->backend->add_terminal(init->terminal, err) : 0;
 }
 
 static int prepare(struct init *init, bool intercepts, struct error *err)
@@ -246,7 +246,8 @@ void init_main(const struct init_input *input)
 	sigprocmask(SIG_SETMASK, &all, NULL);
 
 	bool served = init.backend->take_charge(input, &err) == 0 &&
-		      prepare(&init, input->net == NET_POLICY, &err) == 0 &&
+		      prepare(&init, input->net == NET_POLICY && init.backend->namespaces, &err) ==
+			      0 &&
 		      start_command(&init, &err) == 0 && subreaper_await(&init.reaper, &err) == 0;
 	init.backend->kill_all();
 	if (!served) {

@@ -9,6 +9,7 @@
 #include "masks.h"
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
+#include "paddock/base/preload.h"
 #include "paddock/base/text.h"
 #include "paddock/base/tree.h"
 #include "paddock/base/units.h"
@@ -237,7 +238,8 @@ static int add_tools(const struct builder *builder, const char *home, struct err
 	scoped_free char *store = plan->workspace ?
 					  state_kept_path(builder->state, plan->workspace, "pnpm") :
 					  NULL;
-	if (store && pnpm_add_store(&bringing, &interior->environment, store, err) < 0)
+	if (store && plan_promises(plan)->mounts &&
+	    pnpm_add_store(&bringing, &interior->environment, store, err) < 0)
 		return -1;
 	environment_build(&interior->environment, plan, builder->run->id, home);
 	return 0;
@@ -490,9 +492,22 @@ void interior_list_toolchains(const struct plan *plan, struct strv *toolchains,
 
 void interior_discard(int dir)
 {
-	static const char *const names[] = { "tmp",	   FOLDER_SIGNING,   FOLDER_GATE,
-					     FOLDER_AGENT, FOLDER_STAND_INS, FOLDER_STAGE,
-					     FOLDER_TRUST, FOLDER_PACKAGES,  (FOLDER_REGROUPED) };
+	static const char *const names[] = { "tmp",
+					     FOLDER_SIGNING,
+					     FOLDER_GATE,
+					     FOLDER_AGENT,
+					     FOLDER_STAND_INS,
+					     FOLDER_STAGE,
+					     FOLDER_TRUST,
+					     FOLDER_PACKAGES,
+					     FOLDER_AGENTS_OWN,
+					     FOLDER_SHIMS,
+					     &PRELOAD_PATH[sizeof(INSIDE_ROOT)],
+					     &INSIDE_OBJECTS[sizeof(INSIDE_ROOT)],
+					     &INSIDE_MODULES[sizeof(INSIDE_ROOT)],
+					     &INSIDE_FORWARDS[sizeof(INSIDE_ROOT)],
+					     FOLDER_GIT_SETTINGS,
+					     (FOLDER_REGROUPED) };
 
 	for (size_t i = 0; i < ARRAY_LEN(names); i++)
 		tree_remove(dir, names[i], IGNORED);
@@ -505,4 +520,5 @@ void interior_free(struct interior *interior)
 	free(TAKE(interior->cwd));
 	free(TAKE(interior->home));
 	free(TAKE(interior->home_source));
+	free(TAKE(interior->users_home));
 }

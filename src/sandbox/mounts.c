@@ -325,14 +325,20 @@ static int (*const appliers[MOUNT_KIND_COUNT])(struct mounts *, const struct mou
 	[MOUNT_STAND_IN] = apply_guard,	 [MOUNT_HOLD] = apply_guard,
 };
 
+int mounts_write_preloaded(int dir, const char *name)
+{
+	scoped_fd int file = openat(dir, name, O_WRONLY | O_CREAT | O_CLOEXEC, 0555);
+
+	return file < 0 ? -1 :
+			  fd_write_all(file, preloaded,
+				       (uintptr_t)preloaded_end - (uintptr_t)preloaded);
+}
+
 static int add_preloaded(int root)
 {
-	scoped_fd int file = openat(root, &PRELOAD_FILE[1], O_WRONLY | O_CREAT | O_CLOEXEC, 0555);
-	size_t size = (uintptr_t)preloaded_end - (uintptr_t)preloaded;
-
-	if (file < 0 || fd_write_all(file, preloaded, size) < 0)
-		return -1;
-	return symlinkat(PRELOAD_FILE, root, &PRELOAD_PATH[1]);
+	return mounts_write_preloaded(root, &PRELOAD_FILE[1]) < 0 ?
+		       -1 :
+		       symlinkat(PRELOAD_FILE, root, &PRELOAD_PATH[1]);
 }
 
 int mounts_begin(struct mounts *mounts, struct error *err)
@@ -370,7 +376,8 @@ int mounts_apply(struct mounts *mounts, const struct mount_op *op, struct error 
 				  "state folder outside it, on a local file system that is no "
 				  "overlay itself; --mode worktree needs none of that");
 	if (op->kind == MOUNT_PROC && err->code == EPERM)
-		error_advise(err, "parts of /proc are masked here: " CONTAINER_CURE);
+		error_advise(err,
+			     "parts of /proc are masked here: " CONTAINER_CURE "; " LANDLOCK_OFFER);
 	return -1;
 }
 

@@ -21,3 +21,6 @@ int mounts_seal(struct mounts *mounts, struct error *err);
 
 /* Seals, makes the new root the only one, and closes all that `mounts` holds. */
 int mounts_enter(struct mounts *mounts, struct error *err);
+
+/* Writes the library that a run's programs preload. Sets errno. */
+int mounts_write_preloaded(int dir, const char *name);

@@ -1,6 +1,7 @@
 #include "paddock/sandbox/namespaces.h"
 
 #include "paddock/base/fs.h"
+#include "paddock/base/landlock.h"
 #include "paddock/base/user.h"
 #include "paddock/model/address.h"
 #include "paddock/model/plan.h"
@@ -27,7 +28,7 @@ static bool setting_is(const char *name, const char *value)
 	return text && str_eq(text, value);
 }
 
-int namespaces_explain(struct error *err)
+static int name_cure(struct error *err)
 {
 	if (fs_exists(AT_FDCWD, INSIDE_GATE))
 		return error_advise(err,
@@ -52,6 +53,14 @@ int namespaces_explain(struct error *err)
 	scoped_free char *cure = apparmor_cure(program);
 	return error_advise(err, "AppArmor restricts them here; to allow them for Paddock, run: %s",
 			    cure);
+}
+
+int namespaces_explain(struct error *err)
+{
+	name_cure(err);
+	if (landlock_abi() && !fs_exists(AT_FDCWD, INSIDE_GATE))
+		error_advise(err, LANDLOCK_OFFER);
+	return -1;
 }
 
 static int map_to_itself(const char *file, unsigned id)

@@ -81,7 +81,8 @@ void sandbox_seal(const struct sandbox *sandbox, struct window window)
 
 	json_set_int(seal, "columns", window.columns);
 	json_set_int(seal, "rows", window.rows);
-	message_post(sandbox->socket, seal);
+	message_send(sandbox->socket, seal, sandbox->reach.rules,
+		     sandbox->reach.rules[0] < 0 ? 0 : RULES_COUNT, IGNORED);
 }
 
 static int pack_spec(const struct sandbox_command *command, struct error *err)
@@ -90,10 +91,10 @@ static int pack_spec(const struct sandbox_command *command, struct error *err)
 
 	json_set_strv(spec, "argv", command->argv);
 	json_set_bool(spec, "steward", command->is_steward);
+	json_set_string(spec, "cwd", command->cwd);
 	if (!command->environment)
 		return message_pack(spec, err);
 	json_set_strv(spec, "environment", command->environment);
-	json_set_string(spec, "cwd", command->cwd);
 	json_set_string(spec, "workspace", command->workspace);
 	json_set_int(spec, "fileSize", command->file_limit);
 	/* The kernel counts init among the user's processes. */
@@ -236,4 +237,9 @@ void sandbox_close(struct sandbox *sandbox)
 	for (size_t i = 0; i < READY_COUNT; i++)
 		fd_close(slot_for(sandbox, i));
 	fd_close(&sandbox->listener);
+	for (size_t i = 0; i < RULES_COUNT; i++)
+		fd_close(&sandbox->reach.rules[i]);
+	strv_free(&sandbox->reach.readable);
+	strv_free(&sandbox->reach.writable);
+	strv_free(&sandbox->reach.closed);
 }

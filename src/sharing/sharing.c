@@ -407,8 +407,24 @@ static void on_resolved(void *context, struct message *result, const struct erro
 		fail(ask, *err);
 }
 
+/* Says whether it has turned the asker away. */
+static bool lacks_mounts(struct sharing *sharing, int socket, json_object *body)
+{
+	const struct promises *promises = plan_promises(&sharing->with->run->plan);
+	struct error err;
+
+	if (!promises->files || promises->mounts)
+		return false;
+	error_set(&err, "Landlock's rules cannot change in a live run; start a new one with --read "
+			"or --write");
+	fail(open_ask(sharing, socket, body), err);
+	return true;
+}
+
 void sharing_take_order(struct sharing *sharing, int socket, json_object *body)
 {
+	if (lacks_mounts(sharing, socket, body))
+		return;
 	if (!json_get_bool(body, "revoke") && !json_get_bool(body, "write") &&
 	    secrecy_covers(sharing->needs.secrecy, json_get_string(body, "path", ""))) {
 		secrecy_take_order(sharing->needs.secrecy, socket,
@@ -470,6 +486,8 @@ void sharing_take_request(struct sharing *sharing, int socket, json_object *body
 	const char *words = json_get_string(body, "words", NULL);
 	struct error err;
 
+	if (lacks_mounts(sharing, socket, body))
+		return;
 	if (!json_get_bool(body, "write") &&
 	    secrecy_covers(sharing->needs.secrecy, json_get_string(body, "path", ""))) {
 		secrecy_take_request(sharing->needs.secrecy, socket, body);

@@ -176,7 +176,7 @@ void withheld_take(struct withheld *withheld, const char *path, bool writes)
 {
 	const struct run *run = withheld->with->run;
 
-	if (!plan_promises(&run->plan)->files || strlen(path) >= PATH_MAX / 4 ||
+	if (!plan_promises(&run->plan)->mounts || strlen(path) >= PATH_MAX / 4 ||
 	    withheld->waiting.count == WAITING_MAX || withheld->listed.count == LISTED_MAX)
 		return;
 

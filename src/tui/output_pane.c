@@ -152,8 +152,8 @@ static void draw(void *state, struct rect area, enum role border)
 	}
 
 	const struct run *run = run_of(entry);
-	scoped_free char *title = xasprintf("2 Output: %s%s",
-					    plan_is_sandboxed(&run->plan) ? "" : "UNSANDBOXED ",
+	const char *mark = plan_isolation_mark(&run->plan);
+	scoped_free char *title = xasprintf("2 Output: %s%s%s", mark ? mark : "", mark ? " " : "",
 					    run->plan.name);
 
 	/* Its last rows are for what the run has left behind. */

@@ -87,10 +87,11 @@ static void add_in_brief(struct sheet *sheet, const char *name, const struct run
 			 int64_t wall_ms)
 {
 	char age[UNIT_TEXT_SIZE], peak[UNIT_TEXT_SIZE];
-	scoped_free char *text =
-		xasprintf("%s%s, %s, peak %s", plan_is_sandboxed(&run->plan) ? "" : "UNSANDBOXED, ",
-			  run_state_word(run), duration_format(run_age_ms(run, wall_ms), age),
-			  size_format(run->status.usage.memory_peak, peak));
+	const char *mark = plan_isolation_mark(&run->plan);
+	scoped_free char *text = xasprintf("%s%s%s, %s, peak %s", mark ? mark : "",
+					   mark ? ", " : "", run_state_word(run),
+					   duration_format(run_age_ms(run, wall_ms), age),
+					   size_format(run->status.usage.memory_peak, peak));
 
 	sheet_add_short_fact(sheet, name, run->status.exit_code ? FACT_WARNING : FACT_PLAIN, text);
 }

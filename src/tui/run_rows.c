@@ -260,6 +260,10 @@ static void draw_name(struct frame *frame, struct pen *pen, const struct columns
 		pen_text(&cell, ROLE_DIM, "- ");
 	if (!columns->has_pids && !plan_is_sandboxed(&run->plan))
 		pen_text(&cell, ROLE_WAITING, "UNSANDBOXED ");
+	if (plan_is_sandboxed(&run->plan) && plan_isolation_mark(&run->plan)) {
+		pen_text(&cell, ROLE_DIM, plan_isolation_mark(&run->plan));
+		pen_text(&cell, ROLE_DIM, " ");
+	}
 	if (run->status.hook == HOOK_SILENT)
 		pen_text(&cell, ROLE_BAD, "NO HOOK ");
 	pen_text(&cell, run_is_live(run) ? ROLE_STRONG : ROLE_TEXT, run->plan.name);

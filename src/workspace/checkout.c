@@ -94,8 +94,11 @@ static int write_files(struct checkout *checkout, struct error *err)
 		if (write_submodule(checkout, &checkout->submodules.items[i], err) < 0)
 			return -1;
 	checkout->top = fs_open_folder(AT_FDCWD, checkout->work);
-	return mkdirat(checkout->top, ".git", 0755) < 0 ? error_errno(err, "cannot create .git") :
-							  0;
+
+	int made = plan_promises(&workspace->run->plan)->mounts ?
+			   mkdirat(checkout->top, ".git", 0755) :
+			   symlinkat("../" FOLDER_REPO, checkout->top, ".git");
+	return made < 0 ? error_errno(err, "cannot create .git") : 0;
 }
 
 /* Makes what write_files() has written a shared checkout. */
@@ -244,7 +247,7 @@ int checkout_make(struct workspace *workspace, struct strv *notices, struct erro
 		return -1;
 
 	size_t files = git_index_count(workspace->git.own);
-	bool has_overlays = can_mount(workspace);
+	bool has_overlays = plan_promises(plan)->mounts && can_mount(workspace);
 	if ((has_overlays && (int64_t)files >= plan_shares_from(plan) ?
 		     write_layers(&checkout, files, err) :
 		     write_files(&checkout, err)) < 0)

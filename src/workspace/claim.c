@@ -270,12 +270,12 @@ const struct first_scan *claim_await_scan(struct claim *claim, struct error *err
 static void pin_unkept(const struct plan *plan, const struct strv *unkept, struct layout *layout)
 {
 	layout->reason = REASON_UNKEPT;
-	for (size_t i = 0; plan_promises(plan)->files && i < unkept->count; i++)
+	for (size_t i = 0; plan_promises(plan)->mounts && i < unkept->count; i++)
 		layout_pin(layout, unkept->items[i], "", false);
 	strv_printf(&layout->notices,
 		    "%s%s is too large for checkpoints.size or cannot be read, so %s",
 		    unkept->items[0], unkept->count > 1 ? ", with others," : "",
-		    plan_promises(plan)->files ?
+		    plan_promises(plan)->mounts ?
 			    "it is read-only in the run; --write names it to change that" :
 			    "it cannot be rewound");
 }
@@ -363,6 +363,10 @@ static int copy_result(const struct claim *claim, struct error *err)
 	scoped_run struct run earlier = { 0 };
 
 	if (dir < 0 || record_load(&earlier, with->state, id, dir, err) < 0 ||
+	    (earlier.plan.mode == MODE_WORKTREE &&
+	     earlier.plan.isolation != with->run->plan.isolation &&
+	     error_set(err, "its checkout was made for --isolation %s",
+		       isolation_names[earlier.plan.isolation]) < 0) ||
 	    (earlier.plan.mode == with->run->plan.mode &&
 	     workspace_copy(earlier.dir, own, err) < 0))
 		return error_context(err, "cannot start from the result of %s", run_short_id(id));

@@ -9,6 +9,7 @@
 #include "paddock/git/refs.h"
 #include "paddock/git/stub.h"
 #include "paddock/secrets/secrets.h"
+#include "paddock/store/folder.h"
 
 #define SUBMODULES_MAX 256
 
@@ -190,13 +191,35 @@ static int make_repository(const struct model *model, int repo, struct error *er
 	return write_config(model, common, repo, err);
 }
 
+/* Where the run finds a repository's objects. The caller owns the result. */
+static char *locate_objects(const struct plan *plan, const char *common, const char *mounted)
+{
+	return plan_promises(plan)->mounts ? xstrdup(mounted) : path_join(common, "objects");
+}
+
+/* With no mounts a checkout moves with the run that has it, so the path starts at the git folder.
+ */
+static char *locate_tree(const struct plan *plan, const struct submodule *submodule)
+{
+	struct buf path = { 0 };
+
+	if (plan_promises(plan)->mounts)
+		return path_join(plan->workspace, submodule->path);
+	for (const char *at = submodule->folder; at; at = strchr(at + 1, '/'))
+		buf_puts(&path, "../");
+	buf_printf(&path, "../../" FOLDER_WORK "/%s", submodule->path);
+	return buf_take(&path);
+}
+
 static int make_module(const struct workspace *workspace, const struct submodule *submodule,
 		       size_t number, struct error *err)
 {
 	scoped_free char *index = xasprintf("repo/%s/index", submodule->folder);
 	scoped_free char *folder = xasprintf("%s/repo/%s", workspace->path, submodule->folder);
-	scoped_free char *objects = xasprintf(INSIDE_MODULES "/%zu/objects", number);
-	scoped_free char *tree = path_join(workspace->run->plan.workspace, submodule->path);
+	scoped_free char *mounted = xasprintf(INSIDE_MODULES "/%zu/objects", number);
+	scoped_free char *objects = locate_objects(&workspace->run->plan, submodule->users.common,
+						   mounted);
+	scoped_free char *tree = locate_tree(&workspace->run->plan, submodule);
 	scoped_fd int repo = fs_open_making(workspace->dir, index, NULL);
 	scoped_tool struct tool git = { 0 };
 
@@ -223,7 +246,9 @@ static int move_head(const struct workspace *workspace, int repo, struct error *
 int clone_repositories(const struct workspace *workspace, const struct submodules *submodules,
 		       struct error *err)
 {
-	const struct model own = { &workspace->git, workspace->head, .objects = INSIDE_OBJECTS };
+	scoped_free char *objects = locate_objects(&workspace->run->plan, workspace->git.common,
+						   INSIDE_OBJECTS);
+	const struct model own = { &workspace->git, workspace->head, .objects = objects };
 	scoped_fd int repo = fs_open_folder(workspace->dir, "repo");
 
 	if (make_repository(&own, repo, err) < 0 ||

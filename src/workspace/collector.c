@@ -77,13 +77,30 @@ static int64_t measure_disk(const struct collector *collector)
 	return used;
 }
 
+/* With no mounts the run's root is the host's, so only what it may write, less the agent's own, is
+ * its. */
+static const struct strv *list_copyable(const struct part_context *with, struct strv *folders)
+{
+	static const char *const names[] = { FOLDER_WORK, FOLDER_HOME, "tmp", "inbox" };
+
+	if (!with->sandbox->backend->arrange)
+		return NULL;
+	strv_free(folders);
+	for (size_t i = 0; i < ARRAY_LEN(names); i++)
+		strv_adopt(folders, path_join(with->run->dir, names[i]));
+	strv_each(path, &with->run->plan.write)
+		strv_adopt(folders, fs_resolve(path));
+	return folders;
+}
+
 int collector_copy(const struct part_context *with, const struct strv *paths, size_t first,
 		   struct message *result, struct error *err)
 {
-	scoped_free char *outbox = plan_promises(&with->run->plan)->files ?
+	scoped_free char *outbox = plan_promises(&with->run->plan)->mounts ?
 					   xstrdup(INSIDE_OUTBOX) :
 					   path_join(with->run->dir, FOLDER_OUTBOX);
 	json_object *events = json_object_new_array();
+	scoped_strv struct strv copyable = { 0 };
 
 	json_set(result->body, "artifacts", events);
 	/* So that a run cannot have files copied for it that it could not read. */
@@ -96,7 +113,7 @@ int collector_copy(const struct part_context *with, const struct strv *paths, si
 			continue;
 
 		scoped_free char *name = outbox_add(with->dir, with->sandbox->handles[HANDLE_ROOT],
-						    path, err);
+						    list_copyable(with, &copyable), path, err);
 		json_object_array_add(events, event_artifact(path, name, name ? NULL : err->text));
 	}
 	return 0;

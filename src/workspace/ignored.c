@@ -164,6 +164,9 @@ int ignored_start_search(struct awaited_chore *search, const struct workspace *w
 
 bool ignored_can_view(const struct workspace *workspace, const char *folder)
 {
+	if (!plan_promises(&workspace->run->plan)->mounts)
+		return false;
+
 	scoped_free char *upper = path_join(workspace->path, "trial/upper");
 	scoped_free char *scratch = path_join(workspace->path, "trial/scratch");
 	int overlay = fs_make_folders(upper, IGNORED) < 0 || mkdir(scratch, 0700) < 0 ?

@@ -76,7 +76,8 @@ json_object *outbox_list(int run_dir, int64_t hashed_bytes)
 	return listing.files;
 }
 
-static int make_draft(int run_dir, int root, const char *path, struct error *err)
+static int make_draft(int run_dir, int root, const struct strv *within, const char *path,
+		      struct error *err)
 {
 	scoped_fd int file = fs_open_in_root(root, path, O_PATH);
 	scoped_free char *again = xasprintf("/proc/self/fd/%d", file);
@@ -92,6 +93,8 @@ static int make_draft(int run_dir, int root, const char *path, struct error *err
 	scoped_free char *real = fs_read_link(AT_FDCWD, again);
 	if (!real || path_within(real, INSIDE_AGENTS_OWN))
 		return error_set(err, "it is the agent's own");
+	if (within && !path_within_any(real, within))
+		return error_set(err, "it is none of the run's own files");
 
 	scoped_fd int from = open(again, O_RDONLY | O_CLOEXEC);
 	scoped_fd int to = openat(run_dir, DRAFT, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
@@ -121,7 +124,8 @@ static int place_draft(int run_dir, int outbox, int notes, const char *name, con
 	return 0;
 }
 
-char *outbox_add(int run_dir, int root, const char *path, struct error *err)
+char *outbox_add(int run_dir, int root, const struct strv *within, const char *path,
+		 struct error *err)
 {
 	scoped_fd int outbox = fs_open_beneath(run_dir, FOLDER_OUTBOX, O_PATH | O_DIRECTORY);
 	scoped_fd int notes = fs_make_way(run_dir, FOLDER_ARTIFACTS "/note");
@@ -138,7 +142,7 @@ char *outbox_add(int run_dir, int root, const char *path, struct error *err)
 		free(name);
 		name = xasprintf("%d-%s", number, path_base(path));
 	}
-	if (make_draft(run_dir, root, path, err) == 0 &&
+	if (make_draft(run_dir, root, within, path, err) == 0 &&
 	    place_draft(run_dir, outbox, notes, name, path, err) == 0)
 		return TAKE(name);
 	unlinkat(run_dir, DRAFT, 0);

@@ -209,12 +209,17 @@ static int settle(struct secrecy *secrecy, struct layout *layout, struct error *
 	for (struct file *file = secrecy->files; file < secrecy->files + secrecy->count; file++) {
 		if (file->is_covered || is_out_of_sight(secrecy, file->path))
 			continue;
+		/* With no mounts a checkout's own copy, which has stand-ins, is all that it gets.
+		 */
+		if (file->is_brought && !file->is_given && !plan_promises(&run->plan)->mounts)
+			continue;
 
 		bool is_kept_back = run->has_way_out && !file->is_given && !file->own_ns;
 		if (!file->altered && !is_kept_back)
 			strv_push_unique(&run->readable_secrets,
 					 plan_short_path(&run->plan, file->path));
-		if (file->altered || file->is_brought || is_kept_back) {
+		if (plan_promises(&run->plan)->mounts &&
+		    (file->altered || file->is_brought || is_kept_back)) {
 			if (cover(secrecy, file, layout, err) < 0)
 				return -1;
 		}
@@ -317,7 +322,7 @@ int secrecy_begin(struct secrecy *secrecy, const struct inspection *found, json_
 		add_worktrees_own(secrecy);
 	add_named(secrecy, &run->plan.read);
 	add_found(secrecy, found);
-	if (altered || (run->plan.workspace && plan_promises(&run->plan)->files &&
+	if (altered || (run->plan.workspace && plan_promises(&run->plan)->mounts &&
 			(run->has_way_out || run->plan.key || run->plan.mode == MODE_WORKTREE))) {
 		if (fs_make_folders(folder, err) < 0)
 			return -1;

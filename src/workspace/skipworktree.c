@@ -133,7 +133,7 @@ int skip_worktree_begin(const struct run *run, int run_dir, int work_dir, const 
 	scoped_buf struct buf changed = { 0 };
 	scoped_buf struct buf all = { 0 };
 
-	if (paths->count == 0 || !run->plan.workspace || !plan_promises(&run->plan)->files)
+	if (paths->count == 0 || !run->plan.workspace || !plan_promises(&run->plan)->mounts)
 		return 0;
 	if (plan_keeps_changes(&run->plan))
 		return flag_own(run, work_dir, paths, err);

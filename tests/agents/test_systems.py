@@ -19,8 +19,6 @@ class Checks:
 
     def test_it_runs_in_an_image(self):
         tree = busybox_tree(self, "tiny")
-        (tree / "bin/bash").write_text('#!/bin/sh\nexec /bin/sh "$@"\n')
-        (tree / "bin/bash").chmod(0o755)
         heard = self.assert_works_with_every_gate("cat /etc/os-release", "--image", make_image(self, "tiny", tree=tree))
         self.assertIn("ID=tiny", heard)
         self.assertEqual((self.work / "made").read_text(), "done\n")

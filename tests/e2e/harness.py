@@ -165,6 +165,10 @@ class Case(unittest.TestCase):
             return now if now.get("attention") in words and fields.items() <= now.items() else None
         return until(found, lambda: f"{words} {fields} in {self.show(run)}, after\n{self.logs(run)[-600:]}")
 
+    def made(self):
+        """The names of the files that the latest run has made in a workspace that was empty."""
+        return os.listdir(self.work)
+
     def logs(self, run):
         return self.paddock("logs", run).stdout
 

@@ -36,7 +36,7 @@ class Journal(Case):
                     os.wait()
             threading.Thread(target=os.execvp, args=("echo", ["echo", "thread"])).start()"""
         done = self.paddock("run", *self.policy(("exec", "touch *", "deny")), PYTHON, "-c", script)
-        self.assertEqual((done.stdout, os.listdir(self.work)), ("self\nmark\nmark\nthread\n", []))
+        self.assertEqual((done.stdout, self.made()), ("self\nmark\nmark\nthread\n", []))
         self.assertEqual(self.show("last")["blocked"], 2)
 
     def test_a_huge_argv_is_judged_whole_and_kept_short(self):
@@ -102,7 +102,7 @@ class Rules(Case):
         self.assertIn("waiting for you: touch x", process.stderr.readline())
         self.assertFalse((self.work / "x").exists())
         self.answer("approve")
-        self.assertEqual((process.wait(), os.listdir(self.work)), (0, ["x"]))
+        self.assertEqual((process.wait(), self.made()), (0, ["x"]))
 
     @in_vm
     def test_a_held_exec_obeys_both_answers(self):
@@ -112,7 +112,7 @@ class Rules(Case):
         self.answer("deny", "--reason", "one is enough")
         self.wait(run)
         self.assertRegex(self.logs(run), "one is enough\n.*\n126\n")
-        self.assertEqual(os.listdir(self.work), ["one"])
+        self.assertEqual(self.made(), ["one"])
 
     def test_a_held_exec_ends_with_a_signal_or_with_the_run(self):
         run = self.start(f"touch one; touch two; {IDLE}", *self.policy(("exec", "touch *", "ask")))
@@ -120,7 +120,7 @@ class Rules(Case):
         until(lambda: self.await_request()["input"]["argv"] == ["touch", "two"], "the next")
         self.paddock("stop", run)
         self.assertEqual([each["by"] for each in self.events(run, "decision")], ["sandbox"] * 2)
-        self.assertEqual(os.listdir(self.work), [])
+        self.assertEqual(self.made(), [])
 
     def test_identical_execs_merge_but_host_commands_never_do(self):
         run = self.start("for n in 1 2 3; do mktemp -p . & paddock host true & done; wait",
@@ -130,7 +130,7 @@ class Rules(Case):
         for request in self.objects("requests"):
             self.paddock("approve", request["id"])
         self.wait(run)
-        self.assertEqual(len(os.listdir(self.work)), 3)
+        self.assertEqual(len(self.made()), 3)
 
     def test_a_default_of_deny_runs_only_what_is_listed(self):
         rules = self.policy(("exec", "ls *", "allow"), ("exec", "wc *", "allow"), defaults={"exec": "deny"})

@@ -335,15 +335,15 @@ TEST(the_outbox_takes_plain_files_and_replaces_only_its_own_copies)
 	scoped_fd int root = fs_open_folder(AT_FDCWD, "shop");
 
 	unit_write("shop/own", "first");
-	assert_text(outbox_add(it.run_dir, root, "/own", &it.err), "2-own");
+	assert_text(outbox_add(it.run_dir, root, NULL, "/own", &it.err), "2-own");
 	unit_write("shop/own", "second");
-	assert_text(outbox_add(it.run_dir, root, "/own", &it.err), "2-own");
+	assert_text(outbox_add(it.run_dir, root, NULL, "/own", &it.err), "2-own");
 	assert_file("run/outbox/2-own", "second");
 	assert_file("run/outbox/own", "abc");
 	assert_int_equal(symlink("../run/outbox/own", "shop/link"), 0);
 	assert_int_equal(mkfifo("shop/pipe", 0600), 0);
-	assert_null(outbox_add(it.run_dir, root, "/link", &it.err));
-	assert_null(outbox_add(it.run_dir, root, "/pipe", &it.err));
+	assert_null(outbox_add(it.run_dir, root, NULL, "/link", &it.err));
+	assert_null(outbox_add(it.run_dir, root, NULL, "/pipe", &it.err));
 	assert_string_equal(it.err.text, "it is not a plain file");
 
 	scoped_json json_object *files = outbox_list(it.run_dir, 4);

@@ -1,7 +1,10 @@
-/* The second layer of the files wall: it holds even for a file reached around the mounts. */
+/* Landlock: the second layer of the files wall behind mounts, and without them the first. */
 #pragma once
 
 #include "paddock/base/strv.h"
+
+/* The first versions that govern truncating, and signals. */
+enum { LANDLOCK_TRUNCATION = 3, LANDLOCK_SCOPES = 6 };
 
 /* The version of Landlock that this kernel offers, or 0. */
 int landlock_abi(void);
@@ -34,8 +37,11 @@ enum landlock_access {
 	ACCESS_ALL,
 };
 
-/* A ruleset, the caller's, that allows nothing yet. A kernel without Landlock is an error. */
-int landlock_begin(struct error *err);
+/*
+ * A ruleset, the caller's, that allows nothing yet. One that `is_scoped` also keeps signals within
+ * those that it confines, where the kernel can. A kernel without Landlock is an error.
+ */
+int landlock_begin(bool is_scoped, struct error *err);
 
 /*
  * Passes over a path that does not exist. What lies at or below one of the `closed` paths, which

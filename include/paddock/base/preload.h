@@ -11,3 +11,6 @@
 
 /* As a call's sixth argument: it has failed at a wall, and the keeper is to have a look. */
 #define PRELOAD_MARK 0x70616464
+
+/* Names the folder that stands for /dev/shm, in a run that has no mounts. */
+#define PRELOAD_MEMORY_VARIABLE "PADDOCK_SHM"

@@ -19,6 +19,7 @@ struct proc_info {
 	pid_t parent;
 	char name[64];
 	bool is_zombie, is_asleep, is_stopped;
+	dev_t terminal; /* its controlling one, or 0 */
 	int threads;
 	int64_t cpu_us;	       /* its own */
 	int64_t reaped_cpu_us; /* of the children that it has waited for */

@@ -50,6 +50,10 @@ json_object *files_result(const struct remote *remote, struct error *err);
 /* Inside a run: a socket, the caller's, on which to send its keeper one request. */
 int gate_connect(struct error *err);
 
+/* Inside a run: where it has a path that mounts put below INSIDE_ROOT. The caller owns the result.
+ */
+char *inside_locate(const char *planned) ALLOCATES;
+
 /*
  * One job, for a command that has nothing else to do meanwhile. Its owner sets all down to `asked`,
  * and afterwards takes what it wants from `remote`.

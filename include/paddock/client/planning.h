@@ -46,3 +46,6 @@ bool plan_has_agents_key(const struct plan *plan);
 
 /* Takes back each use of that option. */
 void plan_drop_choice(struct plan *plan, const char *option);
+
+/* For a plan that ignores the user's files: takes the back end that they make the default. */
+int plan_take_users_walls(struct plan *plan, struct error *err);

@@ -41,6 +41,9 @@ struct gate *gate_open(const struct part_context *with, struct gate_needs needs,
 int gate_await_exec(struct gate *gate, struct sandbox *sandbox, bool holds, struct error *err);
 void gate_release_command(struct gate *gate);
 
+/* Does that once every part has started. */
+void gate_release_soon(struct gate *gate);
+
 /* Starts a steward, or the browser's server, in the live run, under a filter of its own. */
 int gate_start_steward(struct gate *gate, const struct strv *argv, const int stdio[3],
 		       struct error *err);

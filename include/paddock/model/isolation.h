@@ -9,7 +9,7 @@ struct promises {
 	/* It has mounts of its own: Paddock's files are below /paddock, its workspace and home have
 	 * the user's paths, and parts of a folder can be pinned or masked. */
 	bool mounts;
-	/* It has a network of its own, unless it asks for the host's. */
+	/* Its connections are judged, unless it asks for the host's network. */
 	bool network;
 	/* It runs under the filter, so its execs are seen and can be refused. */
 	bool calls;
@@ -22,6 +22,7 @@ struct promises {
 /* clang-format off */
 #define BACKENDS(row) \
 	row(NONE, none, .files = false) \
+	row(LANDLOCK, landlock, .files = true, .network = true, .calls = true) \
 	row(FULL, full, .files = true, .mounts = true, .network = true, .calls = true)
 /* clang-format on */
 

@@ -205,6 +205,14 @@ static inline bool plan_is_sandboxed(const struct plan *plan)
 	return promises_are_whole(plan_promises(plan));
 }
 
+/* The word by which every view tells it from a usual run, or NULL. */
+static inline const char *plan_isolation_mark(const struct plan *plan)
+{
+	if (!plan_is_sandboxed(plan))
+		return "UNSANDBOXED";
+	return plan->isolation == ISOLATION_FULL ? NULL : isolation_names[plan->isolation];
+}
+
 static inline bool plan_keeps_changes(const struct plan *plan)
 {
 	return plan->mode == MODE_REVIEW || plan->mode == MODE_WORKTREE;

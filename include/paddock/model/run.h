@@ -210,9 +210,16 @@ char *run_cost(const struct run *run) ALLOCATES;
 /* The host's folder in which it works; in virtual mode its outbox. The caller owns it. */
 char *run_workspace(const struct run *run) ALLOCATES;
 
-/* A path below INSIDE_ROOT, as the run knows it: with no mounts that is its folder. The caller owns
- * it. */
-char *run_own_path(const struct run *run, const char *inside) ALLOCATES;
+/*
+ * A run with no mounts finds its checkout, and all that would be below INSIDE_ROOT, in its own
+ * folder. Rules, notes and records have the paths that mounts would give. These turn one kind into
+ * the other, for the caller to own, and leave any other path, and any other run's, as it is.
+ */
+char *run_path_as_seen(const struct run *run, const char *planned) ALLOCATES;
+char *run_path_as_planned(const struct run *run, const char *seen) ALLOCATES;
+
+/* A text with the first of those done to each path in it. */
+char *run_text_as_seen(const struct run *run, const char *text) ALLOCATES;
 
 void run_status_add_json(json_object *object, const struct run_status *status);
 struct run_status run_status_from_json(json_object *object);

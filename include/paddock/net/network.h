@@ -28,7 +28,18 @@ int network_prepare(struct network *network, const struct strv *headers, struct 
 const char *network_authority_pin(const struct network *network);
 
 /* Takes over the sockets that init has made in the run's network, if it has made any. */
-void network_intercept(struct network *network, int sockets[NET_SOCKET_COUNT]);
+int network_intercept(struct network *network, int sockets[NET_SOCKET_COUNT], struct error *err);
+
+/* These are for a run with no network of its own. A `socket` may be an O_PATH descriptor of one. */
+
+/* What it gets for a UDP socket, on which only DNS is answered. The caller owns it. Sets errno. */
+int network_open_dns_line(struct network *network, bool is_nonblocking);
+bool network_is_dns_line(const struct network *network, int socket);
+
+/* A listener that is noted is the run's own, and it may connect there unasked. */
+void network_note_listener(struct network *network, int socket);
+bool network_has_own_listener(const struct network *network, int port);
+bool network_has_abstract_listener(const struct network *network, const char *name, size_t length);
 
 /* A connect() that the gate holds. */
 struct connect_call {

@@ -16,6 +16,15 @@ enum {
 	HANDLE_COUNT
 };
 
+/* What a back end with no mounts has in their place. The keeper makes it, and init applies it. */
+enum { RULES_OF_RUN, RULES_OF_COMMANDS, RULES_COUNT };
+
+struct reach {
+	int rules[RULES_COUNT]; /* Landlock's; the second closes what is the agent's own. Or -1 */
+	struct strv readable, writable,
+		closed; /* real paths, for the calls that Landlock lets by */
+};
+
 struct state;
 struct interior;
 
@@ -40,6 +49,9 @@ struct backend {
 		       int dir, struct error *err);
 	/* Has init share paths: the layout's operations from index `first` on. */
 	int (*share)(int init_socket, const struct layout *layout, size_t first, struct error *err);
+	/* Or takes the whole layout at once, and changes the interior to what the run will find. */
+	int (*arrange)(struct interior *interior, const struct run *run, int dir,
+		       struct reach *reach, struct error *err);
 
 	/* In init. */
 
@@ -49,6 +61,8 @@ struct backend {
 	 * ends that in `seal`. */
 	int (*build)(int keeper, struct message *seal, int handles[HANDLE_COUNT],
 		     struct error *err);
+	/* Is told of the run's own terminal. */
+	int (*add_terminal)(int terminal, struct error *err);
 	/* Once the command has been started. */
 	int (*step_down)(struct error *err);
 	/* Each reaches every process of the run's. kill_all() returns once they are gone. */

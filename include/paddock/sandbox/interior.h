@@ -10,6 +10,7 @@ struct interior {
 	struct strv environment;
 	char *cwd;
 	char *home, *home_source; /* the private home, inside and on the host; NULL without walls */
+	char *users_home; /* where mounts would have put that, if the run has none; or NULL */
 };
 
 /* Makes the inbox, outbox and scratch folder in the run's hidden `dir`, and fills the inbox. */

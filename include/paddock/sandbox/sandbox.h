@@ -15,6 +15,7 @@ struct sandbox {
 	int socket; /* to init, which sends MSG_EXITED at the end */
 	int report;
 	char *cwd, *home; /* as the run sees them */
+	struct reach reach;
 
 	/* Set by sandbox_await(), for the keeper to take. */
 	int handles[HANDLE_COUNT];
@@ -26,6 +27,7 @@ struct sandbox {
 #define SANDBOX_INIT                                                                               \
 	((struct sandbox){ .socket = -1,                                                           \
 			   .report = -1,                                                           \
+			   .reach.rules = { -1, -1 },                                              \
 			   .handles = { -1, -1, -1, -1, -1, -1 },                                  \
 			   .terminal = -1,                                                         \
 			   .listener = -1,                                                         \

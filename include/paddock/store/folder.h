@@ -45,7 +45,12 @@
 #define FOLDER_RESTORED "restored" /* empty: it was cut off, and is not to be restored again */
 #define FOLDER_SIGNING "signing"   /* what is being signed; out of the run's sight */
 #define FOLDER_PUT_AWAY "put-away" /* empty: another run of its group has been picked */
-#define FOLDER_GATE "gate"	   /* only of a run without walls */
+
+/* Only a run with no mounts has these, in the place of what would be below INSIDE_ROOT. */
+#define FOLDER_AGENTS_OWN "own"
+#define FOLDER_SHIMS "bin"
+#define FOLDER_GIT_SETTINGS "git"
+#define FOLDER_GATE "gate"
 
 /* Picks an id, unless it is given one, and makes and locks its hidden folder. The result holds the
  * lock. */
