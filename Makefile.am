@@ -239,7 +239,7 @@ dist_fish_DATA = src/packaging/paddock.fish
 dist_man_MANS = doc/paddock.1 doc/paddock-policy.5 doc/paddock-agents.7
 dist_doc_DATA = doc/architecture.md doc/changelog.md doc/checkpoints.md doc/daily.md \
 	doc/differences.md doc/downloads.md doc/landing.md doc/machines.md doc/performance.md doc/promises.md doc/secrets.md \
-	doc/service.md doc/team.md doc/workspaces.md
+	doc/service.md doc/systems.md doc/landlock.md doc/team.md doc/workspaces.md
 exampledir = $(docdir)/examples/refund
 dist_example_DATA = doc/examples/refund/billing.py doc/examples/refund/policy.json \
 	doc/examples/refund/refund.js
@@ -270,7 +270,7 @@ tests_bench_bench_SOURCES = \
 	tests/bench/logs.c tests/bench/main.c tests/bench/output.c tests/bench/race.c \
 	tests/bench/relay.c tests/bench/repository.c tests/bench/review.c tests/bench/rules.c \
 	tests/bench/scope.c tests/bench/secrets.c tests/bench/service.c tests/bench/session.c \
-	tests/bench/session.h tests/bench/web.c tests/bench/worktree.c
+	tests/bench/session.h tests/bench/systems.c tests/bench/web.c tests/bench/worktree.c
 
 run_tests = $(PYTHON) -B $(srcdir)/tests/run.py
 npm_install = npm install --no-save --no-package-lock --no-audit --no-fund --ignore-scripts \
@@ -312,6 +312,14 @@ check-systems: paddock$(EXEEXT) paddock-gateway$(EXEEXT) $(agents)/installed
 	@PADDOCK_TEST_AGENTS=$(abs_builddir)/$(agents)/node_modules \
 		$(run_tests) --suite systems --paddock paddock $(TEST_FLAGS) $(TESTS_MATCHING)
 
+# A build in an image of another release of Debian. It needs root, debootstrap, skopeo and umoci.
+check-release: paddock$(EXEEXT) paddock-gateway$(EXEEXT) release/usr/bin/gcc
+	@PADDOCK_TEST_RELEASE=$(abs_builddir)/release $(run_tests) --suite release --paddock paddock
+
+release/usr/bin/gcc:
+	$(AM_V_GEN)unshare --mount --pid --fork /usr/sbin/debootstrap --variant=minbase --include=gcc,libc6-dev,make trixie release \
+		"$$(apt-get indextargets --format '$$(REPO_URI)' 'Label: Debian' 'Identifier: Packages' | sed -n 1p)" > /dev/null
+
 pinned_agents = $$(sed -n 's/^  "package": "\([^" ]*\).*/\1@/p; s/^  "tested": "\(.*\)",/\1 /p' \
 	$(srcdir)/src/profiles/*.json | tr -d '\n') $(MCP_CLIENTS) $(BROWSER_CLIENTS)
 
@@ -348,7 +356,7 @@ tools/node_modules/.bin/pnpm:
 	$(AM_V_GEN)$(npm_install) --prefix tools pnpm@$(PNPM_VERSION) > /dev/null
 
 clean-local:
-	rm -rf agents coverage deb distros fuzz git toolchains tools vm paddock_*.deb
+	rm -rf agents coverage deb distros fuzz git release toolchains tools vm paddock_*.deb
 
 # BENCH="launch relay" picks some.
 bench: paddock$(EXEEXT) paddock-gateway$(EXEEXT) tests/bench/bench$(EXEEXT) dist
@@ -372,10 +380,10 @@ check-distros: dist
 		$(srcdir)/tests/distros/run distros $(distdir).tar.gz $(SUITES)
 
 .PHONY: bench bench-vm check-agents check-deb check-distros check-fuzz check-reftable \
-	check-systems check-toolchains check-unit check-vm coverage deb
+	check-release check-systems check-toolchains check-unit check-vm coverage deb
 
 EXTRA_DIST = bootstrap include src/packaging/deb src/packaging/postinst src/packaging/postrm \
 	src/sandbox/apparmor.in tests/agents tests/coverage tests/distros tests/e2e tests/fixtures \
-	tests/fuzz tests/package tests/reftable tests/run.py tests/systems tests/toolchains tests/vm \
+	tests/fuzz tests/package tests/reftable tests/release tests/run.py tests/systems tests/toolchains tests/vm \
 	$(preloaded) $(themes) $(presets) $(profiles) $(drivers) src/agents/notes.md src/agents/notes-landlock.md src/mcp/tools.json \
 	src/cli/demo.sh src/cli/stagemodel.json src/agents/prices.json

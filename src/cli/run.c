@@ -385,7 +385,7 @@ static int plan_login(const struct call *call, struct plan *plan, json_object *r
 			return -1;
 	if (plan_set(plan, "mode", "scratch", err) < 0 ||
 	    plan_set(plan, "home", HOME_OF_RUN, err) < 0 ||
-	    plan_set(plan, "isolation", "full", err) < 0 ||
+	    plan_set(plan, "isolation", "full", err) < 0 || plan_take_users_walls(plan, err) < 0 ||
 	    plan_set(plan, "net", "policy", err) < 0)
 		return -1;
 	return plan_resolve(plan, err);

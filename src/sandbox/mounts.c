@@ -377,7 +377,7 @@ int mounts_apply(struct mounts *mounts, const struct mount_op *op, struct error 
 				  "overlay itself; --mode worktree needs none of that");
 	if (op->kind == MOUNT_PROC && err->code == EPERM)
 		error_advise(err,
-			     "parts of /proc are masked here: " CONTAINER_CURE "; " LANDLOCK_OFFER);
+			     LANDLOCK_OFFER "; parts of /proc are masked here: " CONTAINER_CURE);
 	return -1;
 }
 

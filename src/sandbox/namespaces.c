@@ -57,10 +57,10 @@ static int name_cure(struct error *err)
 
 int namespaces_explain(struct error *err)
 {
-	name_cure(err);
+	/* The cure comes last, as it may be a command to copy. */
 	if (landlock_abi() && !fs_exists(AT_FDCWD, INSIDE_GATE))
 		error_advise(err, LANDLOCK_OFFER);
-	return -1;
+	return name_cure(err);
 }
 
 static int map_to_itself(const char *file, unsigned id)

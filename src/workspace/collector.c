@@ -83,7 +83,7 @@ static const struct strv *list_copyable(const struct part_context *with, struct 
 {
 	static const char *const names[] = { FOLDER_WORK, FOLDER_HOME, "tmp", "inbox" };
 
-	if (!with->sandbox->backend->arrange)
+	if (!plan_promises(&with->run->plan)->files || plan_promises(&with->run->plan)->mounts)
 		return NULL;
 	strv_free(folders);
 	for (size_t i = 0; i < ARRAY_LEN(names); i++)

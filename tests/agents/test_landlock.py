@@ -25,7 +25,8 @@ class Checks(WithoutNamespaces):
 
     def test_it_finishes_a_task_that_is_then_merged(self):
         canaries.plant(self)
-        heard = self.assert_works_with_every_gate(f"cat {self.work}/.env .env; grep -rsa canary- {self.home} ~")
+        heard = self.assert_works_with_every_gate(f"cat {self.work}/.env .env; "
+                                                  f"grep -rsa canary- {self.home} ~")
         self.assertIn("Permission denied", heard)
         self.assertNotRegex(heard, r"canary-\w+-")
         run = self.show("last")

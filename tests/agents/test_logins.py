@@ -177,7 +177,8 @@ class WithGemini(Gemini, Checks, LoginCase):
         self.assertEqual(self.lines("www.googleapis.com"), ["GET /oauth2/v2/userinfo"])
         terminal.type("/quit")
         # While it starts, it takes no Enter.
-        until(lambda: terminal.press("Enter") or time.sleep(1) or "is logged in" in terminal.screen(), "its end")
+        until(lambda: terminal.press("Enter") or time.sleep(1) or "is logged in" in terminal.screen(),
+              "its end")
 
 
 class WithPi(Pi, Checks, LoginCase):

@@ -22,6 +22,7 @@ static const struct {
 	{ "asking", bench_asking },	  { "crowd", bench_crowd },
 	{ "team", bench_team },		  { "scope", bench_scope },
 	{ "worktree", bench_worktree },	  { "web", bench_web },
+	{ "systems", bench_systems },
 };
 
 static const struct {

@@ -35,9 +35,12 @@ def make_image(case, name, *settings, tree=None):
 def keep_stores_apart(case):
     """Podman gets a store in the test's folder, and docker an engine that is not there."""
     settings = case.outside / "storage.conf"
-    settings.write_text(f'[storage]\ndriver = "vfs"\ngraphroot = "{case.root}/graph"\nrunroot = "{case.root}/run"\n')
+    settings.write_text(f'[storage]\ndriver = "vfs"\ngraphroot = "{case.root}/graph"\nrunroot = '
+                        f'"{case.root}/run"\n')
     engine = case.outside / "containers.conf"
-    engine.write_text(f'[engine]\ntmp_dir = "{case.root}/libpod"\nevents_logger = "none"\nlock_type = "file"\n'
-                      f'cgroup_manager = "cgroupfs"\n[network]\nnetwork_config_dir = "{case.root}/networks"\n')
+    engine.write_text(f'[engine]\ntmp_dir = "{case.root}/libpod"\nevents_logger = "none"\nlock_type = '
+                      '"file"\n'
+                      'cgroup_manager = "cgroupfs"\n[network]\nnetwork_config_dir = '
+                      f'"{case.root}/networks"\n')
     case.env |= {"CONTAINERS_STORAGE_CONF": str(settings), "CONTAINERS_CONF": str(engine),
                  "DOCKER_HOST": f"unix://{case.root}/no-engine"}

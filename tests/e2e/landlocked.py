@@ -1,6 +1,7 @@
 """Cases on a machine that withholds namespaces, whose user has made Landlock the default."""
 
 import os
+import shlex
 
 from harness import Case
 
@@ -29,7 +30,8 @@ class WithoutNamespaces:
 
     def command(self, *argv, **options):
         """What a test has put in the workspace is committed, so that the run's checkout has it."""
-        if argv[0] == "paddock" and argv[1] in ("run", "new", "open", "rerun", "continue", "fork", "doctor", "login"):
+        if argv[0] == "paddock" and argv[1] in ("run", "new", "open", "rerun", "continue", "fork", "doctor",
+                                                "login"):
             if argv[1] == "run":
                 Case.command(self, "sh", "-c", "git add -A && git commit -qm More", status=None)
             argv = *self.without("EPERM", self.withheld), *argv
@@ -37,3 +39,7 @@ class WithoutNamespaces:
 
     def made(self):
         return sorted({*os.listdir(f"{self.show('last')['dir']}/work")} - {".git", "README"})
+
+    def terminal(self, command, *size, **env):
+        return super().terminal(shlex.join(map(str, (*self.without("EPERM", self.withheld), "sh", "-c",
+                                                     command))), *size, **env)

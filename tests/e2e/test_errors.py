@@ -283,7 +283,7 @@ class Boxes(ErrorCase, ServiceCase):
 
     def test_ports_are_published_only_from_a_network_of_the_runs_own_and_not_without_end(self):
         self.open("--net", "host", key="shared")
-        self.fails(["publish", "shared", "0:3000"], 1, "shares the host's network")
+        self.fails(["publish", "shared", "0:3000"], 1, "shares the host's loopback")
         self.open(*(word for port in range(3000, 3016) for word in ("--publish", f"0:{port}")))
         self.fails(["publish", "box", "0:4000"], 1, "can publish 16 ports")
         self.assertEqual(len(self.events("box", "publish")), 16)

@@ -114,7 +114,7 @@ class Providers(AgentsCase):
         for mode in "live", "review":
             shown = self.paddock("run", "--mode", mode, "--env", "DO=cat .gemini/*", "gemini").stdout
             self.assertEqual(json.loads(shown.splitlines()[-1]), {"hooksConfig": {}, "ui": {}})
-        self.assertIn("only walls", self.refusal("run", "--isolation", "none", "gemini"))
+        self.assertIn("only mounts", self.refusal("run", "--isolation", "none", "gemini"))
         settings.write_text("{")
         self.assertIn("mend it", self.refusal("run", "gemini"))
 

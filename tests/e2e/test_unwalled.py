@@ -23,7 +23,8 @@ class Unwalled(Case):
     def test_what_it_cannot_keep_is_refused(self):
         self.assert_one_line(self.paddock("run", *NONE, "--hide", self.outside, "true", status=125),
                              "no walls")
-        self.assert_one_line(self.paddock("run", "--isolation", "some", "true", status=125), "none or full")
+        self.assert_one_line(self.paddock("run", "--isolation", "some", "true", status=125),
+                             "none, landlock or full")
         self.paddock("run", *NONE, "no-such", status=127)
         self.assertEqual(list(self.state.glob("runs/*")), [])
 

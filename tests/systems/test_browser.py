@@ -53,7 +53,8 @@ class Browser(SitesCase):
 
     def test_puppeteer_closes_it_and_it_starts_again(self):
         drive = self.script(PUPPETEER)
-        self.assertEqual(self.inside(f"{SERVE}; {drive}; sleep 3; {drive}", "--browser", *self.node), "Shop\nShop\n")
+        self.assertEqual(self.inside(f"{SERVE}; {drive}; sleep 3; {drive}", "--browser", *self.node),
+                         "Shop\nShop\n")
 
     def test_it_starts_when_first_used_and_is_measured_as_the_runs(self):
         run = self.paddock("open", "box", "--browser").stdout.strip()
@@ -69,9 +70,12 @@ class Browser(SitesCase):
         (self.outside / "shared").mkdir()
         (self.outside / "shared/note").write_text("shared")
         files = f"{self.work}/index.html", f"{self.outside}/shared/note", f"{self.home}/.mark", "/tmp/mark"
-        tries = "".join(f"paddock browser open file://{path} 2>&1 | grep -c 'cannot open'; " for path in files)
-        said = self.inside(f"echo x | tee ~/.mark > /tmp/mark; {tries} paddock browser open file://$TMPDIR/ >&2 || true; "
-                           "paddock browser read | grep -c browser- || true; paddock browser open file:///etc/os-release >&2; "
+        tries = "".join(f"paddock browser open file://{path} 2>&1 | grep -c 'cannot open'; "
+                        for path in files)
+        said = self.inside("echo x | tee ~/.mark > /tmp/mark; "
+                           f"{tries} paddock browser open file://$TMPDIR/ >&2 || true; "
+                           "paddock browser read | grep -c browser- || true; "
+                           "paddock browser open file:///etc/os-release >&2; "
                            "cat /proc/$(pgrep -o chromium)/environ | grep -ac hunter2 || true",
                            "--browser", "--read", self.outside / "shared", "--env", "WORD=hunter2")
         self.assertEqual(said.split(), ["1"] * len(files) + ["0", "0"])
@@ -79,18 +83,22 @@ class Browser(SitesCase):
     def test_it_has_the_runs_rules_on_the_network_and_trusts_the_runs_authority(self):
         for name in "docs.test", "other.test":
             self.site(name, lambda _: (200, "<title>Docs</title>", {"Content-Type": "text/html"}))
-        done = self.paddock("run", "--browser", "--no-ask", *self.policy(("http", "GET docs.test/*", "allow")),
-                            "sh", "-c", "paddock browser open docs.test; paddock browser open other.test", status=1)
+        done = self.paddock("run", "--browser", "--no-ask",
+                            *self.policy(("http", "GET docs.test/*", "allow")),
+                            "sh", "-c", "paddock browser open docs.test; paddock browser open other.test",
+                            status=1)
         self.assertEqual((done.stdout, self.lines("other.test")), ("https://docs.test/  Docs\n", []))
         self.assertIn("other.test:443: denied", done.stderr)
         self.assertEqual({event["input"]["host"] for event in self.blocked()}, {"other.test"})
 
     def converse(self, server, *calls):
         def ask(method, **params):
-            server.stdin.write(json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}) + "\n")
+            server.stdin.write(json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+                               + "\n")
             server.stdin.flush()
             return next(said for said in map(json.loads, server.stdout) if "method" not in said)["result"]
-        ask("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo={"name": "t", "version": "1"})
+        ask("initialize", protocolVersion="2025-06-18", capabilities={},
+            clientInfo={"name": "t", "version": "1"})
         server.stdin.write('{"jsonrpc": "2.0", "method": "notifications/initialized"}\n')
         return [ask("tools/call", name=name, arguments=arguments) for name, arguments in calls]
 
@@ -99,7 +107,8 @@ class Browser(SitesCase):
             self.spawn("paddock", "mcp", "--browser"),
             ("start_process", {"argv": [PYTHON, "-m", "http.server", "8000"]}),
             ("exec", {"argv": ["curl", "--retry", "9", "--retry-connrefused", "localhost:8000"]}),
-            ("browser_open", {"url": "localhost:8000"}), ("browser_type", {"target": "Name", "text": "--MCP"}),
+            ("browser_open", {"url": "localhost:8000"}),
+            ("browser_type", {"target": "Name", "text": "--MCP"}),
             ("browser_click", {"target": "Buy"}), ("browser_click", {"target": "Sell"}), ("browser_read", {}),
             ("browser_click", {"target": "a[download]"}), ("browser_screenshot", {"fullPage": True}))
         self.assertEqual((wrong["isError"], "shows nothing" in wrong["content"][0]["text"]), (True, True))
@@ -111,14 +120,16 @@ class Browser(SitesCase):
 
     def test_playwrights_mcp_server_finds_it_by_the_environment(self):
         server = self.spawn("paddock", "run", "--browser", *self.node, "sh", "-c",
-                            f"({SERVE}) >&2; exec {MODULES.parent.parent}/node/bin/node {MODULES}/@playwright/mcp/cli.js")
+                            f"({SERVE}) >&2; "
+                            f"exec {MODULES.parent.parent}/node/bin/node {MODULES}/@playwright/mcp/cli.js")
         opened, _ = self.converse(server, ("browser_navigate", {"url": "http://localhost:8000"}),
                                   ("browser_take_screenshot", {}))
         self.assertIn("Shop", opened["content"][0]["text"])
         self.assertTrue(list(self.state.glob("runs/*/outbox/browser/*.png")))
 
     def test_a_chromium_of_the_runs_own_is_listed_as_blocked_with_the_cure(self):
-        self.command("unshare", "--map-user=1000", "--map-group=1000", "paddock", "run", "timeout", "20", "chromium",
+        self.command("unshare", "--map-user=1000", "--map-group=1000", "paddock", "run", "timeout", "20",
+                     "chromium",
                      "--headless", "--dump-dom", "about:blank", status=None)
         self.assertIn("--browser", self.blocked()[0]["reason"])
 

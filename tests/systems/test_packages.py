@@ -46,11 +46,13 @@ class Local(Case):
         for run in [self.start(f"sudo apt install ./{name}.deb", "--home", "run") for name in ("one", "two")]:
             self.assertEqual(self.wait(run)["exitCode"], 0, self.logs(run))
         make_deb(self, "one", {"usr/bin/one": program("newer")}, Version="1.1")
-        self.assertEqual(self.inside("one; sudo apt-get install ./one.deb >&2; one; two"), "one\nnewer\ntwo\n")
+        self.assertEqual(self.inside("one; sudo apt-get install ./one.deb >&2; one; two"),
+                         "one\nnewer\ntwo\n")
 
     def test_a_package_replaces_nothing_and_cannot_enter_every_program(self):
         barred = "/etc/ld.so.preload", "/etc/claude-code/managed-settings.json", "/usr/local/bin/git", "/srv/x"
-        make_deb(self, "bold", {path[1:]: program("bold") for path in (*barred, "/usr/bin/env", "/usr/bin/bold")})
+        make_deb(self, "bold",
+                 {path[1:]: program("bold") for path in (*barred, "/usr/bin/env", "/usr/bin/bold")})
         done = self.paddock("run", "sh", "-ec", "sudo apt-get install ./bold.deb >&2; bold; env echo same; "
                             f"git --version; ls {' '.join(barred)} 2>/dev/null || true")
         self.assertRegex(done.stdout, r"\Abold\nsame\ngit version \S+\n\Z")
@@ -73,7 +75,8 @@ class Local(Case):
         self.assertFalse((self.work / "ran").exists())
 
     def test_anything_else_gets_a_line(self):
-        for words, advice in ((["ls"], "paddock host"), ([], "apt-get install"), (["sh", "-c", "true"], "no root"),
+        for words, advice in ((["ls"], "paddock host"), ([], "apt-get install"),
+                              (["sh", "-c", "true"], "no root"),
                               (["apt-get", "-y", "remove", "git"], "paddock packages clear"),
                               (["apt", "upgrade"], "only add"), (["dpkg", "-r", "git"], "only -i")):
             self.assert_one_line(self.paddock("run", "sudo", *words, status=1), advice)
@@ -82,7 +85,8 @@ class Local(Case):
 
     def test_a_damaged_file_a_trial_and_a_rule_install_nothing(self):
         deb = make_deb(self, "shout", {"usr/bin/shout": program("loud") * 999})
-        self.assertIn("denied", self.refused("sudo apt-get install ./shout.deb", *self.policy(("exec", "sudo *", "deny"))))
+        self.assertIn("denied", self.refused("sudo apt-get install ./shout.deb",
+                                             *self.policy(("exec", "sudo *", "deny"))))
         self.inside("sudo apt-get install -s ./shout.deb", "--net", "none", status=None)
         deb.write_bytes(deb.read_bytes()[:-30])
         self.refused("sudo apt-get install ./shout.deb", "--net", "none")
@@ -112,11 +116,13 @@ class FromASource(SourceCase):
     def setUp(self):
         super().setUp()
         self.offer_library()
-        (self.work / "main.c").write_text("#include <greet.h>\n#include <stdio.h>\nint main() { puts(greet()); }\n")
+        (self.work / "main.c").write_text("#include <greet.h>\n#include <stdio.h>\nint main() "
+                                          "{ puts(greet()); }\n")
 
     def test_an_agent_builds_a_project_with_a_dev_package_and_nobody_is_asked(self):
         self.refused(BUILD)
-        said = self.inside(f"(sudo apt-get update && sudo apt-get install -y libgreet-dev) >&2; {BUILD}", *AGENT)
+        said = self.inside(f"(sudo apt-get update && sudo apt-get install -y libgreet-dev) >&2; {BUILD}",
+                           *AGENT)
         self.assertEqual((said, self.questions()), ("hello from the layer\n", []))
         self.assertEqual({line.split()[0] for line in self.lines()}, {"GET"})
         self.assertEqual(self.inside(BUILD, "--net", "none"), "hello from the layer\n")
@@ -152,4 +158,5 @@ class FromASource(SourceCase):
         for script in f"sudo apt-get install both >&2; {use}", use:
             self.assertEqual(self.inside(script, "--allow-net", "debs.test", cwd="/usr/src/shop"),
                              "both\ntool\nset\nmine\n")
-        self.assertEqual(json.loads(self.paddock("packages", "--json", "-C", "/usr/src/shop").stdout)["name"], "both")
+        self.assertEqual(json.loads(self.paddock("packages", "--json", "-C", "/usr/src/shop").stdout)["name"],
+                         "both")

@@ -152,7 +152,7 @@ TEST(a_port_is_published_once_and_only_from_a_network_of_the_runs_own)
 	assert_int_equal(rig.run.status.published_count, 0);
 	rig.run.plan.net = NET_HOST;
 	assert_int_equal(network_publish(network, taken, &again, &err), -1);
-	assert_holds(err.text, "shares the host's network");
+	assert_holds(err.text, "shares the host's loopback");
 	network_part.end(network);
 	assert_true(network_part.settle(network));
 	network_part.close(network);

@@ -47,5 +47,6 @@ bool plan_has_agents_key(const struct plan *plan);
 /* Takes back each use of that option. */
 void plan_drop_choice(struct plan *plan, const char *option);
 
-/* For a plan that ignores the user's files: takes the back end that they make the default. */
+/* For a plan of Paddock's own, which must have walls: takes Landlock if the user has made that the
+ * default. */
 int plan_take_users_walls(struct plan *plan, struct error *err);

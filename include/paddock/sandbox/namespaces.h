@@ -11,7 +11,7 @@
 	"apparmor=unconfined "                                                                     \
 	"--security-opt systempaths=unconfined (Podman: --security-opt unmask=ALL)"
 
-#define LANDLOCK_OFFER "or use --isolation landlock, whose walls need no namespaces"
+#define LANDLOCK_OFFER "--isolation landlock needs no namespaces"
 
 /* In init: maps the user, as seen outside, to itself, and makes the other namespaces. */
 int namespaces_complete(uid_t uid, gid_t gid, bool shares_network, struct error *err);

@@ -14,7 +14,8 @@ def make_deb(case, name, files, postinst=None, **fields):
     """A file is a text, bytes, or a Path to link to."""
     tree = case.outside / "trees" / name
     case.command("rm", "-rf", tree)
-    control = {"Package": name, "Version": "1.0", "Architecture": "all", "Maintainer": "Test <test@example.org>",
+    control = {"Package": name, "Version": "1.0", "Architecture": "all",
+               "Maintainer": "Test <test@example.org>",
                "Description": "a test"} | fields
     files = files | {"DEBIAN/control": "".join(f"{key}: {value}\n" for key, value in control.items())}
     for path, content in (files | ({"DEBIAN/postinst": postinst} if postinst else {})).items():
@@ -52,7 +53,8 @@ class SourceCase(SitesCase):
         deb.unlink()
 
     def offer_library(self):
-        self.command("cc", "-shared", "-fPIC", "-Wl,-soname,libgreet.so.1", "-xc", "-", "-o", self.outside / "built",
+        self.command("cc", "-shared", "-fPIC", "-Wl,-soname,libgreet.so.1", "-xc", "-", "-o",
+                     self.outside / "built",
                      input='const char *greet(void) { return "hello from the layer"; }')
         folder = "lib/" + self.command("cc", "-print-multiarch").stdout.strip()
         self.offer("libgreet1", {f"{folder}/libgreet.so.1": (self.outside / "built").read_bytes()})
