@@ -127,8 +127,9 @@ libpaddock_a_SOURCES = \
 	src/net/race.h src/net/refusal.c src/net/refusal.h src/net/renewal.c src/net/renewal.h \
 	src/net/routes.c src/net/routes.h src/net/servers.c src/net/servers.h src/net/web.c \
 	src/net/web.h \
-	src/packages/apt.c src/packages/installer.c src/packages/manager.c src/packages/manager.h \
-	src/packages/sudo.c src/packages/unpacked.c src/packages/unpacked.h \
+	src/packages/apt.c src/packages/installer.c src/packages/manager.h src/packages/managers.c \
+	src/packages/managers.h src/packages/sudo.c src/packages/unpacked.c \
+	src/packages/unpacked.h \
 	src/policy/document.c src/policy/effects.c src/policy/functions.c src/policy/judge.c \
 	src/policy/notice.c src/policy/policy.c src/policy/rule.c src/policy/settings.c \
 	src/profiles/builtin.c src/profiles/claude.c src/profiles/codex.c src/profiles/copilot.c \

@@ -7,6 +7,7 @@
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
 #include "paddock/base/units.h"
+#include "paddock/browser/server.h"
 #include "paddock/net/listen.h"
 #include "paddock/sandbox/environment.h"
 #include "paddock/sandbox/sandbox.h"

@@ -18,7 +18,9 @@
 #include "paddock/base/tree.h"
 #include "paddock/base/units.h"
 #include "paddock/base/user.h"
-#include "paddock/browser/browser.h"
+#include "paddock/browser/server.h"
+#include "paddock/model/address.h"
+#include "paddock/model/plan.h"
 
 #define START_PATIENCE_MS (60 * SECOND_MS)
 #define LOOK_MS 20

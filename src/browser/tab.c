@@ -13,7 +13,7 @@
 #include "paddock/base/path.h"
 #include "paddock/base/units.h"
 #include "paddock/base/user.h"
-#include "paddock/browser/browser.h"
+#include "paddock/browser/server.h"
 #include "paddock/model/url.h"
 
 #define MESSAGE_MAX_BYTES (64 * MIB)
@@ -32,19 +32,53 @@
 	".trim().slice(0, 100);"
 
 static const char describing[] =
-	"whole => {" CONTROLS "return {url: location.href, title: document.title, ...whole && {"
+	"whole => {" CONTROLS
+	"const state = e => e.disabled ? 'disabled' : /checkbox|radio/.test(e.type) ? "
+	"(e.checked ? 'checked' : '') : e.selectedOptions ? e.selectedOptions[0]?.label : "
+	"/^(INPUT|TEXTAREA)$/.test(e.tagName) && !/password|submit|button|reset/.test(e.type) && "
+	"e.value;"
+	"return {url: location.href, title: document.title, ...whole && {"
 	"text: (document.body?.innerText ?? '').slice(0, 50000),"
 	"controls: all.slice(0, 200).map(e => ({kind: e.href ? 'link' : e.type || 'button',"
 	"label: label(e), ...e.id && {selector: '#' + CSS.escape(e.id)}, ...e.href && {url: "
-	"e.href}}))}}}";
+	"e.href},"
+	"...state(e) && {state: state(e).slice(0, 100)}}))}}}";
+
+/* Finds `e` by `target`, or returns the problem. */
+#define CHOSEN                                                                                     \
+	CONTROLS "let e = all.find(e => label(e) == target);"                                      \
+		 "try { e ||= document.querySelector(target) } catch {}"                           \
+		 "e ||= all.find(e => label(e).toLowerCase().includes(target.toLowerCase()));"     \
+		 "if (!e?.getClientRects().length) "                                               \
+		 "return {problem: 'names nothing that the page shows; reading it lists its "      \
+		 "controls'};"                                                                     \
+		 "if (e.matches(':disabled')) return {problem: 'is disabled'};"
+
+/* A list, a date and the like take no keys, so they are set here. */
+static const char filling[] =
+	"([target, text]) => {" CHOSEN "if (e.options) {"
+	"const option = [...e.options].find(o => o.label == text || o.value == text);"
+	"if (!option) return {problem: 'offers only: ' + [...e.options].map(o => o.label).join(', "
+	"')};"
+	"option.selected = true"
+	"} else if (e.readOnly || !(e.isContentEditable || e.select) || "
+	"/checkbox|radio|submit|button|reset|file|image/.test(e.type)) {"
+	"return {problem: 'takes no text'}"
+	"} else if (/date|time|month|week|color|range/.test(e.type)) {"
+	"const set = Object.getOwnPropertyDescriptor(HTMLInputElement.prototype, 'value').set;"
+	"const old = e.value;"
+	"set.call(e, text);"
+	"if (e.value != text) return set.call(e, old), {problem: 'takes no such ' + e.type};"
+	"} else {"
+	"e.focus();"
+	"e.select ? e.select() : getSelection().selectAllChildren(e);"
+	"return {takesKeys: true}}"
+	"for (const name of ['input', 'change']) e.dispatchEvent(new Event(name, {bubbles: true}));"
+	"return {}}";
 
 /* A link is kept in this tab, which is the only one that is driven. */
 static const char locating[] =
-	"target => {" CONTROLS "let e = all.find(e => label(e) == target);"
-	"try { e ||= document.querySelector(target) } catch {}"
-	"e ||= all.find(e => label(e).toLowerCase().includes(target.toLowerCase()));"
-	"if (!e?.getClientRects().length) return {};"
-	"e.closest('a')?.removeAttribute('target');"
+	"target => {" CHOSEN "e.closest('a')?.removeAttribute('target');"
 	"e.scrollIntoView({block: 'center', behavior: 'instant'});"
 	"const box = e.getClientRects()[0];"
 	"return {x: Math.round(box.x + box.width / 2), y: Math.round(box.y + box.height / 2)}}";
@@ -291,19 +325,23 @@ int tab_visit(struct tab *tab, const char *url, struct error *err)
 	return error_context(err, "cannot open %.200s", whole);
 }
 
+static int check_found(json_object *found, const char *target, struct error *err)
+{
+	const char *problem = json_get_string(found, "problem", NULL);
+
+	if (problem)
+		return error_set(err, "\"%.200s\" %.500s", target, problem);
+	return found ? 0 : -1;
+}
+
 int tab_click(struct tab *tab, const char *target, struct error *err)
 {
 	static const char *const steps[] = { "mouseMoved", "mousePressed", "mouseReleased" };
 	scoped_json json_object *place = evaluate(tab, locating, json_object_new_string(target),
 						  err);
 
-	if (!place)
+	if (check_found(place, target, err) < 0)
 		return -1;
-	if (!json_object_object_get(place, "x"))
-		return error_set(err,
-				 "the page shows nothing that \"%.200s\" names; reading it lists "
-				 "its controls",
-				 target);
 	for (size_t i = 0; i < ARRAY_LEN(steps); i++) {
 		json_object *params = with_text("type", steps[i]);
 
@@ -319,12 +357,17 @@ int tab_click(struct tab *tab, const char *target, struct error *err)
 
 int tab_type(struct tab *tab, const char *target, const char *text, struct error *err)
 {
-	if (tab_click(tab, target, err) < 0)
-		return -1;
+	json_object *both = json_object_new_array();
 
-	scoped_json json_object *selected =
-		evaluate(tab, "() => ({done: document.activeElement?.select?.()})", NULL, err);
-	return selected ? order(tab, "Input.insertText", with_text("text", text), err) : -1;
+	json_object_array_add(both, json_object_new_string(target));
+	json_object_array_add(both, json_object_new_string(text));
+
+	scoped_json json_object *field = evaluate(tab, filling, both, err);
+	if (check_found(field, target, err) < 0)
+		return -1;
+	return json_get_bool(field, "takesKeys") ?
+		       order(tab, "Input.insertText", with_text("text", text), err) :
+		       0;
 }
 
 json_object *tab_describe(struct tab *tab, bool is_whole, struct error *err)

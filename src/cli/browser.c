@@ -1,5 +1,5 @@
 /* The commands by which a run drives its browser, and the one that serves it. */
-#include "paddock/browser/browser.h"
+#include "paddock/browser/server.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -26,8 +26,10 @@ static void print_page(json_object *page)
 	strv_each(line, &lines)
 		print_line("%s", line);
 	json_each(control, json_get(page, "controls", json_type_array))
-		print_line("[%s] %s  %s", json_get_string(control, "kind", ""),
+		print_line("[%s] %s%s%s  %s", json_get_string(control, "kind", ""),
 			   json_get_string(control, "label", ""),
+			   json_object_object_get(control, "state") ? ": " : "",
+			   json_get_string(control, "state", ""),
 			   json_get_string(control, "url",
 					   json_get_string(control, "selector", "")));
 	if (json_get_string(page, "path", NULL))

@@ -293,7 +293,8 @@ static int run_why(struct call *call, struct error *err)
 		print_line("%s is %s: %s", path, verdict.access, verdict.reason);
 		if (verdict.cure)
 			print_line("To change that: %s", verdict.cure);
-		if (verdict.cure && run_is_live(&run) && strstr(verdict.cure, "--write"))
+		if (verdict.cure && run_is_live(&run) && plan_promises(&run.plan)->mounts &&
+		    strstr(verdict.cure, "--write"))
 			print_line(
 				"While it runs, \"paddock share %s [--write] PATH\" can do that.",
 				run_short_id(run.id));

@@ -1,5 +1,6 @@
 /* The command for the system packages that runs have installed. */
 #include "command.h"
+#include "paddock/base/fs.h"
 #include "paddock/client/planning.h"
 #include "print.h"
 
@@ -34,6 +35,9 @@ static int run_packages(struct call *call, struct error *err)
 				   "\"%.40s\" is neither list nor clear; a run installs "
 				   "packages, as by \"sudo apt-get install NAME\"",
 				   verb);
+	if (fs_exists(AT_FDCWD, INSIDE_GATE))
+		return error_set(
+			err, "this works outside a run; inside, \"dpkg -l\" lists its packages");
 	str_replace(&plan.workspace, call_option(call, "workspace"));
 	if (plan_find_workspace(&plan, err) < 0)
 		return -1;

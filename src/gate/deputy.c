@@ -220,19 +220,14 @@ static const struct row {
 
 	{ "truncate", duty_truncate, .when = IF_NO_TRUNCATION },
 	{ "open", .failure = EACCES, IF_NO_TRUNCATION, { TEST(1, O_TRUNC | O_ACCMODE, O_TRUNC) } },
-	{ "open",
-	  .failure = EACCES,
-	  IF_NO_TRUNCATION,
-	  { TEST(1, O_TRUNC | O_ACCMODE, O_TRUNC | O_ACCMODE) } },
 	{ "openat",
 	  .failure = EACCES,
 	  IF_NO_TRUNCATION,
 	  { TEST(2, O_TRUNC | O_ACCMODE, O_TRUNC) } },
-	{ "openat",
-	  .failure = EACCES,
-	  IF_NO_TRUNCATION,
-	  { TEST(2, O_TRUNC | O_ACCMODE, O_TRUNC | O_ACCMODE) } },
-	{ "openat2", .failure = ENOSYS, .when = IF_NO_TRUNCATION },
+	/* Landlock checks nothing of a file that is opened neither to be read nor to be written. */
+	{ "open", .failure = EACCES, .tests = { TEST(1, O_ACCMODE, O_ACCMODE) } },
+	{ "openat", .failure = EACCES, .tests = { TEST(2, O_ACCMODE, O_ACCMODE) } },
+	{ "openat2", .failure = ENOSYS },
 
 	{ "prlimit64", check_first, .tests = { IS_GIVEN(0) } },
 	{ "sched_setaffinity", check_first, .tests = { IS_GIVEN(0) } },

@@ -1,4 +1,5 @@
 #include "duty.h"
+#include "shutout.h"
 
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
@@ -7,7 +8,10 @@
 #include "paddock/sandbox/sandbox.h"
 
 #include <errno.h>
+#include <linux/openat2.h>
 #include <seccomp.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 int duty_refuse(const struct duty *duty, int failure, const char *reason)
 {
@@ -29,28 +33,54 @@ int duty_open_fd(const struct duty *duty, int fd)
 	return file;
 }
 
+/* The caller's own link in /proc with which a path starts, as "fd/3" or "cwd", for us to own. */
+static char *take_own_link(const struct duty *duty, const char **path)
+{
+	static const char *const streams[] = { "/dev/stdin", "/dev/stdout", "/dev/stderr" };
+	scoped_free char *numbered = xasprintf("/proc/%d/", duty->call.pid);
+	const char *const starts[] = { "/proc/self/", "/proc/thread-self/", numbered };
+	const char *own = str_after(*path, "/dev/fd/") ? *path + strlen("/dev/") : NULL;
+
+	for (size_t i = 0; i < ARRAY_LEN(streams); i++)
+		if (str_eq(*path, streams[i]))
+			return *path = "", xasprintf("fd/%zu", i);
+	for (size_t i = 0; !own && i < ARRAY_LEN(starts); i++)
+		own = str_after(*path, starts[i]);
+	if (!own || !(str_after(own, "fd/") || path_within(own, "cwd")))
+		return NULL;
+
+	size_t length = strlen("fd/") + strcspn(own + strlen("fd/"), "/");
+	*path = own + length + strspn(own + length, "/");
+	return xstrndup(own, length);
+}
+
+/* Any other link in /proc would be followed with the keeper's rights, or be the keeper's. */
 int duty_open_path(const struct duty *duty, int dir, const char *path, bool follows)
 {
-	const char *own = str_after(path, "/proc/self/");
+	struct open_how how = { O_PATH | O_CLOEXEC | (follows ? 0 : O_NOFOLLOW),
+				.resolve = RESOLVE_NO_MAGICLINKS };
+	scoped_free char *own = take_own_link(duty, &path);
+	scoped_free char *link = own ? xasprintf("/proc/%d/%s", duty->call.pid, own) : NULL;
+	scoped_fd int start = link	   ? open(link, O_PATH | O_CLOEXEC) :
+			      *path == '/' ? -1 :
+					     duty_open_fd(duty, dir);
 
-	own = str_after(path, "/dev/fd/") ? path + strlen("/dev/") : own;
-
-	scoped_free char *named = own ? xasprintf("/proc/%d/%s", duty->call.pid, own) :
-					xstrdup(path);
-	scoped_fd int start = *named == '/' ? -1 : duty_open_fd(duty, dir);
-
-	if (*named != '/' && start < 0)
-		return -1;
-	return openat(start, named, O_PATH | O_CLOEXEC | (follows ? 0 : O_NOFOLLOW));
+	if (link && !*path)
+		return fd_take(&start);
+	return *path != '/' && start < 0 ?
+		       -1 :
+		       (int)syscall(SYS_openat2, start, path, &how, sizeof(how));
 }
 
 bool duty_may_change(const struct duty *duty, int file)
 {
+	const struct reach *reach = &duty->with->sandbox->reach;
 	scoped_free char *path = fs_path_of(file);
 
-	return path && (str_after(path, "/memfd:") || str_after(path, "pipe:") ||
-			str_after(path, "socket:") ||
-			path_within_any(path, &duty->with->sandbox->reach.writable));
+	if (!path || (path_within_any(path, &reach->agents_own) && shutout_holds(duty->call.pid)))
+		return false;
+	return str_after(path, "/memfd:") || str_after(path, "pipe:") ||
+	       str_after(path, "socket:") || path_within_any(path, &reach->writable);
 }
 
 long duty_read_fdinfo(const struct duty *duty, int fd, const char *label, int base)

@@ -7,7 +7,6 @@
 #include <sys/mman.h>
 
 #include "arguments.h"
-#include "deputy.h"
 #include "paddock/base/fd.h"
 #include "paddock/base/preload.h"
 
@@ -144,7 +143,7 @@ static int add_holds(scmp_filter_ctx filter, struct filter_holds holds)
 		result = hold_if_marked(filter, SCMP_SYS(renameat2));
 	for (size_t i = 0; result == 0 && holds.renames && i < rename_call_count; i++)
 		result = hold(filter, rename_calls[i]);
-	return result == 0 && holds.connects && !holds.has_deputy ?
+	return result == 0 && holds.connects && !holds.add_deputys_rules ?
 		       hold(filter, SCMP_SYS(connect)) :
 		       result;
 }
@@ -166,11 +165,11 @@ int filter_compile(struct filter_holds holds, struct error *err)
 	if (result == 0)
 		result = seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2);
 	for (size_t i = 0; result == 0 && i < syscall_rule_count; i++)
-		if (!holds.has_deputy || (syscall_rules[i].value != PRELOAD_MARK &&
-					  !str_eq(syscall_rules[i].name, "socket")))
+		if (!holds.add_deputys_rules || (syscall_rules[i].value != PRELOAD_MARK &&
+						 !str_eq(syscall_rules[i].name, "socket")))
 			result = add_rule(filter, &syscall_rules[i]);
-	if (result == 0 && holds.has_deputy)
-		result = deputy_add_rules(filter, holds.has_hosts_network);
+	if (result == 0 && holds.add_deputys_rules)
+		result = holds.add_deputys_rules(filter, holds.has_hosts_network);
 	if (result == 0)
 		result = add_holds(filter, holds);
 	if (result == 0)

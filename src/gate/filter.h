@@ -1,7 +1,7 @@
 /* The seccomp filter of a run, and the system calls that it refuses. */
 #pragma once
 
-#include <linux/seccomp.h>
+#include <seccomp.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -13,7 +13,9 @@
 /* What it holds for a look, besides every exec and what the preloaded library marks. */
 struct filter_holds {
 	bool connects, renames;
-	bool has_deputy, has_hosts_network; /* see deputy.h */
+	int (*add_deputys_rules)(scmp_filter_ctx filter,
+				 bool has_hosts_network); /* or NULL; see deputy.h */
+	bool has_hosts_network;
 };
 
 /* Returns a descriptor, the caller's, of a file of BPF instructions. */

@@ -201,10 +201,11 @@ int gate_compile_filter(const struct plan *plan, const struct layout *layout, in
 
 	if (!plan_promises(plan)->calls)
 		return 0;
-	*filter = filter_compile((struct filter_holds){ plan->net == NET_POLICY, is_on_overlay,
-							!plan_promises(plan)->mounts,
-							plan->net == NET_HOST },
-				 err);
+	*filter = filter_compile(
+		(struct filter_holds){ plan->net == NET_POLICY, is_on_overlay,
+				       plan_promises(plan)->mounts ? NULL : deputy_add_rules,
+				       plan->net == NET_HOST },
+		err);
 	return *filter < 0 ? -1 : 0;
 }
 

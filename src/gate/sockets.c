@@ -9,6 +9,7 @@
 #include <linux/netlink.h>
 #include <stdio.h>
 #include <sys/pidfd.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -21,9 +22,11 @@
 #include "paddock/base/path.h"
 #include "paddock/store/folder.h"
 #include "paddock/wire/chore.h"
+#include "paddock/wire/socket.h"
 
 #define TYPE_BITS 0xf
 #define DNS_PORT 53
+#define MODE_OF_REPLACED 0770 /* a mark, as the mode of a TCP socket means nothing */
 #define CONNECTING_MAX 256
 
 static bool has_hosts_network(const struct duty *duty)
@@ -93,6 +96,20 @@ int duty_listen(const struct duty *duty)
 	return DUTY_GOES_ON;
 }
 
+/* The kernel's tables are long, so they are read only for a socket that has been replaced before.
+ */
+static bool is_connected(const char *link, const char *kind)
+{
+	struct stat info;
+
+	if (!str_after(kind, "TCP") || stat(link, &info) < 0 ||
+	    (info.st_mode & ACCESSPERMS) != MODE_OF_REPLACED)
+		return false;
+
+	scoped_free char *inode = xasprintf(" %ju ", (uintmax_t)info.st_ino);
+	return socket_table_has(getpid(), str_ends_in(kind, "v6") ? "tcp6" : "tcp", inode);
+}
+
 /* A socket of the same kind, put in the place of the run's. */
 static int replace_socket(const struct duty *duty, int fd)
 {
@@ -105,6 +122,9 @@ static int replace_socket(const struct duty *duty, int fd)
 	if (getxattr(link, "system.sockprotoname", kind, sizeof(kind) - 1) < 0)
 		return errno = ENOTSOCK, -1;
 
+	if (is_connected(link, kind))
+		return errno = EISCONN, -1;
+
 	int family = str_ends_in(kind, "v6") ? AF_INET6 : AF_INET;
 	errno = EOPNOTSUPP;
 	if (str_after(kind, "TCP"))
@@ -116,7 +136,8 @@ static int replace_socket(const struct duty *duty, int fd)
 			      (str_eq(kind, "UNIX") ? SOCK_SEQPACKET : SOCK_STREAM) | SOCK_CLOEXEC |
 				      mode,
 			      0);
-	if (made < 0 || listener_give(duty->listener, duty->call, made, fd, flags & O_CLOEXEC) < 0)
+	if (made < 0 || fchmod(made, MODE_OF_REPLACED) < 0 ||
+	    listener_give(duty->listener, duty->call, made, fd, flags & O_CLOEXEC) < 0)
 		return -1;
 	return fd_take(&made);
 }
@@ -148,8 +169,10 @@ struct connection {
 static int make_connection(const void *subject, struct message *result, struct error *err)
 {
 	const struct connection *wanted = subject;
-	int made = connect(wanted->socket, (const struct sockaddr *)&wanted->name, wanted->length);
+	int made;
 
+	prctl(PR_SET_NAME, SOCKET_DEPUTY_NAME);
+	made = connect(wanted->socket, (const struct sockaddr *)&wanted->name, wanted->length);
 	(void)err;
 	json_set_int(result->body, "failure", made < 0 ? errno : 0);
 	return 0;

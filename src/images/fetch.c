@@ -56,8 +56,18 @@ static int look_in(enum image_store store, const char *name, struct image_source
 	return source->stamp ? 0 : -1;
 }
 
-static int look_at_archive(const char *path, struct image_source *source, struct error *err)
+/* Less the ":TAG" that may follow a layout's folder. The caller owns it. */
+static char *drop_tag(const char *path)
 {
+	const char *colon = strchr(path_base(path), ':');
+
+	return colon && !fs_exists(AT_FDCWD, path) ? xstrndup(path, (size_t)(colon - path)) :
+						     xstrdup(path);
+}
+
+static int look_at_archive(const char *name, struct image_source *source, struct error *err)
+{
+	scoped_free char *path = drop_tag(name);
 	scoped_free char *index = path_join(path, "index.json");
 	struct stat info;
 
@@ -67,7 +77,7 @@ static int look_at_archive(const char *path, struct image_source *source, struct
 					      "folder of system files use --rootfs") :
 			       error_errno(err, "cannot read it");
 	*source = (struct image_source){
-		STORE_ARCHIVE, path,
+		STORE_ARCHIVE, name,
 		xasprintf("%ju %jd %jd.%ld", (uintmax_t)info.st_ino, (intmax_t)info.st_size,
 			  (intmax_t)info.st_ctim.tv_sec, info.st_ctim.tv_nsec)
 	};
@@ -198,17 +208,19 @@ static int copy(const struct step *step, const char *transport, const char *name
 }
 
 /* A link gives it a name with no colon, which skopeo would take for the start of a tag. */
-static int copy_archive(const struct step *step, const char *path, struct error *err)
+static int copy_archive(const struct step *step, const char *name, struct error *err)
 {
+	scoped_free char *path = drop_tag(name);
+	scoped_free char *tagged = xasprintf("archive%s", name + strlen(path));
 	scoped_free char *link = path_join(step->folder, "archive");
 
 	if (symlink(path, link) < 0)
 		return error_errno(err, "cannot write %s", link);
 	if (fs_is_folder(path))
-		return copy(step, "oci:", "archive", err);
-	if (copy(step, "docker-archive:", "archive", err) == 0)
+		return copy(step, "oci:", tagged, err);
+	if (copy(step, "docker-archive:", tagged, err) == 0)
 		return 0;
-	return strstr(err->text, "manifest.json") ? copy(step, "oci-archive:", "archive", err) : -1;
+	return strstr(err->text, "manifest.json") ? copy(step, "oci-archive:", tagged, err) : -1;
 }
 
 static json_object *read_blob(int layout, json_object *descriptor, struct error *err)

@@ -1,7 +1,8 @@
 /* Where an image comes from. skopeo, podman and docker fetch it, and umoci unpacks it. */
 #pragma once
 
-#include "paddock/images/images.h"
+#include "paddock/base/json.h"
+#include "paddock/images/progress.h"
 
 enum image_store { STORE_REGISTRY, STORE_ARCHIVE, STORE_PODMAN, STORE_DOCKER, STORE_COUNT };
 

@@ -68,7 +68,7 @@ static int use_noted(struct plan *plan, const char *images, const char *note_pat
 	scoped_json json_object *note = read_json(AT_FDCWD, note_path);
 	char stamp[DIGEST_TEXT_SIZE] = "";
 
-	if (source && source->stamp)
+	if (source->stamp)
 		digest_bytes(source->stamp, strlen(source->stamp), stamp);
 	if (!note || !str_eq(json_get_string(note, "stamp", ""), stamp))
 		return -1;
@@ -205,8 +205,11 @@ static int provide(struct plan *plan, const char *images, struct image_progress 
 	scoped_free char *earlier = plan->rootfs ? path_parent(plan->rootfs) : NULL;
 	int held = earlier ? use(plan, earlier) : -1;
 
-	if (held >= 0 || (held = use_noted(plan, images, note_path, NULL)) >= 0)
+	if (held >= 0)
 		return held;
+	if (earlier && progress.tell)
+		progress.tell(progress.context, "the earlier run's image has been pruned, so this "
+						"one takes what that name stands for now");
 	if (image_locate(plan->image, &source, err) < 0)
 		return -1;
 	if ((held = use_noted(plan, images, note_path, &source)) >= 0)

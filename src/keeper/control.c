@@ -281,7 +281,8 @@ static struct visitor *add_visitor(struct control *control, int socket)
 
 /*
  * No run is shown this socket. But one that was given some other state folder as part of its
- * workspace would see that folder's, and a run is always in a deeper pid namespace than a keeper.
+ * workspace would see that folder's, and a run is in a deeper pid namespace than a keeper, or else
+ * connects by a deputy and shows no pid.
  */
 static bool is_sandboxed(int socket)
 {

@@ -2,6 +2,7 @@
 #include "diag.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <sys/socket.h>
@@ -181,6 +182,17 @@ static int accept_from(const struct interceptor *interceptor, const union socket
 	return -1;
 }
 
+static int connect_without_waiting(int socket, const union socket_address *target)
+{
+	int flags = fcntl(socket, F_GETFL);
+	int result = fcntl(socket, F_SETFL, flags | O_NONBLOCK) < 0 ?
+			     -1 :
+			     connect(socket, &target->any, sizeof(*target));
+
+	fcntl(socket, F_SETFL, flags);
+	return result;
+}
+
 /*
  * The run shares the socket's flags, and could make connect() wait. A Fast Open send of nothing is
  * the one way to connect that takes MSG_DONTWAIT, though a host's own network may have it off.
@@ -196,7 +208,7 @@ static int redirect(const struct interceptor *interceptor, int socket, union soc
 							name->any.sa_family);
 	if (sendto(socket, "", 0, MSG_FASTOPEN | MSG_DONTWAIT | MSG_NOSIGNAL, &target.any,
 		   sizeof(target)) < 0 &&
-	    (errno != EOPNOTSUPP || connect(socket, &target.any, sizeof(target)) < 0) &&
+	    (errno != EOPNOTSUPP || connect_without_waiting(socket, &target) < 0) &&
 	    errno != EINPROGRESS)
 		return -1;
 	return getsockname(socket, &name->any, &(socklen_t){ sizeof(*name) });

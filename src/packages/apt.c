@@ -18,8 +18,9 @@
 #include "paddock/model/url.h"
 
 #define OWN_FOLDER "/usr/bin"
+#define NOTED_FILES_MAX 2000 /* of one package */
 
-static const char *const programs[] = { "apt-get", "apt", "apt-cache", NULL };
+static const char *const programs[] = { "apt-get", "apt", "apt-cache", "dpkg-query", NULL };
 static const char *const installing[] = { "install", "reinstall", "build-dep", "satisfy" };
 static const char *const needless[] = { "clean", "autoclean", "autoremove", "autopurge" };
 static const char *const removing[] = { "remove", "purge" };
@@ -179,6 +180,47 @@ static bool is_systems(const struct package_session *session, const char *record
 	return false;
 }
 
+/* As dpkg has it, a package takes another's file only if it says that it replaces that one. */
+static int check_owners(json_object *packages, const char *fields, const struct strv *files,
+			struct error *err)
+{
+	scoped_free char *name = field_of(fields, "Package");
+	scoped_free char *replaces = field_of(fields, "Replaces");
+	scoped_strv struct strv spared = { 0 };
+	json_object_iter other;
+	json_object *file;
+
+	strv_split(&spared, replaces, " ,(:");
+	strv_push(&spared, name);
+	json_object_object_foreachC(packages, other)
+		json_each(file, strv_contains(&spared, other.key) ?
+					NULL :
+					json_get(other.val, "files", json_type_array))
+			if (strv_contains(files, json_string(file, "")))
+				return error_set(err, "it would overwrite %s, which is %s's",
+						 json_string(file, ""), other.key);
+	return 0;
+}
+
+/* `listing` is tar's, whose names start with a dot, and end in a slash for a folder. */
+static int note_files(const struct package_session *session, const char *fields,
+		      const char *listing, struct error *err)
+{
+	scoped_free char *name = field_of(fields, "Package");
+	scoped_strv struct strv lines = { 0 };
+	scoped_strv struct strv files = { 0 };
+
+	strv_split(&lines, listing, "\n");
+	strv_each(line, &lines)
+		if (str_after(line, "./") && !str_ends_in(line, "/") &&
+		    files.count < NOTED_FILES_MAX)
+			strv_push(&files, line + 1);
+	if (check_owners(session->layers, fields, &files, err) < 0)
+		return -1;
+	json_set_strv(json_part(session->packages, name), "files", &files);
+	return 0;
+}
+
 static int unpack(const struct package_session *session, const char *package, struct error *err)
 {
 	scoped_free char *fields = ask_dpkg(session, package, "--field", NULL, err);
@@ -189,12 +231,14 @@ static int unpack(const struct package_session *session, const char *package, st
 	if (!fields)
 		return -1;
 	confine(&tool, session, package);
-	tool_add(&tool,
-		 WORDS("sh", "-c",
-		       "dpkg-deb --fsys-tarfile \"$1\" > \"$2\" && exec tar -xf \"$2\" -C \"$3\" "
-		       "--no-same-owner --no-same-permissions --keep-directory-symlink",
-		       "sh", package, archive, session->files));
-	if (tool_run(&tool, 0, NULL, err) < 0)
+	tool_add(&tool, WORDS("sh", "-c",
+			      "dpkg-deb --fsys-tarfile \"$1\" > \"$2\" && exec tar -xvf \"$2\" -C "
+			      "\"$3\" --quoting-style=literal "
+			      "--no-same-owner --no-same-permissions --keep-directory-symlink",
+			      "sh", package, archive, session->files));
+
+	scoped_free char *listing = tool_ask(&tool, err);
+	if (!listing || note_files(session, fields, listing, err) < 0)
 		return error_context(err, "cannot unpack %s", name);
 
 	scoped_free char *version = field_of(fields, "Version");
@@ -331,8 +375,8 @@ static int reword_dpkg(const struct strv *argv, struct strv *words, struct error
 	scoped_free char *here = getcwd(NULL, 0);
 
 	if (!strv_contains(argv, "-i") && !strv_contains(argv, "--install"))
-		return error_set(err, "of dpkg's commands only -i works in a run; \"apt list "
-				      "--installed\" and \"apt show NAME\" tell of packages");
+		return error_set(err, "with sudo, of dpkg's commands only -i works in a run; -l "
+				      "and -s work without");
 	strv_split(words, "apt-get install", " ");
 	for (size_t i = 1; i < argv->count; i++)
 		if (argv->items[i][0] != '-')
@@ -362,10 +406,27 @@ static void prefer_files(struct strv *argv)
 		strv_split(argv, "--upgrade --reinstall --allow-downgrades", " ");
 }
 
+/* "dpkg -s" and "dpkg -l" come here too. */
+static int query(const struct package_session *session, const struct strv *argv, struct error *err)
+{
+	scoped_fd int scratch = fs_open_folder(AT_FDCWD, session->scratch);
+	pid_t pid = write_status(session, scratch, err) < 0 ? -1 : spawn(&(struct spawn){ 0 }, err);
+
+	if (pid == 0) {
+		const char *named = getenv("DPKG_ADMINDIR");
+
+		setenv("DPKG_ADMINDIR", session->scratch, named && str_eq(named, "/var/lib/dpkg"));
+		spawn_exec(OWN_FOLDER "/dpkg-query", argv->items, environ);
+	}
+	return pid < 0 ? -1 : spawn_wait(pid);
+}
+
 static int run(const struct package_session *session, const struct strv *given, struct error *err)
 {
 	scoped_strv struct strv reworded = { 0 };
 
+	if (str_eq(given->items[0], "dpkg-query"))
+		return query(session, given, err);
 	if (str_eq(given->items[0], "dpkg") && reword_dpkg(given, &reworded, err) < 0)
 		return -1;
 

@@ -1,6 +1,6 @@
 #include "paddock/packages/installer.h"
 
-#include "manager.h"
+#include "managers.h"
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
 #include "paddock/model/event.h"

@@ -1,5 +1,5 @@
 /* A system's package manager, as a run uses it. Another is a file like apt.c, and a row in
- * manager.c. */
+ * managers.c. */
 #pragma once
 
 #include "paddock/base/json.h"
@@ -29,8 +29,3 @@ struct package_manager {
 };
 
 extern const struct package_manager apt_manager;
-
-/* That of the system whose root is open, or with that program or database. Each may be NULL. */
-const struct package_manager *package_manager_find(int system);
-const struct package_manager *package_manager_named(const char *program);
-const struct package_manager *package_manager_by_database(const char *database);

@@ -3,7 +3,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "manager.h"
+#include "managers.h"
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
 #include "paddock/base/tree.h"
@@ -96,8 +96,8 @@ static int run_in(const char *cache, const char *scratch, const struct strv *com
 		package_manager_by_database(json_get_string(told.body, "database", ""));
 	if (!manager ||
 	    (!provides && manager != package_manager_named(path_base(command->items[0]))))
-		return error_set(err, "packages can be installed only on a system that uses apt; "
-				      "--image gives a run one");
+		return error_set(err, "packages can be installed only on a system that uses apt, "
+				      "such as --image debian:13");
 	if (told.fd_count < 2 || fd_read_all(told.fds[1], &database, DATABASE_MAX_BYTES) < 0)
 		return error_errno(err, "cannot read %s", manager->database);
 

@@ -175,6 +175,40 @@ static int copy_folder(struct copying *copying, int from, const char *path, int 
 	return 0;
 }
 
+static bool is_anothers(json_object *packages, const char *owner, const char *path)
+{
+	json_object_iter other;
+	json_object *file;
+
+	json_object_object_foreachC(packages, other)
+		json_each(file, str_eq(other.key, owner) ?
+					NULL :
+					json_get(other.val, "files", json_type_array))
+			if (str_eq(json_string(file, ""), path))
+				return true;
+	return false;
+}
+
+static void remove_older_versions(const struct copying *copying, json_object *kept,
+				  json_object *coming)
+{
+	json_object_iter each;
+	json_object *file;
+
+	json_object_object_foreachC(coming, each)
+		json_each(file, json_get(json_get(kept, each.key, json_type_object), "files",
+					 json_type_array)) {
+			scoped_free char *path = path_absolute("/", json_string(file, ""));
+			scoped_free char *named = path_parent(path);
+			scoped_free char *folder = follow_links(copying, named);
+			scoped_fd int dir = fs_open_beneath(copying->layer, folder + 1,
+							    O_PATH | O_DIRECTORY);
+
+			if (!is_anothers(kept, each.key, path))
+				unlinkat(dir, path_base(path), 0);
+		}
+}
+
 static int add_to_list(const struct unpacked *unpacked, json_object *list, struct error *err)
 {
 	scoped_strv struct strv asked = { 0 };
@@ -191,6 +225,8 @@ static int add_to_list(const struct unpacked *unpacked, json_object *list, struc
 					 each.key);
 		json_set_string(kept, "version", version);
 		json_set_string(kept, "record", json_get_string(each.val, "record", ""));
+		json_set(kept, "files",
+			 json_object_get(json_get(each.val, "files", json_type_array)));
 		if (added.count < ADDED_MAX)
 			strv_push(&added, each.key);
 	}
@@ -216,6 +252,8 @@ int unpacked_add(const void *subject, int files, json_object *list, struct error
 	strv_split(&copying.search_path, search_path, ":");
 	json_set_string(list, "system", plan->rootfs ? plan->rootfs : "host");
 	json_set_string(list, "system", plan->image);
+	remove_older_versions(&copying, json_part(list, "packages"),
+			      json_part(unpacked->list, "packages"));
 	if (add_to_list(unpacked, list, err) < 0 ||
 	    copy_folder(&copying, unpacked->files, "/", 0, err) < 0)
 		return -1;

@@ -46,6 +46,8 @@ static int allow(const struct arranging *arranging, const char *now, const char 
 	strv_extend(&closed, &reach->closed);
 	strv_remove(&closed, now);
 	strv_push_unique(access == ACCESS_ALL ? &reach->writable : &reach->readable, later);
+	if (is_agents_own)
+		strv_push_unique(&reach->agents_own, later);
 	for (size_t i = 0; i < (is_agents_own ? 1 : RULES_COUNT); i++)
 		if (landlock_allow(reach->rules[i], now, access, &closed, err) < 0)
 			return -1;
@@ -192,11 +194,20 @@ static int arrange_private(struct arranging *arranging, const struct mount_op *o
 	return allow(arranging, op->source, later, ACCESS_ALL, false, err);
 }
 
+/* Whether the run finds at that path what such a mount would give it. */
+static bool is_as_mounted(enum mount_kind kind)
+{
+	return kind == MOUNT_SHARE || kind == MOUNT_LINK || kind == MOUNT_DEVICE ||
+	       kind == MOUNT_DEV || kind == MOUNT_PROC || kind == MOUNT_SYS || kind == MOUNT_MASK;
+}
+
 static int arrange_one(struct arranging *arranging, const struct mount_op *op, struct error *err)
 {
-	if (path_within(op->path, INSIDE_ROOT) || op->kind != MOUNT_PRIVATE)
+	bool is_own = path_within(op->path, INSIDE_ROOT);
+
+	if (is_own || is_as_mounted(op->kind))
 		layout_add(&arranging->kept, *op);
-	if (path_within(op->path, INSIDE_ROOT))
+	if (is_own)
 		return arrange_own(arranging, op, err);
 	switch (op->kind) {
 	case MOUNT_SHARE:
@@ -213,7 +224,6 @@ static int arrange_one(struct arranging *arranging, const struct mount_op *op, s
 	case MOUNT_SYS:
 		return allow(arranging, op->path, op->path, ACCESS_READ, false, err);
 	default:
-		arranging->kept.count -= op->kind != MOUNT_MASK;
 		return 0;
 	}
 }
@@ -257,7 +267,15 @@ static int list_closed(const struct arranging *arranging, struct error *err)
 	strv_push(closed, arranging->interior->users_home);
 	if (arranging->run->plan.workspace)
 		strv_push(closed, arranging->run->plan.workspace);
+
+	size_t always = closed->count;
 	for (const struct mount_op *op = layout->ops; op < layout->ops + layout->count; op++) {
+		for (size_t i = 0; op->kind == MOUNT_SHARE && op->writable && i < always; i++)
+			if (path_within(closed->items[i], op->path))
+				return error_set(err,
+						 "%s is shared to be written, but %s must stay "
+						 "closed, " NEEDS_MOUNTS,
+						 op->path, closed->items[i]);
 		if (check_nesting(arranging, op, err) < 0)
 			return -1;
 		if (op->kind == MOUNT_MASK ||

@@ -88,6 +88,7 @@ void image_add_mounts(struct layout *layout, const char *image, const char *home
 
 	layout->reason = REASON_SYSTEM;
 	add_libdl(layout, root);
+	layout->reason = REASON_PADDOCK;
 	add_image_account(layout, root, "/etc/passwd", geteuid(), user);
 	add_image_account(layout, root, "/etc/group", getegid(), group);
 	for (size_t i = 0; i < layout->count; i++)

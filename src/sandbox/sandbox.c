@@ -242,4 +242,5 @@ void sandbox_close(struct sandbox *sandbox)
 	strv_free(&sandbox->reach.readable);
 	strv_free(&sandbox->reach.writable);
 	strv_free(&sandbox->reach.closed);
+	strv_free(&sandbox->reach.agents_own);
 }

@@ -1,6 +1,7 @@
 #include "paddock/wire/socket.h"
 
 #include "paddock/base/fs.h"
+#include "paddock/base/proc.h"
 
 #include <stdio.h>
 #include <sys/socket.h>
@@ -67,12 +68,22 @@ int socket_pair(int *one, int *other, struct error *err)
 	return 0;
 }
 
+static bool is_deputy(pid_t pid)
+{
+	struct proc_info info;
+
+	return proc_read(pid, &info) && str_eq(info.name, SOCKET_DEPUTY_NAME);
+}
+
 pid_t socket_peer_pid(int socket)
 {
 	struct ucred peer;
 	socklen_t size = sizeof(peer);
 
-	return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 ? 0 : peer.pid;
+	return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 ||
+			       is_deputy(peer.pid) ?
+		       0 :
+		       peer.pid;
 }
 
 bool socket_table_has(pid_t pid, const char *table, const char *text)

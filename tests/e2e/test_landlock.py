@@ -58,7 +58,8 @@ class SharedProcesses(WithoutNamespaces, test_processes.Processes):
 
 
 class SharedExecs(WithoutNamespaces, test_exec.Rules):
-    shared = "a_denial_reaches_stderr", "stderr_that_is_full", "the_command_itself", "obeys_both_answers", "ends_with_a_signal"
+    shared = ("a_denial_reaches_stderr", "stderr_that_is_full", "the_command_itself", "obeys_both_answers",
+              "ends_with_a_signal")
 
 
 class SharedClients(WithoutNamespaces, test_network.Clients):
@@ -66,7 +67,8 @@ class SharedClients(WithoutNamespaces, test_network.Clients):
 
 
 class SharedAsking(WithoutNamespaces, test_network.Asking):
-    shared = "held_and_then_goes_on", "cannot_be_synced", "ends_with_its_asker", "says_why", "has_no_room", "offline"
+    shared = ("held_and_then_goes_on", "cannot_be_synced", "ends_with_its_asker", "says_why", "has_no_room",
+              "offline")
 
 
 class SharedPorts(WithoutNamespaces, test_network.Ports):
@@ -74,13 +76,15 @@ class SharedPorts(WithoutNamespaces, test_network.Ports):
 
 
 class SharedMerging(WithoutNamespaces, test_merge.Merging):
-    shared = "commits_and_what_is_loose", "on_top_of_new_commits", "undo_takes_back", "the_users_hooks_run", "a_live_run_is_merged", "synced_and_checked"
+    shared = ("commits_and_what_is_loose", "on_top_of_new_commits", "undo_takes_back",
+              "the_users_hooks_run", "a_live_run_is_merged", "synced_and_checked")
 
 
 class Files(LandlockCase):
     @in_vm
     def test_the_users_files_can_be_neither_read_nor_changed_in_any_way(self):
-        paths = self.home / ".ssh/id_test", self.outside / "key", self.work / "README", self.work / ".git/config"
+        paths = (self.home / ".ssh/id_test", self.outside / "key", self.work / "README",
+                 self.work / ".git/config")
         for path in paths[:2]:
             path.parent.mkdir(exist_ok=True)
             path.write_text("secret\n")
@@ -91,7 +95,8 @@ class Files(LandlockCase):
                  "os.utime(P, (1, 1))", "os.chown(P, -1, os.getgid())", "os.setxattr(P, 'user.a', b'')",
                  "os.unlink(P)",
                  "os.rename(P, 'moved')", "os.link(P, 'linked')", "os.listdir(os.path.dirname(P))",
-                 "open(P + '.new', 'w')", "os.chmod(f'/proc/self/fd/{os.open(P, os.O_PATH)}', 0o666)",
+                 "open(P + '.new', 'w')", "os.open(P, os.O_ACCMODE)",
+                 "os.chmod(f'/proc/self/fd/{os.open(P, os.O_PATH)}', 0o666)",
                  "os.symlink(P, name := os.urandom(4).hex()); os.chmod(name, 0o666)")
         self.assert_all_fail(*(f"P = '{path}'; {form}" for path in paths for form in forms))
         self.assertEqual([(path.read_text(), path.stat().st_mode, path.stat().st_mtime_ns) for path in paths],
@@ -236,6 +241,28 @@ class Neighbours(LandlockCase):
         self.paddock("kill", run)
         until(lambda: not any(map(is_alive, pids)), "their end")
 
+    def test_links_in_proc_lead_only_to_its_own_files(self):
+        memory = os.memfd_create("users")
+        self.addCleanup(os.close, memory)
+        self.assert_all_fail(f"os.chmod('/proc/{os.getpid()}/fd/{memory}', 0)")
+        own = "f = os.open('README', os.O_RDONLY); os.chmod(%s, %d); assert os.fstat(f).st_mode & 0o777 == %d"
+        names = "f'/proc/thread-self/fd/{f}'", "f'/dev/fd/{f}'", "'/proc/self/cwd/README'"
+        self.assertEqual(self.attempts(*(own % (name, 256 + n, 256 + n) for n, name in enumerate(names))),
+                         ["ok"] * 3)
+
+    def test_a_second_connect_leaves_the_connection_alone(self):
+        first = "s = create_server(('127.0.0.1', 0)); k = create_connection(s.getsockname())"
+        self.assertEqual(self.attempts(first, "k.connect(s.getsockname())"), ["ok", "EISCONN"])
+
+    def test_the_keeper_of_a_state_folder_that_it_was_given_refuses_it(self):
+        other = {"PADDOCK_HOME": str(self.outside / "state")}
+        run = self.start(IDLE, env=other)
+        self.addCleanup(self.paddock, "kill", run, env=other)
+        script = ("import socket, sys; s = socket.socket(1, socket.SOCK_SEQPACKET); "
+                  "s.connect(sys.argv[1]); print(s.recv(999))")
+        self.assertIn("takes no orders", self.paddock("run", "--write", self.outside, PYTHON, "-c", script,
+                                                      self.outside / "state/live" / run).stdout)
+
     def test_its_server_is_on_the_hosts_loopback_and_at_any_published_port(self):
         port, published = free_port(), free_port()
         self.await_output(self.start(f"exec {PYTHON} -um http.server {port}", "--publish",
@@ -283,10 +310,11 @@ class Choosing(LandlockCase):
         self.assertIn("namespace", self.paddock("run", "true", status=125).stderr)
 
     def test_what_needs_mounts_is_refused_with_the_reason(self):
-        (self.outside / "inner").mkdir()
+        self.make_repository(self.outside / "inner")
         for flags in (("--mode", "live"), ("--mode", "review"), ("--mode", "virtual"), ("--hide", "README"),
                       ("--read", "README"), ("--image", "tiny"),
-                      ("--write", self.outside, "--hide", self.outside / "inner"), ("--home", "shared")):
+                      ("--write", self.outside, "--hide", self.outside / "inner"), ("--home", "shared"),
+                      ("--write", self.outside, "-C", self.outside / "inner")):
             self.assert_one_line(self.paddock("run", *flags, "true", status=125), "--isolation")
         self.assertIn("--isolation", self.refused("sudo apt-get install -y hello"))
 

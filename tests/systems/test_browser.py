@@ -11,7 +11,8 @@ from sites import SitesCase
 MODULES = Path(os.environ.get("PADDOCK_TEST_AGENTS", ""))
 PAGE = ('<title>Shop</title><label>Name <input id=who></label><a href=bill.bin download>Bill</a>'
         '<button onclick="alert(1); out.innerText = `Thanks, ${who.value}`">Buy</button><p id=out>')
-SERVE = f"{PYTHON} -m http.server 8000 2>/dev/null & until curl -so /dev/null localhost:8000; do sleep 0.1; done"
+SERVE = (f"{PYTHON} -m http.server 8000 2>/dev/null & "
+         "until curl -so /dev/null localhost:8000; do sleep 0.1; done")
 PLAYWRIGHT = """
 const browser = await require("playwright-core").chromium.connectOverCDP(process.env.PADDOCK_BROWSER);
 const page = await browser.newPage();
@@ -37,7 +38,8 @@ class Browser(SitesCase):
         super().setUp()
         (self.work / "index.html").write_text(PAGE)
         (self.work / "bill.bin").write_text("three pounds")
-        self.node = "--read", MODULES.parent.parent / "node", "--read", MODULES, "--env", f"NODE_PATH={MODULES}"
+        self.node = ("--read", MODULES.parent.parent / "node", "--read", MODULES, "--env",
+                     f"NODE_PATH={MODULES}")
 
     def script(self, text):
         (self.work / "drive.js").write_text(f"(async () => {{ {text} }})()")
@@ -111,7 +113,7 @@ class Browser(SitesCase):
             ("browser_type", {"target": "Name", "text": "--MCP"}),
             ("browser_click", {"target": "Buy"}), ("browser_click", {"target": "Sell"}), ("browser_read", {}),
             ("browser_click", {"target": "a[download]"}), ("browser_screenshot", {"fullPage": True}))
-        self.assertEqual((wrong["isError"], "shows nothing" in wrong["content"][0]["text"]), (True, True))
+        self.assertEqual((wrong["isError"], "names nothing" in wrong["content"][0]["text"]), (True, True))
         self.assertIn("Thanks, --MCP", page["structuredContent"]["text"])
         self.assertIn({"kind": "submit", "label": "Buy"}, page["structuredContent"]["controls"])
         image = base64.b64decode(picture["content"][1]["data"])
@@ -132,6 +134,20 @@ class Browser(SitesCase):
                      "chromium",
                      "--headless", "--dump-dom", "about:blank", status=None)
         self.assertIn("--browser", self.blocked()[0]["reason"])
+
+    def test_each_kind_of_field_is_filled_or_says_why_not(self):
+        page = ("data:text/html,<input name=Name><select name=Color "
+                "aria-label=Color><option>red<option>blue</select>"
+                "<input type=date title=Day aria-label=Day><input name=Locked disabled><button>Save</button>")
+        script = (f"b() {{ paddock browser \"$@\" 2>&1 > /dev/null || true; }}; b open '{page}'; "
+                  "b type Name Ann; b type Color blue; "
+                  "b type Day 2027-02-03; b type Color pink; b type Day soon; b type Locked x; "
+                  "b type Save x; paddock browser read --json")
+        *errors, read = self.inside(script, "--browser").splitlines()
+        self.assertEqual([line.split('" ')[1] for line in errors],
+                         ["offers only: red, blue", "takes no such date", "is disabled", "takes no text"])
+        self.assertEqual([each.get("state") for each in json.loads(read)["controls"]],
+                         ["Ann", "blue", "2027-02-03", "disabled", None])
 
     def test_without_one_it_says_so(self):
         self.assert_one_line(self.paddock("run", "paddock", "browser", "read", status=1), "--browser")

@@ -44,6 +44,13 @@ class Archives(Case):
         self.assertEqual(self.inside("echo $MADE", "--image", layout), "later\n")
         self.assertEqual(self.paddock("rerun", "early").stdout, "tiny\n")
 
+    def test_a_tag_chooses_among_a_layouts_images(self):
+        layout = make_image(self, "tiny")
+        self.command("umoci", "config", "--image", f"{layout}:latest", "--tag", "next", "--config.env",
+                     "MADE=next")
+        self.assertEqual([self.inside("echo $MADE", "--image", f"{layout}:{tag}")
+                          for tag in ("latest", "next")], ["tiny\n", "next\n"])
+
     def test_prune_removes_those_that_no_live_run_has(self):
         busy, idle = make_image(self, "busy"), make_image(self, "idle")
         run = self.start(IDLE, "--image", busy)
@@ -91,7 +98,8 @@ class Stores(OwnNetworkCase):
         settings = self.outside / "registry.yml"
         settings.write_text(json.dumps({"version": 0.1, "http": {"addr": "127.0.0.1:5000"},
                                         "log": {"accesslog": {"disabled": True}},
-                                        "storage": {"filesystem": {"rootdirectory": str(self.root / "registry")}}}))
+                                        "storage": {"filesystem": {
+                                            "rootdirectory": str(self.root / "registry")}}}))
         self.registry = self.spawn("docker-registry", "serve", settings, stderr=-3)
 
         def is_up():

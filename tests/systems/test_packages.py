@@ -29,6 +29,18 @@ class Local(Case):
         self.refused("shout", cwd=self.home / "other")
         self.assertIn("Read-only", self.refused("echo > /usr/bin/shout"))
 
+    def test_an_upgrade_drops_old_files_and_a_package_takes_anothers_only_if_it_replaces_that(self):
+        install = "sudo apt-get install -y ./*.deb >&2; rm *.deb; "
+        make_deb(self, "shout", {"usr/bin/shout": program("one"), "usr/bin/whisper": program("old")})
+        self.inside(install)
+        make_deb(self, "shout", {"usr/bin/shout": program("two")}, Version="2.0")
+        self.assertEqual(self.inside(install + "shout; ! command -v whisper; dpkg -s shout | grep ^Version"),
+                         "two\nVersion: 2.0\n")
+        make_deb(self, "yell", {"usr/bin/shout": program("three")})
+        self.assertIn("overwrite /usr/bin/shout, which is shout's", self.refused(install))
+        make_deb(self, "yell", {"usr/bin/shout": program("three")}, Replaces="shout (<< 3)")
+        self.assertEqual(self.inside(install + "shout"), "three\n")
+
     def test_clearing_leaves_a_live_run_its_packages_and_frees_their_room_afterwards(self):
         make_deb(self, "shout", {"usr/bin/shout": program("loud")})
         self.paddock("open", "box")
@@ -50,7 +62,8 @@ class Local(Case):
                          "one\nnewer\ntwo\n")
 
     def test_a_package_replaces_nothing_and_cannot_enter_every_program(self):
-        barred = "/etc/ld.so.preload", "/etc/claude-code/managed-settings.json", "/usr/local/bin/git", "/srv/x"
+        barred = ("/etc/ld.so.preload", "/etc/claude-code/managed-settings.json", "/usr/local/bin/git",
+                  "/srv/x")
         make_deb(self, "bold",
                  {path[1:]: program("bold") for path in (*barred, "/usr/bin/env", "/usr/bin/bold")})
         done = self.paddock("run", "sh", "-ec", "sudo apt-get install ./bold.deb >&2; bold; env echo same; "
@@ -60,7 +73,8 @@ class Local(Case):
 
     def test_masks_and_a_workspace_stay_as_they_were(self):
         make_deb(self, "conf", {"etc/added": "added\n", "usr/share/added": "too\n"})
-        look = "cat /etc/os-release /etc/shadow /etc/resolv.conf 2>/dev/null | cksum; ls /usr/share/doc | wc -l"
+        look = ("cat /etc/os-release /etc/shadow /etc/resolv.conf 2>/dev/null | cksum; "
+                "ls /usr/share/doc | wc -l")
         hide = "--hide", "/etc/os-release", "--hide", "/usr/share/doc"
         said = self.inside(f"{look}; sudo apt-get install ./conf.deb >&2; {look}; cat /etc/added", *hide)
         before = "".join(said.splitlines(True)[:2])
@@ -101,7 +115,8 @@ os.mkfifo("/tmp/files/usr/share/pipe")
 listed = os.memfd_create("list"); os.write(listed, b'{{"packages": {{"x": {{}}}}}}')
 gate = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET); gate.connect("/paddock/gate")
 socket.send_fds(gate, [b'{{"v": 1, "type": "packages"}}'], [os.open("/tmp/files", os.O_RDONLY), listed])
-print(json.loads(gate.recv(9999))["leftOut"], os.path.islink("/usr/share/out"), os.path.exists("/usr/share/out/secret"))
+print(json.loads(gate.recv(9999))["leftOut"], os.path.islink("/usr/share/out"),
+      os.path.exists("/usr/share/out/secret"))
 """)
         self.assertEqual(self.inside(f"{PYTHON} hand.py"), "['/usr/share/pipe'] True False\n")
 

@@ -8,13 +8,9 @@
  */
 #pragma once
 
+#include "paddock/images/progress.h"
 #include "paddock/model/plan.h"
 #include "paddock/store/state.h"
-
-struct image_progress {
-	void (*tell)(void *context, const char *text);
-	void *context;
-};
 
 /*
  * Sets the plan's `rootfs` and `image_env` from its `image`, which is fetched if need be. A plan

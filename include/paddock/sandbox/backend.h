@@ -21,8 +21,9 @@ enum { RULES_OF_RUN, RULES_OF_COMMANDS, RULES_COUNT };
 
 struct reach {
 	int rules[RULES_COUNT]; /* Landlock's; the second closes what is the agent's own. Or -1 */
-	struct strv readable, writable,
-		closed; /* real paths, for the calls that Landlock lets by */
+
+	/* Real paths, for the calls that Landlock lets by. */
+	struct strv readable, writable, closed, agents_own;
 };
 
 struct state;

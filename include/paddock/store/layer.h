@@ -5,7 +5,7 @@
  * have it mounted:
  *
  *   NAME/files/         what lies under the system's own files
- *   NAME/packages.json  {system, asked: [NAME], packages: {NAME: {version, record}}}
+ *   NAME/packages.json  {system, asked: [NAME], packages: {NAME: {version, record, files}}}
  */
 #pragma once
 

@@ -15,8 +15,12 @@ void socket_set_patience(int socket, int patience_ms);
 
 int socket_pair(int *one, int *other, struct error *err);
 
-/* The process that connected, or 0 if it is in a pid namespace that we cannot see. */
+/* The process that connected, or 0 if it is in a pid namespace that we cannot see, or is a deputy.
+ */
 pid_t socket_peer_pid(int socket);
 
 /* Whether a table of the sockets in that process's network, such as "tcp6", holds the text. */
 bool socket_table_has(pid_t pid, const char *table, const char *text);
+
+/* Of a process that connects in the place of a run with no namespaces. */
+#define SOCKET_DEPUTY_NAME "paddock-deputy"

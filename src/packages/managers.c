@@ -1,4 +1,4 @@
-#include "manager.h"
+#include "managers.h"
 
 #include "paddock/base/fs.h"
 
