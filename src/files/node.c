@@ -303,7 +303,7 @@ static bool may_enter_own_users(void)
 
 	pid_t trial = spawn(&(struct spawn){ 0 }, IGNORED);
 	if (trial == 0)
-		_exit(enter_own_users() < 0);
+		_exit(enter_own_users() < 0 ? EXIT_FAILURE : 0);
 	return trial > 0 && spawn_wait(trial) == 0;
 }
 

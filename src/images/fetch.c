@@ -203,7 +203,7 @@ static int copy(const struct step *step, const char *transport, const char *name
 			 WORDS("skopeo", "--tmpdir", step->folder, "copy", "--quiet",
 			       "--remove-signatures",
 			       tls_option(name, "--src-tls-verify=true", "--src-tls-verify=false"),
-			       from, "oci:" LAYOUT ":" TAG),
+			       from, ("oci:" LAYOUT ":" TAG)),
 			 err);
 }
 

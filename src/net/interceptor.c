@@ -68,8 +68,9 @@ static void on_query(void *context)
 {
 	struct interceptor *interceptor = context;
 	struct dns_query query = { 0 };
+	socklen_t size = sizeof(query.asker);
 	ssize_t length = recvfrom(interceptor->dns.fd, query.packet, sizeof(query.packet), 0,
-				  &query.asker.any, &(socklen_t){ sizeof(query.asker) });
+				  &query.asker.any, &size);
 
 	query.length = (size_t)MAX(length, 0);
 	take_query(interceptor, &query);

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#define REMEMBERED_MAX 4096
+#define REMEMBERED_MAX ((size_t)4096)
 #define LISTENING "0A"
 
 void servers_note(struct servers *servers, int socket)

@@ -39,6 +39,11 @@ static const char *const upgrading[] = { "upgrade", "dist-upgrade", "full-upgrad
 	"APT::Get::Assume-Yes true;\nAPT::Get::Remove false;\nAPT::Get::Upgrade false;\n"          \
 	"APT::Cmd::Disable-Script-Warning true;\nAcquire::EnableSrvRecords false;\n"
 
+/* Its arguments are the package, a file to work in, and the folder. It lists what it unpacks. */
+#define UNPACKING                                                                                  \
+	"dpkg-deb --fsys-tarfile \"$1\" > \"$2\" && exec tar -xvf \"$2\" -C \"$3\" "               \
+	"--quoting-style=literal --no-same-owner --no-same-permissions --keep-directory-symlink"
+
 /* The value of a field in a package's record, for the caller to own. */
 static char *field_of(const char *record, const char *name)
 {
@@ -231,11 +236,7 @@ static int unpack(const struct package_session *session, const char *package, st
 	if (!fields)
 		return -1;
 	confine(&tool, session, package);
-	tool_add(&tool, WORDS("sh", "-c",
-			      "dpkg-deb --fsys-tarfile \"$1\" > \"$2\" && exec tar -xvf \"$2\" -C "
-			      "\"$3\" --quoting-style=literal "
-			      "--no-same-owner --no-same-permissions --keep-directory-symlink",
-			      "sh", package, archive, session->files));
+	tool_add(&tool, WORDS("sh", "-c", UNPACKING, "sh", package, archive, session->files));
 
 	scoped_free char *listing = tool_ask(&tool, err);
 	if (!listing || note_files(session, fields, listing, err) < 0)

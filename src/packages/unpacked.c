@@ -15,7 +15,7 @@
 #define ENTRIES_MAX 1000000
 #define DEPTH_MAX 64
 #define NAMED_MAX 10
-#define ADDED_MAX 300
+#define ADDED_MAX ((size_t)300)
 #define VERSION_MAX_BYTES 200
 
 /* Each would put code or settings into every program, or into an agent's own process. */

@@ -68,7 +68,9 @@ static int put_link(int root, const char *name, const char *target, struct error
 {
 	scoped_fd int dir = fs_make_way(root, name);
 
-	if (dir >= 0 && tree_remove(dir, path_base(name), err) < 0)
+	if (dir < 0)
+		return error_errno(err, "cannot make %s for the run", name);
+	if (tree_remove(dir, path_base(name), err) < 0)
 		return -1;
 	return symlinkat(target, dir, path_base(name)) < 0 ?
 		       error_errno(err, "cannot make %s for the run", name) :
@@ -98,7 +100,9 @@ static int arrange_own(const struct arranging *arranging, const struct mount_op 
 {
 	const char *name = path_below(op->path, INSIDE_ROOT);
 	scoped_free char *later = path_join(arranging->run->dir, name);
-	scoped_free char *target = op->source ? run_path_as_seen(arranging->run, op->source) : NULL;
+	scoped_free char *target = op->kind == MOUNT_LINK ?
+					   run_path_as_seen(arranging->run, op->source) :
+					   NULL;
 	enum landlock_access access = op->writable ? ACCESS_ALL : ACCESS_READ;
 	bool is_agents_own = op->reason == REASON_AGENTS_OWN;
 

@@ -9,7 +9,7 @@ struct tab;
 #define scoped_tab SCOPED(tab_close)
 
 struct tab *tab_open(struct error *err);
-void tab_close(struct tab **tab);
+void tab_close(struct tab **closed);
 
 /* A `target` is a CSS selector, or the words on a link, a button or a field. */
 int tab_visit(struct tab *tab, const char *url, struct error *err);
