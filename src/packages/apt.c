@@ -236,7 +236,7 @@ static int unpack(const struct package_session *session, const char *package, st
 	if (!fields)
 		return -1;
 	confine(&tool, session, package);
-	tool_add(&tool, WORDS("sh", "-c", UNPACKING, "sh", package, archive, session->files));
+	tool_add(&tool, WORDS("sh", "-c", (UNPACKING), "sh", package, archive, session->files));
 
 	scoped_free char *listing = tool_ask(&tool, err);
 	if (!listing || note_files(session, fields, listing, err) < 0)
