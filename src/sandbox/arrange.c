@@ -324,9 +324,9 @@ static int add_start_files(const struct arranging *arranging, struct error *err)
 
 	if (!fs_exists(arranging->home, ".profile"))
 		fs_replace(arranging->home, ".profile", profile, strlen(profile), IGNORED);
-	if (mounts_write_preloaded(arranging->dir, path_base(PRELOAD_PATH)) < 0)
+	if (mounts_add_preloaded(arranging->dir) < 0)
 		return error_errno(err, "cannot write to the run's folder");
-	if (allow_own(arranging, path_base(PRELOAD_PATH), ACCESS_READ, false, err) < 0)
+	if (allow_own(arranging, path_base(PRELOAD_FILE), ACCESS_READ, false, err) < 0)
 		return -1;
 	return allow_own(arranging, path_base(INSIDE_BIN), ACCESS_READ, false, err);
 }

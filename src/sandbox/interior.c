@@ -503,6 +503,7 @@ void interior_discard(int dir)
 					     FOLDER_AGENTS_OWN,
 					     FOLDER_SHIMS,
 					     &PRELOAD_PATH[sizeof(INSIDE_ROOT)],
+					     &PRELOAD_FILE[sizeof(INSIDE_ROOT)],
 					     &INSIDE_OBJECTS[sizeof(INSIDE_ROOT)],
 					     &INSIDE_MODULES[sizeof(INSIDE_ROOT)],
 					     &INSIDE_FORWARDS[sizeof(INSIDE_ROOT)],

@@ -325,20 +325,22 @@ static int (*const appliers[MOUNT_KIND_COUNT])(struct mounts *, const struct mou
 	[MOUNT_STAND_IN] = apply_guard,	 [MOUNT_HOLD] = apply_guard,
 };
 
-int mounts_write_preloaded(int dir, const char *name)
+int mounts_add_preloaded(int dir)
 {
-	scoped_fd int file = openat(dir, name, O_WRONLY | O_CREAT | O_CLOEXEC, 0555);
+	scoped_fd int file = openat(dir, path_base(PRELOAD_FILE), O_WRONLY | O_CREAT | O_CLOEXEC,
+				    0555);
 
-	return file < 0 ? -1 :
-			  fd_write_all(file, preloaded,
-				       (uintptr_t)preloaded_end - (uintptr_t)preloaded);
+	if (file < 0 ||
+	    fd_write_all(file, preloaded, (uintptr_t)preloaded_end - (uintptr_t)preloaded) < 0)
+		return -1;
+	return symlinkat(path_base(PRELOAD_FILE), dir, path_base(PRELOAD_PATH));
 }
 
 static int add_preloaded(int root)
 {
-	return mounts_write_preloaded(root, &PRELOAD_FILE[1]) < 0 ?
-		       -1 :
-		       symlinkat(PRELOAD_FILE, root, &PRELOAD_PATH[1]);
+	scoped_fd int own = fs_open_folder(root, &INSIDE_ROOT[1]);
+
+	return mounts_add_preloaded(own);
 }
 
 int mounts_begin(struct mounts *mounts, struct error *err)

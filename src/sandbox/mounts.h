@@ -22,5 +22,5 @@ int mounts_seal(struct mounts *mounts, struct error *err);
 /* Seals, makes the new root the only one, and closes all that `mounts` holds. */
 int mounts_enter(struct mounts *mounts, struct error *err);
 
-/* Writes the library that a run's programs preload. Sets errno. */
-int mounts_write_preloaded(int dir, const char *name);
+/* Writes the library that a run's programs preload, and its link. Sets errno. */
+int mounts_add_preloaded(int dir);
