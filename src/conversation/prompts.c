@@ -229,6 +229,20 @@ static void paste_again(struct prompts *prompts, struct prompt *prompt)
 		give_up(prompts, prompt, "the agent has dropped what was pasted");
 }
 
+/* An agent that is slow to draw shows the rest of a person's draft only after the probe. A long
+ * paste shows as a label in brackets. */
+static bool starts_with_draft(const struct prompts *prompts, const struct prompt *prompt)
+{
+	const char *shown = prompts->evidence->screen.draft;
+
+	if (!shown || prompt->asked || prompt->pastes > 1 || !prompts->evidence->pressed_ms)
+		return false;
+	shown += strspn(shown, " \n");
+
+	scoped_free char *word = xstrndup(shown, strcspn(shown, " \n"));
+	return *word != '[' && !strstr(prompt->text, word);
+}
+
 static void step_prompt(struct prompts *prompts, struct prompt *prompt, int64_t now_ms)
 {
 	const struct evidence *evidence = prompts->evidence;
@@ -241,7 +255,8 @@ static void step_prompt(struct prompts *prompts, struct prompt *prompt, int64_t 
 		else if (!probe_for_draft(prompts, prompt, now_ms))
 			paste(prompts, prompt, now_ms);
 	} else if (prompt->stage == PASTED && waited_ms >= ENTER_AFTER_MS) {
-		if (evidence->knows_ready ? shows_text : !evidence->screen.question)
+		if (evidence->knows_ready ? shows_text && !starts_with_draft(prompts, prompt) :
+					    !evidence->screen.question)
 			enter(prompts, prompt, now_ms);
 		else if (waited_ms >= START_PATIENCE_MS && is_ready(prompts, now_ms))
 			paste_again(prompts, prompt);
