@@ -48,12 +48,12 @@ libpaddock_a_SOURCES = \
 	src/cli/command.c src/cli/command.h src/cli/complete.c src/cli/control.c src/cli/copy.c \
 	src/cli/demo.c src/cli/doctor.c src/cli/export.c src/cli/helpers.c src/cli/helpers.h \
 	src/cli/inside.c src/cli/inside.h src/cli/inspect.c src/cli/inspect.h src/cli/jobs.c \
-	src/cli/landing.c src/cli/learning.c src/cli/learning.h src/cli/logs.c src/cli/operands.c \
-	src/cli/operands.h src/cli/packages.c src/cli/piped.c src/cli/piped.h src/cli/policy.c \
-	src/cli/print.c src/cli/print.h src/cli/remove.c src/cli/requests.c src/cli/review.c \
-	src/cli/run.c src/cli/run.h src/cli/stagemodel.c src/cli/stagemodel.h src/cli/tasks.c \
-	src/cli/terminal.c src/cli/terminal.h src/cli/tries.c src/cli/usage.c src/cli/watch.c \
-	src/cli/watch.h \
+	src/cli/landing.c src/cli/learning.c src/cli/learning.h src/cli/logs.c src/cli/machines.c \
+	src/cli/machines.h src/cli/operands.c src/cli/operands.h src/cli/packages.c \
+	src/cli/piped.c src/cli/piped.h src/cli/policy.c src/cli/print.c src/cli/print.h \
+	src/cli/remove.c src/cli/requests.c src/cli/review.c src/cli/run.c src/cli/run.h \
+	src/cli/stagemodel.c src/cli/stagemodel.h src/cli/tasks.c src/cli/terminal.c \
+	src/cli/terminal.h src/cli/tries.c src/cli/usage.c src/cli/watch.c src/cli/watch.h \
 	src/client/client.c src/client/decisions.c src/client/export.c src/client/feed.c \
 	src/client/history.c src/client/imaging.c src/client/imaging.h src/client/jobs.c \
 	src/client/landing.c src/client/local.c src/client/local_boxes.c src/client/local_boxes.h \
@@ -103,15 +103,24 @@ libpaddock_a_SOURCES = \
 	src/kinds/looking.c src/kinds/looking.h src/kinds/net.c src/kinds/pattern.c \
 	src/kinds/shell.c src/kinds/subject.c src/kinds/tool.c src/kinds/unruled.c \
 	src/landing/alter.c src/landing/commit.c src/landing/edit.c src/landing/forge.c \
-	src/landing/forge.h src/landing/merge.c src/landing/publish.c src/landing/pull.c \
-	src/landing/pull.h src/landing/review.c src/landing/series.c src/landing/series.h \
-	src/landing/snapshot.c src/landing/survey.c src/landing/sync.c src/landing/work.c \
-	src/landing/work.h \
+	src/landing/forge.h src/landing/merge.c src/landing/pack.c src/landing/publish.c \
+	src/landing/pull.c src/landing/pull.h src/landing/review.c src/landing/series.c \
+	src/landing/series.h src/landing/snapshot.c src/landing/survey.c src/landing/sync.c \
+	src/landing/work.c src/landing/work.h \
 	src/limits/disks.c src/limits/meter.c \
 	src/logview/chain.c src/logview/changefacts.c src/logview/decoder.c src/logview/entry.c \
 	src/logview/family.c src/logview/loggers.c src/logview/needle.c src/logview/query.c \
 	src/logview/reader.c src/logview/runfacts.c src/logview/source.c src/logview/spool.c \
 	src/logview/summary.c src/logview/timeline.c src/logview/translator.c \
+	src/machines/answers.c src/machines/answers.h src/machines/call.c src/machines/call.h \
+	src/machines/courier.c src/machines/courier.h src/machines/depot.c src/machines/depot.h \
+	src/machines/deputed.c src/machines/deputed.h src/machines/errand.c src/machines/errand.h \
+	src/machines/far.c src/machines/far.h src/machines/far_work.c src/machines/far_work.h \
+	src/machines/fleet.c src/machines/follower.c src/machines/follower.h \
+	src/machines/homecoming.c src/machines/homecoming.h src/machines/index.c \
+	src/machines/index.h src/machines/machine.c src/machines/mirror.c src/machines/mirror.h \
+	src/machines/relay.c src/machines/serve.c src/machines/shapes.c src/machines/shapes.h \
+	src/machines/travel.c src/machines/travel.h \
 	src/mcp/leading.c src/mcp/leading.h src/mcp/server.c src/mcp/tools.c src/mcp/tools.h \
 	src/model/address.c src/model/apply.c src/model/attention.c src/model/check.c \
 	src/model/checkpoint.c src/model/credential.c src/model/event.c src/model/job.c \
@@ -165,6 +174,8 @@ libpaddock_a_SOURCES = \
 	src/streams/filter.c src/streams/monitor.c src/streams/relay.c src/streams/streams.c \
 	src/term/grid.c src/term/grid.h src/term/look.c src/term/modes.c src/term/picture.c \
 	src/term/scanner.c src/term/term.c \
+	src/trunk/channel.c src/trunk/channel.h src/trunk/frames.c src/trunk/frames.h \
+	src/trunk/trunk.c \
 	src/tui/agent_dialogs.c src/tui/agent_dialogs.h src/tui/applying.c src/tui/applying.h \
 	src/tui/asking.c src/tui/asking.h src/tui/background.c src/tui/background.h \
 	src/tui/blocked_pane.c src/tui/board.c src/tui/board.h src/tui/canvas.c src/tui/canvas.h \

@@ -1,11 +1,13 @@
 /* stop, kill, pause, resume, publish and wait: the commands that act on live runs. */
 #include "inspect.h"
 #include "paddock/base/user.h"
+#include "paddock/client/feed.h"
 #include "paddock/client/jobs.h"
 #include "print.h"
 #include "watch.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #define TAKES_RUNS .options = options, .needs = "a run", .optional = ANY_NUMBER
@@ -105,17 +107,20 @@ static int run_publish(struct call *call, struct error *err)
 	if (client_find(&call->client, call->operands.items[0], &run, err) < 0 ||
 	    order_publish(&call->client, &run, call->operands.items[1], &made, err) < 0)
 		return -1;
-	if (!call_option(call, "json")) {
-		print_line("127.0.0.1:%d", made.host_port);
-		return 0;
-	}
 
-	json_object *result = json_object_new_object();
+	scoped_json json_object *result = json_object_new_object();
 	json_set_string(result, "run", run.id);
 	json_set_int(result, "hostPort", made.host_port);
 	json_set_int(result, "port", made.port);
-	print_json(result);
-	return 0;
+	if (call_option(call, "json"))
+		print_json(TAKE(result));
+	else
+		print_line("127.0.0.1:%d", made.host_port);
+	if (!run.plan.machine)
+		return 0;
+	fflush(stdout);
+	say("that leads to %s until the run ends, or you press Ctrl-C", run.plan.machine);
+	return await_end(&call->client, &run, NULL, err);
 }
 
 const struct command command_publish = {

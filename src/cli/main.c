@@ -3,6 +3,7 @@
 #include "command.h"
 #include "helpers.h"
 #include "inside.h"
+#include "machines.h"
 #include "paddock/base/fd.h"
 #include "paddock/base/path.h"
 #include "paddock/client/local.h"
@@ -25,7 +26,7 @@
 	EACH(prune) EACH(packages) EACH(open) EACH(exec) EACH(ps) EACH(cp) EACH(code) EACH(mcp) EACH(login) \
 	EACH(host) EACH(ask) EACH(browser) EACH(hook) EACH(requests) EACH(approve) EACH(deny) EACH(grants) \
 	EACH(policy) EACH(audit) EACH(browse) EACH(replay) EACH(export) EACH(verify) EACH(why) \
-	EACH(doctor) EACH(demo) EACH(help) EACH(keeper) EACH(screen) EACH(steward) \
+	EACH(machine) EACH(serve) EACH(doctor) EACH(demo) EACH(help) EACH(keeper) EACH(screen) EACH(steward) \
 	EACH(waiter) EACH(browser_server) EACH(complete)
 // clang-format on
 #define DECLARE(name) extern const struct command command_##name;
@@ -40,7 +41,7 @@ static void print_commands(void)
 
 	puts("Paddock runs AI agents in sandboxes, and lets you watch them and decide what may "
 	     "leave.\n\n"
-	     "usage: paddock [COMMAND] [OPTIONS]\n");
+	     "usage: paddock [--on MACHINE] [COMMAND] [OPTIONS]\n");
 	for (const struct command *const *command = commands; *command; command++) {
 		if (!(*command)->summary)
 			continue;
@@ -99,10 +100,27 @@ const struct command command_help = {
 	.run = run_help,
 };
 
+/* The name after a leading --on, which it passes over; or NULL. */
+static const char *take_machine(char *const **words)
+{
+	const char *first = **words ? **words : "";
+
+	if (str_after(first, "--on="))
+		return *(*words)++ + strlen("--on=");
+	if (!str_eq(first, "--on"))
+		return NULL;
+	return *++*words ? *(*words)++ : "";
+}
+
 static int dispatch(struct call *call, char *const *words, struct error *err)
 {
+	const char *machine = take_machine(&words);
 	bool named = words[0] && words[0][0] != '-';
 
+	if (machine && (!*machine || *machine == '-')) {
+		error_set(err, "--on needs a machine's name; \"paddock machine\" lists them");
+		return error_with_status(err, STATUS_USAGE);
+	}
 	if (words[0] && (str_eq(words[0], "--version") || str_eq(words[0], "-V"))) {
 		puts("paddock " PACKAGE_VERSION);
 		return 0;
@@ -118,6 +136,8 @@ static int dispatch(struct call *call, char *const *words, struct error *err)
 	if (call->command->command_at != 1 && call->command != &command_hook &&
 	    call->command != &command_exec)
 		setlocale(LC_CTYPE, "");
+	if (machine)
+		return call_elsewhere(call, machine, words, err);
 	if (!call->command->is_stateless && local_open(&call->client, err) < 0)
 		return -1;
 	if (call->command->run_each)

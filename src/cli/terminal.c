@@ -7,6 +7,7 @@
 #include "paddock/base/units.h"
 #include "paddock/client/terminal.h"
 #include "paddock/logview/query.h"
+#include "paddock/machines/fleet.h"
 #include "paddock/tui/tui.h"
 #include "print.h"
 
@@ -48,11 +49,17 @@ int open_dashboard(struct call *call, const char *selected, const char *warning,
 			err);
 }
 
+static int join_machines(struct call *call, struct error *err)
+{
+	call->client.start_keeper = keeper_exec;
+	return fleet_open(&call->client, NULL, err);
+}
+
 static int run_dashboard(struct call *call, struct error *err)
 {
 	if (!is_on_terminal() || call_option(call, "json"))
 		return run_ls(call, err);
-	return open_dashboard(call, NULL, NULL, err);
+	return join_machines(call, err) < 0 ? -1 : open_dashboard(call, NULL, NULL, err);
 }
 
 const struct command command_dashboard = {
@@ -182,7 +189,8 @@ static int after_terminal(struct call *call, int leaving, struct run *run, struc
 	if (leaving == LEFT_BY_HANGUP)
 		return STATUS_SIGNAL_BASE + SIGHUP;
 	if (leaving == LEFT_BY_KEY || leaving == LEFT_FOR_NEXT) {
-		if (open_tui(call,
+		if (join_machines(call, err) < 0 ||
+		    open_tui(call,
 			     (struct tui_options){ .selected = run->id,
 						   .is_for_next = leaving == LEFT_FOR_NEXT },
 			     err) < 0)

@@ -255,6 +255,8 @@ int order_publish(const struct client *client, const struct run *run, const char
 	if (exchange(client, run, body, PATIENCE_MS, &answer, err) < 0)
 		return -1;
 	made->host_port = (int)json_get_int(answer.body, "hostPort", 0);
+	if (run->plan.machine)
+		made->host_port = client->ops->reach_port(client, run, made->host_port);
 	return 0;
 }
 

@@ -8,6 +8,7 @@
 
 #define CONNECT_PATIENCE_MS 10
 #define QUEUED_LOOK_MS 400
+#define REQUESTS_MAX 1000
 
 const struct request *snapshot_request(const struct snapshot *snapshot, const char *id)
 {
@@ -31,7 +32,11 @@ static void tell_of_request(const struct feed *feed, enum update_kind news,
 
 static void add_request(struct snapshot *snapshot, json_object *object, const struct feed *feed)
 {
-	if (snapshot_request(snapshot, json_get_string(object, "id", "")))
+	/* Else another machine could have a card of its own answer a request of this one's. */
+	if (snapshot_request(snapshot, json_get_string(object, "id", "")) ||
+	    !str_eq(json_get_string(object, "run", ""), snapshot->run.id) ||
+	    !str_after(json_get_string(object, "id", ""), run_short_id(snapshot->run.id)) ||
+	    snapshot->request_count == REQUESTS_MAX)
 		return;
 	snapshot->requests = xreallocarray(snapshot->requests, snapshot->request_count + 1,
 					   sizeof(*snapshot->requests));
@@ -141,6 +146,15 @@ void snapshot_free(struct snapshot *snapshot)
 	run_free(&snapshot->run);
 }
 
+static void bring_ports_here(struct feed *feed)
+{
+	struct run *run = &feed->snapshot.run;
+
+	for (size_t i = 0; run->plan.machine && i < run->status.published_count; i++)
+		run->status.published[i].host_port = feed->client->ops->reach_port(
+			feed->client, run, run->status.published[i].host_port);
+}
+
 static void on_message(void *context, struct message *message)
 {
 	struct feed *feed = context;
@@ -154,6 +168,7 @@ static void on_message(void *context, struct message *message)
 	if (message->type != MSG_STATUS)
 		return;
 	feed->retry_ms = 0;
+	bring_ports_here(feed);
 	if (!run_is_live(&snapshot->run))
 		peer_close(&feed->keeper);
 	feed->handlers->changed(feed->context);

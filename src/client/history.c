@@ -72,9 +72,11 @@ void history_load(struct history *history, const struct client *client, enum req
 		scoped_run struct run run = { 0 };
 		scoped_buf struct buf text = { 0 };
 		struct error unreadable;
-		scoped_fd int journal = journal_of_run(client, ids.items[i], &unreadable);
+		bool is_here = client->ops->load(client, ids.items[i], &run, &unreadable) == 0 &&
+			       !run.plan.machine;
+		scoped_fd int journal = is_here ? journal_of_run(client, run.id, &unreadable) : -1;
 
-		if (journal < 0 || client->ops->load(client, ids.items[i], &run, &unreadable) < 0)
+		if (journal < 0)
 			continue;
 		lseek(journal, -JOURNAL_TAIL_BYTES, SEEK_END);
 		fd_read_all(journal, &text, 2 * JOURNAL_TAIL_BYTES);

@@ -246,6 +246,7 @@ static const struct client_ops local_ops = {
 	.sync = local_sync,
 	.merge = local_merge,
 	.publish = local_publish,
+	.pack_work = local_pack_work,
 	.follow_pull = local_follow_pull,
 	.review = local_review,
 	.read_file = local_read_file,
@@ -268,6 +269,19 @@ int local_open(struct client *client, struct error *err)
 	client->data = xcalloc(1, sizeof(struct state));
 	*local_state(client) = (struct state)STATE_INIT;
 	return state_open(local_state(client), err);
+}
+
+int local_create(struct client *client, struct error *err)
+{
+	state_close(local_state(client));
+	return state_create(local_state(client), err);
+}
+
+bool local_has_run(const struct client *client, const char *id)
+{
+	scoped_fd int dir = local_open_folder(client, id, IGNORED);
+
+	return dir >= 0;
 }
 
 const char *local_state_path(const struct client *client)

@@ -138,6 +138,18 @@ int local_publish(const struct client *client, const struct run *run,
 	return land(publish_run, client, run, order, landing, err);
 }
 
+int local_pack_work(const struct client *client, const struct run *run, const char *fingerprint,
+		    struct packed_work *packed, struct error *err)
+{
+	scoped_fd int dir = check_worktree(run, err) < 0 ? -1 : local_open_work(client, run, err);
+	scoped_fd int lock = dir < 0 ? -1 : folder_lock_work(dir, err);
+
+	if (lock < 0)
+		return -1;
+	node_override_modes();
+	return pack_run(run, dir, fingerprint, packed, err);
+}
+
 int local_follow_pull(const struct client *client, const struct run *run, struct error *err)
 {
 	scoped_fd int dir = local_open_work(client, run, err);

@@ -20,3 +20,5 @@ int local_blame(const struct client *client, const struct run *run, const char *
 		struct blame *blame, struct error *err);
 int local_put_away(const struct client *client, const struct run *run, bool is_away,
 		   struct error *err);
+int local_pack_work(const struct client *client, const struct run *run, const char *fingerprint,
+		    struct packed_work *packed, struct error *err);

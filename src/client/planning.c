@@ -9,6 +9,7 @@
 #include "paddock/base/user.h"
 #include "paddock/git/refs.h"
 #include "paddock/git/tree.h"
+#include "paddock/git/user.h"
 #include "paddock/model/credential.h"
 #include "paddock/sandbox/shares.h"
 #include "paddock/sources/sources.h"
@@ -460,6 +461,31 @@ static int settle_image(struct plan *plan, const struct policy *policy, struct e
 	return plan_settle_image(plan, base ? base : "/", err);
 }
 
+/* It is the first step of the set-up, which a fork repeats on files that have them already. */
+static int bring_changes(struct plan *plan, struct error *err)
+{
+	scoped_free char *name = plan->with ? xasprintf("%s^{commit}", plan->with) : NULL;
+	scoped_free char *own = TAKE(plan->tasking.setup);
+
+	if (!plan->with) {
+		plan->tasking.setup = TAKE(own);
+		return 0;
+	}
+	if (plan->mode != MODE_WORKTREE)
+		return error_set(err, "--with is for --mode worktree");
+
+	scoped_free char *commit = user_git_ask(plan->workspace,
+						"rev-parse --verify --quiet --end-of-options",
+						WORDS(name), err);
+	if (!commit)
+		return error_set(err, "--with: \"%.80s\" is no commit of this repository's",
+				 plan->with);
+	plan->tasking.setup = xasprintf("[ -e .git/with ] || { git cherry-pick -n -m 1 %s && git "
+					"reset -q && : > .git/with; } || exit%s%s",
+					commit, own ? "\n" : "", own ? own : "");
+	return 0;
+}
+
 int plan_adopt(struct plan *plan, const struct layers *layers, bool is_trial, struct error *err)
 {
 	const struct policy *policy = &layers->policy;
@@ -484,7 +510,7 @@ int plan_adopt(struct plan *plan, const struct layers *layers, bool is_trial, st
 		if (policy_value_is_path(&policy->settings[i]) &&
 		    plan_add_path(plan, &policy->settings[i], is_trial, err) < 0)
 			return -1;
-	if (settle_image(plan, policy, err) < 0)
+	if (settle_image(plan, policy, err) < 0 || bring_changes(plan, err) < 0)
 		return -1;
 	if (!plan_promises(plan)->files)
 		plan->net = NET_HOST;

@@ -307,7 +307,10 @@ int records_open(struct records *records, const struct client *client, const cha
 	records->is_ours = true;
 	str_replace(&records->name, records->run.id);
 	records->dir = client->ops->open_records(client, records->run.id, NULL, err);
-	return records->dir < 0 ? -1 : open_contents(records, err);
+	if (records->dir < 0 || (records->run.plan.machine &&
+				 client->ops->await_records(client, records->run.id, err) < 0))
+		return -1;
+	return open_contents(records, err);
 }
 
 int records_open_run(struct records *records, const struct client *client, const char *word,

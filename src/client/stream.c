@@ -1,10 +1,14 @@
 /* Makes one stream of updates out of a client's list of runs, their keepers and their journals. */
 #include "paddock/client/stream.h"
 
+#include "paddock/base/fd.h"
 #include "paddock/base/units.h"
 #include "paddock/client/records.h"
 #include "paddock/logview/reader.h"
 #include "paddock/model/event.h"
+#include "paddock/wire/socket.h"
+
+#include <errno.h>
 
 #define JOURNAL_TAIL_BYTES (256 * KIB)
 #define RESCAN_MS 20
@@ -15,7 +19,8 @@ struct followed_run {
 	struct feed feed;
 	struct log_reader journal;
 	int64_t blocked_read;
-	bool was_live;
+	int64_t last_blocked; /* its number in the journal */
+	bool was_live, has_news;
 };
 
 struct run_stream {
@@ -29,6 +34,9 @@ struct run_stream {
 	size_t left_out;
 	struct watch list;
 	struct timer rescan;
+	struct watch news; /* of other machines */
+	struct machine_state *machines;
+	size_t machine_count;
 };
 
 static void tell_of(const struct followed_run *followed, struct update update)
@@ -40,22 +48,29 @@ static void tell_of(const struct followed_run *followed, struct update update)
 static void read_blocked_calls(struct followed_run *followed)
 {
 	const struct run *run = &followed->feed.snapshot.run;
+	const struct client *client = followed->stream->client;
 	bool has_more = followed->stream->wants.routine &&
-			run->status.blocked > followed->blocked_read;
+			(run->plan.machine ? followed->has_news :
+					     run->status.blocked > followed->blocked_read);
 	scoped_json json_object *event = NULL;
 	enum log_result result = LOG_EVENT;
 
 	if (has_more && followed->journal.fd < 0) {
 		log_reader_open(&followed->journal,
-				journal_of_run(followed->stream->client, run->id, IGNORED));
+				run->plan.machine ? client->ops->open_blocked(client, run->id) :
+						    journal_of_run(client, run->id, IGNORED));
 		log_reader_keep_tail(&followed->journal, JOURNAL_TAIL_BYTES);
 	}
 	while (has_more && result != LOG_END && result != LOG_FAILED) {
 		result = log_read(&followed->journal, true, &event, IGNORED);
-		if (result == LOG_EVENT && event_is_blocked(event))
-			tell_of(followed, (struct update){ UPDATE_CALL_BLOCKED, .event = event });
+		if (result != LOG_EVENT || !event_is_blocked(event) ||
+		    (run->plan.machine && json_get_int(event, "seq", 0) <= followed->last_blocked))
+			continue;
+		followed->last_blocked = json_get_int(event, "seq", 0);
+		tell_of(followed, (struct update){ UPDATE_CALL_BLOCKED, .event = event });
 	}
 	followed->blocked_read = MAX(followed->blocked_read, run->status.blocked);
+	followed->has_news = false;
 	if (!run_is_live(run))
 		log_reader_close(&followed->journal);
 }
@@ -96,7 +111,7 @@ static struct followed_run *follow(struct run_stream *stream, const char *id)
 	struct error unreadable;
 
 	*followed = (struct followed_run){ stream, .feed.wants_routine = stream->wants.routine,
-					   .journal = LOG_READER_INIT };
+					   .journal = LOG_READER_INIT, .has_news = true };
 	if (stream->client->ops->load(stream->client, id, run, &unreadable) < 0) {
 		unfollow(followed);
 		return NULL;
@@ -196,6 +211,86 @@ static void on_rescan(void *context)
 	stream_rescan(context);
 }
 
+const struct machine_state *stream_machines(const struct run_stream *stream, size_t *count)
+{
+	*count = stream->machine_count;
+	return stream->machines;
+}
+
+const struct machine_state *stream_machine_of(const struct run_stream *stream, const char *name)
+{
+	for (size_t i = 0; name && i < stream->machine_count; i++)
+		if (str_eq(stream->machines[i].name, name))
+			return &stream->machines[i];
+	return NULL;
+}
+
+static void take_machines_state(struct run_stream *stream, const char *name, json_object *news)
+{
+	const struct machine_state *known = stream_machine_of(stream, name);
+	size_t at = known ? (size_t)(known - stream->machines) : stream->machine_count;
+
+	if (!known) {
+		stream->machines = xgrow(stream->machines, stream->machine_count++, sizeof(*known));
+		stream->machines[at] = (struct machine_state){ .name = xstrdup(name) };
+	}
+	stream->machines[at].is_up = json_get_bool(news, "isUp");
+	stream->machines[at].since_ms = json_get_int(news, "since", 0);
+	str_replace(&stream->machines[at].problem, json_get_string(news, "problem", NULL));
+}
+
+/* Says whether it is followed. No keeper tells of what becomes of an ended run's work. */
+static bool look_again_at(struct run_stream *stream, const char *id)
+{
+	for (size_t i = 0; i < stream->count; i++) {
+		struct followed_run *followed = stream->runs[i];
+		struct run *run = &followed->feed.snapshot.run;
+
+		if (!str_eq(followed->id, id) || !run->plan.machine)
+			continue;
+
+		scoped_run struct run now = { 0 };
+		if (!run_is_live(run) &&
+		    stream->client->ops->load(stream->client, id, &now, IGNORED) == 0 &&
+		    !run_is_live(&now)) {
+			run->status.standing = now.status.standing;
+			run->status.is_put_away = now.status.is_put_away;
+		}
+		followed->has_news = true;
+		on_change(followed);
+		return true;
+	}
+	return false;
+}
+
+static void on_news(void *context)
+{
+	struct run_stream *stream = context;
+	scoped_message struct message news = { 0 };
+	struct error err;
+
+	if (message_receive(stream->news.fd, &news, &err) < 0 && err.code == EPIPE)
+		watch_close(&stream->news);
+
+	const char *name = json_get_string(news.body, "machine", NULL);
+	if (name)
+		take_machines_state(stream, name, news.body);
+	if (!look_again_at(stream, json_get_string(news.body, "id", "")))
+		timer_hasten(&stream->rescan, RESCAN_MS);
+}
+
+static void listen_for_news(struct run_stream *stream)
+{
+	scoped_fd int theirs = -1;
+	int ours;
+
+	if (!stream->client->ops->send_news_to || socket_pair(&ours, &theirs, IGNORED) < 0)
+		return;
+	fd_set_nonblocking(ours);
+	stream->client->ops->send_news_to(stream->client, theirs);
+	watch_input(&stream->news, stream->loop, ours, on_news, stream);
+}
+
 struct run_stream *stream_open(const struct client *client, struct loop *loop,
 			       struct stream_wants wants, update_fn *tell, void *context)
 {
@@ -203,6 +298,7 @@ struct run_stream *stream_open(const struct client *client, struct loop *loop,
 					.wants = wants);
 
 	timer_init(&stream->rescan, loop, on_rescan, stream);
+	listen_for_news(stream);
 	stream_rescan(stream);
 	return stream;
 }
@@ -248,6 +344,12 @@ void stream_close(struct run_stream *stream)
 		unfollow(stream->runs[i]);
 	timer_stop(&stream->rescan);
 	watch_close(&stream->list);
+	watch_close(&stream->news);
+	for (size_t i = 0; i < stream->machine_count; i++) {
+		free(stream->machines[i].name);
+		free(stream->machines[i].problem);
+	}
+	free(stream->machines);
 	free(stream->runs);
 	free(stream);
 }

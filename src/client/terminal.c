@@ -207,7 +207,8 @@ static void connect_terminal(struct session *session, const struct client *clien
 		  stdio_reopen(STDOUT_FILENO, O_WRONLY), on_change, session);
 	session->typing = (struct typing){ &session->keys.to, client, .tell = tell,
 					   .context = session, .has_next = run_has_agent(run) };
-	if (run->plan.agent && plan_promises(&run->plan)->files && !session->request)
+	if (run->plan.agent && plan_promises(&run->plan)->files && !session->request &&
+	    !run->plan.machine)
 		session->typing.agents_run = session->feed.snapshot.run.id;
 	typing_open(&session->typing, &session->loop);
 	session->keys.tap = scan_keys;
@@ -287,6 +288,8 @@ static void restore_screen(struct session *session, const struct client *client,
 	scoped_buf struct buf codes = { 0 };
 	scoped_recording struct recording *recording = recording_open(client, id, NULL, IGNORED);
 
+	if (position > 0 && client->ops->await_records)
+		client->ops->await_records(client, id, IGNORED);
 	if (position > 0)
 		render_codes(recording, position, stdio_window(STDOUT_FILENO), &codes);
 	outlet_write(&session->screen.to, codes.data,

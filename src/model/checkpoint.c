@@ -20,6 +20,11 @@ static const struct field checkpoint_fields[] = {
 	FIELDS_END,
 };
 
+const struct field checkpoints_fields[] = {
+	FIELD_LIST(struct checkpoints, items, count, checkpoint_fields, "checkpoints"),
+	FIELDS_END,
+};
+
 json_object *checkpoint_to_json(const struct checkpoint *checkpoint)
 {
 	return fields_to_json(checkpoint_fields, checkpoint);

@@ -145,3 +145,19 @@ void landing_free(struct landing *landing)
 	fields_free(landing_fields, landing);
 	*landing = (struct landing){ 0 };
 }
+
+const struct field packed_work_fields[] = {
+	FIELD(struct packed_work, branch, "branch", .fallback = ""),
+	FIELD(struct packed_work, base, "base", .fallback = ""),
+	FIELD(struct packed_work, head, "head", .fallback = ""),
+	FIELD(struct packed_work, whole, "whole", .fallback = ""),
+	FIELD(struct packed_work, fingerprint, "fingerprint"),
+	FIELD(struct packed_work, notes, "notes"),
+	FIELDS_END,
+};
+
+void packed_work_free(struct packed_work *work)
+{
+	fields_free(packed_work_fields, work);
+	buf_free(&work->pack);
+}

@@ -292,13 +292,14 @@ static bool has_agent(const void *plan)
 /* The members that are no settings. */
 static bool is_fork(const void *plan)
 {
-	return ((const struct plan *)plan)->fork.run != NULL;
+	return ((const struct plan *)plan)->fork.run || ((const struct plan *)plan)->fork.commit;
 }
 
 static const struct field fork_fields[] = {
 	FIELD(struct forking, run, "run"),
 	FIELD(struct forking, checkpoint, "checkpoint"),
 	FIELD(struct forking, commit, "commit"),
+	FIELD(struct forking, branch, "branch"),
 	FIELD(struct forking, transcript, "transcript"),
 	FIELD(struct forking, bytes, "bytes", .omit_empty = true),
 	FIELDS_END,
@@ -335,6 +336,7 @@ static const struct field plan_fields[] = {
 	FIELD(struct plan, checks_for, "checksFor"),
 	FIELD(struct plan, choices, NULL),
 	FIELD(struct plan, notices, NULL),
+	FIELD(struct plan, machine, NULL),
 	FIELDS_END,
 };
 

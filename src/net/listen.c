@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 
+#include "diag.h"
 #include "paddock/base/fd.h"
 #include "paddock/model/address.h"
 
@@ -18,4 +19,11 @@ int listen_on_loopback(int *port)
 		return -1;
 	address_from_socket(&name, &address, port);
 	return fd_take(&listener);
+}
+
+bool listen_is_own_visitor(int visitor)
+{
+	scoped_fd int diag = diag_open();
+
+	return diag_is_own_peer(diag, visitor);
 }

@@ -38,9 +38,8 @@ static void on_visitor(void *context)
 {
 	struct port *port = context;
 	scoped_fd int client = fd_accept(port->listener.fd, SOCK_NONBLOCK);
-	scoped_fd int diag = port->is_users_alone ? diag_open() : -1;
 
-	if (client < 0 || (port->is_users_alone && !diag_is_own_peer(diag, client)))
+	if (client < 0 || (port->is_users_alone && !listen_is_own_visitor(client)))
 		return;
 	port->ports->visited_ms = port->visited_ms = clock_awake_ms();
 	port->ports->visited(port->ports->context, port->publication, &client);

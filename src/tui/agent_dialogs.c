@@ -232,7 +232,8 @@ static void list_folders(const struct board *board, struct strv *folders)
 	for (size_t i = 0; i < board->count && folders->count < FOLDERS_MOST; i++) {
 		const char *workspace = run_of(board->runs[i])->plan.workspace;
 
-		if (workspace && !strv_contains(folders, workspace) && fs_is_folder(workspace))
+		if (workspace && !run_of(board->runs[i])->plan.machine &&
+		    !strv_contains(folders, workspace) && fs_is_folder(workspace))
 			strv_push(folders, workspace);
 	}
 }

@@ -8,7 +8,9 @@
 struct background {
 	struct frame *frame;
 	char run[RUN_ID_SIZE];
-	background_fn *work;
+	background_fn *work; /* or NULL, for the order */
+	struct order order;  /* these two are borrowed, and only the chore uses them */
+	const char *line;
 	struct task task;
 	struct background *next;
 };
@@ -38,8 +40,12 @@ static int work(const struct client *client, const void *context, json_object *r
 	const struct background *background = context;
 	scoped_snapshot struct snapshot now = { 0 };
 
-	if (client->ops->load(client, background->run, &now.run, err) < 0 ||
-	    snapshot_refresh(&now, client, err) < 0)
+	if (client->ops->load(client, background->run, &now.run, err) < 0)
+		return -1;
+	json_set_string(result, "line", background->line);
+	if (!background->work)
+		return order_send(client, &now.run, background->order, err);
+	if (snapshot_refresh(&now, client, err) < 0)
 		return -1;
 	return background->work(client, &now.run, launch_noting(result), result, err);
 }
@@ -75,6 +81,24 @@ void background_start(struct frame *frame, const char *run, background_fn *act, 
 	str_copy(background->run, sizeof(background->run), run);
 	task_start(&background->task, frame,
 		   (struct task_order){ work, on_done, background, is_brief });
+}
+
+void background_order(struct frame *frame, const struct run *run, struct order order,
+		      const char *line)
+{
+	struct error err;
+
+	if (run->plan.machine) {
+		under_way = NEW(struct background, frame, .order = order, line, .next = under_way);
+		str_copy(under_way->run, sizeof(under_way->run), run->id);
+		frame_say(frame, ROLE_TEXT, "Telling %s...", run->plan.machine);
+		task_start(&under_way->task, frame,
+			   (struct task_order){ work, on_done, under_way, true });
+	} else if (order_send(frame_client(frame), run, order, &err) < 0) {
+		frame_say(frame, ROLE_BAD, "%s", err.text);
+	} else if (*line) {
+		frame_say(frame, ROLE_TEXT, "%s", line);
+	}
 }
 
 void background_settle(void)

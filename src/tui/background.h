@@ -15,6 +15,11 @@ typedef int background_fn(const struct client *client, struct run *run, struct l
 void background_start(struct frame *frame, const char *run, background_fn *act, const char *doing,
 		      bool is_brief);
 
+/* Gives a run an order, and then says `line` or what has gone wrong. Another machine is not waited
+ * for. */
+void background_order(struct frame *frame, const struct run *run, struct order order,
+		      const char *line);
+
 /* A launch for work in a chore, whose notices join the "notes" of its result. */
 struct launch launch_noting(json_object *result);
 

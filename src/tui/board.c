@@ -240,7 +240,7 @@ static void add_run(struct board *board, const struct snapshot *snapshot)
 	struct board_run *entry = NEW(struct board_run, snapshot, .gauge_count = 1,
 				      .gauges = xcalloc(1, sizeof(struct gauge)));
 
-	if (run_is_live(&snapshot->run))
+	if (run_is_live(&snapshot->run) && !snapshot->run.plan.machine)
 		load_history(board, entry);
 	board->runs = xreallocarray(board->runs, board->count + 1, sizeof(struct board_run *));
 	board->runs[board->count++] = entry;

@@ -1,6 +1,7 @@
 /* The card on which a person decides one request. It holds its own copy, and never another's. */
 #include "card.h"
 
+#include "background.h"
 #include "input.h"
 #include "learning.h"
 #include "paddock/client/history.h"
@@ -17,6 +18,7 @@ struct card {
 	struct frame *frame;
 	struct request request;
 	char *run_name;
+	char *machine;	 /* NULL for this one */
 	char *workspace; /* NULL if the run has none */
 	struct consent consent;
 	int width;	/* at which the lines below were counted */
@@ -90,7 +92,9 @@ static void draw_precedents(const struct card *card, struct rect area)
 		pen_text(&pen, ROLE_BAD, wrong.text);
 	if (denied > 0)
 		pen_printf(&pen, ROLE_BAD, "%d that you denied, among ", denied);
-	if (count >= 0)
+	if (count >= 0 && card->machine)
+		pen_printf(&pen, ROLE_DIM, "past requests on %s are not searched", card->machine);
+	else if (count >= 0)
 		pen_printf(&pen, ROLE_TEXT, "%d past request%s", count, count == 1 ? "" : "s");
 	for (int i = 0, row = EXAMPLES_ROW; i < count && row < area.height; i++) {
 		if (i > 0 && found[i]->was_denied == found[i - 1]->was_denied &&
@@ -271,7 +275,9 @@ static void draw(void *dialog, struct rect screen)
 	free(board_pending(frame_board(card->frame), &others));
 	others -= why_over(card) == NULL;
 
-	scoped_free char *title = xasprintf("Request %s from %s", card->request.id, card->run_name);
+	scoped_free char *title = xasprintf("Request %s%s%s from %s", card->request.id,
+					    card->machine ? " on " : "",
+					    card->machine ? card->machine : "", card->run_name);
 	scoped_free char *note = others ? xasprintf("%zu more waiting", others) : NULL;
 	struct rect inside = canvas_box(rect_centered(screen, width, sheet.count + foot_rows + 2),
 					title, note, ROLE_WAITING);
@@ -294,6 +300,15 @@ static bool decide(struct card *card, enum message_type decision, enum scope sco
 	scoped_free char *summary = request_summary(&card->request);
 
 	card->asks_reason = false;
+	if (entry && card->machine) {
+		scoped_free char *line = xasprintf("%s %s on %s: %s",
+						   decision == MSG_APPROVE ? "Allowed" : "Denied",
+						   card->request.id, card->machine,
+						   scope == SCOPE_ONCE ? summary : pattern);
+
+		background_order(card->frame, run_of(entry), order, line);
+		return false;
+	}
 	if (!entry ||
 	    order_send(frame_client(card->frame), run_of(entry), order, &card->failure) < 0)
 		return true;
@@ -356,7 +371,8 @@ static bool on_key(void *dialog, struct keystroke key)
 		card->is_everywhere = !card->workspace;
 		text_input_set(&card->pattern, pattern);
 		history_free(&card->history);
-		history_load(&card->history, frame_client(card->frame), card->history_kind);
+		if (!card->machine)
+			history_load(&card->history, frame_client(card->frame), card->history_kind);
 		screen_drop_input();
 	}
 	if (result != CONSENT_OTHER_KEY)
@@ -374,6 +390,7 @@ static void free_card(void *dialog)
 
 	request_free(&card->request);
 	free(card->run_name);
+	free(card->machine);
 	free(card->workspace);
 	buf_free(&card->pattern.text);
 	history_free(&card->history);
@@ -398,6 +415,7 @@ void card_open(struct frame *frame, const char *id)
 
 	card->frame = frame;
 	request_from_json(&card->request, copy);
+	str_replace(&card->machine, pending.run->plan.machine);
 	card->run_name = xstrdup(pending.run->plan.name);
 	str_replace(&card->workspace, pending.run->plan.workspace);
 	card->consent.can_grant = card->request.pattern != NULL;

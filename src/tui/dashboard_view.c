@@ -1,5 +1,6 @@
 /* The first view: four panes, their layout, and the keys that act on the selected run. */
 #include "agent_dialogs.h"
+#include "background.h"
 #include "card.h"
 #include "learning.h"
 #include "paddock/client/terminal.h"
@@ -410,7 +411,6 @@ static void toggle_pause(void *view, struct keystroke key)
 {
 	struct dashboard *dash = view;
 	const struct board_run *entry = board_find(frame_board(dash->frame), dash->selected.run);
-	struct error err;
 
 	(void)key;
 	if (!entry || *dash->selected.host_command) {
@@ -419,9 +419,8 @@ static void toggle_pause(void *view, struct keystroke key)
 	}
 
 	bool is_paused = run_of(entry)->status.state == RUN_PAUSED;
-	if (order_send(frame_client(dash->frame), run_of(entry),
-		       (struct order){ .type = is_paused ? MSG_RESUME : MSG_PAUSE }, &err) < 0)
-		frame_say(dash->frame, ROLE_BAD, "%s", err.text);
+	background_order(dash->frame, run_of(entry),
+			 (struct order){ .type = is_paused ? MSG_RESUME : MSG_PAUSE }, "");
 }
 
 static void end_selected(void *view, struct keystroke key)

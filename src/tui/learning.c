@@ -63,8 +63,12 @@ static int read_runs(const struct client *client, const char *id, struct decisio
 	scoped_strv struct strv ids = { 0 };
 	scoped_run struct run run = { 0 };
 
-	if (client->ops->load(client, id, &run, err) < 0 ||
-	    decisions_add(decisions, client, id, err) < 0)
+	if (client->ops->load(client, id, &run, err) < 0)
+		return -1;
+	if (run.plan.machine)
+		return error_set(err, "its policy is on %s: \"paddock --on %s policy suggest %s\"",
+				 run.plan.machine, run.plan.machine, run_short_id(id));
+	if (decisions_add(decisions, client, id, err) < 0)
 		return -1;
 
 	scoped_free char *workspace = run_workspace(&run);
@@ -72,11 +76,11 @@ static int read_runs(const struct client *client, const char *id, struct decisio
 	for (size_t i = ids.count;
 	     i-- > 0 && ids.count - i <= LOOKED_AT_MAX && decisions->run_count < RUNS_MAX;) {
 		scoped_run struct run other = { 0 };
-		scoped_free char *its = client->ops->load(client, ids.items[i], &other, IGNORED) <
-								0 ||
-							run_has_not_started(&other) ?
-						NULL :
-						run_workspace(&other);
+		scoped_free char *its =
+			client->ops->load(client, ids.items[i], &other, IGNORED) < 0 ||
+					run_has_not_started(&other) || other.plan.machine ?
+				NULL :
+				run_workspace(&other);
 
 		if (its && str_eq(its, workspace) &&
 		    decisions_add(decisions, client, other.id, err) < 0)
@@ -179,7 +183,9 @@ static int find_rule(const struct client *client, const void *context, json_obje
 	scoped_suggestion struct suggestion suggestion = { 0 };
 	scoped_strv struct strv lines = { 0 };
 
-	if (decisions_add(&decisions, client, asked->run, err) < 0)
+	if ((client->ops->await_records &&
+	     client->ops->await_records(client, asked->run, err) < 0) ||
+	    decisions_add(&decisions, client, asked->run, err) < 0)
 		return -1;
 	if (!suggestion_make_for_blocked(&suggestion, &decisions, asked->blocked))
 		return error_set(err, "No rule has a say in that; Enter shows why it was blocked.");

@@ -11,28 +11,35 @@ struct output_pane {
 	bool has_not_started;  /* so it has no recording yet */
 	struct renderer renderer;
 	int64_t position;
+	struct recording *recording; /* or NULL */
 	bool is_scrolled, is_unwrapped;
 	int back, left;	 /* rows above where following would be, and columns from the start */
 	int match;	 /* its line, or -1 */
 	int search_step; /* of a search that is due; or 0 */
 };
 
+/* Another machine's output comes apart from the news of it. */
+static int64_t find_end(const struct output_pane *pane, const struct run *run)
+{
+	return run->plan.machine ? recording_end(pane->recording) : run->status.output_bytes;
+}
+
 /* Scrolled or searched, it stands still, and has the lines that have left the screen. */
 static void catch_up(struct output_pane *pane, const struct run *run)
 {
 	if (!str_eq(pane->run, run->id) || pane->has_not_started != run_has_not_started(run)) {
-		scoped_recording struct recording *recording =
-			recording_open(frame_client(pane->base.frame), run->id, NULL, IGNORED);
-
+		recording_close(&pane->recording);
 		renderer_close(&pane->renderer);
 		filter_clear(&pane->base.filter);
 		*pane = (struct output_pane){ pane->base, .is_unwrapped = pane->is_unwrapped,
 					      .has_not_started = run_has_not_started(run) };
 		str_copy(pane->run, sizeof(pane->run), run->id);
-		renderer_open(&pane->renderer, frame_loop(pane->base.frame), recording,
+		pane->recording = recording_open(frame_client(pane->base.frame), run->id, NULL,
+						 IGNORED);
+		renderer_open(&pane->renderer, frame_loop(pane->base.frame), pane->recording,
 			      frame_redraw, pane->base.frame);
 	}
-	pane->position = pane->is_scrolled ? pane->position : run->status.output_bytes;
+	pane->position = pane->is_scrolled ? pane->position : find_end(pane, run);
 
 	struct shot shot = viewport_shot(run, pane->position, pane->base.area, !pane->is_unwrapped);
 	shot.has_history = pane->is_scrolled;
@@ -207,8 +214,7 @@ static bool is_behind(void *state, const struct run *run)
 {
 	const struct output_pane *pane = state;
 
-	return str_eq(run->id, pane->base.selected->run) &&
-	       run->status.output_bytes != pane->position;
+	return str_eq(run->id, pane->base.selected->run) && find_end(pane, run) != pane->position;
 }
 
 /* A full screen has no history, and goes on while its other parts are looked at. */
@@ -256,6 +262,7 @@ static void close_pane(void *state)
 	struct output_pane *pane = state;
 
 	renderer_close(&pane->renderer);
+	recording_close(&pane->recording);
 }
 
 const struct pane_kind output_pane = {

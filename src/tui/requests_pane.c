@@ -41,6 +41,8 @@ static void draw_request(const struct requests_pane *pane, struct rect area,
 	pen_right(&first, ROLE_DIM,
 		  countdown_format(request->expires_ms - frame_wall_ms(pane->base.frame), left));
 	first.right--;
+	if (pending.run->plan.machine)
+		pen_printf(&first, ROLE_TEXT, "%s: ", pending.run->plan.machine);
 	pen_text(&first, ROLE_STRONG, pending.run->plan.name);
 	if (request->askers > 1)
 		pen_printf(&first, ROLE_DIM, " x%d", (int)request->askers);

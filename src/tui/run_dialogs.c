@@ -1,6 +1,7 @@
 /* The dialogs that start a run, stop one, and publish one of its ports. */
 #include "run_dialogs.h"
 
+#include "background.h"
 #include "input.h"
 #include "paddock/agents/profile.h"
 #include "paddock/base/fd.h"
@@ -261,15 +262,13 @@ static bool on_ending_key(void *dialog, struct keystroke key)
 	bool is_host = *ending->host_command != '\0';
 	struct order order = { is_host || key.code == 'K' ? MSG_KILL : MSG_STOP,
 			       .request = is_host ? ending->host_command : NULL };
-	struct error err;
 
 	if (key.is_pasted || !entry || (key.code != 'y' && key.code != 'K'))
 		return key.is_pasted;
-	if (order_send(frame_client(ending->frame), run_of(entry), order, &err) < 0)
-		frame_say(ending->frame, ROLE_BAD, "%s", err.text);
-	else
-		frame_say(ending->frame, ROLE_TEXT, "%s %s",
-			  order.type == MSG_KILL ? "Killed" : "Stopping", ending->name);
+
+	scoped_free char *line = xasprintf("%s %s", order.type == MSG_KILL ? "Killed" : "Stopping",
+					   ending->name);
+	background_order(ending->frame, run_of(entry), order, line);
 	return false;
 }
 

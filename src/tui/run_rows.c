@@ -10,7 +10,7 @@
 enum { ID = 6, STATE = 8, AGE = 6, PERCENT = 4, MEMORY = 9, PIDS = 4, ASK = 3, BLOCKED = 7 };
 enum { COST = 7, CONTEXT = 4, WIDE_NAME = 56, LEAST_SPARK = 5, ACTIVITY = 40, REMARK = 15 };
 
-enum { MERGE_MOST = 24 };
+enum { MERGE_MOST = 24, MACHINE_MOST = 14 };
 
 const char *row_state_word(struct frame *frame, const struct run *run)
 {
@@ -110,8 +110,23 @@ static struct columns choose_columns(const struct board *board, int width)
 	};
 }
 
+static int measure_machines(const struct board *board, int width)
+{
+	size_t count;
+	const struct machine_state *machines = stream_machines(board->stream, &count);
+	int widest = 0;
+
+	for (size_t i = 0; i < count; i++)
+		widen(&widest, "MACHINE", machines[i].name);
+	return MIN(widest, MIN(MACHINE_MOST, width / 8));
+}
+
 struct columns rows_fit(struct frame *frame, int width)
 {
+	int machine = measure_machines(frame_board(frame), width);
+
+	width -= machine + (machine > 0);
+
 	struct columns columns = choose_columns(frame_board(frame), width);
 	int longest = 0;
 	int spare = width - work_width(&columns) - (2 + columns.name + 1 + STATE + 1 + AGE) -
@@ -135,6 +150,7 @@ struct columns rows_fit(struct frame *frame, int width)
 		columns.spark = MIN((spare - for_name) / 2 - 1, GAUGE_LENGTH);
 		spare -= 2 * (columns.spark + 1);
 	}
+	columns.machine = machine;
 	columns.name = MAX(columns.name + spare, 4);
 	return columns;
 }
@@ -145,6 +161,7 @@ void rows_draw_heading(struct pen pen, const struct columns *columns)
 
 	pen.x += 2;
 	pen_column(&pen, ROLE_DIM, columns->has_id ? ID : 0, "ID");
+	pen_column(&pen, ROLE_DIM, columns->machine, "MACHINE");
 	pen_column(&pen, ROLE_DIM, columns->name, "NAME");
 	pen_column(&pen, ROLE_DIM, STATE, "STATE");
 	pen_column(&pen, ROLE_DIM, -AGE, columns->has_agents ? "FOR" : "AGE");
@@ -311,6 +328,29 @@ static void draw_work(struct pen *pen, const struct columns *columns,
 	pen_column(pen, merge_role(standing), columns->merge, merge);
 }
 
+static bool is_out_of_reach(struct frame *frame, const struct run *run)
+{
+	const struct machine_state *machine = stream_machine_of(frame_board(frame)->stream,
+								run->plan.machine);
+
+	return machine && !machine->is_up;
+}
+
+/* As it last was, and how long ago that is. */
+static void draw_out_of_reach(struct frame *frame, struct pen *pen, const struct columns *columns,
+			      const struct run *run)
+{
+	int64_t since_ms =
+		stream_machine_of(frame_board(frame)->stream, run->plan.machine)->since_ms;
+	char age[UNIT_TEXT_SIZE];
+
+	pen_column(pen, ROLE_DIM, columns->name, run->plan.name);
+	pen_column(pen, ROLE_DIM, STATE, run_state_word(run));
+	pen_column(pen, ROLE_DIM, -AGE,
+		   duration_format(MAX(frame_wall_ms(frame) - since_ms, 0) / 1000 * 1000, age));
+	pen_text(pen, ROLE_DIM, "ago");
+}
+
 void row_draw_run(struct frame *frame, struct pen *pen, const struct columns *columns,
 		  const struct board_run *entry)
 {
@@ -323,6 +363,12 @@ void row_draw_run(struct frame *frame, struct pen *pen, const struct columns *co
 	char age[UNIT_TEXT_SIZE];
 
 	pen_column(pen, ROLE_DIM, columns->has_id ? ID : 0, run_short_id(run->id));
+	pen_column(pen, is_out_of_reach(frame, run) ? ROLE_DIM : ROLE_TEXT, columns->machine,
+		   run->plan.machine ? run->plan.machine : "");
+	if (live && is_out_of_reach(frame, run)) {
+		draw_out_of_reach(frame, pen, columns, run);
+		return;
+	}
 	draw_name(frame, pen, columns, entry);
 	pen_column(pen, state_role(run, word), STATE, word);
 	pen_column(pen, live ? ROLE_TEXT : ROLE_DIM, -AGE,
@@ -358,6 +404,8 @@ void row_draw_host_command(struct frame *frame, struct pen *pen, const struct co
 					     request_kind_names[request->kind]);
 
 	pen_column(pen, request_is_outside(request) ? ROLE_WAITING : ROLE_TEXT, ID, branch);
+
+	pen->x += columns->machine + (columns->machine > 0);
 
 	struct pen cell = *pen;
 	cell.right = MIN(pen->x + columns->name + 1 + STATE - (columns->has_id ? 0 : ID + 1),

@@ -6,6 +6,7 @@
 /* The columns that give way on a narrow screen. */
 struct columns {
 	int name, spark;
+	int machine;		  /* 0 if there is only this one */
 	int change, check, merge; /* widths; 0 while no run has anything for one */
 	bool has_id, has_usage, has_counts, has_pids, has_asks, has_cost;
 	bool has_agents; /* so the time is how long each has been as it is */

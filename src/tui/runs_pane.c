@@ -45,6 +45,7 @@ static bool passes(const struct runs_pane *pane, struct board_run *entry)
 	json_set_string(shown, "run", run->id);
 	json_set_time(shown, "ts", run->started_ms);
 	json_set_string(shown, "name", run->plan.name);
+	json_set_string(shown, "machine", run->plan.machine);
 	json_set_strv(shown, "command", &run->plan.command);
 	json_set_string(shown, "task", run->speech.task);
 	json_set_string(shown, "state", row_state_word(pane->base.frame, run));

@@ -21,6 +21,7 @@ struct tally tally_of(const struct board *board)
 	struct tally tally = { .ended = stream_left_out(board->stream) };
 	enum limits_by weakest = LIMITS_BY_COUNT;
 
+	tally.machines = stream_machines(board->stream, &tally.machine_count);
 	for (size_t i = 0; i < board->count; i++) {
 		const struct run *run = run_of(board->runs[i]);
 
@@ -102,11 +103,21 @@ static void draw_runs(const struct tally *tally, struct pen *pen)
 	draw_alarm(tally, pen, is_wide);
 }
 
+static void draw_machines(const struct tally *tally, struct pen *pen)
+{
+	for (size_t i = 0; i < tally->machine_count; i++)
+		if (!tally->machines[i].is_up)
+			pen_printf(pen, tally->machines[i].problem ? ROLE_BAD : ROLE_DIM, "  %s %s",
+				   tally->machines[i].name,
+				   tally->machines[i].problem ? "down" : "connecting");
+}
+
 void tally_draw(const struct tally *tally, struct pen pen, int64_t wall_ms)
 {
 	char time[TIME_TEXT_SIZE];
 
 	(tally->has_agents ? draw_team : draw_runs)(tally, &pen);
+	draw_machines(tally, &pen);
 	if (pen.right - pen.x >= 10)
 		pen_right(&pen, ROLE_DIM, time_format_local(wall_ms, "  %T", time));
 	if (tally->limits_by && pen.right - pen.x >= 16) {

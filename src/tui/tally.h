@@ -5,6 +5,8 @@
 #include "canvas.h"
 
 struct tally {
+	const struct machine_state *machines; /* borrowed */
+	size_t machine_count;
 	size_t live, ended;
 	int waiting, prompts; /* requests, and host commands that need input */
 	struct team team;

@@ -23,7 +23,8 @@ static _Noreturn void serve(int socket, struct chore_order order)
 }
 
 /* Returns the socket on which the result will come. */
-static int start_copy(struct chore_order order, pid_t *pid, int *process, struct error *err)
+static int start_copy(struct chore_order order, struct fd_list more, pid_t *pid, int *process,
+		      struct error *err)
 {
 	scoped_fd int ours = -1;
 	scoped_fd int theirs = -1;
@@ -31,10 +32,15 @@ static int start_copy(struct chore_order order, pid_t *pid, int *process, struct
 	if (socket_pair(&ours, &theirs, err) < 0)
 		return -1;
 
-	const int *needs = order.needs;
+	size_t count = ARRAY_LEN(order.needs) + 1;
+	scoped_free int *kept = xcalloc(count + more.count, sizeof(int));
+
+	kept[0] = theirs;
+	memcpy(kept + 1, order.needs, sizeof(order.needs));
+	for (size_t i = 0; i < more.count; i++)
+		kept[count++] = more.items[i];
 	*pid = spawn(&(struct spawn){ .name = "paddock-chore",
-				      .kept = FDS(theirs, needs[0], needs[1], needs[2], needs[3],
-						  needs[4]),
+				      .kept = { kept, count },
 				      .keeps_signals = true },
 		     err);
 	if (*pid == 0)
@@ -71,11 +77,17 @@ static void on_gone(void *context)
 int chore_start(struct chore *chore, struct loop *loop, struct chore_order order,
 		chore_done_fn *done, void *context, struct error *err)
 {
+	return chore_start_keeping(chore, loop, order, (struct fd_list){ 0 }, done, context, err);
+}
+
+int chore_start_keeping(struct chore *chore, struct loop *loop, struct chore_order order,
+			struct fd_list more, chore_done_fn *done, void *context, struct error *err)
+{
 	static const struct peer_handlers handlers = { on_result, on_gone };
 
 	*chore = (struct chore){ .done = done, .context = context };
 
-	int socket = start_copy(order, &chore->pid, &chore->process, err);
+	int socket = start_copy(order, more, &chore->pid, &chore->process, err);
 	if (socket < 0)
 		return -1;
 	peer_open(&chore->peer, loop, socket, &handlers, chore);
@@ -96,7 +108,7 @@ int chore_begin(struct awaited_chore *chore, struct chore_order order, struct er
 	pid_t pid;
 
 	chore->process = -1;
-	chore->socket = start_copy(order, &pid, &chore->process, err);
+	chore->socket = start_copy(order, (struct fd_list){ 0 }, &pid, &chore->process, err);
 	chore->is_running = chore->socket >= 0;
 	return chore->is_running ? 0 : -1;
 }

@@ -62,6 +62,8 @@ static const char *const type_names[MSG_UNKNOWN] = {
 	[MSG_DIAL] = "dial",
 	[MSG_LEADS] = "leads",
 	[MSG_SHARE] = "share",
+	[MSG_ERRAND] = "errand",
+	[MSG_NEWS] = "news",
 };
 
 union fd_space {
@@ -173,10 +175,9 @@ static int decode(struct message *message, const char *packet, size_t length, st
 	return 0;
 }
 
-int message_receive(int socket, struct message *message, struct error *err)
+ssize_t message_receive_packet(int socket, char packet[WIRE_MAX_BYTES], struct message *message)
 {
-	static char packet[WIRE_MAX_BYTES];
-	struct iovec data = { packet, sizeof(packet) };
+	struct iovec data = { .iov_len = WIRE_MAX_BYTES };
 	union fd_space space;
 	struct msghdr header = {
 		.msg_iov = &data,
@@ -186,26 +187,38 @@ int message_receive(int socket, struct message *message, struct error *err)
 	};
 	ssize_t got;
 
+	data.iov_base = packet;
 	message_free(message);
 	/* A peer that left without reading gives ECONNRESET once; what it sent is still there. */
 	do
 		got = recvmsg(socket, &header, MSG_CMSG_CLOEXEC);
 	while (got < 0 && (errno == EINTR || errno == ECONNRESET));
 	if (got < 0)
-		return error_errno(err, "cannot receive a message");
+		return -1;
 
 	const struct cmsghdr *control = CMSG_FIRSTHDR(&header);
 	if (control && control->cmsg_type == SCM_RIGHTS) {
 		message->fd_count = (control->cmsg_len - CMSG_LEN(0)) / sizeof(int);
 		memcpy(message->fds, CMSG_DATA(control), message->fd_count * sizeof(int));
 	}
+	errno = EMSGSIZE;
+	return got > 0 && (header.msg_flags & (MSG_TRUNC | MSG_CTRUNC)) ? -1 : got;
+}
+
+int message_receive(int socket, struct message *message, struct error *err)
+{
+	static char packet[WIRE_MAX_BYTES];
+	ssize_t got = message_receive_packet(socket, packet, message);
+
+	if (got < 0)
+		return errno == EMSGSIZE ?
+			       error_set(err, "a message or its descriptors did not fit") :
+			       error_errno(err, "cannot receive a message");
 	if (got == 0) {
 		error_set(err, "the connection was closed");
 		err->code = EPIPE;
 		return -1;
 	}
-	if (header.msg_flags & (MSG_TRUNC | MSG_CTRUNC))
-		return error_set(err, "a message or its descriptors did not fit");
 	return decode(message, packet, (size_t)got, err);
 }
 

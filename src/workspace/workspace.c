@@ -97,7 +97,9 @@ int workspace_begin(struct workspace *workspace, struct error *err)
 	workspace->git = git_folders_find(plan->workspace);
 	if (workspace->git.own) {
 		workspace->runs_git = find_runs_git(workspace);
-		workspace->head = git_head_read(&workspace->git);
+		workspace->head = plan->fork.branch ?
+					  xasprintf("ref: refs/heads/%s", plan->fork.branch) :
+					  git_head_read(&workspace->git);
 		workspace->commit = plan->fork.commit ? xstrdup(plan->fork.commit) :
 							git_head_commit(plan->workspace);
 	}

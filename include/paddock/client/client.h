@@ -6,6 +6,7 @@
 #pragma once
 
 #include "paddock/base/proc.h"
+#include "paddock/base/spawn.h"
 #include "paddock/model/apply.h"
 #include "paddock/model/check.h"
 #include "paddock/model/checkpoint.h"
@@ -30,6 +31,7 @@ struct client {
 	const struct client_ops *ops;  /* NULL until it is opened */
 	keeper_start_fn *start_keeper; /* how this process starts a run on its own machine */
 	void *data;		       /* the implementation's own */
+	struct fd_list more_fds;       /* than list_fds() has room for */
 };
 
 struct terminal_size {
@@ -245,6 +247,9 @@ struct client_ops {
 	int (*publish)(const struct client *client, const struct run *run,
 		       const struct landing_order *order, struct landing *landing,
 		       struct error *err);
+	/* Slow. As pack_run() in landing/merge.h. */
+	int (*pack_work)(const struct client *client, const struct run *run,
+			 const char *fingerprint, struct packed_work *packed, struct error *err);
 	/* Asks the forge about the run's pull request, and adds its new comments to the review. */
 	int (*follow_pull)(const struct client *client, const struct run *run, struct error *err);
 	/* Quick. Does what is ordered, and sets `review`. */
@@ -296,6 +301,18 @@ struct client_ops {
 	int (*submit)(struct box *box, json_object *order, struct error *err);
 	/* Whether an ended run holds a scratch folder on which its key would be rebuilt. */
 	bool (*keeps_files)(const struct client *client, const struct run *run);
+
+	/* Only a client with other machines has these. Its records of their runs are copies, which
+	 * may lag. */
+
+	/* Has MSG_NEWS sent to that socket, as machines/courier.h lists them. */
+	void (*send_news_to)(const struct client *client, int socket);
+	/* Waits until the records that open_records() has returned are whole. */
+	int (*await_records)(const struct client *client, const char *id, struct error *err);
+	/* A log of a far run's latest blocked calls; -1 for a run of this machine. */
+	int (*open_blocked)(const struct client *client, const char *id);
+	/* The port on this machine's loopback that leads to one on the run's; or 0. */
+	int (*reach_port)(const struct client *client, const struct run *run, int port);
 };
 
 /* Closes it, if it has been opened. */

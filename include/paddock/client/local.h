@@ -10,6 +10,12 @@
  */
 int local_open(struct client *client, struct error *err);
 
+/* Makes its state folder, if that is missing. */
+int local_create(struct client *client, struct error *err);
+
+/* Whether it has a run or a queued task of that id. */
+bool local_has_run(const struct client *client, const char *id);
+
 /* The state folder of a client that was opened so. Borrowed. */
 const char *local_state_path(const struct client *client);
 

@@ -33,6 +33,19 @@ struct run_stream *stream_open(const struct client *client, struct loop *loop,
 /* Looks for runs that have come or gone. This also happens by itself. */
 void stream_rescan(struct run_stream *stream);
 
+/* How the link to another machine stands. */
+struct machine_state {
+	char *name;
+	bool is_up;
+	char *problem;	  /* NULL while it is up, and until the first try has ended */
+	int64_t since_ms; /* when it was last heard from, if it is down */
+};
+
+/* Both are valid until the loop next runs. The second is NULL for no name, which is this machine.
+ */
+const struct machine_state *stream_machines(const struct run_stream *stream, size_t *count);
+const struct machine_state *stream_machine_of(const struct run_stream *stream, const char *name);
+
 /* How many ended runs are left out. */
 size_t stream_left_out(const struct run_stream *stream);
 

@@ -17,3 +17,8 @@ int publish_run(const struct run *run, int run_dir, int lock, const struct landi
 
 /* Asks the forge how the pull request stands, and adds its new comments to the run's review. */
 int publish_follow(const struct run *run, int run_dir, struct error *err);
+
+/* In neither place: it packs the work, unless that no longer has the `fingerprint`, which may be
+ * NULL. This one changes the process. */
+int pack_run(const struct run *run, int run_dir, const char *fingerprint,
+	     struct packed_work *packed, struct error *err);

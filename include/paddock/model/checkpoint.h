@@ -1,6 +1,7 @@
 /* A checkpoint as people are told of it, and what comes of a rewind. Each owns its strings. */
 #pragma once
 
+#include "paddock/base/fields.h"
 #include "paddock/base/json.h"
 
 /* In place of a checkpoint's number: how things stand now, or stood at the run's end. */
@@ -36,6 +37,8 @@ struct checkpoints {
 };
 
 #define scoped_checkpoints SCOPED(checkpoints_free)
+
+extern const struct field checkpoints_fields[];
 
 /* As `checkpoints --json` prints it. */
 json_object *checkpoint_to_json(const struct checkpoint *checkpoint);

@@ -72,3 +72,18 @@ char *landing_join_text(const struct landing *landing) ALLOCATES;
 int landing_split_text(struct landing *landing, const char *text, struct error *err);
 
 void landing_free(struct landing *landing);
+
+/* A worktree's work, for a repository on another machine that has its `base`. It owns all. */
+struct packed_work {
+	char *branch;		   /* the user's, by its short name */
+	char *base, *head, *whole; /* commits; the last follows the head, with what is loose */
+	char fingerprint[FINGERPRINT_SIZE];
+	struct strv notes;
+	struct buf pack;
+};
+
+extern const struct field packed_work_fields[];
+
+#define scoped_packed_work SCOPED(packed_work_free)
+
+void packed_work_free(struct packed_work *work);

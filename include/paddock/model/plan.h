@@ -92,11 +92,13 @@ struct tasking {
 	int64_t shares_from; /* the number of files; 0 for the default */
 };
 
-/* Where a fork starts. All zeros for any other run. */
+/* Where a fork starts; or with no `run`, the copy of another machine's work. All zeros for any
+ * other run. */
 struct forking {
 	char *run;
 	int64_t checkpoint;
 	char *commit;	  /* to check out, unless that run has a worktree to copy; or NULL */
+	char *branch;	  /* the user's, in the place of the one that they are on; or NULL */
 	char *transcript; /* the file in that run's home that holds the conversation; or NULL */
 	int64_t bytes;	  /* of that, which the fork gets */
 };
@@ -162,6 +164,7 @@ struct plan {
 	int64_t budget_left; /* by then; 0 for all of it */
 
 	struct forking fork;
+	char *with;	  /* a commit whose changes its checkout starts with; or NULL */
 	char *group;	  /* the id of the first of the runs that try one task; NULL for its own */
 	char *leader;	  /* the id of the sandbox whose MCP client has started it; or NULL */
 	char *checks_for; /* the id of the ended run on a copy of whose work it runs the check; or
@@ -171,6 +174,10 @@ struct plan {
 	struct strv choices; /* options that lie over the policy, and their values, in turn */
 	struct strv notices; /* what the user should be told */
 	bool ignores_files;  /* of the user's policy: for Paddock's own runs */
+
+	/* The name of the other machine that has made it, and whose paths it has; or NULL. It is
+	 * never stored or sent. */
+	char *machine;
 };
 
 #define scoped_plan SCOPED(plan_free)

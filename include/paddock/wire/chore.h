@@ -33,6 +33,10 @@ struct chore {
 int chore_start(struct chore *chore, struct loop *loop, struct chore_order order,
 		chore_done_fn *done, void *context, struct error *err);
 
+/* The same for a copy that needs more descriptors than its order has room for. */
+int chore_start_keeping(struct chore *chore, struct loop *loop, struct chore_order order,
+			struct fd_list more, chore_done_fn *done, void *context, struct error *err);
+
 /* Kills it, if it is running. */
 void chore_cancel(struct chore *chore);
 

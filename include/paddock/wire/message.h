@@ -70,6 +70,10 @@ enum message_type {
 	MSG_DIAL,
 	MSG_LEADS,
 
+	/* Between a front end and another machine; see machines/errand.h. */
+	MSG_ERRAND,
+	MSG_NEWS,
+
 	/* A keeper, its init and its wardens. */
 	MSG_MOUNT,
 	MSG_SEAL,
@@ -117,6 +121,10 @@ int message_send_packet(int socket, const char *packet, size_t length, const int
 
 /* Replaces `message`. The error's code is EAGAIN if none is there, EPIPE if the peer has gone. */
 int message_receive(int socket, struct message *message, struct error *err);
+
+/* The same, but `message` gets only the descriptors. Returns the packet's length, 0 at the end, or
+ * -1 with errno set. */
+ssize_t message_receive_packet(int socket, char packet[WIRE_MAX_BYTES], struct message *message);
 
 /* Receives a message of the one type. MSG_ERROR becomes the error that it describes. */
 int message_expect(int socket, enum message_type type, struct message *message, struct error *err);

@@ -1,0 +1,219 @@
+"""Other machines: commands there, one dashboard for all, work that travels, and links that drop."""
+
+import json
+import os
+import re
+import signal
+import urllib.request
+
+from far import FarCase
+from harness import IDLE, PYTHON, until
+
+
+class LabCase(FarCase):
+    def setUp(self):
+        super().setUp()
+        self.lab = self.add_machine("lab")
+
+
+class Listing(LabCase):
+    def test_each_has_its_state_and_load_and_a_cure(self):
+        self.start_there(IDLE)
+        self.paddock("machine", "add", "bare", "--program", "absent", "--", "env")
+        self.paddock("machine", "add", "old", "--", "sh", "-c", "echo 'paddock: there is no command \"serve\"' >&2")
+        self.paddock("machine", "add", "newer", "--", "sh", "-c", "echo paddock-link 7 9 3.0.0; cat > /dev/null")
+        self.paddock("machine", "add", "noisy", "--", "sh", "-c", f'echo Welcome; PADDOCK_HOME={self.outside} exec "$@"', "sh")
+        found = {each["name"]: each for each in self.objects("machine")}
+        self.assertEqual({name: (each["state"], each.get("live")) for name, each in found.items()},
+                         {"lab": ("up", 1), "noisy": ("up", 0)} | dict.fromkeys(("bare", "old", "newer"), ("down", None)))
+        for name, cure in ("bare", "install Paddock there"), ("old", "upgrade it there"), ("newer", "upgrade Paddock here"):
+            self.assertIn(cure, found[name]["problem"])
+            self.assert_one_line(self.paddock("machine", "check", name, status=1), cure)
+        self.assertRegex(self.paddock("machine", "check", "lab").stdout, r"ok +sandbox")
+        self.assertRegex(self.paddock("machine").stdout, r"lab +up +1 ")
+
+    def test_mistakes_get_a_line(self):
+        for words, said in ((("--on", "lap", "ls"), '"lab"'), (("--on",), "name"), (("--on", "lab", "demo"), "--on"), (("machine", "add", "lab", "--", "x"), "already"),
+                            (("machine", "add", "../x", "--", "x"), "no name"), (("machine", "add", "x"), "command"), (("machine", "rm", "x"), "no machine")):
+            done = self.paddock(*words, status=None)
+            self.assert_one_line(done, said)
+            self.assertNotEqual(done.returncode, 0)
+        self.paddock("machine", "rm", "lab")
+        self.assertEqual(self.objects("machine"), [])
+
+
+class Commands(LabCase):
+    def test_one_has_its_streams_whole_and_its_status(self):
+        data = os.urandom(3 << 20)
+        done = self.on("run", "--mode", "scratch", "sh", "-c", "cat; echo oops >&2; exit 7", input=data, text=False, status=7)
+        self.assertTrue(done.stdout == data)
+        self.assertIn(b"oops\n", done.stderr)
+        self.assertEqual(self.objects("ls", "-a"), [])
+        self.assertEqual(len(self.on("ls", "-a", "--json").stdout.splitlines()), 1)
+
+    def test_a_signal_reaches_it_and_a_cut_is_said(self):
+        follow = "paddock", "--on", "lab", "run", "--mode", "scratch", "sh", "-c", f"trap 'exit 9' INT; echo up; {IDLE} & wait"
+        process = self.spawn(*follow)
+        process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        self.assertEqual(process.wait(), 9)
+        run = self.start_there(f"echo up; {IDLE}")
+        process = self.spawn("paddock", "--on", "lab", "logs", "-f", run)
+        process.stdout.readline()
+        (self.lab / "cut").touch()
+        self.assertEqual((process.wait(), process.stderr.read()), (1, "paddock: the link to lab has dropped; its runs go on\n"))
+        self.assertEqual(json.loads(self.there("lab", "show", "--json", run))["state"], "running")
+
+    def test_a_run_there_takes_this_terminal_and_one_is_attached_to(self):
+        terminal = self.terminal("paddock --on lab run --mode scratch sh -c 'stty size; read x; echo got $x; exit 3'")
+        terminal.expect("30 100")
+        terminal.type("it\n")
+        terminal.expect("got it", "[exit 3]")
+        run = self.start_there("echo earlier; read x; echo got $x", "-t")
+        terminal = self.terminal(f"paddock --on lab attach {run}")
+        terminal.expect("earlier")
+        terminal.type("more\n")
+        terminal.expect("got more", "[exit 0]")
+
+    def test_what_its_paddock_prints_cannot_act_on_this_terminal(self):
+        (self.lab / ".config/paddock/policy.json").write_text("{}")
+        run = self.start_there(r"printf '\033]2;taken\007plain\n'")
+        self.on("wait", run)
+        terminal = self.terminal(f"paddock --on lab export {run} --format tar -o /dev/stdout; paddock --on lab logs {run}")
+        terminal.expect("plain", "[exit 0]")
+        self.assertNotEqual(terminal.value("pane_title"), "taken")
+
+    def test_a_port_is_published_here(self):
+        run = self.start_there(f"echo hello > page; {PYTHON} -um http.server 8000")
+        until(lambda: "Serving" in self.on("logs", run).stdout, "its server")
+        address = self.spawn("paddock", "--on", "lab", "publish", run, "0:8000").stdout.readline().strip()
+        self.assertEqual(urllib.request.urlopen(f"http://{address}/page").read(), b"hello\n")
+        self.assertNotIn(address.split(":")[1], self.on("show", "--json", run).stdout)
+
+
+class Dashboard(LabCase):
+    def test_it_has_all_machines_runs_output_requests_and_blocked_calls(self):
+        self.start(IDLE, "--name", "nearby")
+        self.start_there(f"echo said there; unshare -U true; paddock host -- sh -c 'echo $HOME > {self.outside}/ran'; {IDLE}", "--name", "distant")
+        terminal = self.dashboard(130)
+        terminal.expect("MACHINE", "lab: distant", "unshare()")
+        terminal.await_screen(lambda screen: re.search(r"lab +distant", screen) and "nearby" in screen, "both rows")
+        self.open_card(terminal)
+        terminal.expect("on lab from distant")
+        self.allow(terminal)
+        terminal.expect("Allowed")
+        until(lambda: (self.outside / "ran").exists() and (self.outside / "ran").read_text() == f"{self.lab}\n", "its command there")
+        terminal.press("1", "/")
+        terminal.type("machine:lab\n")
+        terminal.expect("said there")
+        terminal.press("q", "q")
+        terminal.expect("[exit 0]")
+        until(lambda: not list(self.state.glob("mirrors/*")), "its mirror to go")
+
+    def test_a_cut_greys_its_rows_and_a_request_waits_for_the_next_link(self):
+        self.start_there(f"until [ -e {self.outside}/go ]; do sleep 0.05; done; paddock host true; echo status $?; {IDLE}", "--name", "distant", "--read", self.outside)
+        terminal = self.dashboard(130)
+        terminal.expect("distant")
+        (self.lab / "cut").touch()
+        terminal.expect("lab down", " ago")
+        (self.outside / "go").touch()
+        request = json.loads(until(lambda: self.there("lab", "requests", "--json"), "its request"))
+        (self.lab / "cut").unlink()
+        self.open_card(terminal)
+        self.allow(terminal)
+        terminal.expect("status 0")
+        terminal.expect_no("lab down")
+        self.assert_one_line(self.on("approve", request["id"], status=1), request["id"])
+
+    def test_a_machine_that_hangs_delays_no_key_and_no_other(self):
+        self.add_machine("rack")
+        self.start_there(IDLE, "--name", "distant")
+        terminal = self.dashboard(130)
+        terminal.expect("distant")
+        (self.lab / "hold").touch()
+        terminal.press("p")
+        terminal.expect("Telling lab")
+        self.start_there("paddock host true", "--name", "other", machine="rack")
+        self.open_card(terminal)
+        terminal.expect("on rack from other")
+
+    def test_a_task_there_is_replied_to_read_back_and_merged_here(self):
+        run = self.finished_there("run echo far > made; say first")
+        terminal = self.dashboard(130, 40)
+        terminal.expect("first")
+        terminal.press("m")
+        terminal.type("say second\n")
+        until(lambda: json.loads(self.on("show", "--json", run).stdout)["lastMessage"] == "second", "its reply")
+        terminal.press("Escape")
+        terminal.expect_no("Reply")
+        terminal.press("d")
+        terminal.expect("made", "+far")
+        terminal.press("q", "t")
+        terminal.expect("echo far > made")
+        terminal.press("q", "i")
+        terminal.expect("bot")
+        terminal.press("q", "M")
+        terminal.expect("Merge")
+
+
+class Travel(LabCase):
+    def test_a_task_gets_what_is_uncommitted_less_secrets_and_lands_as_the_users(self):
+        self.host("echo edited >> README; echo new > draft; git rm -q src/a.c; echo API_KEY=canary-7f3a91 > .env")
+        before = self.git("status", "--porcelain")
+        done = self.on("new", "run cat README draft > seen && ls -A src .env >> seen 2>&1 || true")
+        self.assertIn(".env has a secret", done.stderr)
+        run = done.stdout.strip()
+        self.on("wait", "--until", "done", run)
+        self.assertEqual(self.git("status", "--porcelain"), before)
+        self.command("grep", "-r", "-D", "skip", "canary-7f3a91", self.lab, f"{self.lab}-state", status=1)
+        self.on("merge", run)
+        self.assertRegex((self.work / "seen").read_text(), r"\Ashop\nedited\nnew\n.*src.*\n.*\.env.*No such")
+        self.assertEqual(self.git("log", "-1", "--format=%an %cn"), "Test Test")
+        self.assertEqual(self.git("status", "--porcelain"), "?? .env")
+
+    def test_only_what_the_machine_lacks_is_sent(self):
+        (self.work / "large").write_bytes(os.urandom(1 << 20))
+        self.commit("true")
+        self.on("new", "say hi")
+        first = (self.lab / "carried").stat().st_size
+        self.commit("echo more >> notes")
+        self.on("new", "say hi")
+        self.assertGreater(first, 1 << 20)
+        self.assertLess((self.lab / "carried").stat().st_size - first, 50000)
+
+    def test_it_is_synced_and_merged_again_and_that_is_taken_back(self):
+        run = self.finished_there("run echo one > made && git add made && git commit -qm Own")
+        self.on("merge", run)
+        self.commit("echo mine > mine")
+        self.on("send", "--wait", run, "run echo two > made")
+        self.on("merge", run)
+        self.assertEqual(((self.work / "made").read_text(), self.subjects()[1:3]), ("two\n", ["Mine", "Own"]))
+        self.on("sync", run)
+        self.on("send", "--wait", run, "run cat mine >> made")
+        self.on("merge", run)
+        self.assertEqual((self.work / "made").read_text(), "two\nmine\n")
+        self.on("merge", "--undo", run)
+        self.assertEqual((self.work / "made").read_text(), "two\n")
+
+    def test_a_conflict_changes_nothing_and_names_the_sync(self):
+        run = self.finished_there("run echo theirs > README")
+        self.commit("echo mine > README")
+        self.assertIn(f"paddock --on lab sync {run[-6:]}", self.on("merge", run, status=1).stderr)
+        self.assertEqual((self.work / "README").read_text(), "mine\n")
+
+    def test_it_lands_on_its_own_branch_and_is_checked_there(self):
+        run = self.finished_there("run echo far > made", "--check", "test ! -e made")
+        self.git("checkout", "-qb", "other")
+        self.assertIn("check fails", self.on("merge", run, status=1).stderr)
+        self.on("merge", "--force", run)
+        self.assertEqual((self.git("show", "main:made"), (self.work / "made").exists()), ("far", False))
+
+    def test_apply_brings_files_and_names_the_risky(self):
+        run = self.finished_there("run echo far > made && echo x > .envrc")
+        self.assertIn(".envrc", self.on("merge", "--dry-run", run).stdout + self.on("merge", "--dry-run", run).stderr)
+        self.on("apply", run, "made")
+        self.assertEqual(self.git("status", "--porcelain"), "?? made")
+
+    def test_a_stash_is_brought_along_here_too(self):
+        self.host("echo stashed >> README; git stash -q")
+        self.assertEqual(self.inside("git status -s", "--mode", "worktree", "--with", "stash"), " M README\n")
