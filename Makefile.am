@@ -46,14 +46,15 @@ libpaddock_a_SOURCES = \
 	src/checks/setup.c src/checks/surveyor.c \
 	src/cli/audit.c src/cli/browser.c src/cli/changes.c src/cli/checkup.c src/cli/checkup.h \
 	src/cli/command.c src/cli/command.h src/cli/complete.c src/cli/control.c src/cli/copy.c \
-	src/cli/demo.c src/cli/doctor.c src/cli/export.c src/cli/helpers.c src/cli/helpers.h \
-	src/cli/inside.c src/cli/inside.h src/cli/inspect.c src/cli/inspect.h src/cli/jobs.c \
-	src/cli/landing.c src/cli/learning.c src/cli/learning.h src/cli/logs.c src/cli/machines.c \
-	src/cli/machines.h src/cli/operands.c src/cli/operands.h src/cli/packages.c \
-	src/cli/piped.c src/cli/piped.h src/cli/policy.c src/cli/print.c src/cli/print.h \
-	src/cli/remove.c src/cli/requests.c src/cli/review.c src/cli/run.c src/cli/run.h \
-	src/cli/stagemodel.c src/cli/stagemodel.h src/cli/tasks.c src/cli/terminal.c \
-	src/cli/terminal.h src/cli/tries.c src/cli/usage.c src/cli/watch.c src/cli/watch.h \
+	src/cli/copy.h src/cli/demo.c src/cli/doctor.c src/cli/elsewhere.c src/cli/elsewhere.h \
+	src/cli/export.c src/cli/helpers.c src/cli/helpers.h src/cli/inside.c src/cli/inside.h \
+	src/cli/inspect.c src/cli/inspect.h src/cli/jobs.c src/cli/landing.c src/cli/learning.c \
+	src/cli/learning.h src/cli/logs.c src/cli/machines.c src/cli/operands.c src/cli/operands.h \
+	src/cli/packages.c src/cli/parcel.c src/cli/parcel.h src/cli/piped.c src/cli/piped.h \
+	src/cli/policy.c src/cli/print.c src/cli/print.h src/cli/remove.c src/cli/requests.c \
+	src/cli/review.c src/cli/run.c src/cli/run.h src/cli/stagemodel.c src/cli/stagemodel.h \
+	src/cli/tasks.c src/cli/terminal.c src/cli/terminal.h src/cli/tries.c src/cli/usage.c \
+	src/cli/watch.c src/cli/watch.h \
 	src/client/client.c src/client/decisions.c src/client/export.c src/client/feed.c \
 	src/client/history.c src/client/imaging.c src/client/imaging.h src/client/jobs.c \
 	src/client/landing.c src/client/local.c src/client/local_boxes.c src/client/local_boxes.h \
@@ -113,14 +114,15 @@ libpaddock_a_SOURCES = \
 	src/logview/reader.c src/logview/runfacts.c src/logview/source.c src/logview/spool.c \
 	src/logview/summary.c src/logview/timeline.c src/logview/translator.c \
 	src/machines/answers.c src/machines/answers.h src/machines/call.c src/machines/call.h \
-	src/machines/courier.c src/machines/courier.h src/machines/depot.c src/machines/depot.h \
-	src/machines/deputed.c src/machines/deputed.h src/machines/errand.c src/machines/errand.h \
-	src/machines/far.c src/machines/far.h src/machines/far_work.c src/machines/far_work.h \
-	src/machines/fleet.c src/machines/follower.c src/machines/follower.h \
-	src/machines/homecoming.c src/machines/homecoming.h src/machines/index.c \
-	src/machines/index.h src/machines/machine.c src/machines/mirror.c src/machines/mirror.h \
-	src/machines/relay.c src/machines/serve.c src/machines/shapes.c src/machines/shapes.h \
-	src/machines/travel.c src/machines/travel.h \
+	src/machines/courier.c src/machines/courier.h src/machines/demand.c src/machines/depot.c \
+	src/machines/depot.h src/machines/deputed.c src/machines/deputed.h src/machines/errand.c \
+	src/machines/errand.h src/machines/far.c src/machines/far.h src/machines/far_work.c \
+	src/machines/far_work.h src/machines/fleet.c src/machines/follower.c \
+	src/machines/follower.h src/machines/homecoming.c src/machines/homecoming.h \
+	src/machines/index.c src/machines/index.h src/machines/machine.c src/machines/mirror.c \
+	src/machines/mirror.h src/machines/relay.c src/machines/salvage.c src/machines/salvage.h \
+	src/machines/serve.c src/machines/shapes.c src/machines/shapes.h src/machines/travel.c \
+	src/machines/travel.h \
 	src/mcp/leading.c src/mcp/leading.h src/mcp/server.c src/mcp/tools.c src/mcp/tools.h \
 	src/model/address.c src/model/apply.c src/model/attention.c src/model/check.c \
 	src/model/checkpoint.c src/model/credential.c src/model/event.c src/model/job.c \
@@ -279,10 +281,11 @@ tests_bench_bench_LDADD = libpaddock.a $(DEPS_LIBS) $(GATEWAY_LIBS)
 tests_bench_bench_SOURCES = \
 	tests/bench/asking.c tests/bench/bench.h tests/bench/checkpoints.c tests/bench/crowd.c \
 	tests/bench/dashboard.c tests/bench/execs.c tests/bench/hook.c tests/bench/launch.c \
-	tests/bench/logs.c tests/bench/main.c tests/bench/output.c tests/bench/race.c \
-	tests/bench/relay.c tests/bench/repository.c tests/bench/review.c tests/bench/rules.c \
-	tests/bench/scope.c tests/bench/secrets.c tests/bench/service.c tests/bench/session.c \
-	tests/bench/session.h tests/bench/systems.c tests/bench/web.c tests/bench/worktree.c
+	tests/bench/logs.c tests/bench/machines.c tests/bench/main.c tests/bench/output.c \
+	tests/bench/race.c tests/bench/relay.c tests/bench/repository.c tests/bench/review.c \
+	tests/bench/rules.c tests/bench/scope.c tests/bench/secrets.c tests/bench/service.c \
+	tests/bench/session.c tests/bench/session.h tests/bench/systems.c tests/bench/web.c \
+	tests/bench/worktree.c
 
 run_tests = $(PYTHON) -B $(srcdir)/tests/run.py
 npm_install = npm install --no-save --no-package-lock --no-audit --no-fund --ignore-scripts \

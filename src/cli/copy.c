@@ -1,10 +1,14 @@
 /* cp: copies files into and out of a live run, as jobs. What the run sends is not trusted. */
 
-#include "command.h"
+#include "copy.h"
+
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
 #include "paddock/base/text.h"
+#include "paddock/base/tree.h"
+#include "paddock/base/user.h"
 #include "paddock/client/jobs.h"
+#include "parcel.h"
 #include "print.h"
 
 #include <errno.h>
@@ -20,6 +24,10 @@
 struct copier {
 	struct box *box;
 	bool as_json, has_failed, is_interrupted;
+
+	/* For what has been fetched from another machine: its folder, and its name there. */
+	int parcel;
+	const char *fetched;
 };
 
 static json_object *order_on(enum job_kind kind, const char *path)
@@ -34,6 +42,12 @@ static json_object *order_on(enum job_kind kind, const char *path)
 static json_object *carry_out(struct copier *copier, json_object *order, int file,
 			      struct error *err)
 {
+	if (copier->fetched) {
+		scoped_json json_object *owned = order;
+
+		return parcel_answer(copier->parcel, owned, file, err);
+	}
+
 	bool is_read = job_kind_of(order) == JOB_READ;
 	scoped_job_session struct job_session session = { is_read ? -1 : file,
 							  { is_read ? file : -1, -1 },
@@ -285,6 +299,9 @@ static void copy_out(struct copier *copier, const char *source, const char *dest
 	scoped_free char *place = is_into ? place_within(destination, source) :
 					    xstrdup(destination);
 	scoped_free char *real = resolve_on_host(copier, place, &err);
+
+	source = copier->fetched ? copier->fetched : source;
+
 	scoped_json json_object *there =
 		real ? carry_out(copier, order_on(JOB_EXISTS, source), -1, &err) : NULL;
 	scoped_fd int dir =
@@ -296,7 +313,7 @@ static void copy_out(struct copier *copier, const char *source, const char *dest
 		report(copier, source, place, -1, &err);
 }
 
-static bool may_name_run(const char *operand)
+bool copy_may_name_run(const char *operand)
 {
 	return strchr(operand, ':') && *operand != '/' && !str_after(operand, "./") &&
 	       !str_after(operand, "../");
@@ -326,22 +343,18 @@ static const char *find_inside(struct box *box, const char *operand, struct erro
 	return path;
 }
 
-static int run_cp(struct call *call, struct error *err)
+static int check_sides(const struct call *call, struct error *err)
 {
 	size_t count = call->operands.count - 1;
 	char *const *sources = call->operands.items;
-	const char *last = sources[count];
-	scoped_box struct box box = { &call->client, .notice = say_notice };
-	struct copier copier = { &box, .as_json = call_option(call, "json") };
-	bool goes_in = may_name_run(last);
-	const char *inside = NULL;
+	bool goes_in = copy_may_name_run(sources[count]);
 
 	if (strv_contains(&call->operands, "-"))
 		return call_refuse(
 			call, err,
 			"cp takes no \"-\"; for a stream, use cat or tee through \"paddock exec\"");
 	for (size_t i = 0; i < count; i++) {
-		bool is_inside = may_name_run(sources[i]) &&
+		bool is_inside = copy_may_name_run(sources[i]) &&
 				 !(goes_in && fs_exists(AT_FDCWD, sources[i]));
 
 		if (is_inside == goes_in)
@@ -350,6 +363,50 @@ static int run_cp(struct call *call, struct error *err)
 				"cp copies between the host and a run: write RUN:PATH on one side "
 				"only, and ./ before a name of the host's that has a colon");
 	}
+	return 0;
+}
+
+int copy_elsewhere(struct call *call, const struct machine *machine, struct error *err)
+{
+	const struct strv sources = { call->operands.items, call->operands.count - 1 };
+	const char *last = sources.items[sources.count];
+	struct copier copier = { &(struct box){ 0 }, .as_json = call_option(call, "json") };
+	scoped_free char *folder = path_for_temporary("paddock-cp");
+
+	if (check_sides(call, err) < 0)
+		return -1;
+	if (copy_may_name_run(last))
+		return parcel_send(machine, &sources, last, copier.as_json, err);
+	if (!mkdtemp(folder))
+		return error_errno(err, "cannot make %s", folder);
+
+	int status = parcel_fetch(machine, &sources, folder, err);
+	scoped_fd int parcel = copier.parcel = fs_open_folder(AT_FDCWD, folder);
+
+	for (size_t i = 0; (status == 0 || status == STATUS_FAILED) && i < sources.count; i++) {
+		scoped_free char *number = xasprintf("%zu", i);
+
+		copier.fetched = number;
+		if (fs_exists(parcel, number))
+			copy_out(&copier, strchr(sources.items[i], ':') + 1, last,
+				 sources.count > 1);
+	}
+	tree_remove(AT_FDCWD, folder, IGNORED);
+	return status == 0 && copier.has_failed ? STATUS_FAILED : status;
+}
+
+static int run_cp(struct call *call, struct error *err)
+{
+	size_t count = call->operands.count - 1;
+	char *const *sources = call->operands.items;
+	const char *last = sources[count];
+	scoped_box struct box box = { &call->client, .notice = say_notice };
+	struct copier copier = { &box, .as_json = call_option(call, "json") };
+	bool goes_in = copy_may_name_run(last);
+	const char *inside = NULL;
+
+	if (check_sides(call, err) < 0)
+		return -1;
 	if (goes_in && !(inside = find_inside(&box, last, err)))
 		return -1;
 	for (size_t i = 0; i < count && !copier.is_interrupted; i++) {

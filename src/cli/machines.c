@@ -1,89 +1,18 @@
-/* machine and serve; and --on. */
-#include "machines.h"
+/* machine and serve. */
+#include "command.h"
 
-#include <poll.h>
 #include <stdio.h>
 
 #include "helpers.h"
+#include "paddock/base/fd.h"
 #include "paddock/base/text.h"
-#include "paddock/client/feed.h"
 #include "paddock/client/local.h"
-#include "paddock/client/planning.h"
+#include "paddock/machines/demand.h"
 #include "paddock/machines/fleet.h"
 #include "paddock/machines/relay.h"
 #include "paddock/machines/serve.h"
 #include "paddock/wire/chore.h"
 #include "print.h"
-#include "terminal.h"
-
-/* Any other command is done there, and what it prints is text. */
-static const char *const done_from_here[] = { "attach", "browse", "replay", "publish",
-					      "sync",	"merge",  "pr",	    "apply" };
-static const char *const printing_a_runs_bytes[] = { "run", "rerun", "exec", "login" };
-static const char *const only_for_here[] = { "machine", "serve",   "demo", "host",
-					     "ask",	"browser", "hook" };
-
-static int open_machine(struct call *call, const char *name, struct error *err)
-{
-	call->client.start_keeper = keeper_exec;
-	return local_open(&call->client, err) < 0 ? -1 : fleet_open(&call->client, name, err);
-}
-
-/* Unless the task is to work on something that is there already, or on nothing. It adds to the
- * command's `words`. */
-static int send_work(struct call *call, const char *name, struct strv *words, struct error *err)
-{
-	const char *mode = call_option(call, "mode");
-	scoped_plan struct plan here = { 0 };
-	scoped_strv struct strv all = { 0 };
-
-	if (call_option(call, "workspace") || call_option(call, "after") ||
-	    (mode && (str_eq(mode, "scratch") || str_eq(mode, "virtual"))))
-		return 0;
-	if ((mode && !str_eq(mode, "worktree")) || call_option(call, "with"))
-		return call_refuse(call, err,
-				   "work that travels is in a worktree, with what you have not "
-				   "committed; -C DIR names a folder on %s",
-				   name);
-	strv_push(&all, words->items[0]);
-	if (plan_find_workspace(&here, err) < 0 || open_machine(call, name, err) < 0 ||
-	    fleet_send_work(&call->client, here.workspace, (struct progress){ say_notice, NULL },
-			    &all, err) < 0)
-		return -1;
-	client_close(&call->client);
-	strv_extend(&all, &(struct strv){ words->items + 1, words->count - 1 });
-	strv_free(words);
-	strv_extend(words, &all);
-	return 0;
-}
-
-int call_elsewhere(struct call *call, const char *name, char *const *words, struct error *err)
-{
-	const struct command *command = call->command;
-	bool is_dashboard = str_eq(command->name, DEFAULT_COMMAND) && is_on_terminal() &&
-			    !call_option(call, "json");
-	scoped_machine struct machine machine = { 0 };
-	scoped_strv struct strv all = { 0 };
-
-	if (STR_INDEX(only_for_here, command->name) >= 0 || !command->summary)
-		return call_refuse(call, err, "%s does not go with --on", command->name);
-	if (is_dashboard || STR_INDEX(done_from_here, command->name) >= 0) {
-		if (open_machine(call, name, err) < 0)
-			return -1;
-		return command->run_each ? call_for_each(call, command->run_each) :
-					   command->run(call, err);
-	}
-	while (*words)
-		strv_push(&all, *words++);
-	if (str_eq(command->name, "new") && send_work(call, name, &all, err) < 0)
-		return -1;
-	return machine_load(&machine, name, err) < 0 ?
-		       -1 :
-		       relay_command(&machine, &all,
-				     STR_INDEX(printing_a_runs_bytes, command->name) >= 0 ||
-					     call_option(call, "raw"),
-				     err);
-}
 
 static int look_at(const void *name, struct message *result, struct error *err)
 {
@@ -93,10 +22,12 @@ static int look_at(const void *name, struct message *result, struct error *err)
 		return -1;
 
 	json_object *shown = machine_to_json(&machine);
-	scoped_json json_object *look = machine_look(&machine, err);
+	scoped_json json_object *look = machine_is_recipe(&machine) ? NULL :
+								      machine_look(&machine, err);
+	const char *failure = machine_is_recipe(&machine) ? NULL : err->text;
 
-	json_set_string(shown, "state", look ? "up" : "down");
-	json_set_string(shown, "problem", look ? NULL : err->text);
+	json_set_string(shown, "state", look ? "up" : failure ? "down" : "recipe");
+	json_set_string(shown, "problem", look ? machine.trouble : failure);
 	if (look)
 		json_merge(shown, look);
 	json_set(result->body, "machine", shown);
@@ -174,6 +105,10 @@ static int add_machine(struct call *call, struct error *err)
 			"add needs a name and a command, as in \"machine add lab -- ssh lab\"");
 	machine.name = xstrdup(call->operands.items[1]);
 	str_replace(&machine.program, call_option(call, "program"));
+	str_replace(&machine.start, call_option(call, "start"));
+	str_replace(&machine.remove, call_option(call, "remove"));
+	if (!machine.start != !machine.remove)
+		return call_refuse(call, err, "--start and --remove go together");
 	strv_extend(&machine.command,
 		    &(struct strv){ call->operands.items + 2, call->operands.count - 2 });
 	if (machine_add(&machine, err) < 0)
@@ -183,15 +118,31 @@ static int add_machine(struct call *call, struct error *err)
 	return 0;
 }
 
-/* Its own doctor knows the rest. */
-static int check_machine(const struct call *call, const char *name, struct error *err)
+/* Its own doctor knows the rest. A recipe is checked on a machine that is made for that. */
+static int check_machine(struct call *call, const char *name, struct error *err)
 {
 	scoped_machine struct machine machine = { 0 };
+	scoped_machine struct machine made = { 0 };
 	scoped_strv struct strv words = { 0 };
+	scoped_fd int held = -1;
 
 	strv_split(&words, call_option(call, "json") ? "doctor --json" : "doctor", " ");
-	return machine_load(&machine, name, err) < 0 ? -1 :
-						       relay_command(&machine, &words, false, err);
+	if (machine_load(&machine, name, err) < 0 ||
+	    (machine_is_recipe(&machine) &&
+	     (held = demand_make(&call->client, &machine, NULL,
+				 (struct progress){ say_notice, NULL }, &made, err)) < 0))
+		return -1;
+	return relay_command((struct relayed){ made.name ? &made : &machine, .words = &words },
+			     err);
+}
+
+static int remove_machine(struct call *call, const char *name, struct error *err)
+{
+	scoped_machine struct machine machine = { 0 };
+
+	if (machine_load(&machine, name, IGNORED) < 0 || !machine.made_from)
+		return machine_remove(name, err);
+	return demand_retire(&call->client, &machine, call_option(call, "force") != NULL, err);
 }
 
 static int run_machine(struct call *call, struct error *err)
@@ -199,6 +150,7 @@ static int run_machine(struct call *call, struct error *err)
 	const char *verb = call->operands.count > 0 ? call->operands.items[0] : "list";
 	bool takes_name = str_eq(verb, "rm") || str_eq(verb, "check");
 
+	call->client.start_keeper = keeper_exec;
 	if (str_eq(verb, "add"))
 		return add_machine(call, err);
 	if (!takes_name && !str_eq(verb, "list"))
@@ -208,7 +160,7 @@ static int run_machine(struct call *call, struct error *err)
 				   takes_name ? "one machine's name" : "no name");
 	if (!takes_name)
 		return list_machines(call, err);
-	return str_eq(verb, "rm") ? machine_remove(call->operands.items[1], err) :
+	return str_eq(verb, "rm") ? remove_machine(call, call->operands.items[1], err) :
 				    check_machine(call, call->operands.items[1], err);
 }
 
@@ -218,11 +170,14 @@ const struct command command_machine = {
 	.summary = "list, add or check other machines, whose runs the dashboard shows too",
 	.details = "COMMAND runs the words that follow it there, as \"ssh lab\" and \"podman exec "
 		   "-i box\" do.\n\"paddock --on NAME COMMAND\" does any command there.",
-	.options = OPTIONS({ "program", 0, "PATH",
-			     "with add: where Paddock is there, if not on PATH" },
-			   OPTION_JSON),
+	.options = OPTIONS(
+		{ "program", 0, "PATH", "with add: where Paddock is there, if not on PATH" },
+		{ "start", 0, "COMMAND",
+		  "with add: a shell command that starts one for each task, as {name}" },
+		{ "remove", 0, "COMMAND", "and one that removes it again" },
+		{ "force", 'f', NULL, "with rm of such a one: without fetching what it has" },
+		OPTION_JSON),
 	.optional = ANY_NUMBER,
-	.is_stateless = true,
 	.run = run_machine,
 };
 

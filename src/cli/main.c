@@ -1,9 +1,9 @@
 /* The list of commands, the help that is made from it, and the way from the program's arguments to
  * one of them. */
 #include "command.h"
+#include "elsewhere.h"
 #include "helpers.h"
 #include "inside.h"
-#include "machines.h"
 #include "paddock/base/fd.h"
 #include "paddock/base/path.h"
 #include "paddock/client/local.h"

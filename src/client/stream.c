@@ -237,6 +237,10 @@ static void take_machines_state(struct run_stream *stream, const char *name, jso
 	stream->machines[at].is_up = json_get_bool(news, "isUp");
 	stream->machines[at].since_ms = json_get_int(news, "since", 0);
 	str_replace(&stream->machines[at].problem, json_get_string(news, "problem", NULL));
+	if (json_get_bool(news, "isGone")) {
+		free(stream->machines[at].name);
+		stream->machines[at] = stream->machines[--stream->machine_count];
+	}
 }
 
 /* Says whether it is followed. No keeper tells of what becomes of an ended run's work. */

@@ -20,6 +20,7 @@
 #include "paddock/wire/socket.h"
 
 #define GREETING_PATIENCE_MS (60 * SECOND_MS)
+#define COURIER_HOPELESS 3 /* as the status of an error, which is all that a message carries */
 #define FIRST_REST_MS 250
 #define LONGEST_REST_MS (15 * SECOND_MS)
 #define EXIT_PATIENCE_MS 500
@@ -146,6 +147,7 @@ static void explain(struct courier *courier, const struct error *cause, int stat
 	const char *last = lines.count > 0 ? lines.items[lines.count - 1] : cause->text;
 	error_set(problem, "%s cannot be reached: %.300s", machine->name,
 		  cause->code == EPIPE ? last : cause->text);
+	problem->status = cause->code == EPROTO ? COURIER_HOPELESS : 0;
 	if (courier->version || cause->code != EPIPE)
 		return;
 	if (strstr(last, "there is no command"))
@@ -155,6 +157,9 @@ static void explain(struct courier *courier, const struct error *cause, int stat
 		 !str_after(last, "paddock: cannot run"))
 		error_advise(problem,
 			     "install Paddock there, or add the machine with --program PATH");
+	else
+		return;
+	problem->status = COURIER_HOPELESS;
 }
 
 static void on_ended(void *context, const struct error *cause)
@@ -284,6 +289,15 @@ static void on_door(void *context, struct message *message)
 									    "to be reached" }));
 }
 
+static void tell_of_end(const struct courier *courier)
+{
+	json_object *news = message_new(MSG_NEWS);
+
+	json_set_string(news, "machine", courier->order.machine->name);
+	json_set_bool(news, "isGone", true);
+	announce(courier, news);
+}
+
 static void on_door_closed(void *context)
 {
 	loop_stop(&((struct courier *)context)->loop);
@@ -312,6 +326,7 @@ static _Noreturn void serve(const struct courier_order *order, int door)
 	}
 	if (order->mirror_path)
 		tree_remove(AT_FDCWD, order->mirror_path, IGNORED);
+	tell_of_end(&courier);
 	trunk_end(courier.trunk, NULL);
 	end_command(&courier);
 	_exit(0);
@@ -358,8 +373,10 @@ int courier_await(int door, char **version, struct error *err)
 	scoped_fd int socket = courier_open(door, errand_request("ready"), err);
 	scoped_message struct message answer = { 0 };
 
-	if (socket < 0 || message_expect(socket, MSG_OK, &answer, err) < 0)
-		return -1;
+	if (socket < 0 || message_expect(socket, MSG_OK, &answer, err) < 0) {
+		err->code = err->status == COURIER_HOPELESS ? EPROTO : 0;
+		return error_with_status(err, 0);
+	}
 	if (version)
 		*version = xstrdup(json_get_string(answer.body, "version", ""));
 	return 0;

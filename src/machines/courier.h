@@ -31,5 +31,6 @@ int courier_hand(int door, json_object *request, int socket, struct error *err);
 /* The same with a new pair of sockets. Returns the caller's end. */
 int courier_open(int door, json_object *request, struct error *err);
 
-/* Waits until the link is up. Sets `*version`, for the caller to own, unless that is NULL. */
+/* Waits until the link is up. Sets `*version`, for the caller to own, unless that is NULL. The
+ * error's code is EPROTO if no waiting would help. */
 int courier_await(int door, char **version, struct error *err);

@@ -1,5 +1,6 @@
 #include "deputed.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/pidfd.h>
@@ -8,6 +9,7 @@
 #include "errand.h"
 #include "paddock/base/fd.h"
 #include "paddock/base/pump.h"
+#include "paddock/base/tree.h"
 #include "paddock/base/user.h"
 
 struct deputed {
@@ -15,6 +17,7 @@ struct deputed {
 	struct watch socket, process;
 	pid_t pid;
 	int terminal; /* or -1 */
+	char *folder; /* of a script; or NULL */
 	struct pump keys, screen;
 };
 
@@ -25,7 +28,8 @@ static void on_order(void *context)
 
 	if (message_receive(deputed->socket.fd, &order, IGNORED) < 0) {
 		kill(-deputed->pid, SIGHUP);
-		_exit(0);
+		watch_close(&deputed->socket);
+		return;
 	}
 
 	struct winsize size = { (unsigned short)json_get_int(order.body, "rows", 0),
@@ -96,6 +100,13 @@ static int start(struct deputed *deputed, int socket, struct error *err)
 	    (json_get_bool(order, "hasTerminal") &&
 	     open_terminal(deputed, order, &message, &slave, err) < 0))
 		return -1;
+	if (json_get_string(order, "script", NULL)) {
+		deputed->folder = path_for_temporary("paddock-errand");
+		if (!mkdtemp(deputed->folder) || chdir(deputed->folder) < 0)
+			return error_errno(err, "cannot make %s", deputed->folder);
+		strv_split(&argv, "sh -c", " ");
+		strv_push(&argv, json_get_string(order, "script", ""));
+	}
 	strv_push(&argv, program);
 	json_get_strv(order, "words", &argv);
 	deputed->pid = spawn(&(struct spawn){ .given = slave < 0 ?
@@ -111,7 +122,7 @@ static int start(struct deputed *deputed, int socket, struct error *err)
 		ioctl(STDIN_FILENO, TIOCSCTTY, 0);
 		setenv("TERM", json_get_string(order, "term", "dumb"), 1);
 	}
-	spawn_exec(program, argv.items, environ);
+	spawn_exec(argv.items[0], argv.items, environ);
 }
 
 void deputed_serve(struct client *client, int socket, json_object *request)
@@ -131,5 +142,8 @@ void deputed_serve(struct client *client, int socket, json_object *request)
 
 	json_object *answer = message_new(MSG_OK);
 	json_set_int(answer, "status", spawn_wait(deputed.pid));
-	message_post(socket, answer);
+	if (deputed.folder)
+		tree_remove(AT_FDCWD, deputed.folder, IGNORED);
+	if (watch_is_open(&deputed.socket))
+		message_post(socket, answer);
 }

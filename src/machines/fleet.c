@@ -2,6 +2,8 @@
 #include "paddock/machines/fleet.h"
 
 #include <errno.h>
+#include <poll.h>
+#include <sys/inotify.h>
 
 #include "far.h"
 #include "paddock/base/fs.h"
@@ -11,9 +13,12 @@
 struct fleet {
 	struct client here;
 	bool shows_here;
+	pid_t owner; /* a chore adds no machine */
 	struct client *others;
 	size_t count;
 	int *fds; /* the door and the mirror of each */
+	struct fd_list needed;
+	int news; /* where those that join are to send theirs; or -1 */
 };
 
 static struct fleet *fleet_of(const struct client *client)
@@ -34,12 +39,12 @@ static const struct client *owner_of_id(const struct client *client, const char 
 	return &fleet->here;
 }
 
-/* Only a machine's own client marks a plan, and so there is always that one. */
+/* Only a machine's own client marks a plan, and one that has left stays in the list, closed. */
 static const struct client *owner_of_plan(const struct client *client, const struct plan *plan)
 {
 	const struct fleet *fleet = fleet_of(client);
 
-	for (size_t i = 0; plan->machine && i < fleet->count; i++)
+	for (size_t i = fleet->count; plan->machine && i-- > 0;)
 		if (str_eq(far_of(&fleet->others[i])->machine.name, plan->machine))
 			return &fleet->others[i];
 	return &fleet->here;
@@ -135,6 +140,51 @@ static int reach_port(const struct client *client, RUN, int port)
 	return owner->ops->reach_port ? owner->ops->reach_port(owner, run, port) : port;
 }
 
+static int join(struct fleet *fleet, const char *name, bool is_lasting, struct error *err)
+{
+	struct client other = { 0 };
+
+	if (far_open(&other, &fleet->here, name, is_lasting, err) < 0) {
+		client_close(&other);
+		return -1;
+	}
+	fleet->others = xgrow(fleet->others, fleet->count, sizeof(other));
+	fleet->fds = xreallocarray(fleet->fds, fleet->count + 1, 2 * sizeof(int));
+	fleet->fds[2 * fleet->count] = far_of(&other)->door;
+	fleet->fds[2 * fleet->count + 1] = far_of(&other)->mirror;
+	fleet->others[fleet->count++] = other;
+	fleet->needed = (struct fd_list){ fleet->fds, 2 * fleet->count };
+	if (fleet->news >= 0)
+		other.ops->send_news_to(&other, fleet->news);
+	return 0;
+}
+
+static int follow_machines(struct fleet *fleet, struct error *err)
+{
+	scoped_strv struct strv names = { 0 };
+
+	machines_list(&names);
+	for (size_t i = 0; i < fleet->count; i++) {
+		struct far *far = far_of(&fleet->others[i]);
+
+		if (!strv_contains(&names, far->machine.name)) {
+			fd_close(&far->door);
+			fd_close(&far->mirror);
+			fleet->fds[2 * i] = fleet->fds[2 * i + 1] = -1;
+		} else if (far->door >= 0) {
+			strv_remove(&names, far->machine.name);
+		}
+	}
+	strv_each(name, &names) {
+		scoped_machine struct machine machine = { 0 };
+
+		if (machine_load(&machine, name, err) < 0 ||
+		    (!machine_is_recipe(&machine) && join(fleet, name, true, err) < 0))
+			return -1;
+	}
+	return 0;
+}
+
 static int by_text(const void *one, const void *other)
 {
 	return strcmp(*(char *const *)one, *(char *const *)other);
@@ -145,6 +195,8 @@ static void list(const struct client *client, bool all, struct strv *ids)
 	const struct fleet *fleet = fleet_of(client);
 	scoped_strv struct strv found = { 0 };
 
+	if (all && fleet->shows_here && fleet->owner == getpid())
+		follow_machines(fleet_of(client), IGNORED);
 	if (fleet->shows_here)
 		fleet->here.ops->list(&fleet->here, all, &found);
 	for (size_t i = 0; i < fleet->count; i++)
@@ -159,14 +211,25 @@ static void list(const struct client *client, bool all, struct strv *ids)
 static int watch(const struct client *client)
 {
 	const struct fleet *fleet = fleet_of(client);
+	int watcher = fleet->here.ops->watch(&fleet->here);
 
-	return fleet->here.ops->watch(&fleet->here);
+	for (int is_made = 0; watcher >= 0 && is_made < 2; is_made++) {
+		scoped_free char *folder = machines_folder(is_made);
+
+		if (fs_make_folders(folder, IGNORED) == 0)
+			inotify_add_watch(watcher, folder, IN_MOVED_TO | IN_DELETE);
+	}
+	return watcher;
 }
 
 static void send_news_to(const struct client *client, int socket)
 {
-	const struct fleet *fleet = fleet_of(client);
+	struct fleet *fleet = fleet_of(client);
 
+	if (fleet->news < 0 || poll(&(struct pollfd){ .fd = fleet->news }, 1, 0) > 0) {
+		fd_close(&fleet->news);
+		fleet->news = fd_dup(socket);
+	}
 	for (size_t i = 0; i < fleet->count; i++)
 		fleet->others[i].ops->send_news_to(&fleet->others[i], socket);
 }
@@ -187,7 +250,8 @@ static void close_fleet(struct client *client)
 	client_close(&fleet->here);
 	free(fleet->others);
 	free(fleet->fds);
-	client->more_fds = (struct fd_list){ 0 };
+	fd_close(&fleet->news);
+	client->more_fds = NULL;
 	free(TAKE(client->data));
 }
 
@@ -208,29 +272,17 @@ int fleet_open(struct client *client, const char *name, struct error *err)
 {
 	scoped_strv struct strv names = { 0 };
 
-	if (name)
-		strv_push(&names, name);
-	else
-		machines_list(&names);
-	if (names.count == 0 || client->ops == &fleet_ops)
+	machines_list(&names);
+	if ((!name && names.count == 0) || client->ops == &fleet_ops)
 		return 0;
 	if (local_create(client, err) < 0)
 		return -1;
 
-	struct fleet *fleet = NEW(struct fleet, *client, !name,
-				  .others = xcalloc(names.count, sizeof(struct client)),
-				  .fds = xcalloc(2 * names.count, sizeof(int)));
+	struct fleet *fleet = NEW(struct fleet, *client, !name, getpid(), .news = -1);
 	client->ops = &fleet_ops;
 	client->data = fleet;
-	client->more_fds = (struct fd_list){ fleet->fds, 2 * names.count };
-	for (size_t i = 0; i < names.count; i++) {
-		if (far_open(&fleet->others[fleet->count++], &fleet->here, names.items[i], !name,
-			     err) < 0)
-			return -1;
-		fleet->fds[2 * i] = far_of(&fleet->others[i])->door;
-		fleet->fds[2 * i + 1] = far_of(&fleet->others[i])->mirror;
-	}
-	return 0;
+	client->more_fds = &fleet->needed;
+	return name ? join(fleet, name, false, err) : follow_machines(fleet, err);
 }
 
 int fleet_send_work(const struct client *client, const char *workspace, struct progress progress,

@@ -203,6 +203,7 @@ static int bring(struct homecoming *home, const char *fingerprint, struct error 
 
 	if (fetch(home, fingerprint, is_known, err) < 0)
 		return -1;
+	is_known |= *home->fingerprint && str_eq(home->work.fingerprint, home->fingerprint);
 	return is_known || unpack(home, err) == 0 ? 0 : error_context(err, "cannot bring it here");
 }
 
@@ -284,4 +285,13 @@ int homecoming_sync(const struct client *client, const struct run *run, struct p
 		return -1;
 	return here_of(&home)->ops->sync(here_of(&home), &home.copy, (struct progress){ 0 }, &ours,
 					 err);
+}
+
+int homecoming_bring(const struct client *client, const struct run *run, struct error *err)
+{
+	scoped_homecoming struct homecoming home = { client, .run = run };
+
+	if (!has_travelled(&home))
+		return 0;
+	return bring(&home, NULL, err) < 0 ? -1 : 1;
 }

@@ -17,3 +17,6 @@ int homecoming_publish(const struct client *client, const struct run *run,
 		       struct error *err);
 int homecoming_apply(const struct client *client, const struct run *run,
 		     const struct selection *selection, struct outcome *outcome, struct error *err);
+
+/* Brings its copy up to date, and returns 1; or 0 if its repository was not sent from here. */
+int homecoming_bring(const struct client *client, const struct run *run, struct error *err);

@@ -12,7 +12,6 @@
 #include "paddock/client/stream.h"
 #include "paddock/store/stills.h"
 
-#define ENDED_RUNS 200
 #define LOOK_EVERY_MS (5 * SECOND_MS) /* for what no keeper tells of, such as an apply */
 #define RECORDS_LOOK_MS 50
 #define PIECE_BYTES (256 * KIB)
@@ -119,7 +118,7 @@ void index_serve(struct client *client, int socket, json_object *request)
 		timer_init(&index.look, &index.loop, look, &index);
 		timer_start(&index.look, LOOK_EVERY_MS);
 		stream_open(client, &index.loop,
-			    (struct stream_wants){ ENDED_RUNS, .routine = true }, on_update,
+			    (struct stream_wants){ MIRROR_ENDED_RUNS, .routine = true }, on_update,
 			    &index);
 		loop_run(&index.loop, IGNORED);
 	}

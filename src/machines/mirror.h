@@ -13,6 +13,7 @@
 
 #include "paddock/base/json.h"
 
+#define MIRROR_ENDED_RUNS 200 /* the latest */
 #define MIRROR_SUMMARY "summary.json"
 #define MIRROR_BLOCKED "blocked.jsonl"
 #define MIRROR_LIVE "live"

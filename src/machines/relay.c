@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <termios.h>
 
 #include "courier.h"
@@ -122,15 +123,17 @@ static int send_order(struct relay *relay, int socket, json_object *order, bool 
 	return result;
 }
 
-static int carry(struct relay *relay, int socket, const struct strv *words, bool is_raw)
+static int carry(struct relay *relay, int socket, struct relayed relayed)
 {
 	static const struct peer_handlers handlers = { on_answer, on_gone };
 	static const int passed[] = { SIGWINCH, SIGHUP, SIGTERM, SIGINT, SIGQUIT, 0 };
 	json_object *order = json_object_new_object();
 	struct termios modes, raw;
+	bool is_raw = relayed.is_raw;
 	bool has_terminal = isatty(STDOUT_FILENO) && tcgetattr(STDIN_FILENO, &modes) == 0;
 
-	json_set_strv(order, "words", words);
+	json_set_strv(order, "words", relayed.words);
+	json_set_string(order, "script", relayed.script);
 	json_set_bool(order, "hasTerminal", has_terminal);
 	json_set_bool(order, "isRaw", is_raw);
 	json_set_string(order, "term", is_raw ? user_getenv("TERM") : NULL);
@@ -153,10 +156,10 @@ static int carry(struct relay *relay, int socket, const struct strv *words, bool
 		       relay->status;
 }
 
-int relay_command(const struct machine *machine, const struct strv *words, bool is_raw,
-		  struct error *err)
+int relay_command(struct relayed relayed, struct error *err)
 {
-	scoped_fd int door = courier_start(&(struct courier_order){ machine, .mirror = -1 }, err);
+	scoped_fd int door = courier_start(&(struct courier_order){ relayed.machine, .mirror = -1 },
+					   err);
 	scoped_fd int socket = door < 0 || courier_await(door, NULL, err) < 0 ?
 				       -1 :
 				       courier_open(door, errand_request("command"), err);
@@ -166,7 +169,7 @@ int relay_command(const struct machine *machine, const struct strv *words, bool 
 	if (socket < 0 || loop_open(&relay.loop, err) < 0)
 		return -1;
 
-	int status = carry(&relay, socket, words, is_raw);
+	int status = carry(&relay, socket, relayed);
 	for (size_t i = 0; i < ARRAY_LEN(relay.outputs); i++) {
 		pump_close(&relay.outputs[i].pump);
 		buf_free(&relay.outputs[i].filter.held);
@@ -176,4 +179,19 @@ int relay_command(const struct machine *machine, const struct strv *words, bool 
 	signals_close(&relay.signals);
 	loop_close(&relay.loop);
 	return status;
+}
+
+int relay_with(struct relayed relayed, int input, int output, int errors, struct error *err)
+{
+	pid_t pid = spawn(&(struct spawn){ .given = FDS(input, output, errors) }, err);
+
+	if (pid != 0)
+		return pid < 0 ? -1 : spawn_wait(pid);
+
+	int status = relay_command(relayed, err);
+	scoped_free char *problem = text_inert(err->text);
+
+	if (status < 0)
+		dprintf(STDERR_FILENO, "paddock: %s\n", problem);
+	_exit(status < 0 ? STATUS_PADDOCK_FAILED : status);
 }

@@ -71,7 +71,8 @@ void task_start(struct task *task, struct frame *frame, struct task_order order)
 	task_settle(task);
 	*task = (struct task){ frame, .order = order };
 	client->ops->list_fds(client, chore.needs);
-	if (chore_start_keeping(&task->chore, frame_loop(frame), chore, client->more_fds, on_done,
-				task, &err) < 0)
+	if (chore_start_keeping(&task->chore, frame_loop(frame), chore,
+				client->more_fds ? *client->more_fds : (struct fd_list){ 0 },
+				on_done, task, &err) < 0)
 		fail(task, &err);
 }

@@ -77,6 +77,7 @@ bool bench_review(const struct bench *bench);
 bool bench_worktree(const struct bench *bench);
 bool bench_checkpoints(const struct bench *bench);
 bool bench_secrets(const struct bench *bench);
+bool bench_machines(const struct bench *bench);
 bool bench_systems(const struct bench *bench);
 bool bench_service(const struct bench *bench);
 bool bench_output(const struct bench *bench);

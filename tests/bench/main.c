@@ -22,7 +22,7 @@ static const struct {
 	{ "asking", bench_asking },	  { "crowd", bench_crowd },
 	{ "team", bench_team },		  { "scope", bench_scope },
 	{ "worktree", bench_worktree },	  { "web", bench_web },
-	{ "systems", bench_systems },
+	{ "systems", bench_systems },	  { "machines", bench_machines },
 };
 
 static const struct {

@@ -6,8 +6,9 @@ import re
 import signal
 import urllib.request
 
-from far import FarCase
+from far import CARRIER, FarCase
 from harness import IDLE, PYTHON, until
+from landlocked import WithoutNamespaces
 
 
 class LabCase(FarCase):
@@ -104,7 +105,8 @@ class Dashboard(LabCase):
         terminal.expect("Allowed")
         until(lambda: (self.outside / "ran").exists() and (self.outside / "ran").read_text() == f"{self.lab}\n", "its command there")
         terminal.press("1", "/")
-        terminal.type("machine:lab\n")
+        terminal.type("machine:lab")
+        terminal.press("Enter")
         terminal.expect("said there")
         terminal.press("q", "q")
         terminal.expect("[exit 0]")
@@ -142,7 +144,8 @@ class Dashboard(LabCase):
         terminal = self.dashboard(130, 40)
         terminal.expect("first")
         terminal.press("m")
-        terminal.type("say second\n")
+        terminal.type("say second")
+        terminal.press("Enter")
         until(lambda: json.loads(self.on("show", "--json", run).stdout)["lastMessage"] == "second", "its reply")
         terminal.press("Escape")
         terminal.expect_no("Reply")
@@ -217,3 +220,67 @@ class Travel(LabCase):
     def test_a_stash_is_brought_along_here_too(self):
         self.host("echo stashed >> README; git stash -q")
         self.assertEqual(self.inside("git status -s", "--mode", "worktree", "--with", "stash"), " M README\n")
+
+
+class OnDemand(FarCase):
+    """The engine is a shell, and each machine that it makes is a folder."""
+
+    def add_recipe(self, start="true", withheld=()):
+        self.add_machine("model")
+        self.paddock("machine", "rm", "model")
+        self.yard = self.outside / "yard"
+        self.yard.mkdir()
+        home = f"{self.yard}/{{name}}"
+        self.paddock("machine", "add", "box", "--start", f"cp -a {self.root}/model {home} && {start}", "--remove", f"chmod -R u+rwX {home}; rm -r {home}",
+                     "--", PYTHON, CARRIER, home, "env", f"HOME={home}", f"PADDOCK_HOME={home}/state", f"PATH={self.env['PATH'].replace(str(self.home), home)}", *withheld)
+
+    def await_removal(self):
+        until(lambda: not os.listdir(self.yard) and len(self.objects("machine")) == 1, lambda: f"its removal, with {self.objects('machine')}")
+
+    def test_a_task_gets_one_whose_record_and_work_are_fetched_before_it_goes(self):
+        self.add_recipe(f"touch {self.outside}/yard/{{name}}/cut")
+        terminal = self.dashboard(130)
+        process = self.spawn("paddock", "--on", "box", "new", "--name", "errand", "run echo far > made")
+        self.assertIn("starting box-", process.stderr.readline())
+        self.assertRegex(process.stderr.readline(), "waiting for box-.*no route")
+        next(self.yard.glob("*/cut")).unlink()
+        self.assertIn("with --isolation full", process.stderr.readline())
+        run = process.stdout.readline().strip()
+        self.on("wait", "--until", "done", run, machine="box")
+        terminal.await_screen(lambda screen: re.search(r"box-\w+ +errand", screen), "its row")
+        self.on("stop", run, machine="box")
+        self.await_removal()
+        terminal.expect_no("MACHINE")
+        self.assertIn("echo far > made", self.paddock("audit", self.state / "returned" / f"{run}.tar").stdout)
+        self.paddock("merge", self.show("last")["name"])
+        self.assertEqual(((self.work / "made").read_text(), self.subjects()[0]), ("far\n", "Run echo far > made"))
+
+    def test_a_sandbox_has_the_strongest_walls_that_are_allowed_and_takes_many_files_at_once(self):
+        self.add_recipe(withheld=self.without("EPERM", WithoutNamespaces.withheld))
+        self.assertIn("with --isolation landlock", self.on("open", "key", "--mode", "scratch", machine="box").stderr)
+        self.host("mkdir many; cd many; seq 300 | xargs touch; echo text > 7; chmod 755 7")
+        self.on("cp", "many", "README", "key:in/", machine="box")
+        self.assertEqual(self.on("exec", "key", "sh", "-c", "ls in/many | wc -l; cat in/README", machine="box").stdout, "300\nshop\n")
+        self.assertIn("absent", self.on("cp", "key:in/many", "key:absent", self.outside, machine="box", status=1).stderr)
+        self.command("diff", "-r", "many", self.outside / "many")
+        self.assertTrue(os.access(self.outside / "many/7", os.X_OK))
+        self.on("stop", "key", machine="box")
+        self.await_removal()
+        self.assertIn("work/in/README", self.command("tar", "-tf", next(self.state.glob("returned/*-files.tar"))).stdout)
+
+    def test_one_that_fails_to_start_is_removed(self):
+        self.add_recipe("exit 4")
+        self.assertIn("status 4", self.on("new", "say hi", machine="box", status=125).stderr)
+        self.await_removal()
+
+    def test_one_whose_work_cannot_be_fetched_stays(self):
+        self.add_recipe()
+        run = self.on("new", "run git init -q inner && touch inner/file", machine="box").stdout.strip()
+        self.on("wait", "--until", "done", run, machine="box")
+        name = self.objects("machine")[1]["name"]
+        self.assert_one_line(self.paddock("machine", "rm", name, status=1), "is live there")
+        self.on("stop", run, machine="box")
+        self.assertIn("inner", until(lambda: self.objects("machine")[1].get("problem"), "its trouble"))
+        self.assertEqual(len(os.listdir(self.yard)), 1)
+        self.paddock("machine", "rm", "--force", name)
+        self.await_removal()

@@ -1,15 +1,15 @@
 # Builds the fuzzer with clang, from the modules that hold parsers. SOURCE is the top folder.
 CC = clang
 PACKAGES = json-c libseccomp libtsm nettle libpcre2-8 zlib
-CPPFLAGS = -D_GNU_SOURCE -DSOURCE_FOLDER='"$(SOURCE)"' -DGATEWAY_FOLDER='"."' \
+CPPFLAGS = -D_GNU_SOURCE -DSOURCE_FOLDER='"$(SOURCE)"' -DGATEWAY_FOLDER='"."' -DPACKAGE_VERSION='"0"' \
 	-I$(SOURCE)/include -MMD $(shell pkg-config --cflags $(PACKAGES))
 OPTIMISE ?= -O1
 CFLAGS = -std=gnu11 $(OPTIMISE) -gline-tables-only -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
 VPATH = $(SOURCE)
 
 objects = $(patsubst $(SOURCE)/%.c,%.o,$(wildcard $(1:%=$(SOURCE)/%/*.c)))
-library = $(call objects,$(addprefix src/,agents base files git kinds logview model net policy profiles secrets store term wire)) \
-	$(addprefix src/gateway/,answer.o description.o graphql.o vetting.o) src/screen/signs.o
+library = $(call objects,$(addprefix src/,agents base files git kinds logview model net policy profiles secrets store term trunk wire)) \
+	$(addprefix src/gateway/,answer.o description.o graphql.o vetting.o) src/screen/signs.o src/machines/mirror.o
 targets = $(call objects,tests/fuzz)
 
 fuzzer: $(targets) library.a

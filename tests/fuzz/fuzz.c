@@ -13,13 +13,29 @@ static const struct {
 	const char *name;
 	fuzz_fn *fuzz;
 } targets[] = {
-	{ "wire", fuzz_wire },	     { "policy", fuzz_policy },	    { "shell", fuzz_shell },
-	{ "query", fuzz_query },     { "log", fuzz_log },	    { "dns", fuzz_dns },
-	{ "proxy", fuzz_proxy },     { "hook", fuzz_hook },	    { "sanitiser", fuzz_sanitiser },
-	{ "index", fuzz_index },     { "linediff", fuzz_linediff }, { "secrets", fuzz_secrets },
-	{ "toml", fuzz_toml },	     { "terminal", fuzz_terminal }, { "request", fuzz_request },
-	{ "answer", fuzz_answer },   { "json", fuzz_json },	    { "judged", fuzz_judged },
-	{ "graphql", fuzz_graphql }, { "leads", fuzz_leads },	    { "mentions", fuzz_mentions },
+	{ "wire", fuzz_wire },
+	{ "trunk", fuzz_trunk },
+	{ "mirror", fuzz_mirror },
+	{ "policy", fuzz_policy },
+	{ "shell", fuzz_shell },
+	{ "query", fuzz_query },
+	{ "log", fuzz_log },
+	{ "dns", fuzz_dns },
+	{ "proxy", fuzz_proxy },
+	{ "hook", fuzz_hook },
+	{ "sanitiser", fuzz_sanitiser },
+	{ "index", fuzz_index },
+	{ "linediff", fuzz_linediff },
+	{ "secrets", fuzz_secrets },
+	{ "toml", fuzz_toml },
+	{ "terminal", fuzz_terminal },
+	{ "request", fuzz_request },
+	{ "answer", fuzz_answer },
+	{ "json", fuzz_json },
+	{ "judged", fuzz_judged },
+	{ "graphql", fuzz_graphql },
+	{ "leads", fuzz_leads },
+	{ "mentions", fuzz_mentions },
 };
 
 struct buf fuzz_split(const struct buf *input, char **first)

@@ -28,10 +28,10 @@ typedef int keeper_start_fn(const struct plan *plan, int socket, const struct st
 			    struct error *err);
 
 struct client {
-	const struct client_ops *ops;  /* NULL until it is opened */
-	keeper_start_fn *start_keeper; /* how this process starts a run on its own machine */
-	void *data;		       /* the implementation's own */
-	struct fd_list more_fds;       /* than list_fds() has room for */
+	const struct client_ops *ops;	/* NULL until it is opened */
+	keeper_start_fn *start_keeper;	/* how this process starts a run on its own machine */
+	void *data;			/* the implementation's own */
+	const struct fd_list *more_fds; /* than list_fds() has room for; or NULL */
 };
 
 struct terminal_size {

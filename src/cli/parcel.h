@@ -1,0 +1,18 @@
+/* Files on their way to or from a run on another machine. */
+#pragma once
+
+#include "paddock/machines/machine.h"
+#include "paddock/model/job.h"
+
+/* Copies the host's `sources` to RUN:PATH there. Returns the exit status. */
+int parcel_send(const struct machine *machine, const struct strv *sources, const char *destination,
+		bool as_json, struct error *err);
+
+/* Fetches each RUN:PATH into the empty `folder`, under its number from 0. Returns the exit status.
+ */
+int parcel_fetch(const struct machine *machine, const struct strv *sources, const char *folder,
+		 struct error *err);
+
+/* Answers for that folder as a run would to JOB_EXISTS, JOB_LIST or JOB_READ, which writes to
+ * `file`. The caller owns the result. */
+json_object *parcel_answer(int folder, json_object *order, int file, struct error *err);
