@@ -119,10 +119,10 @@ libpaddock_a_SOURCES = \
 	src/machines/errand.h src/machines/far.c src/machines/far.h src/machines/far_work.c \
 	src/machines/far_work.h src/machines/fleet.c src/machines/follower.c \
 	src/machines/follower.h src/machines/homecoming.c src/machines/homecoming.h \
-	src/machines/index.c src/machines/index.h src/machines/machine.c src/machines/mirror.c \
-	src/machines/mirror.h src/machines/relay.c src/machines/salvage.c src/machines/salvage.h \
-	src/machines/serve.c src/machines/shapes.c src/machines/shapes.h src/machines/travel.c \
-	src/machines/travel.h \
+	src/machines/index.c src/machines/index.h src/machines/look.c src/machines/machine.c \
+	src/machines/mirror.c src/machines/mirror.h src/machines/relay.c src/machines/salvage.c \
+	src/machines/salvage.h src/machines/serve.c src/machines/shapes.c src/machines/shapes.h \
+	src/machines/travel.c src/machines/travel.h \
 	src/mcp/leading.c src/mcp/leading.h src/mcp/server.c src/mcp/tools.c src/mcp/tools.h \
 	src/model/address.c src/model/apply.c src/model/attention.c src/model/check.c \
 	src/model/checkpoint.c src/model/credential.c src/model/event.c src/model/job.c \
@@ -253,11 +253,14 @@ dist_fish_DATA = src/packaging/paddock.fish
 dist_man_MANS = doc/paddock.1 doc/paddock-policy.5 doc/paddock-agents.7
 dist_doc_DATA = doc/architecture.md doc/changelog.md doc/checkpoints.md doc/daily.md \
 	doc/differences.md doc/downloads.md doc/landing.md doc/machines.md doc/performance.md doc/promises.md doc/secrets.md \
-	doc/service.md doc/systems.md doc/landlock.md doc/team.md doc/workspaces.md
+	doc/remote.md doc/service.md doc/systems.md doc/landlock.md doc/team.md doc/workspaces.md
 exampledir = $(docdir)/examples/refund
 dist_example_DATA = doc/examples/refund/billing.py doc/examples/refund/policy.json \
 	doc/examples/refund/refund.js
 agentsdocdir = $(docdir)/agents
+recipesdir = $(docdir)/examples/machines
+dist_recipes_DATA = doc/examples/machines/Containerfile doc/examples/machines/kubernetes.sh \
+	doc/examples/machines/podman.sh doc/examples/machines/slurm.sh
 dist_agentsdoc_DATA = doc/agents/claude.md doc/agents/codex.md doc/agents/copilot.md doc/agents/gemini.md \
 	doc/agents/opencode.md doc/agents/pi.md doc/agents/qwen.md
 
@@ -327,6 +330,10 @@ check-systems: paddock$(EXEEXT) paddock-gateway$(EXEEXT) $(agents)/installed
 	@PADDOCK_TEST_AGENTS=$(abs_builddir)/$(agents)/node_modules \
 		$(run_tests) --suite systems --paddock paddock $(TEST_FLAGS) $(TESTS_MATCHING)
 
+# It needs root, openssh-server, podman, umoci, slurmd, slurmctld, munge and socat.
+check-engines: paddock$(EXEEXT) paddock-gateway$(EXEEXT)
+	@$(run_tests) --suite engines --paddock paddock $(TESTS_MATCHING)
+
 # A build in an image of another release of Debian. It needs root, debootstrap, skopeo and umoci.
 check-release: paddock$(EXEEXT) paddock-gateway$(EXEEXT) release/usr/bin/gcc
 	@PADDOCK_TEST_RELEASE=$(abs_builddir)/release $(run_tests) --suite release --paddock paddock
@@ -395,10 +402,10 @@ check-distros: dist
 		$(srcdir)/tests/distros/run distros $(distdir).tar.gz $(SUITES)
 
 .PHONY: bench bench-vm check-agents check-deb check-distros check-fuzz check-reftable \
-	check-release check-systems check-toolchains check-unit check-vm coverage deb
+	check-engines check-release check-systems check-toolchains check-unit check-vm coverage deb
 
 EXTRA_DIST = bootstrap include src/packaging/deb src/packaging/postinst src/packaging/postrm \
-	src/sandbox/apparmor.in tests/agents tests/coverage tests/distros tests/e2e tests/fixtures \
+	src/sandbox/apparmor.in tests/agents tests/coverage tests/distros tests/e2e tests/engines tests/fixtures \
 	tests/fuzz tests/package tests/reftable tests/release tests/run.py tests/systems tests/toolchains tests/vm \
 	$(preloaded) $(themes) $(presets) $(profiles) $(drivers) src/agents/notes.md src/agents/notes-landlock.md src/mcp/tools.json \
 	src/cli/demo.sh src/cli/stagemodel.json src/agents/prices.json

@@ -8,7 +8,7 @@
 #include "paddock/base/text.h"
 #include "paddock/client/local.h"
 #include "paddock/machines/demand.h"
-#include "paddock/machines/fleet.h"
+#include "paddock/machines/look.h"
 #include "paddock/machines/relay.h"
 #include "paddock/machines/serve.h"
 #include "paddock/wire/chore.h"

@@ -13,7 +13,7 @@
 #include "paddock/base/tool.h"
 #include "paddock/base/units.h"
 #include "paddock/client/local.h"
-#include "paddock/machines/fleet.h"
+#include "paddock/machines/look.h"
 #include "paddock/machines/relay.h"
 #include "salvage.h"
 

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "paddock/base/fd.h"
-#include "paddock/trunk/trunk.h"
 
 json_object *errand_request(const char *op)
 {
@@ -22,7 +21,7 @@ int errand_send(int socket, enum message_type type, json_object *contents, struc
 
 	for (size_t i = 0; i < extra.count; i++)
 		fds[i + 1] = extra.items[i];
-	if (packed >= 0 && lseek(packed, 0, SEEK_END) > (off_t)TRUNK_FILE_MAX_BYTES)
+	if (packed >= 0 && lseek(packed, 0, SEEK_END) > (off_t)WIRE_PACKED_MAX_BYTES)
 		return error_set(err, "that is too large to send between machines, at over 32M");
 	return packed < 0 ? -1 : message_send(socket, message_new(type), fds, extra.count + 1, err);
 }
@@ -39,7 +38,7 @@ int errand_send_input(int socket, enum message_type type, json_object *contents,
 	scoped_json json_object *owned = contents;
 	scoped_fd int file = memfd_create("paddock-errand", MFD_CLOEXEC);
 
-	if (bytes->length > TRUNK_FILE_MAX_BYTES)
+	if (bytes->length > WIRE_PACKED_MAX_BYTES)
 		return error_set(err, "that is too large to send between machines, at over 32M");
 	if (file < 0 || fd_write_all(file, bytes->data, bytes->length) < 0)
 		return error_errno(err, "cannot prepare a message");
@@ -54,7 +53,7 @@ json_object *errand_read(const struct message *message, struct error *err)
 	if (message->type == MSG_ERROR)
 		message_to_error(message, err);
 	else if (message->fd_count == 0 ||
-		 fd_read_all(message->fds[0], &text, TRUNK_FILE_MAX_BYTES) < 0)
+		 fd_read_all(message->fds[0], &text, WIRE_PACKED_MAX_BYTES) < 0)
 		error_set(err, "a message between machines is damaged");
 	else
 		return json_parse(buf_text(&text), text.length, err);
@@ -69,5 +68,5 @@ json_object *errand_receive(int socket, struct message *message, struct error *e
 void errand_read_bytes(const struct message *message, struct buf *bytes)
 {
 	if (message->fd_count > 1)
-		fd_read_all(message->fds[1], bytes, TRUNK_FILE_MAX_BYTES);
+		fd_read_all(message->fds[1], bytes, WIRE_PACKED_MAX_BYTES);
 }

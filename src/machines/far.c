@@ -13,13 +13,11 @@
 #include "paddock/base/path.h"
 #include "paddock/base/units.h"
 #include "paddock/client/local.h"
-#include "paddock/machines/fleet.h"
 #include "paddock/net/listen.h"
 #include "paddock/wire/socket.h"
 #include "shapes.h"
 
 #define RECORDS_PATIENCE_MS 5000
-#define LOOK_PATIENCE_MS 10000
 #define PORTS_MAX 256
 
 static void list(const struct client *client, bool all, struct strv *ids)
@@ -352,28 +350,4 @@ int far_open(struct client *client, const struct client *here, const char *name,
 							   far->mirror_path, is_lasting },
 				  err);
 	return far->door < 0 || (!is_lasting && courier_await(far->door, NULL, err) < 0) ? -1 : 0;
-}
-
-json_object *machine_look(const struct machine *machine, struct error *err)
-{
-	scoped_fd int door = courier_start(&(struct courier_order){ machine, .mirror = -1 }, err);
-	const struct far far = { *machine, .door = door, .mirror = -1 };
-	scoped_far_call struct far_call call = { far_ask("load", NULL),
-						 .patience_ms = LOOK_PATIENCE_MS };
-	scoped_free char *version = NULL;
-
-	if (door < 0 || courier_await(door, &version, err) < 0)
-		return NULL;
-
-	int64_t asked_ms = clock_awake_ms();
-	if (far_call(&far, &call, err) < 0)
-		return NULL;
-
-	json_object *look = json_object_new_object();
-	json_set_string(look, "version", version);
-	json_set_int(look, "roundTripMs", clock_awake_ms() - asked_ms);
-	json_set_int(look, "live", json_get_int(call.result, "live", 0));
-	json_set_int(look, "cores", json_get_int(call.result, "cores", 0));
-	json_set_int(look, "loadPercent", json_get_int(call.result, "loadPercent", 0));
-	return look;
 }

@@ -10,11 +10,10 @@
 #include "paddock/base/fd.h"
 #include "paddock/base/list.h"
 #include "paddock/base/units.h"
-#include "paddock/trunk/trunk.h"
 
 #define ALLOWANCE_BYTES (512 * KIB)
 #define PIECE_BYTES (32 * KIB)
-#define QUEUED_MAX_BYTES (4 * TRUNK_FILE_MAX_BYTES)
+#define QUEUED_MAX_BYTES (4 * WIRE_PACKED_MAX_BYTES)
 #define PARCEL_COST 64 /* on top of its bytes, so that small ones count too */
 #define FILES_MAX 2    /* with one packet from the far side */
 
@@ -254,7 +253,7 @@ static int take_piece_of_file(struct channel *channel, const struct frame *frame
 {
 	struct parcel *parcel = coming_parcel(channel, frame->length);
 
-	if (!channel->awaits_file || parcel->cost > FILES_MAX * TRUNK_FILE_MAX_BYTES)
+	if (!channel->awaits_file || parcel->cost > FILES_MAX * WIRE_PACKED_MAX_BYTES)
 		return error_set(err, "it has sent a file that is too large, or belongs nowhere");
 	return fd_write_all(parcel->fds[parcel->fd_count - 1], frame->bytes, frame->length) < 0 ?
 		       error_errno(err, "cannot keep a file") :

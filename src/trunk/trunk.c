@@ -11,7 +11,7 @@
 #define NEAR_PATIENCE_PULSES 5
 #define FAR_PATIENCE_PULSES 60 /* a laptop may be asleep for a moment */
 #define BEHIND_BYTES ((size_t)64 * KIB)
-#define UNSENT_MAX_BYTES (8 * TRUNK_FILE_MAX_BYTES)
+#define UNSENT_MAX_BYTES (8 * WIRE_PACKED_MAX_BYTES)
 
 struct trunk {
 	const struct trunk_handlers *handlers;

@@ -9,8 +9,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#define PACKED_MAX_BYTES ((size_t)32 << 20)
-
 static const char *const type_names[MSG_UNKNOWN] = {
 	[MSG_OK] = "ok",
 	[MSG_ERROR] = "error",
@@ -255,7 +253,7 @@ json_object *message_unpack(int fd, struct error *err)
 {
 	scoped_buf struct buf text = { 0 };
 
-	if (lseek(fd, 0, SEEK_SET) == 0 && fd_read_all(fd, &text, PACKED_MAX_BYTES) == 0)
+	if (lseek(fd, 0, SEEK_SET) == 0 && fd_read_all(fd, &text, WIRE_PACKED_MAX_BYTES) == 0)
 		return json_parse_own(buf_text(&text), text.length, err);
 	error_errno(err, "cannot read a message");
 	return NULL;

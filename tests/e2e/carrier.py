@@ -1,6 +1,7 @@
 """Runs a command with its stdin and stdout carried through here. usage: carrier.py FOLDER COMMAND...
 
-While FOLDER has a file "cut" it ends, and while it has one called "hold" it carries nothing. "carried" counts the bytes.
+While FOLDER has a file "cut" it ends, and while it has one called "hold" it carries nothing.
+"carried" counts the bytes.
 """
 
 import os

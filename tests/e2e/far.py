@@ -17,13 +17,15 @@ class FarCase(LandingCase):
         shutil.copytree(self.home / ".config", home / ".config", ignore=shutil.ignore_patterns("machines"))
         shutil.copytree(self.home / "bin", home / "bin")
         path = self.env["PATH"].replace(str(self.home), str(home))
-        self.paddock("machine", "add", name, "--", PYTHON, CARRIER, home, "env", f"HOME={home}", f"PADDOCK_HOME={home}-state", f"PATH={path}")
+        self.paddock("machine", "add", name, "--", PYTHON, CARRIER, home, "env", f"HOME={home}",
+                     f"PADDOCK_HOME={home}-state", f"PATH={path}")
         self.addCleanup(self.end_runs, name)
         return home
 
     def there(self, name, *argv, **options):
         """Does a command as somebody who sits at that machine."""
-        return self.paddock(*argv, env={"HOME": str(self.root / name), "PADDOCK_HOME": f"{self.root / name}-state"}, **options).stdout
+        return self.paddock(*argv, env={"HOME": str(self.root / name),
+                                        "PADDOCK_HOME": f"{self.root / name}-state"}, **options).stdout
 
     def end_runs(self, name):
         for line in self.there(name, "ls", "--json").splitlines():
@@ -33,7 +35,8 @@ class FarCase(LandingCase):
         return self.paddock("--on", machine, *argv, **options)
 
     def start_there(self, script, *flags, machine="lab"):
-        return self.on("run", "-d", "--mode", "scratch", *flags, "sh", "-c", script, machine=machine).stdout.strip()
+        return self.on("run", "-d", "--mode", "scratch", *flags, "sh", "-c", script,
+                       machine=machine).stdout.strip()
 
     def finished_there(self, prompt, *flags):
         run = self.on("new", *flags, prompt).stdout.strip()

@@ -21,21 +21,29 @@ class Listing(LabCase):
     def test_each_has_its_state_and_load_and_a_cure(self):
         self.start_there(IDLE)
         self.paddock("machine", "add", "bare", "--program", "absent", "--", "env")
-        self.paddock("machine", "add", "old", "--", "sh", "-c", "echo 'paddock: there is no command \"serve\"' >&2")
-        self.paddock("machine", "add", "newer", "--", "sh", "-c", "echo paddock-link 7 9 3.0.0; cat > /dev/null")
-        self.paddock("machine", "add", "noisy", "--", "sh", "-c", f'echo Welcome; PADDOCK_HOME={self.outside} exec "$@"', "sh")
+        self.paddock("machine", "add", "old", "--", "sh", "-c",
+                     "echo 'paddock: there is no command \"serve\"' >&2")
+        self.paddock("machine", "add", "newer", "--", "sh", "-c",
+                     "echo paddock-link 7 9 3.0.0; cat > /dev/null")
+        self.paddock("machine", "add", "noisy", "--", "sh", "-c",
+                     f'echo Welcome; PADDOCK_HOME={self.outside} exec "$@"', "sh")
         found = {each["name"]: each for each in self.objects("machine")}
         self.assertEqual({name: (each["state"], each.get("live")) for name, each in found.items()},
-                         {"lab": ("up", 1), "noisy": ("up", 0)} | dict.fromkeys(("bare", "old", "newer"), ("down", None)))
-        for name, cure in ("bare", "install Paddock there"), ("old", "upgrade it there"), ("newer", "upgrade Paddock here"):
+                         {"lab": ("up", 1), "noisy": ("up", 0)} | dict.fromkeys(("bare", "old", "newer"),
+                                                                                ("down", None)))
+        for name, cure in ("bare", "install Paddock there"), ("old", "upgrade it there"), ("newer", "upgrade "
+                                                                                           "Paddock here"):
             self.assertIn(cure, found[name]["problem"])
             self.assert_one_line(self.paddock("machine", "check", name, status=1), cure)
         self.assertRegex(self.paddock("machine", "check", "lab").stdout, r"ok +sandbox")
         self.assertRegex(self.paddock("machine").stdout, r"lab +up +1 ")
 
     def test_mistakes_get_a_line(self):
-        for words, said in ((("--on", "lap", "ls"), '"lab"'), (("--on",), "name"), (("--on", "lab", "demo"), "--on"), (("machine", "add", "lab", "--", "x"), "already"),
-                            (("machine", "add", "../x", "--", "x"), "no name"), (("machine", "add", "x"), "command"), (("machine", "rm", "x"), "no machine")):
+        for words, said in ((("--on", "lap", "ls"), '"lab"'), (("--on",), "name"),
+                            (("--on", "lab", "demo"), "--on"),
+                            (("machine", "add", "lab", "--", "x"), "already"),
+                            (("machine", "add", "../x", "--", "x"), "no name"),
+                            (("machine", "add", "x"), "command"), (("machine", "rm", "x"), "no machine")):
             done = self.paddock(*words, status=None)
             self.assert_one_line(done, said)
             self.assertNotEqual(done.returncode, 0)
@@ -46,15 +54,16 @@ class Listing(LabCase):
 class Commands(LabCase):
     def test_one_has_its_streams_whole_and_its_status(self):
         data = os.urandom(3 << 20)
-        done = self.on("run", "--mode", "scratch", "sh", "-c", "cat; echo oops >&2; exit 7", input=data, text=False, status=7)
+        done = self.on("run", "--mode", "scratch", "sh", "-c", "cat; echo oops >&2; exit 7", input=data,
+                       text=False, status=7)
         self.assertTrue(done.stdout == data)
         self.assertIn(b"oops\n", done.stderr)
         self.assertEqual(self.objects("ls", "-a"), [])
         self.assertEqual(len(self.on("ls", "-a", "--json").stdout.splitlines()), 1)
 
     def test_a_signal_reaches_it_and_a_cut_is_said(self):
-        follow = "paddock", "--on", "lab", "run", "--mode", "scratch", "sh", "-c", f"trap 'exit 9' INT; echo up; {IDLE} & wait"
-        process = self.spawn(*follow)
+        script = f"trap 'exit 9' INT; echo up; {IDLE} & wait"
+        process = self.spawn("paddock", "--on", "lab", "run", "--mode", "scratch", "sh", "-c", script)
         process.stdout.readline()
         process.send_signal(signal.SIGINT)
         self.assertEqual(process.wait(), 9)
@@ -62,11 +71,13 @@ class Commands(LabCase):
         process = self.spawn("paddock", "--on", "lab", "logs", "-f", run)
         process.stdout.readline()
         (self.lab / "cut").touch()
-        self.assertEqual((process.wait(), process.stderr.read()), (1, "paddock: the link to lab has dropped; its runs go on\n"))
+        self.assertEqual((process.wait(), process.stderr.read()),
+                         (1, "paddock: the link to lab has dropped; its runs go on\n"))
         self.assertEqual(json.loads(self.there("lab", "show", "--json", run))["state"], "running")
 
     def test_a_run_there_takes_this_terminal_and_one_is_attached_to(self):
-        terminal = self.terminal("paddock --on lab run --mode scratch sh -c 'stty size; read x; echo got $x; exit 3'")
+        terminal = self.terminal("paddock --on lab run --mode scratch sh -c 'stty size; read x; echo got $x; "
+                                 "exit 3'")
         terminal.expect("30 100")
         terminal.type("it\n")
         terminal.expect("got it", "[exit 3]")
@@ -80,7 +91,8 @@ class Commands(LabCase):
         (self.lab / ".config/paddock/policy.json").write_text("{}")
         run = self.start_there(r"printf '\033]2;taken\007plain\n'")
         self.on("wait", run)
-        terminal = self.terminal(f"paddock --on lab export {run} --format tar -o /dev/stdout; paddock --on lab logs {run}")
+        terminal = self.terminal(f"paddock --on lab export {run} --format tar -o /dev/stdout; "
+                                 f"paddock --on lab logs {run}")
         terminal.expect("plain", "[exit 0]")
         self.assertNotEqual(terminal.value("pane_title"), "taken")
 
@@ -95,15 +107,18 @@ class Commands(LabCase):
 class Dashboard(LabCase):
     def test_it_has_all_machines_runs_output_requests_and_blocked_calls(self):
         self.start(IDLE, "--name", "nearby")
-        self.start_there(f"echo said there; unshare -U true; paddock host -- sh -c 'echo $HOME > {self.outside}/ran'; {IDLE}", "--name", "distant")
+        self.start_there("echo said there; unshare -U true; paddock host -- sh -c 'echo $HOME > "
+                         f"{self.outside}/ran'; {IDLE}", "--name", "distant")
         terminal = self.dashboard(130)
         terminal.expect("MACHINE", "lab: distant", "unshare()")
-        terminal.await_screen(lambda screen: re.search(r"lab +distant", screen) and "nearby" in screen, "both rows")
+        terminal.await_screen(lambda screen: re.search(r"lab +distant", screen) and "nearby" in screen,
+                              "both rows")
         self.open_card(terminal)
         terminal.expect("on lab from distant")
         self.allow(terminal)
         terminal.expect("Allowed")
-        until(lambda: (self.outside / "ran").exists() and (self.outside / "ran").read_text() == f"{self.lab}\n", "its command there")
+        until(lambda: (self.outside / "ran").exists()
+              and (self.outside / "ran").read_text() == f"{self.lab}\n", "its command there")
         terminal.press("1", "/")
         terminal.type("machine:lab")
         terminal.press("Enter")
@@ -113,7 +128,8 @@ class Dashboard(LabCase):
         until(lambda: not list(self.state.glob("mirrors/*")), "its mirror to go")
 
     def test_a_cut_greys_its_rows_and_a_request_waits_for_the_next_link(self):
-        self.start_there(f"until [ -e {self.outside}/go ]; do sleep 0.05; done; paddock host true; echo status $?; {IDLE}", "--name", "distant", "--read", self.outside)
+        self.start_there(f"until [ -e {self.outside}/go ]; do sleep 0.05; done; paddock host true; "
+                         f"echo status $?; {IDLE}", "--name", "distant", "--read", self.outside)
         terminal = self.dashboard(130)
         terminal.expect("distant")
         (self.lab / "cut").touch()
@@ -146,7 +162,8 @@ class Dashboard(LabCase):
         terminal.press("m")
         terminal.type("say second")
         terminal.press("Enter")
-        until(lambda: json.loads(self.on("show", "--json", run).stdout)["lastMessage"] == "second", "its reply")
+        until(lambda: json.loads(self.on("show", "--json", run).stdout)["lastMessage"] == "second",
+              "its reply")
         terminal.press("Escape")
         terminal.expect_no("Reply")
         terminal.press("d")
@@ -161,7 +178,8 @@ class Dashboard(LabCase):
 
 class Travel(LabCase):
     def test_a_task_gets_what_is_uncommitted_less_secrets_and_lands_as_the_users(self):
-        self.host("echo edited >> README; echo new > draft; git rm -q src/a.c; echo API_KEY=canary-7f3a91 > .env")
+        self.host("echo edited >> README; echo new > draft; git rm -q src/a.c; "
+                  "echo API_KEY=canary-7f3a91 > .env")
         before = self.git("status", "--porcelain")
         done = self.on("new", "run cat README draft > seen && ls -A src .env >> seen 2>&1 || true")
         self.assertIn(".env has a secret", done.stderr)
@@ -213,7 +231,8 @@ class Travel(LabCase):
 
     def test_apply_brings_files_and_names_the_risky(self):
         run = self.finished_there("run echo far > made && echo x > .envrc")
-        self.assertIn(".envrc", self.on("merge", "--dry-run", run).stdout + self.on("merge", "--dry-run", run).stderr)
+        self.assertIn(".envrc", self.on("merge", "--dry-run", run).stdout
+                      + self.on("merge", "--dry-run", run).stderr)
         self.on("apply", run, "made")
         self.assertEqual(self.git("status", "--porcelain"), "?? made")
 
@@ -231,11 +250,14 @@ class OnDemand(FarCase):
         self.yard = self.outside / "yard"
         self.yard.mkdir()
         home = f"{self.yard}/{{name}}"
-        self.paddock("machine", "add", "box", "--start", f"cp -a {self.root}/model {home} && {start}", "--remove", f"chmod -R u+rwX {home}; rm -r {home}",
-                     "--", PYTHON, CARRIER, home, "env", f"HOME={home}", f"PADDOCK_HOME={home}/state", f"PATH={self.env['PATH'].replace(str(self.home), home)}", *withheld)
+        self.paddock("machine", "add", "box", "--start", f"cp -a {self.root}/model {home} && {start}",
+                     "--remove", f"chmod -R u+rwX {home}; rm -r {home}",
+                     "--", PYTHON, CARRIER, home, "env", f"HOME={home}", f"PADDOCK_HOME={home}/state",
+                     f"PATH={self.env['PATH'].replace(str(self.home), home)}", *withheld)
 
     def await_removal(self):
-        until(lambda: not os.listdir(self.yard) and len(self.objects("machine")) == 1, lambda: f"its removal, with {self.objects('machine')}")
+        until(lambda: not os.listdir(self.yard) and len(self.objects("machine")) == 1,
+              lambda: f"its removal, with {self.objects('machine')}")
 
     def test_a_task_gets_one_whose_record_and_work_are_fetched_before_it_goes(self):
         self.add_recipe(f"touch {self.outside}/yard/{{name}}/cut")
@@ -253,20 +275,25 @@ class OnDemand(FarCase):
         terminal.expect_no("MACHINE")
         self.assertIn("echo far > made", self.paddock("audit", self.state / "returned" / f"{run}.tar").stdout)
         self.paddock("merge", self.show("last")["name"])
-        self.assertEqual(((self.work / "made").read_text(), self.subjects()[0]), ("far\n", "Run echo far > made"))
+        self.assertEqual(((self.work / "made").read_text(), self.subjects()[0]),
+                         ("far\n", "Run echo far > made"))
 
     def test_a_sandbox_has_the_strongest_walls_that_are_allowed_and_takes_many_files_at_once(self):
         self.add_recipe(withheld=self.without("EPERM", WithoutNamespaces.withheld))
-        self.assertIn("with --isolation landlock", self.on("open", "key", "--mode", "scratch", machine="box").stderr)
+        self.assertIn("with --isolation landlock",
+                      self.on("open", "key", "--mode", "scratch", machine="box").stderr)
         self.host("mkdir many; cd many; seq 300 | xargs touch; echo text > 7; chmod 755 7")
         self.on("cp", "many", "README", "key:in/", machine="box")
-        self.assertEqual(self.on("exec", "key", "sh", "-c", "ls in/many | wc -l; cat in/README", machine="box").stdout, "300\nshop\n")
-        self.assertIn("absent", self.on("cp", "key:in/many", "key:absent", self.outside, machine="box", status=1).stderr)
+        self.assertEqual(self.on("exec", "key", "sh", "-c", "ls in/many | wc -l; cat in/README",
+                                 machine="box").stdout, "300\nshop\n")
+        self.assertIn("absent", self.on("cp", "key:in/many", "key:absent", self.outside, machine="box",
+                                        status=1).stderr)
         self.command("diff", "-r", "many", self.outside / "many")
         self.assertTrue(os.access(self.outside / "many/7", os.X_OK))
         self.on("stop", "key", machine="box")
         self.await_removal()
-        self.assertIn("work/in/README", self.command("tar", "-tf", next(self.state.glob("returned/*-files.tar"))).stdout)
+        self.assertIn("work/in/README",
+                      self.command("tar", "-tf", next(self.state.glob("returned/*-files.tar"))).stdout)
 
     def test_one_that_fails_to_start_is_removed(self):
         self.add_recipe("exit 4")

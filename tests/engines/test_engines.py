@@ -1,4 +1,4 @@
-"""Machines by a real sshd, podman and Slurm, each with folders and a network namespace of its own. They need root."""
+"""A real sshd, podman and Slurm, each with folders and a network namespace of its own. They need root."""
 
 import contextlib
 import os
@@ -57,7 +57,8 @@ class EngineCase(FarCase):
         if "PADDOCK_TEST_HAS_NETWORK" in os.environ:
             return super().run(result)
         os.environ["PADDOCK_TEST_HAS_NETWORK"] = "1"
-        os.execvp("unshare", ["unshare", "--net", "--mount", "--uts", sys.executable, "-B", "-m", "unittest", self.id()])
+        os.execvp("unshare",
+                  ["unshare", "--net", "--mount", "--uts", sys.executable, "-B", "-m", "unittest", self.id()])
 
     def setUp(self):
         super().setUp()
@@ -78,7 +79,8 @@ class EngineCase(FarCase):
         self.on("merge", run, machine=recipe)
         self.assertEqual((self.work / "made").read_text(), "far\n")
         self.on("stop", run, machine=recipe)
-        until(lambda: [each["name"] for each in self.objects("machine")] == [recipe], lambda: self.objects("machine"))
+        until(lambda: [each["name"] for each in self.objects("machine")] == [recipe],
+              lambda: self.objects("machine"))
         self.assertTrue((self.state / "returned" / f"{run}.tar").stat().st_size)
         return done.stderr
 
@@ -91,6 +93,7 @@ class Ssh(EngineCase):
         for key in "host", "user":
             self.command("ssh-keygen", "-qN", "", "-t", "ed25519", "-f", self.outside / key)
         (self.outside / "known").write_text("lab " + (self.outside / "host.pub").read_text())
+        path = f"{BIN}:/usr/bin:/bin:{home}/bin"
         (self.outside / "sshd").write_text(f"""
             ListenAddress 127.0.0.1
             HostKey {self.outside}/host
@@ -98,16 +101,19 @@ class Ssh(EngineCase):
             StrictModes no
             PermitUserRC no
             PidFile none
-            SetEnv HOME={home} PADDOCK_HOME={home}-state PADDOCK_CGROUP=none PATH={BIN}:/usr/bin:/bin:{home}/bin""")
+            SetEnv HOME={home} PADDOCK_HOME={home}-state PADDOCK_CGROUP=none PATH={path}""")
         os.mkdir("/run/sshd")
         self.serve("/usr/sbin/sshd", "-Def", self.outside / "sshd")
-        self.paddock("machine", "add", "lab", "--", "ssh", "-F", "none", "-i", self.outside / "user", "-o", f"UserKnownHostsFile={self.outside}/known", "-o", "ConnectTimeout=3", "-o", "HostKeyAlias=lab", "-p", delay(22, 0.025), "root@127.0.0.1")
+        self.paddock("machine", "add", "lab", "--", "ssh", "-F", "none", "-i", self.outside / "user", "-o",
+                     f"UserKnownHostsFile={self.outside}/known", "-o", "ConnectTimeout=3", "-o",
+                     "HostKeyAlias=lab", "-p", delay(22, 0.025), "root@127.0.0.1")
         until(lambda: self.objects("machine")[0]["state"] == "up", lambda: self.objects("machine"))
 
     def test_a_task_outlasts_a_cut_in_a_slow_network_and_is_merged(self):
         self.assertGreaterEqual(self.objects("machine")[0]["roundTripMs"], 50)
         step, flags, let_go = self.gate()
-        run = self.on("new", *flags, "--name", "distant", f"{step}; run paddock host true && echo far > made").stdout.strip()
+        run = self.on("new", *flags, "--name", "distant",
+                      f"{step}; run paddock host true && echo far > made").stdout.strip()
         terminal = self.dashboard(130)
         terminal.expect("distant")
         self.command("ip", "link", "set", "lo", "down")
@@ -132,13 +138,16 @@ class Podman(EngineCase):
         (tree / "etc/passwd").write_text("root:x:0:0::/root:/bin/sh\n")
         self.command("cp", "-a", self.home / "bin", self.home / ".config", tree / "root")
         self.command("cp", "-a", BIN, tree / "opt")
-        layout = make_image(self, "box", "--config.env", "PATH=/opt:/usr/bin:/root/bin", "--config.cmd", "sleep", "--config.cmd", "300", tree=tree)
+        layout = make_image(self, "box", "--config.env", "PATH=/opt:/usr/bin:/root/bin", "--config.cmd",
+                            "sleep", "--config.cmd", "300", tree=tree)
         keep_stores_apart(self)
         image = self.command("podman", "pull", "-q", f"oci:{layout}").stdout.strip()
-        self.command("sh", RECIPES / "podman.sh", "--cgroups=disabled", "--network=none", "--ulimit=host", "-v", "/usr:/usr:ro", env={"IMAGE": image})
+        self.command("sh", RECIPES / "podman.sh", "--cgroups=disabled", "--network=none", "--ulimit=host",
+                     "-v", "/usr:/usr:ro", env={"IMAGE": image})
         self.assertIn("--isolation landlock", self.assert_carries_a_task("podman"))
         self.assertEqual(self.command("podman", "ps", "-aq").stdout, "")
-        until(lambda: self.command("pgrep", "-f", f"{self.root}/graph", status=None).returncode, "podman's own clearing up")
+        until(lambda: self.command("pgrep", "-f", f"{self.root}/graph|paddock-podman-",
+                                   status=None).returncode, "podman's own clearing up")
 
 
 class Slurm(EngineCase):
@@ -162,11 +171,13 @@ class Slurm(EngineCase):
         (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
         self.env["SLURM_CONF"] = str(folder / "slurm.conf")
         self.command("mungekey", "-ck", folder / "munge.key")
-        self.serve("munged", "-Ff", "--key-file", folder / "munge.key", "-S", "/run/munge.socket", "--pid-file", "/run/munge.pid", "--seed-file", "/run/munge.seed")
+        self.serve("munged", "-Ff", "--key-file", folder / "munge.key", "-S", "/run/munge.socket",
+                   "--pid-file", "/run/munge.pid", "--seed-file", "/run/munge.seed")
         until(Path("/run/munge.socket").exists, "munge")
         self.serve("slurmctld", "-Di")
         self.serve("slurmd", "-D")
-        until(lambda: "idle" in self.command("sinfo", "-h", status=None).stdout, (folder / "servers.log").read_text)
+        until(lambda: "idle" in self.command("sinfo", "-h", status=None).stdout,
+              (folder / "servers.log").read_text)
         self.command("sbatch", "--output", "/dev/null", "--wrap", "sleep 4")
         self.command("sh", RECIPES / "slurm.sh", "--time", "5")
         self.assertIn("it is queued", self.assert_carries_a_task("slurm"))

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "paddock/client/client.h"
-#include "paddock/machines/machine.h"
 
 /*
  * Makes an open client of this machine one of several: with a `name`, of that machine alone, once
@@ -10,9 +9,6 @@
  * others it stays as it is.
  */
 int fleet_open(struct client *client, const char *name, struct error *err);
-
-/* How a machine stands: {version, live, loadPercent, cores, roundTripMs}, for the caller to own. */
-json_object *machine_look(const struct machine *machine, struct error *err);
 
 /* For a client of one machine: sends it the repository at `workspace`, and appends the options that
  * start a task on that there. */

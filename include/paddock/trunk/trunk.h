@@ -9,8 +9,6 @@
 #include "paddock/base/json.h"
 #include "paddock/base/loop.h"
 
-#define TRUNK_FILE_MAX_BYTES ((size_t)32 << 20)
-
 struct trunk;
 
 struct trunk_handlers {

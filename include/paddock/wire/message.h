@@ -9,6 +9,7 @@
 
 #define WIRE_VERSION 1
 #define WIRE_MAX_BYTES ((size_t)192 * 1024)
+#define WIRE_PACKED_MAX_BYTES ((size_t)32 << 20)
 #define WIRE_MAX_FDS 12
 
 /* The answer to any other message on the gate socket. */
