@@ -20,7 +20,8 @@
 /* In each, $0 is Paddock, and the folders lie beside the workspace. */
 #define EACH_MACHINE "top=$(realpath ..); for m in $(seq %d); do "
 #define START                                                                                      \
-	EACH_MACHINE "\"$0\" machine add m$m -- sh -c 'tee -a $0.bytes | PADDOCK_HOME=$0 \"$@\" "  \
+	EACH_MACHINE "\"$0\" machine add m$m --program $0 -- sh -c 'tee -a $0.bytes | "            \
+		     "PADDOCK_HOME=$0 \"$@\" "                                                     \
 		     "| tee -a $0.bytes' $top/m$m && "                                             \
 		     "for n in $(seq %d); do PADDOCK_HOME=$top/m$m \"$0\" run -d -T --rm --mode "  \
 		     "scratch sleep 300 2>/dev/null || exit; done; done"
@@ -69,9 +70,10 @@ static bool time_requests(const struct bench *bench, struct session *session, do
 	scoped_free char *asking = xasprintf(
 		"env\tPADDOCK_HOME=../m1\t%s\texec\t--background\tlast\tpaddock\thost\ttrue",
 		bench->paddock);
-	scoped_free char *denying = xasprintf("sh\t-c\texport PADDOCK_HOME=../m1; \"$0\" deny "
-					      "$(\"$0\" requests --json | jq -r .id)\t%s",
-					      bench->paddock);
+	scoped_free char *denying =
+		xasprintf("sh\t-c\texport PADDOCK_HOME=../m1; \"$0\" deny "
+			  "$(\"$0\" requests --json | jq -r 'select(.kind == \"host\").id')\t%s",
+			  bench->paddock);
 
 	for (int i = 0; i < REQUESTS; i++) {
 		session_type(session, "");
