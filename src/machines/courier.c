@@ -30,7 +30,8 @@
 struct guest {
 	struct courier *courier;
 	json_object *request;
-	struct watch watch;
+	struct peer peer;   /* of one who waits to be told something */
+	struct watch watch; /* or a listener */
 	struct guest *next;
 };
 
@@ -61,18 +62,19 @@ static void dismiss(void *context)
 
 	list_remove(&guest->courier->guests, guest);
 	watch_close(&guest->watch);
+	peer_close(&guest->peer);
 	json_release(&guest->request);
 	free(guest);
 }
 
-/* Takes over `news`. One who is behind misses it, and has enough to make it look again. */
+/* Takes over `news`. */
 static void announce(const struct courier *courier, json_object *news)
 {
 	scoped_json json_object *owned = news;
 
 	list_each(guest, courier->guests)
 		if (is_for(guest, "news"))
-			message_post(guest->watch.fd, json_object_get(owned));
+			peer_send(&guest->peer, json_object_get(owned));
 }
 
 static void tell_state(struct courier *courier)
@@ -92,7 +94,7 @@ static void tell_state(struct courier *courier)
 		json_object *answer = has_failed ? message_error(&courier->problem) :
 						   message_new(MSG_OK);
 		json_set_string(answer, "version", courier->version);
-		message_post(guest->watch.fd, answer);
+		peer_send(&guest->peer, answer);
 		dismiss(guest);
 	}
 }
@@ -256,14 +258,22 @@ static void on_visitor(void *context)
 		trunk_join(guest->courier->trunk, fd_take(&visitor), request, false);
 }
 
+static void ignore_message(void *context, struct message *message)
+{
+	(void)context, (void)message;
+}
+
 static void keep(struct courier *courier, json_object *request, int socket)
 {
+	static const struct peer_handlers listening = { ignore_message, dismiss };
 	struct guest *guest = courier->guests = NEW(struct guest, courier, json_object_get(request),
 						    .next = courier->guests);
 
 	fd_set_nonblocking(socket);
-	watch_input(&guest->watch, &courier->loop, socket,
-		    is_for(guest, "forward") ? on_visitor : dismiss, guest);
+	if (is_for(guest, "forward"))
+		watch_input(&guest->watch, &courier->loop, socket, on_visitor, guest);
+	else
+		peer_open(&guest->peer, &courier->loop, socket, &listening, guest);
 	tell_state(courier);
 }
 

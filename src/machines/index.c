@@ -80,7 +80,7 @@ static void on_update(void *context, const struct update *update)
 	struct index *index = context;
 	const struct run *run = update->snapshot ? &update->snapshot->run : NULL;
 
-	if (update->kind == UPDATE_LISTED) {
+	if (!run) {
 		post(index->socket.fd, NULL, "isListed", json_object_new_boolean(true));
 	} else if (update->kind == UPDATE_RUN_GONE) {
 		json_object_object_del(index->told, run->id);

@@ -118,7 +118,7 @@ double time_a_key(struct session *session)
 {
 	session_type(session, "?");
 
-	double taken = session_await(session, "start a run", true);
+	double taken = session_await(session, "run any command", true);
 	session_type(session, "q");
-	return session_await(session, "start a run", false) < 0 ? -1 : taken;
+	return session_await(session, "run any command", false) < 0 ? -1 : taken;
 }

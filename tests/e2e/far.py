@@ -4,13 +4,17 @@ import json
 import shutil
 from pathlib import Path
 
-from harness import PYTHON
+from harness import PYTHON, until
 from landing import LandingCase
 
 CARRIER = Path(__file__).with_name("carrier.py")
 
 
 class FarCase(LandingCase):
+    def clear_up(self):
+        until(lambda: not list(self.state.glob("mirrors/*")), "the couriers to leave")
+        super().clear_up()
+
     def add_machine(self, name):
         """Returns its home. It has the agent, and no identity for git."""
         home = self.root / name
