@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "paddock/base/fs.h"
 #include "paddock/base/proc.h"
 #include "session.h"
 
@@ -64,26 +65,27 @@ static bool rest(struct session *session, double for_ms)
 	return true;
 }
 
-/* From the start of a command in a run there that asks, as for this machine's in asking.c. */
+/* Each line on a pipe has a run there ask, as in asking.c. */
 static bool time_requests(const struct bench *bench, struct session *session, double *times)
 {
-	scoped_free char *asking = xasprintf(
-		"env\tPADDOCK_HOME=../m1\t%s\texec\t--background\tlast\tpaddock\thost\ttrue",
+	scoped_free char *asker = xasprintf(
+		"env\tPADDOCK_HOME=../m1\t%s\trun\t-d\t-T\t--rm\t--timeout\t5m\tsh\t-c\twhile read "
+		"-r line; do paddock host true; done <>go",
 		bench->paddock);
-	scoped_free char *denying =
-		xasprintf("sh\t-c\texport PADDOCK_HOME=../m1; \"$0\" deny "
-			  "$(\"$0\" requests --json | jq -r 'select(.kind == \"host\").id')\t%s",
-			  bench->paddock);
+	scoped_free char *denying = xasprintf("sh\t-c\texport PADDOCK_HOME=../m1; \"$0\" deny "
+					      "$(\"$0\" requests --json | jq -r .id)\t%s",
+					      bench->paddock);
+	bool is_done = mkfifo("go", 0600) == 0 && time_command(asker) >= 0 &&
+		       session_await(session, "501 live", true) >= 0;
 
-	for (int i = 0; i < REQUESTS; i++) {
-		session_type(session, "");
-		if (time_command(asking) < 0 ||
-		    (times[i] = session_await(session, "1 WAITING", true)) < 0 ||
-		    time_command(denying) < 0 || session_await(session, "WAITING", false) < 0 ||
-		    !rest(session, 200))
-			return false;
+	for (int i = 0; is_done && i < REQUESTS; i++) {
+		session->mark_ms = now_ms();
+		is_done = fs_write(AT_FDCWD, "go", "\n") == 0 &&
+			  (times[i] = session_await(session, "1 WAITING", true)) >= 0 &&
+			  time_command(denying) >= 0 &&
+			  session_await(session, "WAITING", false) >= 0 && rest(session, 200);
 	}
-	return true;
+	return unlink("go") == 0 && is_done;
 }
 
 static bool measure(const struct bench *bench)
