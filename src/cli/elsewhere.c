@@ -27,7 +27,8 @@ static int open_machine(struct call *call, const char *name, struct error *err)
 }
 
 /* Unless the task is to work on something that is there already, or on nothing. */
-static int send_work(struct call *call, const char *name, struct strv *options, struct error *err)
+static int send_work(struct call *call, const char *name, struct strv *options, int *lock,
+		     struct error *err)
 {
 	const char *mode = call_option(call, "mode");
 	scoped_plan struct plan here = { 0 };
@@ -41,7 +42,7 @@ static int send_work(struct call *call, const char *name, struct strv *options, 
 				   "committed; -C DIR names a folder on %s",
 				   name);
 	if (plan_find_workspace(&here, err) < 0 || open_machine(call, name, err) < 0 ||
-	    fleet_send_work(&call->client, here.workspace, aloud, options, err) < 0)
+	    (*lock = fleet_send_work(&call->client, here.workspace, aloud, options, err)) < 0)
 		return -1;
 	client_close(&call->client);
 	return 0;
@@ -129,6 +130,7 @@ int call_elsewhere(struct call *call, const char *name, char *const *words, stru
 	scoped_machine struct machine machine = { 0 };
 	scoped_strv struct strv all = { 0 };
 	scoped_fd int held = -1;
+	scoped_fd int sent = -1;
 
 	if (STR_INDEX(only_for_here, command->name) >= 0 || !command->summary)
 		return call_refuse(call, err, "%s does not go with --on", command->name);
@@ -147,7 +149,7 @@ int call_elsewhere(struct call *call, const char *name, char *const *words, stru
 		strv_push(&all, *words++);
 	if (machine.isolation && STR_INDEX(starting_runs, command->name) >= 0)
 		strv_printf(&all, "--isolation=%s", machine.isolation);
-	if (str_eq(command->name, "new") && send_work(call, machine.name, &all, err) < 0)
+	if (str_eq(command->name, "new") && send_work(call, machine.name, &all, &sent, err) < 0)
 		return -1;
 	while (*words)
 		strv_push(&all, *words++);

@@ -33,11 +33,15 @@ int parcel_send(const struct machine *machine, const struct strv *sources, const
 	strv_split(&copying, as_json ? "--json --" : "--", " ");
 	for (size_t i = 0; i < sources->count; i++) {
 		scoped_free char *real = realpath(sources->items[i], NULL);
+		scoped_free char *plain = path_absolute("/", sources->items[i]);
 		const char *last = path_base(sources->items[i]);
 		bool is_contents = str_eq(last, ".") || str_eq(last, "..");
 
 		if (!real)
 			return error_errno(err, "%s", sources->items[i]);
+		if (!is_contents && !str_eq(path_base(real), path_base(plain)))
+			return error_set(err, "%s is a link; if you mean %s, name that",
+					 sources->items[i], real);
 		strv_adopt(&packing, is_contents ? xstrdup(real) : path_parent(real));
 		strv_push(&packing, is_contents ? "." : path_base(real));
 		strv_printf(&copying, "./%zu/%s", i, packing.items[packing.count - 1]);

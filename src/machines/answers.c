@@ -40,11 +40,14 @@ static json_object *asked_part(const struct answering *call, const char *key)
 static int answer_load(struct answering *call, struct error *err)
 {
 	scoped_strv struct strv live = { 0 };
+	scoped_strv struct strv all = { 0 };
 	double load = 0;
 
 	(void)err;
 	getloadavg(&load, 1);
 	call->ops->list(call->client, false, &live);
+	call->ops->list(call->client, true, &all);
+	json_set_int(call->result, "runs", (int64_t)all.count);
 	json_set_int(call->result, "live", (int64_t)live.count);
 	json_set_int(call->result, "loadPercent", (int64_t)(load * 100));
 	json_set_int(call->result, "cores", get_nprocs());

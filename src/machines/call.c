@@ -5,6 +5,7 @@
 #include "courier.h"
 #include "errand.h"
 #include "mirror.h"
+#include "paddock/base/clock.h"
 #include "paddock/base/fd.h"
 #include "paddock/wire/socket.h"
 
@@ -56,9 +57,12 @@ int far_call(const struct far *far, struct far_call *call, struct error *err)
 
 	if (call->input)
 		fd_close(call->input);
-	if (socket >= 0 && call->patience_ms)
-		socket_set_patience(socket, call->patience_ms);
-	while (socket >= 0) {
+	for (int64_t until_ms = clock_awake_ms() + call->patience_ms; socket >= 0;) {
+		if (call->patience_ms && clock_awake_ms() >= until_ms)
+			return error_set(err, "%s does not answer", far->machine.name);
+		if (call->patience_ms)
+			socket_set_patience(socket, (int)MAX(until_ms - clock_awake_ms(), 1));
+
 		scoped_json json_object *contents = errand_receive(socket, &message, err);
 		const char *text = json_get_string(contents, "text", NULL);
 

@@ -52,7 +52,10 @@ static char *successor(const struct client *client, const char *id)
 	scoped_json json_object *summary = mirror_read_summary(far_of(client)->mirror, id);
 	const char *next = json_get_string(summary, "successor", "");
 
-	return run_id_is_valid(next) && strcmp(next, id) != 0 ? xstrdup(next) : NULL;
+	return run_id_is_valid(next) && strcmp(next, id) != 0 &&
+			       !local_has_run(far_of(client)->here, next) ?
+		       xstrdup(next) :
+		       NULL;
 }
 
 static void unapplied(const struct client *client, const char *id, struct strv *paths)

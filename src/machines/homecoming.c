@@ -163,6 +163,11 @@ static void ignore_notice(void *context, const char *text)
 static int note_copy(struct homecoming *home, const char *id, const char *fingerprint,
 		     struct error *err)
 {
+	scoped_fd int lock = travel_reload(&home->travel, far_of(home->client), err);
+
+	if (lock < 0)
+		return -1;
+
 	json_object *note = json_part(home->travel.copies, home->run->id);
 
 	json_set_string(note, "id", id);
@@ -201,6 +206,9 @@ static int bring(struct homecoming *home, const char *fingerprint, struct error 
 {
 	bool is_known = fingerprint && *home->copy.id && str_eq(fingerprint, home->fingerprint);
 
+	if (fingerprint && !is_known && *home->fingerprint)
+		return error_set(err,
+				 "its work has changed meanwhile, so nothing was done; look again");
 	if (fetch(home, fingerprint, is_known, err) < 0)
 		return -1;
 	is_known |= *home->fingerprint && str_eq(home->work.fingerprint, home->fingerprint);

@@ -152,7 +152,7 @@ int mirror_put_record(int mirror, const char *id, json_object *news, const struc
 	int64_t offset = json_get_int(news, "offset", 0);
 	scoped_fd int dir = open_run(mirror, id);
 
-	if (!mirror_takes_record(name) || dir < 0)
+	if (!mirror_takes_record(name) || dir < 0 || (removed && str_eq(name, FOLDER_JOURNAL)))
 		return 0;
 
 	int64_t before = room_of(dir, name);

@@ -3,6 +3,9 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <termios.h>
 
 #include "courier.h"
@@ -28,6 +31,7 @@ struct relay {
 	struct pump input;
 	struct printed outputs[2];
 	int status; /* -1 until it is known */
+	bool was_told_to_end;
 	struct error *err;
 };
 
@@ -81,6 +85,14 @@ static void add_window(json_object *object)
 static void on_signal(void *context, int number)
 {
 	struct relay *relay = context;
+
+	/* The second is for this process, whatever the machine has made of the first. */
+	if (number != SIGWINCH && relay->was_told_to_end) {
+		relay->status = STATUS_SIGNAL_BASE + number;
+		loop_stop(&relay->loop);
+	}
+	relay->was_told_to_end |= number != SIGWINCH;
+
 	json_object *order = number == SIGWINCH ? message_new(MSG_RESIZE) :
 						  message_signal(number, false);
 
@@ -181,12 +193,28 @@ int relay_command(struct relayed relayed, struct error *err)
 	return status;
 }
 
+static void limit_output(void)
+{
+	struct statvfs disk;
+	struct stat info;
+
+	if (fstat(STDOUT_FILENO, &info) == 0 && S_ISREG(info.st_mode) &&
+	    fstatvfs(STDOUT_FILENO, &disk) == 0) {
+		rlim_t most = (rlim_t)info.st_size + (rlim_t)disk.f_bavail * disk.f_frsize / 2;
+
+		signal(SIGXFSZ, SIG_IGN);
+		setrlimit(RLIMIT_FSIZE, &(struct rlimit){ most, most });
+	}
+}
+
 int relay_with(struct relayed relayed, int input, int output, int errors, struct error *err)
 {
 	pid_t pid = spawn(&(struct spawn){ .given = FDS(input, output, errors) }, err);
 
 	if (pid != 0)
 		return pid < 0 ? -1 : spawn_wait(pid);
+
+	limit_output();
 
 	int status = relay_command(relayed, err);
 	scoped_free char *problem = text_inert(err->text);

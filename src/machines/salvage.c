@@ -10,24 +10,42 @@
 #include "paddock/client/local.h"
 #include "paddock/machines/relay.h"
 
-#define PACK_FILES "cd \"$1\" && shift && exec tar -c --ignore-failed-read \"$@\""
+#define PACK_FILES                                                                                 \
+	"cd \"$1\" && shift && for each; do [ ! -e $each ] || echo $each; done | tar -c -T -"
 
-/* What the command prints goes into the run's file with that ending. */
+/* What the command prints becomes the run's file with that ending. */
 static int fetch(const struct far *far, const char *id, const char *ending, const char *script,
 		 const struct strv *words, struct error *err)
 {
-	scoped_free char *folder = path_join(local_state_path(far->here), "returned");
+	scoped_free char *folder = xasprintf("%s/returned/%s", local_state_path(far->here),
+					     far->machine.name);
 	scoped_free char *path = xasprintf("%s/%s%s", folder, id, ending);
 	scoped_fd int file = fs_make_folders(folder, err) < 0 ?
 				     -1 :
 				     open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 
-	if (file < 0 ||
+	if (file >= 0 &&
 	    relay_with((struct relayed){ &far->machine, words, .script = script }, FD_NULL, file,
-		       FD_NULL, err) != 0 ||
-	    fsync(file) < 0)
-		return error_set(err, "cannot fetch %s", path);
-	return 0;
+		       FD_NULL, err) == 0 &&
+	    fsync(file) == 0)
+		return 0;
+	unlink(path);
+	return error_set(err,
+			 "cannot fetch %s; a file there may be unreadable, or too large for half "
+			 "of the room here",
+			 path);
+}
+
+static int check_count(const struct far *far, size_t known, struct error *err)
+{
+	scoped_far_call struct far_call call = { .asked = far_ask("load", NULL) };
+
+	if (far_call(far, &call, err) < 0)
+		return -1;
+	return json_get_int(call.result, "runs", 0) > (int64_t)known ?
+		       error_set(err, "it has runs that are too old or too large to fetch; export "
+				      "and remove those") :
+		       0;
 }
 
 static int salvage_run(const struct client *client, const struct run *run, struct error *err)
@@ -61,9 +79,8 @@ int salvage(const struct client *far, struct error *err)
 	scoped_strv struct strv ids = { 0 };
 
 	far->ops->list(far, true, &ids);
-	if (ids.count >= MIRROR_ENDED_RUNS)
-		return error_set(err,
-				 "it has more runs than can be fetched; export or remove some");
+	if (check_count(far_of(far), ids.count, err) < 0)
+		return -1;
 	strv_each(id, &ids) {
 		scoped_run struct run run = { 0 };
 

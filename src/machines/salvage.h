@@ -1,6 +1,6 @@
 /*
  * Fetches all that a machine's runs have left. The work of one whose repository was sent from here
- * goes to its copy. The rest goes to returned/ in the state folder:
+ * goes to its copy. The rest goes to returned/MACHINE in the state folder:
  *
  *   ID.tar        its record, as `paddock export` makes it
  *   ID-files.tar  its outbox, and a scratch run's folder

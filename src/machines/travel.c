@@ -1,5 +1,6 @@
 #include "travel.h"
 
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -55,6 +56,21 @@ static bool load(struct travel *travel, const struct far *far, const char *key)
 bool travel_find(struct travel *travel, const struct far *far, const struct run *run)
 {
 	return run->plan.workspace && load(travel, far, path_base(run->plan.workspace));
+}
+
+int travel_reload(struct travel *travel, const struct far *far, struct error *err)
+{
+	scoped_free char *key = TAKE(travel->key);
+	scoped_free char *path = locate(far, key);
+	scoped_free char *folder = path_parent(path);
+	scoped_fd int lock = fs_make_folders(folder, err) < 0 ? -1 :
+								fs_open_folder(AT_FDCWD, folder);
+
+	if (lock < 0 || flock(lock, LOCK_EX) < 0)
+		return error_errno(err, "cannot lock %s", folder);
+	travel_free(travel);
+	load(travel, far, key);
+	return fd_take(&lock);
 }
 
 int travel_save(const struct travel *travel, const struct far *far, struct error *err)
@@ -183,6 +199,16 @@ int travel_refresh(const struct travel *travel, const struct far *far, struct er
 	return 0;
 }
 
+/* Under any name, as after a rename. */
+static bool is_committed(const char *workspace, const char *path)
+{
+	scoped_free char *id = user_git_ask(workspace, "hash-object --", WORDS(path), IGNORED);
+	scoped_free char *listing =
+		id ? user_git_ask(workspace, "ls-tree -r --object-only HEAD", NULL, IGNORED) : NULL;
+
+	return listing && strstr(listing, id);
+}
+
 /* A secret that is committed goes with the history in any case. */
 static bool has_new_secret(const char *workspace, const char *path)
 {
@@ -195,7 +221,7 @@ static bool has_new_secret(const char *workspace, const char *path)
 		return false;
 	if (fd_read_all(file, &text, SECRETS_FILE_MAX_BYTES) < 0)
 		return secrets_are_likely_in(path);
-	if (!secrets_find(&found, path, &text))
+	if (!secrets_find(&found, path, &text) || is_committed(workspace, path))
 		return false;
 
 	scoped_free char *name = xasprintf("HEAD:%s", path);
@@ -309,7 +335,11 @@ int travel_begin(const struct far *far, const char *workspace, struct progress p
 	if (fs_has(workspace, ".gitmodules"))
 		progress_tell(progress, "submodules stay here, and are empty on %s",
 			      far->machine.name);
-	load(&travel, far, key);
+	travel.key = TAKE(key);
+
+	scoped_fd int lock = travel_reload(&travel, far, err);
+	if (lock < 0)
+		return -1;
 	str_replace(&travel.workspace, workspace);
 	strv_push_unique(&travel.branches, branch);
 	if (commit_changes(workspace, progress, &with, err) < 0 ||
@@ -326,5 +356,5 @@ int travel_begin(const struct far *far, const char *workspace, struct progress p
 	strv_push(options, "--mode=worktree");
 	if (with)
 		strv_printf(options, "--with=%s", with);
-	return 0;
+	return fd_take(&lock);
 }

@@ -22,13 +22,17 @@ struct travel {
 
 /* Says whether the run works on a repository that was sent from here. */
 bool travel_find(struct travel *travel, const struct far *far, const struct run *run);
+
+/* Reads it again, for a change. Returns a lock, the caller's, to hold until that is saved. */
+int travel_reload(struct travel *travel, const struct far *far, struct error *err);
 int travel_save(const struct travel *travel, const struct far *far, struct error *err);
 
 /* Brings each of its branches there up to date. */
 int travel_refresh(const struct travel *travel, const struct far *far, struct error *err);
 
 /* Sends the branch that the user is on, and what is uncommitted. Appends the options that start a
- * task on that. */
+ * task on that. Returns a lock to hold until it has started, as the copy is on one branch at a
+ * time. */
 int travel_begin(const struct far *far, const char *workspace, struct progress progress,
 		 struct strv *options, struct error *err);
 

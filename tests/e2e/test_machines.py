@@ -192,6 +192,12 @@ class Travel(LabCase):
         self.assertEqual(self.git("log", "-1", "--format=%an %cn"), "Test Test")
         self.assertEqual(self.git("status", "--porcelain"), "?? .env")
 
+    def test_a_file_with_a_committed_secret_travels_under_its_new_name(self):
+        self.commit("echo API_KEY=canary-7f3a91 > old.env")
+        self.host("git mv old.env new.env")
+        self.on("merge", self.finished_there("run ls *.env > seen"))
+        self.assertEqual((self.work / "seen").read_text(), "new.env\n")
+
     def test_only_what_the_machine_lacks_is_sent(self):
         (self.work / "large").write_bytes(os.urandom(1 << 20))
         self.commit("true")
@@ -273,7 +279,8 @@ class OnDemand(FarCase):
         self.on("stop", run, machine="box")
         self.await_removal()
         terminal.expect_no("MACHINE")
-        self.assertIn("echo far > made", self.paddock("audit", self.state / "returned" / f"{run}.tar").stdout)
+        self.assertIn("echo far > made",
+                      self.paddock("audit", next(self.state.glob(f"returned/*/{run}.tar"))).stdout)
         self.paddock("merge", self.show("last")["name"])
         self.assertEqual(((self.work / "made").read_text(), self.subjects()[0]),
                          ("far\n", "Run echo far > made"))
@@ -293,7 +300,7 @@ class OnDemand(FarCase):
         self.on("stop", "key", machine="box")
         self.await_removal()
         self.assertIn("work/in/README",
-                      self.command("tar", "-tf", next(self.state.glob("returned/*-files.tar"))).stdout)
+                      self.command("tar", "-tf", next(self.state.glob("returned/*/*-files.tar"))).stdout)
 
     def test_one_that_fails_to_start_is_removed(self):
         self.add_recipe("exit 4")

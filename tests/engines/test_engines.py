@@ -81,7 +81,7 @@ class EngineCase(FarCase):
         self.on("stop", run, machine=recipe)
         until(lambda: [each["name"] for each in self.objects("machine")] == [recipe],
               lambda: self.objects("machine"))
-        self.assertTrue((self.state / "returned" / f"{run}.tar").stat().st_size)
+        self.assertTrue(next(self.state.glob(f"returned/*/{run}.tar")).stat().st_size)
         return done.stderr
 
 

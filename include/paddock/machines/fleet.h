@@ -11,6 +11,6 @@
 int fleet_open(struct client *client, const char *name, struct error *err);
 
 /* For a client of one machine: sends it the repository at `workspace`, and appends the options that
- * start a task on that there. */
+ * start a task on that there. Returns a lock, the caller's, to hold until that has started. */
 int fleet_send_work(const struct client *client, const char *workspace, struct progress progress,
 		    struct strv *options, struct error *err);

@@ -15,5 +15,6 @@ struct relayed {
 /* Returns its exit status. */
 int relay_command(struct relayed relayed, struct error *err);
 
-/* The same on other streams, which are borrowed. Any may be FD_NULL. */
+/* The same on other streams, which are borrowed. Any may be FD_NULL. A file gets at most half of
+ * its disk's room. */
 int relay_with(struct relayed relayed, int input, int output, int errors, struct error *err);
