@@ -228,6 +228,7 @@ static void forget_past(struct plan *plan)
 	free(TAKE(plan->checks_for));
 	free(plan->fork.run);
 	free(plan->fork.commit);
+	free(plan->fork.branch);
 	free(plan->fork.transcript);
 	plan->fork = (struct forking){ 0 };
 }
