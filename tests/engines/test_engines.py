@@ -141,8 +141,13 @@ class Podman(EngineCase):
         layout = make_image(self, "box", "--config.env", "PATH=/opt:/usr/bin:/root/bin", "--config.cmd",
                             "sleep", "--config.cmd", "300", tree=tree)
         keep_stores_apart(self)
+        with open(self.env["CONTAINERS_CONF"], "a") as settings:
+            settings.write('[containers]\ndefault_ulimits = ["nofile=4096:4096", "nproc=1024:1024"]\n')
+        # It uses no cgroup, and yet crun does not start where it sees both versions.
+        if os.path.ismount("/sys/fs/cgroup/unified"):
+            self.command("mount", "-t", "tmpfs", "none", "/sys/fs/cgroup/unified")
         image = self.command("podman", "pull", "-q", f"oci:{layout}").stdout.strip()
-        self.command("sh", RECIPES / "podman.sh", "--cgroups=disabled", "--network=none", "--ulimit=host",
+        self.command("sh", RECIPES / "podman.sh", "--cgroups=disabled", "--network=none",
                      "-v", "/usr:/usr:ro", env={"IMAGE": image})
         self.assertIn("--isolation landlock", self.assert_carries_a_task("podman"))
         self.assertEqual(self.command("podman", "ps", "-aq").stdout, "")
