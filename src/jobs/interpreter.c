@@ -545,7 +545,7 @@ int interpreter_run(struct interpreter *interpreter, struct code_task task, stru
 	return 0;
 }
 
-const struct worker *interpreter_worker(const struct interpreter *interpreter)
+struct worker *interpreter_worker(struct interpreter *interpreter)
 {
 	return &interpreter->worker;
 }

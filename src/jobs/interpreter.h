@@ -39,7 +39,7 @@ int interpreter_run(struct interpreter *interpreter, struct code_task task, stru
 /* Interrupts the task, and kills the process if that does not end it. */
 void interpreter_interrupt(struct interpreter *interpreter, enum end_reason reason);
 
-const struct worker *interpreter_worker(const struct interpreter *interpreter);
+struct worker *interpreter_worker(struct interpreter *interpreter);
 
 /* For when a result has been freed: gives the memory of a large one back to the system. */
 void interpreter_trim(struct interpreter *interpreter);

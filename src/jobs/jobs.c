@@ -588,7 +588,7 @@ void jobs_take(struct jobs *jobs, int socket, json_object *order)
 		inbox_deny(with->inbox, &job->ticket, BY_SANDBOX, err.text);
 }
 
-static const struct worker *worker_of(const struct job *job)
+static struct worker *worker_of(struct job *job)
 {
 	return job->interpreter ? interpreter_worker(job->interpreter) : &job->worker;
 }
@@ -624,8 +624,8 @@ bool jobs_are_running(const struct jobs *jobs)
 
 const struct ticket *jobs_find_by_shepherd(const struct jobs *jobs, pid_t pid)
 {
-	for (const struct job *job = jobs->open; job && pid > 0; job = job->next)
-		if (job->stage == JOB_RUNNING && worker_of(job)->pid == pid)
+	for (struct job *job = jobs->open; job && pid > 0; job = job->next)
+		if (job->stage == JOB_RUNNING && worker_pid(worker_of(job)) == pid)
 			return &job->ticket;
 	return NULL;
 }

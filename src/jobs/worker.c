@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <sys/pidfd.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "paddock/agents/shellcall.h"
@@ -94,14 +95,34 @@ static pid_t pid_behind(int process)
 	return line ? (pid_t)MAX(strtol(line + strlen("\nPid:"), NULL, 10), 0) : 0;
 }
 
+static void note_start(struct worker *worker, struct message *message)
+{
+	worker->process = message_take_fd(message, 0);
+	worker->pid = pid_behind(worker->process);
+}
+
+pid_t worker_pid(struct worker *worker)
+{
+	scoped_message struct message message = { 0 };
+	struct msghdr next = { 0 };
+	int link = worker->link.watch.fd;
+
+	/* Only that report bears a descriptor. Any other may end the job, and is the loop's to
+	 * take. */
+	if (worker_is_running(worker) && worker->process < 0 &&
+	    recvmsg(link, &next, MSG_PEEK) >= 0 && (next.msg_flags & MSG_CTRUNC) &&
+	    message_receive(link, &message, IGNORED) == 0 && message.type == MSG_STARTED)
+		note_start(worker, &message);
+	return worker->pid;
+}
+
 static void on_message(void *context, struct message *message)
 {
 	struct worker *worker = context;
 	int status = (int)json_get_int(message->body, "status", 0);
 
 	if (message->type == MSG_STARTED && worker->process < 0) {
-		worker->process = message_take_fd(message, 0);
-		worker->pid = pid_behind(worker->process);
+		note_start(worker, message);
 		return;
 	}
 	fd_close(&worker->process);

@@ -46,6 +46,10 @@ struct worker {
 int worker_start(struct worker *worker, struct steward_link *steward, json_object *order,
 		 struct fd_list given, worker_end_fn *ended, void *context, struct error *err);
 
+/* The shepherd's, or 0. It is known before the job's first exec, whichever the loop hears of first.
+ */
+pid_t worker_pid(struct worker *worker);
+
 /* Signals the process group of its first process. */
 void worker_signal(struct worker *worker, int number);
 
