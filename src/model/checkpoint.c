@@ -75,6 +75,7 @@ static const struct field order_fields[] = {
 	FIELD(struct rewind_order, paths, "paths"),
 	FIELD(struct rewind_order, is_exact, "exact"),
 	FIELD(struct rewind_order, is_undo, "undo"),
+	FIELD(struct rewind_order, is_preview, "preview"),
 	FIELDS_END,
 };
 
