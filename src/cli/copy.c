@@ -3,6 +3,7 @@
 #include "copy.h"
 
 #include "paddock/base/fs.h"
+#include "paddock/base/lines.h"
 #include "paddock/base/path.h"
 #include "paddock/base/text.h"
 #include "paddock/base/tree.h"
@@ -25,9 +26,10 @@ struct copier {
 	struct box *box;
 	bool as_json, has_failed, is_interrupted;
 
-	/* For what has been fetched from another machine: its folder, and its name there. */
+	/* For what has been fetched from another machine: its folder, its name in that, and the
+	 * user's name for it. */
 	int parcel;
-	const char *fetched;
+	const char *fetched, *wanted;
 };
 
 static json_object *order_on(enum job_kind kind, const char *path)
@@ -63,6 +65,11 @@ static json_object *carry_out(struct copier *copier, json_object *order, int fil
 static void report(struct copier *copier, const char *source, const char *destination, int64_t size,
 		   const struct error *err)
 {
+	scoped_free char *named = copier->fetched ? xasprintf("%s%s", copier->wanted,
+							      source + strlen(copier->fetched)) :
+						    NULL;
+
+	source = named ? named : source;
 	copier->has_failed |= size < 0;
 	if (!copier->as_json) {
 		if (size < 0)
@@ -300,6 +307,7 @@ static void copy_out(struct copier *copier, const char *source, const char *dest
 					    xstrdup(destination);
 	scoped_free char *real = resolve_on_host(copier, place, &err);
 
+	copier->wanted = source;
 	source = copier->fetched ? copier->fetched : source;
 
 	scoped_json json_object *there =
@@ -366,6 +374,42 @@ static int check_sides(const struct call *call, struct error *err)
 	return 0;
 }
 
+static void report_again(struct copier *copier, const struct strv *sources, json_object *told)
+{
+	scoped_free char *source = parcel_source(sources, json_get_string(told, "source", ""));
+	struct error why;
+
+	error_set(&why, "%s", json_get_string(told, "error", "its report cannot be read"));
+	report(copier, source, json_get_string(told, "destination", ""),
+	       json_get_int(told, "size", -1), &why);
+}
+
+/* The other machine's reports are made again here, with the names that the user gave. */
+static int send_elsewhere(struct copier *copier, const struct machine *machine,
+			  const struct strv *sources, const char *destination, struct error *err)
+{
+	scoped_free char *path = path_for_temporary("paddock-cp");
+	scoped_fd int reports = mkostemp(path, O_CLOEXEC);
+	struct lines lines = { 0 };
+	const char *line;
+	size_t length;
+
+	if (reports < 0)
+		return error_errno(err, "cannot make %s", path);
+	unlink(path);
+
+	int status = parcel_send(machine, sources, destination, reports, err);
+	lseek(reports, 0, SEEK_SET);
+	while (lines_read(&lines, reports))
+		while (lines_next(&lines, MIB, &line, &length) == LINE_WHOLE) {
+			scoped_json json_object *told = json_parse(line, length, IGNORED);
+
+			report_again(copier, sources, told);
+		}
+	lines_free(&lines);
+	return status;
+}
+
 int copy_elsewhere(struct call *call, const struct machine *machine, struct error *err)
 {
 	const struct strv sources = { call->operands.items, call->operands.count - 1 };
@@ -376,7 +420,7 @@ int copy_elsewhere(struct call *call, const struct machine *machine, struct erro
 	if (check_sides(call, err) < 0)
 		return -1;
 	if (copy_may_name_run(last))
-		return parcel_send(machine, &sources, last, copier.as_json, err);
+		return send_elsewhere(&copier, machine, &sources, last, err);
 	if (!mkdtemp(folder))
 		return error_errno(err, "cannot make %s", folder);
 

@@ -20,7 +20,7 @@
 	"tar -c . && exit $status"
 
 int parcel_send(const struct machine *machine, const struct strv *sources, const char *destination,
-		bool as_json, struct error *err)
+		int reports, struct error *err)
 {
 	scoped_strv struct strv packing = { 0 };
 	scoped_strv struct strv copying = { 0 };
@@ -30,7 +30,7 @@ int parcel_send(const struct machine *machine, const struct strv *sources, const
 	strv_split(&packing, "sh -c", " ");
 	strv_push(&packing, PACK);
 	strv_push(&packing, "sh");
-	strv_split(&copying, as_json ? "--json --" : "--", " ");
+	strv_split(&copying, "--json --", " ");
 	for (size_t i = 0; i < sources->count; i++) {
 		scoped_free char *real = realpath(sources->items[i], NULL);
 		scoped_free char *plain = path_absolute("/", sources->items[i]);
@@ -59,9 +59,21 @@ int parcel_send(const struct machine *machine, const struct strv *sources, const
 		return -1;
 
 	int status = relay_with((struct relayed){ machine, &copying, .script = UNPACK_AND_COPY },
-				reader, STDOUT_FILENO, STDERR_FILENO, err);
+				reader, reports, STDERR_FILENO, err);
 	fd_close(&reader);
 	return spawn_wait(packer) != 0 && status == 0 ? 1 : status;
+}
+
+char *parcel_source(const struct strv *sources, const char *there)
+{
+	const char *numbered = str_after(there, "./");
+	char *rest = NULL;
+	size_t number = numbered ? strtoul(numbered, &rest, 10) : SIZE_MAX;
+
+	if (number >= sources->count || !*rest)
+		return xstrdup(there);
+	rest = strchr(rest + 1, '/');
+	return rest ? path_join(sources->items[number], rest + 1) : xstrdup(sources->items[number]);
 }
 
 /* What the machine sends is unpacked by a tar that can write nowhere else. */

@@ -4,9 +4,13 @@
 #include "paddock/machines/machine.h"
 #include "paddock/model/job.h"
 
-/* Copies the host's `sources` to RUN:PATH there. Returns the exit status. */
+/* Copies the host's `sources` to RUN:PATH there. Returns the exit status. `reports` gets what "cp
+ * --json" prints there. */
 int parcel_send(const struct machine *machine, const struct strv *sources, const char *destination,
-		bool as_json, struct error *err);
+		int reports, struct error *err);
+
+/* The name on this machine of a source in those reports, for the caller to own. */
+char *parcel_source(const struct strv *sources, const char *there);
 
 /* Fetches each RUN:PATH into the empty `folder`, under its number from 0. Returns the exit status.
  */
