@@ -2,6 +2,7 @@
 #include "command.h"
 
 #include "paddock/base/suggest.h"
+#include "paddock/machines/machine.h"
 #include "print.h"
 #include <strings.h>
 
@@ -71,7 +72,9 @@ static const struct option_spec *find_option(const struct command *command, cons
 	}
 	error_set(err, "%s has no option %s",
 		  str_eq(command->name, DEFAULT_COMMAND) ? "paddock" : command->name, written);
-	if (!name || !suggest_nearest(err, written, &names))
+	if (str_eq(written, "--on"))
+		error_advise(err, "that goes first, as in \"paddock --on NAME %s\"", command->name);
+	else if (!name || !suggest_nearest(err, written, &names))
 		error_advise(err, "see \"paddock help %s\"", command->name);
 	return NULL;
 }
@@ -172,6 +175,19 @@ const char *call_option(const struct call *call, const char *name)
 	return NULL;
 }
 
+/* What Paddock prints on another machine names commands as they are typed there. */
+void call_complain(const struct call *call, struct error *err)
+{
+	scoped_strv struct strv names = { 0 };
+
+	if (err->code == NO_SUCH_RUN && !call->client.more_fds)
+		machines_list(&names);
+	if (names.count > 0)
+		error_advise(err, "for another machine's, start with \"paddock --on %s\"",
+			     names.count == 1 ? names.items[0] : "NAME");
+	say("%s", err->text);
+}
+
 int call_for_each(struct call *call, operand_fn *act)
 {
 	int status = 0;
@@ -180,7 +196,7 @@ int call_for_each(struct call *call, operand_fn *act)
 		struct error err;
 
 		if (act(call, operand, &err) < 0) {
-			say("%s", err.text);
+			call_complain(call, &err);
 			status = STATUS_FAILED;
 		}
 	}

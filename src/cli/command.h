@@ -78,3 +78,6 @@ int call_refuse(const struct call *call, struct error *err, const char *format, 
 int call_for_each(struct call *call, operand_fn *act);
 
 void call_free(struct call *call);
+
+/* Says what has gone wrong. */
+void call_complain(const struct call *call, struct error *err);

@@ -12,8 +12,8 @@
 #include "terminal.h"
 
 /* Any other command is done there, and what it prints is text. */
-static const char *const done_from_here[] = { "attach", "browse", "replay", "publish",
-					      "sync",	"merge",  "pr",	    "apply" };
+static const char *const done_from_here[] = { "attach", "browse", "replay", "publish", "sync",
+					      "merge",	"pr",	  "apply",  "comment" };
 static const char *const printing_a_runs_bytes[] = { "run", "rerun", "exec", "login" };
 static const char *const only_for_here[] = { "machine", "serve",   "demo", "host",
 					     "ask",	"browser", "hook" };

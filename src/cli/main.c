@@ -179,7 +179,7 @@ int main(int argc, char **argv)
 		status = error_errno(&err, "cannot write the output");
 	if (status >= 0)
 		return status;
-	say("%s", err.text);
+	call_complain(&call, &err);
 	if (err.status)
 		return err.status;
 	return call.command && call.command->passes_status ? STATUS_PADDOCK_FAILED : STATUS_FAILED;

@@ -124,6 +124,7 @@ static int find_by_name(const struct client *client, const struct strv *ids, con
 	error_set(err, "there is no run \"%s\"", word);
 	if (!suggest_nearest(err, word, &known))
 		error_advise(err, "\"paddock ls --all\" lists them");
+	err->code = NO_SUCH_RUN;
 	return -1;
 }
 
@@ -162,8 +163,11 @@ int client_find_requester(const struct client *client, const char *request_id, s
 				 request_id);
 	client->ops->list(client, true, &ids);
 	match_ids(&ids, short_id, &matches);
-	if (matches.count == 0)
-		return error_set(err, "there is no request %s", request_id);
+	if (matches.count == 0) {
+		error_set(err, "there is no request %s", request_id);
+		err->code = NO_SUCH_RUN;
+		return -1;
+	}
 	if (client->ops->load(client, matches.items[matches.count - 1], run, err) < 0)
 		return -1;
 	if (!run_is_live(run))

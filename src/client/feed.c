@@ -217,6 +217,17 @@ void feed_want_details(struct feed *feed, bool wanted)
 	peer_send(&feed->keeper, watch);
 }
 
+/* While another machine is out of reach, its keeper's last word is newer than the run's record. */
+static bool stands_as_last_heard(const struct feed *feed)
+{
+	const struct run *run = &feed->snapshot.run;
+	scoped_run struct run now = { 0 };
+
+	return run->plan.machine && run->status.state != RUN_QUEUED &&
+	       feed->client->ops->load(feed->client, run->id, &now, IGNORED) == 0 &&
+	       run_is_live(&now) && now.status.is_cut_off == run->status.is_cut_off;
+}
+
 static void on_retry(void *context)
 {
 	struct feed *feed = context;
@@ -225,7 +236,8 @@ static void on_retry(void *context)
 
 	bool was_cut_off = run->status.is_cut_off;
 
-	if (feed->client->ops->load(feed->client, run->id, run, &err) < 0 && err.code == ENOENT)
+	if (!stands_as_last_heard(feed) &&
+	    feed->client->ops->load(feed->client, run->id, run, &err) < 0 && err.code == ENOENT)
 		run->status = (struct run_status){ .state = RUN_ENDED,
 						   .end_reason = END_LOST,
 						   .exit_code = STATUS_PADDOCK_FAILED };

@@ -24,9 +24,13 @@
 #include "paddock/store/layer.h"
 #include "paddock/store/usage.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+
+#define SAME_NAMES_MAX 10000
+#define NAME_MAX_BYTES 240
 
 #define LISTED_MAX 500
 #define COMMAND_MAX_BYTES 400
@@ -111,6 +115,32 @@ static void read_processes(const struct client *client, const struct run *run, p
 	free(scan.all);
 	processes_free(processes);
 	*processes = scan.now;
+}
+
+/* Its name there needs no quotes. */
+static int hand_over(const struct client *client, const struct run *run, const struct node *file,
+		     const char *name, struct buf *text, struct error *err)
+{
+	scoped_free char *folder = path_join(run->dir, "inbox");
+	scoped_fd int inbox = fs_open_folder(AT_FDCWD, folder);
+	scoped_free char *plain = xstrdup(strlen(name) > NAME_MAX_BYTES ? "dropped" : name);
+
+	(void)client;
+	for (char *at = plain; *at; at++)
+		*at = isalnum((unsigned char)*at) || (*at & 0x80) || strchr("._-", *at) ? *at : '_';
+	for (int i = 1; inbox >= 0 && i < SAME_NAMES_MAX; i++) {
+		scoped_free char *fresh = i == 1 ? xstrdup(plain) : xasprintf("%d-%s", i, plain);
+
+		if (fs_exists(inbox, fresh))
+			continue;
+		if (node_copy(file, inbox, fresh) < 0)
+			break;
+
+		scoped_free char *seen = run_path_as_seen(run, INSIDE_INBOX);
+		buf_printf(text, "%s/%s", seen, fresh);
+		return 0;
+	}
+	return error_errno(err, "cannot hand over %s", name);
 }
 
 static struct path_access explain_path(const struct client *client, const struct run *run,
@@ -224,6 +254,7 @@ static const struct client_ops local_ops = {
 	.open_records = local_open_records,
 	.processes = read_processes,
 	.explain_path = explain_path,
+	.hand_over = hand_over,
 	.remove = local_remove,
 	.remove_damaged = local_remove_damaged,
 	.diff = local_diff,

@@ -307,7 +307,7 @@ int records_open(struct records *records, const struct client *client, const cha
 	records->is_ours = true;
 	str_replace(&records->name, records->run.id);
 	records->dir = client->ops->open_records(client, records->run.id, NULL, err);
-	if (records->dir < 0 || (records->run.plan.machine &&
+	if (records->dir < 0 || (records->run.plan.machine && !client->is_hurried &&
 				 client->ops->await_records(client, records->run.id, err) < 0))
 		return -1;
 	return open_contents(records, err);

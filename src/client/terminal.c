@@ -207,8 +207,7 @@ static void connect_terminal(struct session *session, const struct client *clien
 		  stdio_reopen(STDOUT_FILENO, O_WRONLY), on_change, session);
 	session->typing = (struct typing){ &session->keys.to, client, .tell = tell,
 					   .context = session, .has_next = run_has_agent(run) };
-	if (run->plan.agent && plan_promises(&run->plan)->files && !session->request &&
-	    !run->plan.machine)
+	if (run->plan.agent && plan_promises(&run->plan)->files && !session->request)
 		session->typing.agents_run = session->feed.snapshot.run.id;
 	typing_open(&session->typing, &session->loop);
 	session->keys.tap = scan_keys;

@@ -23,8 +23,6 @@
 #define BLANKS " \t\r\n"
 #define FILES_MAX 20
 #define FILE_MAX_BYTES (256 * MIB)
-#define SAME_NAMES_MAX 10000
-#define NAME_MAX_BYTES 240
 #define PASTE_KEY 'v'
 #define PASTE_START "\033[200~"
 #define PASTE_END "\033[201~"
@@ -42,31 +40,6 @@ static const struct {
 };
 
 static const char *const image_types[] = { "png", "jpeg", "webp", "gif", "bmp" };
-
-/* Its name there needs no quotes. */
-static int put_in_inbox(const struct run *run, const struct node *file, const char *name,
-			struct buf *text, struct error *err)
-{
-	scoped_free char *folder = path_join(run->dir, "inbox");
-	scoped_fd int inbox = fs_open_folder(AT_FDCWD, folder);
-	scoped_free char *plain = xstrdup(strlen(name) > NAME_MAX_BYTES ? "dropped" : name);
-
-	for (char *at = plain; *at; at++)
-		*at = isalnum((unsigned char)*at) || (*at & 0x80) || strchr("._-", *at) ? *at : '_';
-	for (int i = 1; inbox >= 0 && i < SAME_NAMES_MAX; i++) {
-		scoped_free char *fresh = i == 1 ? xstrdup(plain) : xasprintf("%d-%s", i, plain);
-
-		if (fs_exists(inbox, fresh))
-			continue;
-		if (node_copy(file, inbox, fresh) < 0)
-			break;
-
-		scoped_free char *seen = run_path_as_seen(run, INSIDE_INBOX);
-		buf_printf(text, "%s/%s", seen, fresh);
-		return 1;
-	}
-	return error_errno(err, "cannot hand over %s", name);
-}
 
 static char *decode_address(const char *address)
 {
@@ -147,8 +120,8 @@ static bool may_hold_secrets(const char *named, const char *path, const struct n
 				    secrets_find(&found, path, &text)));
 }
 
-static int hand_over_file(const struct run *run, const char *named, const char *path,
-			  struct buf *text, struct error *err)
+static int hand_over_file(const struct client *client, const struct run *run, const char *named,
+			  const char *path, struct buf *text, struct error *err)
 {
 	scoped_free char *folder = path_parent(path);
 	scoped_fd int dir = fs_open_folder(AT_FDCWD, folder);
@@ -158,12 +131,12 @@ static int hand_over_file(const struct run *run, const char *named, const char *
 		return error_set(err, "%s may hold secrets, so the run has only its name", path);
 	if (file.size > FILE_MAX_BYTES)
 		return error_set(err, "%s has over 256M, so the run has only its name", path);
-	return put_in_inbox(run, &file, path_base(path), text, err);
+	return client->ops->hand_over(client, run, &file, path_base(path), text, err) < 0 ? -1 : 1;
 }
 
 /* Appends the text to paste in the place of some paths, and returns 1; or 0 if it has none. */
-static int hand_over_files(const struct run *run, const char *pasted, struct buf *text,
-			   struct error *err)
+static int hand_over_files(const struct client *client, const struct run *run, const char *pasted,
+			   struct buf *text, struct error *err)
 {
 	scoped_strv struct strv paths = { 0 };
 	int result = 0;
@@ -183,7 +156,7 @@ static int hand_over_files(const struct run *run, const char *pasted, struct buf
 		buf_puts(text, i ? " " : "");
 		/* A link in the run's sight could be its own work. */
 		if (is_out_of_sight(run, path) && is_out_of_sight(run, real))
-			result = hand_over_file(run, path, real, text, err);
+			result = hand_over_file(client, run, path, real, text, err);
 		else
 			buf_puts(text, quoted);
 	}
@@ -201,7 +174,8 @@ static int ask_clipboard(const char *words, const char *type, struct buf *answer
 }
 
 /* Appends the text to paste for the clipboard's image, and returns 1; or 0 if it has none. */
-static int hand_over_clipboard(const struct run *run, struct buf *text, struct error *err)
+static int hand_over_clipboard(const struct client *client, const struct run *run, struct buf *text,
+			       struct error *err)
 {
 	for (size_t i = 0; i < ARRAY_LEN(clipboards); i++) {
 		scoped_buf struct buf types = { 0 };
@@ -222,7 +196,9 @@ static int hand_over_clipboard(const struct run *run, struct buf *text, struct e
 
 			struct node file = node_in_memory(&(struct node){ NODE_FILE, .mode = 0600 },
 							  image.data, image.length);
-			return put_in_inbox(run, &file, name, text, err);
+			return client->ops->hand_over(client, run, &file, name, text, err) < 0 ?
+				       -1 :
+				       1;
 		}
 		return 0;
 	}
@@ -302,8 +278,8 @@ static bool hand_over(const struct typing *typing, const char *pasted)
 		return false;
 	buf_puts(&text, PASTE_START);
 
-	int result = *pasted ? hand_over_files(&run, pasted, &text, &err) :
-			       hand_over_clipboard(&run, &text, &err);
+	int result = *pasted ? hand_over_files(typing->client, &run, pasted, &text, &err) :
+			       hand_over_clipboard(typing->client, &run, &text, &err);
 	scoped_free char *what = xasprintf("%.1000s as %.1000s",
 					   *pasted ? pasted : "the clipboard's image",
 					   text.data + strlen(PASTE_START));

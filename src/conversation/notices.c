@@ -10,10 +10,6 @@
 /* A turn that has failed is often first heard of as one that has ended. */
 #define SETTLE_MS 300
 
-/* So that a run cannot start the user's command without end. */
-#define BURST 30
-#define THEN_EVERY_MS (5 * SECOND_MS)
-
 /* What a notice is about. There is one for each change of this. */
 struct occasion {
 	enum attention need;
@@ -30,7 +26,7 @@ struct notices {
 	int64_t failed_turn; /* the last, from 1, in which an error was told of */
 	bool has_rung, is_due;
 	struct timer settling;
-	int64_t spent_ms; /* until when the notices so far would have lasted, at the lasting pace */
+	struct notice_pace pace;
 };
 
 static int64_t number_of(const struct request *request)
@@ -84,17 +80,12 @@ static void send_notice(struct notices *notices, enum attention need)
 	scoped_settings struct settings settings = { 0 };
 	struct error err;
 
-	notices->spent_ms = MAX(notices->spent_ms, clock_awake_ms()) + THEN_EVERY_MS;
+	notice_count(&notices->pace);
 	settings_load(&settings, IGNORED);
 	if (notice_run_command(&settings, &notice, &err) < 0)
 		part_notice(notices->with, "noticeCommand: %s", err.text);
 	if (!notices->handlers->alert(notices->context, text))
 		notice_ring(&settings, notices->terminal, text);
-}
-
-static int64_t rest_ms(const struct notices *notices)
-{
-	return notices->spent_ms - clock_awake_ms() - BURST * THEN_EVERY_MS;
 }
 
 /* A request is told of even to whoever is attached, since its card is not on the run's screen. */
@@ -130,7 +121,7 @@ void notices_follow(struct notices *notices)
 		now.serial = number_of(newest_pending(notices->with->inbox));
 	/* An agent's own bell says what its attention says. */
 	if (status->bells > 0 && !notices->has_rung && !status->agent.attention &&
-	    rest_ms(notices) <= 0)
+	    notice_rest_ms(&notices->pace) <= 0)
 		send_notice(notices, ATTENTION_NONE);
 	notices->has_rung = status->bells > 0;
 	if (now.need == notices->last.need && now.serial <= notices->last.serial)
@@ -139,8 +130,8 @@ void notices_follow(struct notices *notices)
 	notices->is_due = now.need && notices->with->ordered_end == END_EXIT;
 	timer_stop(&notices->settling);
 	if (notices->is_due)
-		timer_start(&notices->settling,
-			    MAX(now.need == ATTENTION_APPROVAL ? 0 : SETTLE_MS, rest_ms(notices)));
+		timer_start(&notices->settling, MAX(now.need == ATTENTION_APPROVAL ? 0 : SETTLE_MS,
+						    notice_rest_ms(&notices->pace)));
 }
 
 struct notices *notices_open(const struct part_context *with, const char *terminal,

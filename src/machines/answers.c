@@ -240,18 +240,26 @@ static int answer_land(struct answering *call, struct error *err)
 
 static int answer_review(struct answering *call, struct error *err)
 {
-	scoped_review struct review given = { 0 };
+	SCOPED(read_review_order_free) struct read_review_order read = { 0 };
 	scoped_review struct review review = { 0 };
-	struct review_order order = { 0 };
 
-	fields_read(review_order_fields, &order, call->asked);
-	fields_read(review_fields, &given, asked_part(call, "given"));
-	order.comments = given.comments;
-	order.count = given.comment_count;
+	review_order_read(&read, call->asked);
 
-	int result = call->ops->review(call->client, call->run, &order, &review, err);
+	int result = call->ops->review(call->client, call->run, &read.order, &review, err);
 	fields_write(review_fields, &review, call->result);
 	return result;
+}
+
+static int answer_hand_over(struct answering *call, struct error *err)
+{
+	scoped_buf struct buf bytes = { 0 };
+
+	errand_read_bytes(&call->message, &bytes);
+
+	struct node file = node_in_memory(&(struct node){ NODE_FILE, .mode = 0600 },
+					  buf_text(&bytes), bytes.length);
+	return call->ops->hand_over(call->client, call->run, &file,
+				    json_get_string(call->asked, "as", ""), &call->bytes, err);
 }
 
 static int answer_read_file(struct answering *call, struct error *err)
@@ -367,6 +375,7 @@ static const struct {
 	{ "land", answer_land },
 	{ "review", answer_review },
 	{ "readFile", answer_read_file },
+	{ "handOver", answer_hand_over },
 	{ "edit", answer_edit },
 	{ "blame", answer_blame },
 	{ "putAway", answer_put_away },

@@ -17,7 +17,6 @@
 #include "paddock/wire/socket.h"
 #include "shapes.h"
 
-#define RECORDS_PATIENCE_MS 5000
 #define PORTS_MAX 256
 
 static void list(const struct client *client, bool all, struct strv *ids)
@@ -118,14 +117,7 @@ static int await_records(const struct client *client, const char *id, struct err
 	scoped_fd int socket = open_for_run(client, "records", id, err);
 	scoped_message struct message answer = { 0 };
 
-	if (socket >= 0 && far_of(client)->is_lasting)
-		socket_set_patience(socket, RECORDS_PATIENCE_MS);
-	if (socket >= 0 && message_expect(socket, MSG_OK, &answer, err) == 0)
-		return 0;
-	return err->code == EAGAIN ?
-		       error_set(err, "its records are still coming from %s; try again",
-				 far_of(client)->machine.name) :
-		       -1;
+	return socket < 0 ? -1 : message_expect(socket, MSG_OK, &answer, err);
 }
 
 static int open_blocked(const struct client *client, const char *id)
@@ -274,7 +266,6 @@ PLAIN(dismiss, "dismiss")
 PLAIN(remove, "remove")
 PLAIN(discard, "discard")
 PLAIN(check_removal, "checkRemoval")
-PLAIN(follow_pull, "followPull")
 
 static void close_far(struct client *client)
 {
@@ -325,8 +316,9 @@ static const struct client_ops far_ops = {
 	.sync = homecoming_sync,
 	.merge = homecoming_merge,
 	.publish = homecoming_publish,
-	.follow_pull = far_follow_pull,
-	.review = far_review,
+	.follow_pull = homecoming_follow_pull,
+	.review = homecoming_review,
+	.hand_over = far_hand_over,
 	.read_file = far_read_file,
 	.edit = far_edit,
 	.blame = far_blame,

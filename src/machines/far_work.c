@@ -1,11 +1,14 @@
 #include "far_work.h"
 
+#include <errno.h>
+
 #include "call.h"
 #include "paddock/base/fd.h"
 #include "paddock/base/text.h"
 #include "shapes.h"
 
-#define QUICK_MS 3000 /* for what a front end asks between two keys */
+#define QUICK_MS 10000 /* for what takes no time there */
+#define HANDED_MAX_BYTES ((size_t)30 << 20)
 
 struct diffing {
 	const struct diff_handlers *handlers;
@@ -168,11 +171,8 @@ int far_review(const struct client *client, const struct run *run, const struct 
 	       struct review *review, struct error *err)
 {
 	scoped_far_call struct far_call call = { far_ask("review", run), .patience_ms = QUICK_MS };
-	const struct review given = { (struct comment *)order->comments,
-				      .comment_count = order->count };
 
-	fields_write(review_order_fields, order, call.asked);
-	json_set(call.asked, "given", fields_to_json(review_fields, &given));
+	review_order_write(order, call.asked);
 	return fetch(client, &call, review_fields, review, err);
 }
 
@@ -221,4 +221,22 @@ int far_put_away(const struct client *client, const struct run *run, bool is_awa
 
 	json_set_bool(call.asked, "isAway", is_away);
 	return far_call(far_of(client), &call, err);
+}
+
+int far_hand_over(const struct client *client, const struct run *run, const struct node *file,
+		  const char *name, struct buf *path, struct error *err)
+{
+	scoped_buf struct buf bytes = { 0 };
+	scoped_far_call struct far_call call = { far_ask("handOver", run), .sent = &bytes };
+
+	json_set_string(call.asked, "as", name);
+	if (node_read(file, &bytes, HANDED_MAX_BYTES) < 0)
+		return errno == EFBIG ?
+			       error_set(err, "%s has over 30M; \"paddock --on %s cp\" copies it",
+					 name, run->plan.machine) :
+			       error_errno(err, "cannot read %s", name);
+	if (far_call(far_of(client), &call, err) < 0)
+		return -1;
+	buf_puts(path, buf_text(&call.received));
+	return 0;
 }

@@ -33,3 +33,5 @@ int far_blame(const struct client *client, const struct run *run, const char *pa
 	      struct blame *blame, struct error *err);
 int far_put_away(const struct client *client, const struct run *run, bool is_away,
 		 struct error *err);
+int far_hand_over(const struct client *client, const struct run *run, const struct node *file,
+		  const char *name, struct buf *path, struct error *err);

@@ -90,6 +90,7 @@ static const struct client *owner_of_plan(const struct client *client, const str
 	EACH(int, publish, BY_RUN, (RUN, const struct landing_order *order, struct landing *landing, ERR), (run, order, landing, err)) \
 	EACH(int, review, BY_RUN, (RUN, const struct review_order *order, struct review *review, ERR), (run, order, review, err)) \
 	EACH(int, read_file, BY_RUN, (RUN, const char *path, struct buf *text, ERR), (run, path, text, err)) \
+	EACH(int, hand_over, BY_RUN, (RUN, const struct node *file, const char *name, struct buf *path, ERR), (run, file, name, path, err)) \
 	EACH(int, edit, BY_RUN, (RUN, const struct file_edit *edit, struct progress progress, ERR), (run, edit, progress, err)) \
 	EACH(int, blame, BY_RUN, (RUN, const char *path, struct blame *blame, ERR), (run, path, blame, err))
 

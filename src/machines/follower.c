@@ -106,6 +106,14 @@ static void answer_waiters(struct followed *followed, const struct error *failur
 	followed->waiters = NULL;
 }
 
+static void turn_waiters_away(struct followed *followed)
+{
+	struct error down;
+
+	error_set(&down, "its machine cannot be reached");
+	answer_waiters(followed, &down);
+}
+
 static void on_records(void *context, struct message *message)
 {
 	struct followed *followed = context;
@@ -169,8 +177,11 @@ void follower_use(struct follower *follower, struct trunk *trunk)
 	static const struct peer_handlers handlers = { .received = on_index };
 
 	follower->trunk = trunk;
-	if (!trunk)
+	if (!trunk) {
+		list_each(followed, follower->followed)
+			turn_waiters_away(followed);
 		return;
+	}
 	strv_free(&follower->unconfirmed);
 	mirror_list(follower->mirror, true, &follower->unconfirmed);
 	open_channel(follower, errand_request("index"), &follower->index, &handlers, follower);
@@ -189,7 +200,6 @@ static struct followed *find(const struct follower *follower, const char *id)
 void follower_want_records(struct follower *follower, const char *id, int waiter)
 {
 	struct followed *followed = find(follower, id);
-	struct error down;
 
 	if (!followed) {
 		followed = follower->followed = NEW(struct followed, follower,
@@ -199,7 +209,8 @@ void follower_want_records(struct follower *follower, const char *id, int waiter
 		timer_hasten(&follower->look, UNWANTED_LOOK_MS);
 	}
 	followed->waiters = NEW(struct waiter, waiter, followed->waiters);
-	error_set(&down, "its machine cannot be reached");
-	if (followed->is_whole || !peer_is_open(&followed->peer))
-		answer_waiters(followed, followed->is_whole ? NULL : &down);
+	if (followed->is_whole)
+		answer_waiters(followed, NULL);
+	else if (!follower->trunk || !peer_is_open(&followed->peer))
+		turn_waiters_away(followed);
 }

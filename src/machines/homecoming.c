@@ -295,6 +295,48 @@ int homecoming_sync(const struct client *client, const struct run *run, struct p
 					 err);
 }
 
+int homecoming_follow_pull(const struct client *client, const struct run *run, struct error *err)
+{
+	scoped_homecoming struct homecoming home = { client, .run = run };
+
+	if (has_travelled(&home) && *home.copy.id)
+		return here_of(&home)->ops->follow_pull(here_of(&home), &home.copy, err);
+
+	scoped_far_call struct far_call call = { .asked = far_ask("followPull", run) };
+	return far_call(far_of(client), &call, err);
+}
+
+/* A pull request's come to the copy, which has no agent. */
+static int pass_comments_on(const struct homecoming *home, struct error *err)
+{
+	const struct client *here = here_of(home);
+	scoped_review struct review waiting = { 0 };
+	scoped_review struct review there = { 0 };
+	scoped_review struct review left = { 0 };
+
+	here->ops->review(here, &home->copy, &(struct review_order){ 0 }, &waiting, IGNORED);
+
+	struct review_order order = { REVIEW_COMMENT, waiting.comments,
+				      .count = waiting.comment_count };
+	if (order.count == 0)
+		return 0;
+	if (far_review(home->client, home->run, &order, &there, err) < 0)
+		return -1;
+	order.verb = REVIEW_REMOVE;
+	return here->ops->review(here, &home->copy, &order, &left, err);
+}
+
+int homecoming_review(const struct client *client, const struct run *run,
+		      const struct review_order *order, struct review *review, struct error *err)
+{
+	scoped_homecoming struct homecoming home = { client, .run = run };
+
+	if (order->verb == REVIEW_READ && has_travelled(&home) && *home.copy.id &&
+	    pass_comments_on(&home, err) < 0)
+		return -1;
+	return far_review(client, run, order, review, err);
+}
+
 int homecoming_bring(const struct client *client, const struct run *run, struct error *err)
 {
 	scoped_homecoming struct homecoming home = { client, .run = run };

@@ -8,6 +8,9 @@
 
 #include "paddock/client/client.h"
 
+int homecoming_follow_pull(const struct client *client, const struct run *run, struct error *err);
+int homecoming_review(const struct client *client, const struct run *run,
+		      const struct review_order *order, struct review *review, struct error *err);
 int homecoming_sync(const struct client *client, const struct run *run, struct progress progress,
 		    struct sync_result *result, struct error *err);
 int homecoming_merge(const struct client *client, const struct run *run,

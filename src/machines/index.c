@@ -148,6 +148,7 @@ static bool send_file(int socket, int dir, const char *name, json_object *sent)
 		buf_commit(&piece, (size_t)MAX(got, 0));
 		json_set_string(news, "name", name);
 		json_set_int(news, "offset", offset);
+		json_set_int(news, "size", info.st_size);
 		if (errand_send_bytes(socket, MSG_NEWS, news, &piece, IGNORED) < 0 || got <= 0)
 			break;
 		offset += got;

@@ -150,6 +150,7 @@ int mirror_put_record(int mirror, const char *id, json_object *news, const struc
 	const char *removed = json_get_string(news, "removed", NULL);
 	const char *name = removed ? removed : json_get_string(news, "name", "");
 	int64_t offset = json_get_int(news, "offset", 0);
+	int64_t size = MAX(json_get_int(news, "size", INT64_MAX), (int64_t)bytes->length);
 	scoped_fd int dir = open_run(mirror, id);
 
 	if (!mirror_takes_record(name) || dir < 0 || (removed && str_eq(name, FOLDER_JOURNAL)))
@@ -170,7 +171,8 @@ int mirror_put_record(int mirror, const char *id, json_object *news, const struc
 	 * nothing. */
 	scoped_fd int file = openat(dir, name, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 	if (file < 0 || lseek(file, offset, SEEK_SET) < 0 ||
-	    fd_write_all(file, bytes->data, bytes->length) < 0)
+	    fd_write_all(file, bytes->data, bytes->length) < 0 ||
+	    (offset == 0 && size < before - FILE_COST && ftruncate(file, size) < 0))
 		return error_errno(err, "cannot keep the records of %s", run_short_id(id));
 	*written += room_of(dir, name) - before;
 	return 0;

@@ -45,18 +45,6 @@ const struct field landing_order_fields[] = {
 	FIELDS_END,
 };
 
-static const char *const verb_names[] = { "read", "comment", "remove", "see", "leaveOut", "look" };
-
-/* Less the comments. */
-const struct field review_order_fields[] = {
-	FIELD_ENUM(struct review_order, verb, verb_names, "verb"),
-	FIELD(struct review_order, path, "path"),
-	FIELD(struct review_order, key, "key"),
-	FIELD(struct review_order, unmarks, "unmarks"),
-	FIELD(struct review_order, checkpoint, "checkpoint"),
-	FIELDS_END,
-};
-
 /* Less the texts. */
 const struct field file_edit_fields[] = {
 	FIELD(struct file_edit, path, "path"),

@@ -6,7 +6,7 @@
 #include "paddock/client/client.h"
 
 extern const struct field span_fields[], selection_fields[], outcome_fields[],
-	landing_order_fields[], review_order_fields[], file_edit_fields[], processes_fields[];
+	landing_order_fields[], file_edit_fields[], processes_fields[];
 
 /* A plan with what only its launcher knows. */
 json_object *whole_plan_to_json(const struct plan *plan);

@@ -101,3 +101,38 @@ void blame_free(struct blame *blame)
 {
 	fields_free(blame_fields, blame);
 }
+
+static const char *const verb_names[] = { "read", "comment", "remove", "see", "leaveOut", "look" };
+
+/* Less the comments. */
+static const struct field order_fields[] = {
+	FIELD_ENUM(struct review_order, verb, verb_names, "verb"),
+	FIELD(struct review_order, path, "path"),
+	FIELD(struct review_order, key, "key"),
+	FIELD(struct review_order, unmarks, "unmarks"),
+	FIELD(struct review_order, checkpoint, "checkpoint"),
+	FIELDS_END,
+};
+
+void review_order_write(const struct review_order *order, json_object *object)
+{
+	const struct review given = { (struct comment *)order->comments,
+				      .comment_count = order->count };
+
+	fields_write(order_fields, order, object);
+	json_set(object, "given", fields_to_json(review_fields, &given));
+}
+
+void review_order_read(struct read_review_order *read, json_object *object)
+{
+	fields_read(order_fields, &read->order, object);
+	fields_read(review_fields, &read->given, json_get(object, "given", json_type_object));
+	read->order.comments = read->given.comments;
+	read->order.count = read->given.comment_count;
+}
+
+void read_review_order_free(struct read_review_order *read)
+{
+	fields_free(order_fields, &read->order);
+	review_free(&read->given);
+}

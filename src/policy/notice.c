@@ -5,11 +5,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "paddock/base/clock.h"
 #include "paddock/base/fd.h"
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
 #include "paddock/base/spawn.h"
 #include "paddock/base/user.h"
+
+#define BURST 30
+#define THEN_EVERY_MS (5 * SECOND_MS)
 
 static int write_event(const struct notice *notice, const char *line)
 {
@@ -107,4 +111,14 @@ void notice_ring(const struct settings *settings, const char *terminal, const ch
 	settings_spell_notice(settings, text, &codes);
 	if (line >= 0 && isatty(line) && fstat(line, &info) == 0 && info.st_uid == geteuid())
 		fd_write_all(line, codes.data, codes.length);
+}
+
+void notice_count(struct notice_pace *pace)
+{
+	pace->spent_ms = MAX(pace->spent_ms, clock_awake_ms()) + THEN_EVERY_MS;
+}
+
+int64_t notice_rest_ms(const struct notice_pace *pace)
+{
+	return pace->spent_ms - clock_awake_ms() - BURST * THEN_EVERY_MS;
 }

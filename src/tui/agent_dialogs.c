@@ -1,5 +1,6 @@
 #include "agent_dialogs.h"
 
+#include "background.h"
 #include "editor.h"
 #include "input.h"
 #include "paddock/base/clock.h"
@@ -250,15 +251,59 @@ void task_form_open(struct starting starting, struct buf *draft)
 	frame_open_dialog(starting.frame, &kind, form);
 }
 
-static int await_lift(struct frame *frame, const struct run *run, struct error *err)
+static int await_lift(const struct client *client, const struct run *run, struct launch launch,
+		      json_object *result, struct error *err)
 {
-	scoped_fd int socket = task_send(frame_client(frame), run,
+	scoped_fd int socket = task_send(client, run,
 					 (struct sending){ GO_ON_TEXT, .awaits_lift = true }, err);
-	scoped_free char *when = task_describe_lift(run);
 
-	if (socket >= 0)
-		frame_say(frame, ROLE_GOOD, "%s", when);
+	(void)launch, (void)result;
 	return socket < 0 ? -1 : 0;
+}
+
+static int go_on(const struct client *client, const struct run *run, struct launch launch,
+		 json_object *result, struct error *err)
+{
+	scoped_strv struct strv notes = { 0 };
+	char id[RUN_ID_SIZE];
+
+	if (task_continue(client, run, NULL, launch, id, err) < 0)
+		return error_context(err, "%s", run->plan.name);
+	json_get_strv(result, "notes", &notes);
+	if (notes.count > 0)
+		json_set_string(result, "line", notes.items[notes.count - 1]);
+	json_set_string(result, "id", id);
+	return 0;
+}
+
+static int dismiss(const struct client *client, const struct run *run, struct launch launch,
+		   json_object *result, struct error *err)
+{
+	(void)launch, (void)result;
+	return client->ops->dismiss(client, run, err);
+}
+
+/* There is one dashboard, and it outlasts the work. */
+static struct starting continuing;
+
+static void on_continued(void *context, json_object *result)
+{
+	if (json_get_string(result, "id", NULL))
+		show_started(context, json_get_string(result, "id", ""));
+}
+
+/* `line` is said once it is done. */
+static int act_on_agent(const struct starting *starting, const struct run *run, background_fn *act,
+			const char *line, struct error *err)
+{
+	json_object *asked = json_object_new_object();
+
+	continuing = *starting;
+	json_set_string(asked, "line", line);
+	return background_do(starting->frame, run,
+			     (struct quick_work){ act, asked, on_continued, &continuing,
+						  .window = launch_of(starting, NULL).window },
+			     err);
 }
 
 void agent_continue(struct starting starting, const char *run_id)
@@ -266,21 +311,20 @@ void agent_continue(struct starting starting, const char *run_id)
 	const struct client *client = frame_client(starting.frame);
 	const struct board_run *entry = board_find(frame_board(starting.frame), run_id);
 	scoped_run struct run run = { 0 };
-	char id[RUN_ID_SIZE];
 	struct error err;
 
 	if (!entry) {
 		frame_say(starting.frame, ROLE_TEXT, "Select an agent to continue.");
 	} else if (run_is_live(run_of(entry)) && run_of(entry)->status.agent.is_limited) {
-		if (await_lift(starting.frame, run_of(entry), &err) < 0)
+		scoped_free char *when = task_describe_lift(run_of(entry));
+
+		if (act_on_agent(&starting, run_of(entry), await_lift, when, &err) < 0)
 			frame_say(starting.frame, ROLE_BAD, "%s", err.text);
 	} else if (run_is_live(run_of(entry)) && run_of(entry)->status.agent.attention) {
 		frame_say(starting.frame, ROLE_TEXT, "It has not ended; m gives it a prompt.");
 	} else if (client->ops->load(client, run_id, &run, &err) < 0 ||
-		   task_continue(client, &run, NULL, launch_of(&starting, NULL), id, &err) < 0) {
+		   act_on_agent(&starting, &run, go_on, "It goes on.", &err) < 0) {
 		frame_say(starting.frame, ROLE_BAD, "%s", err.text);
-	} else {
-		show_started(&starting, id);
 	}
 }
 
@@ -313,33 +357,27 @@ static bool on_restoring_key(void *dialog, struct keystroke key)
 	const struct starting *starting = dialog;
 	const struct client *client = frame_client(starting->frame);
 	struct survey *survey = &frame_board(starting->frame)->survey;
+	const char *line = key.code == 'y' ? "Restored." :
+					     "They stay ended; C continues any of them.";
 	scoped_strv struct strv ids = { 0 };
 	struct error err, first = { 0 };
-	char id[RUN_ID_SIZE] = "";
 
 	if (key.is_pasted || (key.code != 'y' && key.code != 'F'))
 		return key.is_pasted;
 	strv_extend(&ids, &survey->cut_off);
 	client_order_by_start(client, &ids);
-	frame_say(starting->frame, ROLE_GOOD,
-		  key.code == 'y' ? "Restored." : "They stay ended; C continues any of them.");
 	strv_each(earlier, &ids) {
 		scoped_run struct run run = { 0 };
 		int result = client->ops->load(client, earlier, &run, &err);
 
 		if (result == 0 && run.status.is_cut_off)
-			result = key.code == 'y' ?
-					 task_continue(client, &run, NULL,
-						       launch_of(starting, NULL), id, &err) :
-					 client->ops->dismiss(client, &run, &err);
+			result = act_on_agent(starting, &run, key.code == 'y' ? go_on : dismiss,
+					      line, &err);
 		if (result < 0 && !*first.text)
-			error_set(&first, "%s: %s", run.plan.name ? run.plan.name : earlier,
-				  err.text);
+			first = err;
 	}
 	if (*first.text)
 		frame_say(starting->frame, ROLE_BAD, "%s", first.text);
-	if (*id)
-		show_started(starting, id);
 	survey->looked_ms = 0;
 	return false;
 }

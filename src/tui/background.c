@@ -1,5 +1,6 @@
 #include "background.h"
 
+#include "paddock/base/fd.h"
 #include "paddock/base/list.h"
 
 #define AGENT_COLUMNS 100
@@ -8,14 +9,13 @@
 struct background {
 	struct frame *frame;
 	char run[RUN_ID_SIZE];
-	background_fn *work; /* or NULL, for the order */
-	struct order order;  /* these two are borrowed, and only the chore uses them */
-	const char *line;
+	struct quick_work work;
+	bool is_quick, is_brief, has_begun;
 	struct task task;
 	struct background *next;
 };
 
-static struct background *under_way;
+static struct background *under_way; /* the newest first */
 
 static void note(void *result, const char *text)
 {
@@ -34,32 +34,115 @@ struct launch launch_noting(json_object *result)
 				.context = result };
 }
 
-static int work(const struct client *client, const void *context, json_object *result,
-		struct error *err)
+int background_say(json_object *result, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	scoped_free char *line = xvasprintf(format, args);
+	va_end(args);
+	json_set_string(result, "line", line);
+	return 0;
+}
+
+static struct launch launch_for(const struct quick_work *work, json_object *result)
+{
+	struct launch launch = launch_noting(result);
+
+	if (work->window.columns)
+		launch.window = work->window;
+	return launch;
+}
+
+static int work_in_chore(const struct client *client, const void *context, json_object *result,
+			 struct error *err)
 {
 	const struct background *background = context;
+	const struct quick_work *work = &background->work;
 	scoped_snapshot struct snapshot now = { 0 };
 
-	if (client->ops->load(client, background->run, &now.run, err) < 0)
+	if (work->asked)
+		json_merge(result, work->asked);
+	if (client->ops->load(client, background->run, &now.run, err) < 0 ||
+	    (!background->is_quick && snapshot_refresh(&now, client, err) < 0))
 		return -1;
-	json_set_string(result, "line", background->line);
-	if (!background->work)
-		return order_send(client, &now.run, background->order, err);
-	if (snapshot_refresh(&now, client, err) < 0)
-		return -1;
-	return background->work(client, &now.run, launch_noting(result), result, err);
+	return work->act(client, &now.run, launch_for(work, result), result, err);
+}
+
+static void succeed(struct frame *frame, const struct quick_work *work, json_object *result)
+{
+	if (!work->is_quiet)
+		frame_say(frame, json_get_bool(result, "isBad") ? ROLE_BAD : ROLE_GOOD, "%s",
+			  json_get_string(result, "line", ""));
+	if (work->done)
+		work->done(work->context, result);
+}
+
+static void fail(struct frame *frame, const struct quick_work *work, const char *problem)
+{
+	const char *draft = json_get_string(work->asked, "draft", NULL);
+	const char *later = draft ? json_get_string(frame_drafts(frame), draft, "") : "";
+	scoped_free char *both = xasprintf("%s%s%s", later, *later ? "\n" : "",
+					   json_get_string(work->asked, "text", ""));
+
+	if (draft)
+		json_set_string(frame_drafts(frame), draft, both);
+	if (!work->is_quiet)
+		frame_say(frame, ROLE_BAD, "%s%s", problem, draft ? "; your text is kept" : "");
+}
+
+static void remove_background(struct background *background)
+{
+	list_remove(&under_way, background);
+	json_release(&background->work.asked);
+	free(background);
+}
+
+/* The oldest quick work for that run, unless it has begun. */
+static struct background *next_for(const char *run)
+{
+	struct background *oldest = NULL;
+
+	list_each(other, under_way)
+		if (other->is_quick && str_eq(other->run, run))
+			oldest = other;
+	return oldest && !oldest->has_begun ? oldest : NULL;
+}
+
+static task_done_fn on_done;
+
+static void begin(struct background *background)
+{
+	if (!background)
+		return;
+	background->has_begun = true;
+	task_start(&background->task, background->frame,
+		   (struct task_order){ work_in_chore, on_done, background, background->is_brief });
 }
 
 static void on_done(void *context, json_object *result)
 {
-	scoped_free struct background *background = context;
+	struct background *background = context;
 	const char *problem = json_get_string(result, "problem", NULL);
+	char run[RUN_ID_SIZE];
 
-	list_remove(&under_way, background);
-	board_look_again(frame_board(background->frame));
-	frame_say(background->frame,
-		  problem || json_get_bool(result, "isBad") ? ROLE_BAD : ROLE_GOOD, "%s",
-		  problem ? problem : json_get_string(result, "line", ""));
+	str_copy(run, sizeof(run), background->run);
+	if (!background->work.is_quiet)
+		board_look_again(frame_board(background->frame));
+	if (problem)
+		fail(background->frame, &background->work, problem);
+	else
+		succeed(background->frame, &background->work, result);
+	remove_background(background);
+	begin(next_for(run));
+}
+
+static struct background *add(struct frame *frame, const char *run, struct background model)
+{
+	under_way = NEW(struct background, frame, .work = model.work, model.is_quick,
+			model.is_brief, .next = under_way);
+	str_copy(under_way->run, sizeof(under_way->run), run);
+	return under_way;
 }
 
 void background_start(struct frame *frame, const char *run, background_fn *act, const char *doing,
@@ -73,39 +156,136 @@ void background_start(struct frame *frame, const char *run, background_fn *act, 
 	}
 	frame_say(frame, ROLE_TEXT, "%s %s...", doing, run_of(entry)->plan.name);
 	list_each(other, under_way)
-		if (other->work == act && str_eq(other->run, run))
+		if (other->work.act == act && str_eq(other->run, run))
 			return;
+	begin(add(frame, run, (struct background){ .work.act = act, .is_brief = is_brief }));
+}
 
-	struct background *background = under_way = NEW(struct background, frame, .work = act,
-							.next = under_way);
-	str_copy(background->run, sizeof(background->run), run);
-	task_start(&background->task, frame,
-		   (struct task_order){ work, on_done, background, is_brief });
+int background_do(struct frame *frame, const struct run *run, struct quick_work work,
+		  struct error *err)
+{
+	if (run->plan.machine) {
+		if (!work.is_quiet)
+			frame_say(frame, ROLE_TEXT, "Telling %s...", run->plan.machine);
+		add(frame, run->id,
+		    (struct background){ .work = work, .is_quick = true, !work.is_quiet });
+		begin(next_for(run->id));
+		return 0;
+	}
+
+	scoped_json json_object *result = work.asked ? work.asked : json_object_new_object();
+
+	if (work.act(frame_client(frame), run, launch_for(&work, result), result, err) < 0)
+		return -1;
+	succeed(frame, &work, result);
+	return 0;
+}
+
+void background_do_or_say(struct frame *frame, const struct run *run, struct quick_work work)
+{
+	struct error err;
+
+	if (background_do(frame, run, work, &err) < 0 && !work.is_quiet)
+		frame_say(frame, ROLE_BAD, "%s", err.text);
+}
+
+static int send_order(const struct client *client, const struct run *run, struct launch launch,
+		      json_object *asked, struct error *err)
+{
+	(void)launch;
+	return order_send(client, run,
+			  (struct order){ (enum message_type)json_get_int(asked, "type", 0),
+					  json_get_string(asked, "request", NULL),
+					  json_get_string(asked, "reason", NULL),
+					  { (enum scope)json_get_int(asked, "scope", 0),
+					    json_get_string(asked, "pattern", NULL),
+					    json_get_bool(asked, "isEverywhere") } },
+			  err);
 }
 
 void background_order(struct frame *frame, const struct run *run, struct order order,
 		      const char *line)
 {
-	struct error err;
+	json_object *asked = json_object_new_object();
 
-	if (run->plan.machine) {
-		under_way = NEW(struct background, frame, .order = order, line, .next = under_way);
-		str_copy(under_way->run, sizeof(under_way->run), run->id);
-		frame_say(frame, ROLE_TEXT, "Telling %s...", run->plan.machine);
-		task_start(&under_way->task, frame,
-			   (struct task_order){ work, on_done, under_way, true });
-	} else if (order_send(frame_client(frame), run, order, &err) < 0) {
-		frame_say(frame, ROLE_BAD, "%s", err.text);
-	} else if (*line) {
-		frame_say(frame, ROLE_TEXT, "%s", line);
-	}
+	json_set_int(asked, "type", order.type);
+	json_set_string(asked, "request", order.request);
+	json_set_string(asked, "reason", order.reason);
+	json_set_int(asked, "scope", order.approval.scope);
+	json_set_string(asked, "pattern", order.approval.pattern);
+	json_set_bool(asked, "isEverywhere", order.approval.is_everywhere);
+	json_set_string(asked, "line", line);
+	background_do_or_say(frame, run, (struct quick_work){ send_order, .asked = asked });
 }
 
+/* One view is awaited at a time. */
+static struct showing {
+	struct frame *frame;
+	const char *view;
+	char run[RUN_ID_SIZE];
+	int64_t pressed_ms;
+	int records; /* kept open, so that they stay */
+} showing = { .records = -1 };
+
+static int await_records(const struct client *client, const struct run *run, struct launch launch,
+			 json_object *result, struct error *err)
+{
+	(void)launch;
+	json_set_string(result, "run", run->id);
+	return client->ops->await_records(client, run->id, err);
+}
+
+static void show(void *context, json_object *result)
+{
+	(void)context;
+	if (!str_eq(json_get_string(result, "run", ""), showing.run))
+		return;
+	if (frame_pressed_ms(showing.frame) == showing.pressed_ms)
+		frame_show(showing.frame, showing.view,
+			   &(struct view_subject){ .run = showing.run });
+	showing.pressed_ms = -1;
+	fd_close(&showing.records);
+}
+
+void background_show(struct frame *frame, const char *view, const char *run)
+{
+	const struct board_run *entry = board_find(frame_board(frame), run);
+	const struct client *client = frame_client(frame);
+
+	if (!entry || !run_of(entry)->plan.machine) {
+		frame_show(frame, view, &(struct view_subject){ .run = run });
+		return;
+	}
+	fd_close(&showing.records);
+	showing = (struct showing){ frame, view, .pressed_ms = frame_pressed_ms(frame),
+				    client->ops->open_records(client, run, NULL, IGNORED) };
+	str_copy(showing.run, sizeof(showing.run), run);
+	frame_say(frame, ROLE_TEXT, "Fetching its records from %s...", run_of(entry)->plan.machine);
+	begin(add(frame, run, (struct background){ .work = { await_records, .done = show } }));
+}
+
+void background_forget(const void *context)
+{
+	list_each(background, under_way)
+		if (background->work.context == context)
+			background->work.done = NULL;
+}
+
+/* What was typed for another machine is still sent, in its turn. */
 void background_settle(void)
 {
-	list_each_safe(background, under_way) {
-		task_settle(&background->task);
-		free(background);
+	while (under_way) {
+		struct background *oldest = under_way;
+
+		while (oldest->next)
+			oldest = oldest->next;
+		if (!oldest->has_begun && oldest->is_brief) {
+			oldest->work.done = NULL;
+			begin(oldest);
+			continue;
+		}
+		task_settle(&oldest->task);
+		remove_background(oldest);
 	}
-	under_way = NULL;
+	fd_close(&showing.records);
 }

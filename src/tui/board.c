@@ -299,7 +299,8 @@ static void on_update(void *context, const struct update *update)
 		(*slot_of(board, snapshot))->has_request_news = true;
 		break;
 	case UPDATE_ALERT:
-		board->handlers->alerted(board->context, json_get_string(update->event, "text", ""),
+		board->handlers->alerted(board->context, &snapshot->run,
+					 json_get_string(update->event, "text", ""),
 					 json_get_time(update->event, "at"));
 		break;
 	case UPDATE_CALL_BLOCKED:

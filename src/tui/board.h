@@ -61,7 +61,7 @@ struct survey {
 struct board_handlers {
 	/* `routine` is the run whose usage or output is all that has changed; or NULL. */
 	void (*changed)(void *context, const struct run *routine);
-	void (*alerted)(void *context, const char *text, int64_t at_ms);
+	void (*alerted)(void *context, const struct run *run, const char *text, int64_t at_ms);
 };
 
 /* All zeros is a closed one. */

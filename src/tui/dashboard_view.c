@@ -379,7 +379,9 @@ static void open_view(void *view, struct keystroke key)
 
 	if (source)
 		strv_push(&logs, source);
-	if (source || *dash->selected.run)
+	if (kind->takes_logs && (source ? run_id_is_valid(source) : *dash->selected.run != 0))
+		background_show(dash->frame, kind->name, source ? source : dash->selected.run);
+	else if (source || *dash->selected.run)
 		frame_show(dash->frame, kind->name,
 			   &(struct view_subject){ dash->selected.run,
 						   .logs = source ? &logs : NULL });

@@ -1,4 +1,5 @@
 /* One run close up: its graphs, processes, connections, walls and policy. */
+#include "background.h"
 #include "chart.h"
 #include "frame.h"
 #include "paddock/base/units.h"
@@ -149,7 +150,7 @@ static void read_back(void *view, struct keystroke key)
 	struct details *details = view;
 
 	(void)key;
-	frame_show(details->frame, "postmortem", &(struct view_subject){ .run = details->run });
+	background_show(details->frame, "postmortem", details->run);
 }
 
 static void close_details(void *view)

@@ -6,6 +6,7 @@
 #include "paddock/base/fd.h"
 #include "paddock/base/signals.h"
 #include "paddock/base/user.h"
+#include "paddock/policy/notice.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -38,6 +39,7 @@ struct frame {
 	int64_t wall_ms, awake_ms, drawn_ms, pressed_ms;
 	int64_t returned_ms; /* to the terminal, by the wall clock */
 	struct settings settings;
+	struct notice_pace far_notices;
 	char *theme;
 	struct board board;
 	bool is_too_small;
@@ -352,7 +354,7 @@ static void draw_all(struct frame *frame, struct rect screen)
 	canvas_set_backdrop(false);
 	if (frame->dialog_kind)
 		frame->dialog_kind->draw(frame->dialog, body);
-	else if (frame->awake_ms < frame->message_until_ms)
+	else if (frame->awake_ms < frame->message_until_ms && *frame->message)
 		pen_text(&bottom, frame->message_role, frame->message);
 	else
 		draw_hints(frame, &bottom);
@@ -404,14 +406,31 @@ static void on_change(void *context, const struct run *routine)
 		frame_redraw_in(frame, MAX(frame->drawn_ms + REDRAW_MS - clock_awake_ms(), 1));
 }
 
+/* A run's keeper does that only on its own machine. */
+static void run_notice_command(struct frame *frame, const struct run *run, const char *text)
+{
+	scoped_free char *named = xasprintf("%s: %s", run->plan.machine, text);
+	const struct notice notice = { run, run_need(run) ? attention_names[run_need(run)] : "bell",
+				       .text = named };
+	struct error err;
+
+	if (notice_rest_ms(&frame->far_notices) > 0)
+		return;
+	notice_count(&frame->far_notices);
+	if (notice_run_command(&frame->settings, &notice, &err) < 0)
+		frame_say(frame, ROLE_BAD, "noticeCommand: %s", err.text);
+}
+
 /* What came while the user was attached to a run has rung there. */
-static void on_alert(void *context, const char *text, int64_t at_ms)
+static void on_alert(void *context, const struct run *run, const char *text, int64_t at_ms)
 {
 	struct frame *frame = context;
 	scoped_buf struct buf codes = { 0 };
 
 	if (at_ms < frame->returned_ms)
 		return;
+	if (run->plan.machine)
+		run_notice_command(frame, run, text);
 	settings_spell_notice(&frame->settings, text, &codes);
 	screen_send(buf_text(&codes));
 }
@@ -517,6 +536,7 @@ int frame_run(struct frame *frame, struct error *err)
 	    find_keyboard(err) < 0 || screen_open(has_mouse, err) < 0)
 		return -1;
 	watch_input(&frame->keyboard, &frame->loop, fd_dup(STDIN_FILENO), on_keyboard, frame);
+	frame->client->is_hurried = true;
 	work(frame);
 	frame_draw_now(frame);
 

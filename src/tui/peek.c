@@ -1,5 +1,6 @@
 #include "peek.h"
 
+#include "background.h"
 #include "input.h"
 #include "paddock/base/clock.h"
 #include "paddock/base/fd.h"
@@ -131,32 +132,40 @@ static void draw(void *dialog, struct rect screen)
 	draw_keys(peek, run, pen_at(inside, 0), peek->page < said.count);
 }
 
-static int send_reply(struct peek *peek, const struct run *run)
+static int deliver(const struct client *client, const struct run *run, struct launch launch,
+		   json_object *reply, struct error *err)
 {
-	struct frame *frame = peek->frame;
-	scoped_free char *number = xasprintf("%zu", peek->choice);
-	struct sending sending = { peek->reply.text.length ? peek->reply.text.data : number,
-				   .question = peek->question == NO_QUESTION ? NULL :
-									       &peek->question };
-	struct launch launch = { NULL, LAUNCH_DETACHED, .notice = frame_say_notice,
-				 .context = frame };
+	int64_t question = json_get_int(reply, "question", NO_QUESTION);
+	struct sending sending = { json_get_string(reply, "text", ""),
+				   .question = question == NO_QUESTION ? NULL : &question };
 	char id[RUN_ID_SIZE];
 
-	if (!run_is_live(run) && !sending.question) {
-		if (task_continue(frame_client(frame), run, sending.text, launch, id,
-				  &peek->problem) < 0)
-			return -1;
-		frame_say(frame, ROLE_GOOD, "%s goes on.", run->plan.name);
-		return 0;
-	}
+	if (!run_is_live(run) && !sending.question)
+		return task_continue(client, run, sending.text, launch, id, err) < 0 ?
+			       -1 :
+			       background_say(reply, "%s goes on.", run->plan.name);
 
-	scoped_fd int socket = task_send(frame_client(frame), run, sending, &peek->problem);
-	if (socket >= 0 && !sending.question && run->status.agent.is_in_turn)
-		frame_say(frame, ROLE_GOOD, "%s gets it after its turn.", run->plan.name);
-	else if (socket >= 0)
-		frame_say(frame, ROLE_GOOD, "%s %s.", sending.question ? "Answered" : "Sent to",
-			  run->plan.name);
-	return socket < 0 ? -1 : 0;
+	scoped_fd int socket = task_send(client, run, sending, err);
+	if (socket < 0)
+		return -1;
+	if (!sending.question && json_get_bool(reply, "isInTurn"))
+		return background_say(reply, "%s gets it after its turn.", run->plan.name);
+	return background_say(reply, "%s %s.", sending.question ? "Answered" : "Sent to",
+			      run->plan.name);
+}
+
+static int send_reply(struct peek *peek, const struct run *run)
+{
+	scoped_free char *number = xasprintf("%zu", peek->choice);
+	bool is_typed = peek->reply.text.length > 0;
+	json_object *reply = json_object_new_object();
+
+	json_set_string(reply, "text", is_typed ? peek->reply.text.data : number);
+	json_set_string(reply, "draft", is_typed ? peek->run : NULL);
+	json_set_int(reply, "question", peek->question);
+	json_set_bool(reply, "isInTurn", run->status.agent.is_in_turn);
+	return background_do(peek->frame, run, (struct quick_work){ deliver, .asked = reply },
+			     &peek->problem);
 }
 
 static bool on_key(void *dialog, struct keystroke key)
@@ -218,5 +227,8 @@ void peek_open(struct frame *frame, const char *run, loop_fn *next, void *contex
 				.next = next, .context = context, .question = NO_QUESTION,
 				.top = MOVE_ALL /* since a reply ends in what it wants of you */);
 	str_copy(peek->run, sizeof(peek->run), run);
+	follow_question(peek, run_of(entry));
+	text_input_set(&peek->reply, json_get_string(frame_drafts(frame), run, ""));
+	json_object_object_del(frame_drafts(frame), run);
 	frame_open_dialog(frame, &kind, peek);
 }

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "asking.h"
+#include "background.h"
 #include "changeset.h"
 #include "dialogs.h"
 #include "paddock/base/clock.h"
@@ -28,32 +29,58 @@ static const char pager_script[] =
 	"LESS=${LESS-R}; export LESS; start=$(date +%s); eval \"${pager:-less}\" <\"$1\"; "
 	"[ $(($(date +%s) - start)) -gt 1 ] || { printf 'Enter goes back.'; read -r _; }";
 
-static int order(struct reviewer *reviewer, struct review_order wanted, struct error *err)
+static int carry_out(const struct client *client, const struct run *run, struct launch launch,
+		     json_object *asked, struct error *err)
 {
-	const struct client *client = frame_client(reviewer->frame);
-	struct review fresh = { 0 };
+	SCOPED(read_review_order_free) struct read_review_order read = { 0 };
+	scoped_review struct review fresh = { 0 };
 
-	if (client->ops->review(client, reviewer->run, &wanted, &fresh, err) < 0) {
-		review_free(&fresh);
+	(void)launch;
+	review_order_read(&read, asked);
+	if (client->ops->review(client, run, &read.order, &fresh, err) < 0)
 		return -1;
-	}
-	review_free(&reviewer->review);
-	reviewer->review = fresh;
-	patch_pane_refresh(reviewer->pane);
+	json_set(asked, "review", fields_to_json(review_fields, &fresh));
 	return 0;
 }
 
-static void order_or_say(struct reviewer *reviewer, struct review_order wanted)
+static void take_review(void *context, json_object *result)
 {
-	struct error err;
+	struct reviewer *reviewer = context;
 
-	if (order(reviewer, wanted, &err) < 0)
-		frame_say(reviewer->frame, ROLE_BAD, "%s", err.text);
+	review_free(&reviewer->review);
+	fields_read(review_fields, &reviewer->review, json_get(result, "review", json_type_object));
+	patch_pane_refresh(reviewer->pane);
+}
+
+/* `line` is said once it is done. With none, nothing is, even if it fails. */
+static struct quick_work work_for(struct reviewer *reviewer, struct review_order wanted,
+				  const char *line)
+{
+	json_object *asked = json_object_new_object();
+
+	review_order_write(&wanted, asked);
+	json_set_string(asked, "line", line);
+	if (wanted.verb == REVIEW_COMMENT) {
+		json_set_string(asked, "draft", COMMENT_DRAFT);
+		json_set_string(asked, "text", wanted.comments->text);
+	}
+	return (struct quick_work){ carry_out, asked, take_review, reviewer, .is_quiet = !line };
+}
+
+static int order(struct reviewer *reviewer, struct review_order wanted, const char *line,
+		 struct error *err)
+{
+	return background_do(reviewer->frame, reviewer->run, work_for(reviewer, wanted, line), err);
+}
+
+static void order_or_say(struct reviewer *reviewer, struct review_order wanted, const char *line)
+{
+	background_do_or_say(reviewer->frame, reviewer->run, work_for(reviewer, wanted, line));
 }
 
 void reviewer_refresh(struct reviewer *reviewer)
 {
-	order(reviewer, (struct review_order){ 0 }, IGNORED);
+	order_or_say(reviewer, (struct review_order){ 0 }, NULL);
 }
 
 static int add_comment(void *context, const char *text, struct error *err)
@@ -63,7 +90,8 @@ static int add_comment(void *context, const char *text, struct error *err)
 	str_replace(&reviewer->chosen.text, text);
 	reviewer->pane->anchor = 0;
 	return order(reviewer,
-		     (struct review_order){ REVIEW_COMMENT, &reviewer->chosen, .count = 1 }, err);
+		     (struct review_order){ REVIEW_COMMENT, &reviewer->chosen, .count = 1 }, "",
+		     err);
 }
 
 void reviewer_comment(struct reviewer *reviewer)
@@ -90,12 +118,10 @@ static int delete_comment(void *context, const char *text, struct error *err)
 
 	(void)text;
 	if (order(reviewer, (struct review_order){ REVIEW_REMOVE, &reviewer->chosen, .count = 1 },
-		  err) < 0)
+		  has_draft ? "Deleted." : "Deleted; c starts from its text.", err) < 0)
 		return -1;
 	if (!has_draft)
 		json_set_string(drafts, COMMENT_DRAFT, reviewer->chosen.text);
-	frame_say(reviewer->frame, ROLE_TEXT,
-		  has_draft ? "Deleted." : "Deleted; c starts from its text.");
 	return 0;
 }
 
@@ -128,7 +154,8 @@ void reviewer_toggle_seen(struct reviewer *reviewer, json_object *file)
 	order_or_say(reviewer,
 		     (struct review_order){
 			     REVIEW_SEE, .path = path, digest,
-			     str_eq(json_get_string(reviewer->review.seen, path, ""), digest) });
+			     str_eq(json_get_string(reviewer->review.seen, path, ""), digest) },
+		     "");
 }
 
 /* Borrowed. A file that shows no lines is one hunk. */
@@ -162,19 +189,17 @@ void reviewer_toggle_left_out(struct reviewer *reviewer)
 
 	reviewer_list_stale(reviewer, path, reviewer->pane->lines.patch, &stale);
 	if (stale.count > 0) {
-		frame_say(reviewer->frame, ROLE_WAITING,
-			  "What had changed is in again; x leaves a hunk out anew.");
 		strv_each(old, &stale)
-			order_or_say(reviewer, (struct review_order){ REVIEW_LEAVE_OUT,
-								      .path = path, old, true });
+			order_or_say(reviewer,
+				     (struct review_order){ REVIEW_LEAVE_OUT, .path = path, old,
+							    true },
+				     "What had changed is in again; x leaves a hunk out anew.");
 		return;
 	}
-	frame_say(reviewer->frame, ROLE_TEXT,
-		  was_out ?
-			  "It is in again." :
+	order_or_say(
+		reviewer, (struct review_order){ REVIEW_LEAVE_OUT, .path = path, key, was_out },
+		was_out ? "It is in again." :
 			  "Left out of an apply, a merge or a pull request; it stays in the run.");
-	order_or_say(reviewer,
-		     (struct review_order){ REVIEW_LEAVE_OUT, .path = path, key, was_out });
 }
 
 static int send_edit(const struct client *client, const void *context, json_object *result,
@@ -281,30 +306,55 @@ void reviewer_take_back(struct reviewer *reviewer, json_object *file)
 						.take = start_edit, .context = reviewer });
 }
 
-void reviewer_edit(struct reviewer *reviewer)
+static int read_file(const struct client *client, const struct run *run, struct launch launch,
+		     json_object *asked, struct error *err)
 {
-	const struct client *client = frame_client(reviewer->frame);
+	scoped_buf struct buf text = { 0 };
+
+	(void)launch;
+	if (client->ops->read_file(client, run, json_get_string(asked, "path", ""), &text, err) < 0)
+		return -1;
+	json_set_buf(asked, "bytes", &text);
+	return 0;
+}
+
+/* Unless the person has gone on to something else meanwhile. */
+static void open_editor(void *context, json_object *result)
+{
+	struct reviewer *reviewer = context;
 	const struct patch_line *line = patch_pane_line(reviewer->pane);
+	json_object *bytes = json_get(result, "bytes", json_type_string);
 	struct buf *before = &reviewer->before, *after = &reviewer->after;
 	struct error err;
 
-	if (!prepare_edit(reviewer, NULL, NULL))
+	if (frame_pressed_ms(reviewer->frame) != json_get_int(result, "pressedMs", 0) ||
+	    !str_eq(reviewer->pane->path, json_get_string(result, "path", "")) ||
+	    !prepare_edit(reviewer, NULL, NULL))
 		return;
-
-	int status = client->ops->read_file(client, reviewer->run, reviewer->edit.path, before,
-					    &err);
+	buf_append(before, json_object_get_string(bytes),
+		   (size_t)json_object_get_string_len(bytes));
 	buf_append(after, buf_text(before), before->length);
-	if (status == 0) {
-		frame_leave_terminal(reviewer->frame);
-		status = editor_edit_file(path_base(reviewer->edit.path),
-					  line ? MAX(line->new, 1) : 0, after, &err);
-		frame_return_to_terminal(reviewer->frame);
-	}
+	frame_leave_terminal(reviewer->frame);
+
+	int status = editor_edit_file(path_base(reviewer->edit.path), line ? MAX(line->new, 1) : 0,
+				      after, &err);
+	frame_return_to_terminal(reviewer->frame);
 	if (status < 0)
 		frame_say(reviewer->frame, ROLE_BAD, "%s", err.text);
 	else if (before->length != after->length ||
 		 memcmp(buf_text(before), buf_text(after), after->length) != 0)
 		start_edit(reviewer, NULL, &err);
+}
+
+void reviewer_edit(struct reviewer *reviewer)
+{
+	json_object *asked = json_object_new_object();
+
+	json_set_string(asked, "path", reviewer->pane->path);
+	json_set_int(asked, "pressedMs", frame_pressed_ms(reviewer->frame));
+	background_do_or_say(reviewer->frame, reviewer->run,
+			     (struct quick_work){ read_file, asked, open_editor,
+						  .context = reviewer });
 }
 
 static int load_patch(const struct client *client, const void *context, json_object *result,
@@ -374,7 +424,8 @@ int64_t reviewer_looked_at(const struct reviewer *reviewer)
 
 void reviewer_note_look(struct reviewer *reviewer, int64_t checkpoint)
 {
-	order(reviewer, (struct review_order){ REVIEW_LOOK, .checkpoint = checkpoint }, IGNORED);
+	order_or_say(reviewer, (struct review_order){ REVIEW_LOOK, .checkpoint = checkpoint },
+		     NULL);
 }
 
 void reviewer_close(struct reviewer *reviewer)
@@ -392,6 +443,7 @@ void reviewer_close(struct reviewer *reviewer)
 			"Your change to %s was still waiting for a tool call, and is given up%s%s",
 			reviewer->edit.path, kept ? "; it is in " : ".", kept ? kept : "");
 	reviewer->changed = NULL;
+	background_forget(reviewer);
 	task_finish(&reviewer->task);
 	review_free(&reviewer->review);
 	fields_free(comment_fields, &reviewer->chosen);

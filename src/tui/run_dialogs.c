@@ -329,11 +329,25 @@ static void draw_publishing(void *dialog, struct rect screen)
 	pen_hint(&pen, "Esc", "cancel", true);
 }
 
+static int publish(const struct client *client, const struct run *run, struct launch launch,
+		   json_object *asked, struct error *err)
+{
+	struct publication made;
+
+	(void)launch;
+	if (order_publish(client, run, json_get_string(asked, "ports", ""), &made, err) < 0)
+		return -1;
+	if (run->plan.machine)
+		return background_say(asked, "Port %d is published; its row has the address.",
+				      made.port);
+	return background_say(asked, "Port %d is published on 127.0.0.1:%d", made.port,
+			      made.host_port);
+}
+
 static bool on_publishing_key(void *dialog, struct keystroke key)
 {
 	struct publishing *publishing = dialog;
 	const struct board_run *entry = board_find(frame_board(publishing->frame), publishing->run);
-	struct publication made;
 
 	if (!entry || (key.code == PRESS_ESCAPE && !key.is_pasted))
 		return false;
@@ -341,12 +355,13 @@ static bool on_publishing_key(void *dialog, struct keystroke key)
 		text_input_edit(&publishing->ports, key);
 		return true;
 	}
-	if (order_publish(frame_client(publishing->frame), run_of(entry),
-			  buf_text(&publishing->ports.text), &made, &publishing->problem) < 0)
-		return true;
-	frame_say(publishing->frame, ROLE_GOOD, "Port %d is published on 127.0.0.1:%d", made.port,
-		  made.host_port);
-	return false;
+
+	json_object *asked = json_object_new_object();
+
+	json_set_string(asked, "ports", buf_text(&publishing->ports.text));
+	return background_do(publishing->frame, run_of(entry),
+			     (struct quick_work){ publish, .asked = asked },
+			     &publishing->problem) < 0;
 }
 
 static void free_publishing(void *dialog)

@@ -1,6 +1,7 @@
 #include "share_dialog.h"
 
 #include "asking.h"
+#include "background.h"
 #include "paddock/base/text.h"
 #include "paddock/policy/effects.h"
 #include "paddock/sandbox/access.h"
@@ -14,6 +15,19 @@ static struct offer {
 	bool writes;
 } offer;
 
+static int share(const struct client *client, const struct run *run, struct launch launch,
+		 json_object *asked, struct error *err)
+{
+	struct share_order order = { json_get_string(asked, "path", ""),
+				     .writes = json_get_bool(asked, "writes") };
+	scoped_free char *outcome = order_share(client, run, order, err);
+
+	(void)launch;
+	return outcome ? background_say(asked, "%s \"paddock share --revoke\" takes it back.",
+					outcome) :
+			 -1;
+}
+
 static int take_yes(void *context, const char *text, struct error *err)
 {
 	const struct offer *made = context;
@@ -23,13 +37,12 @@ static int take_yes(void *context, const char *text, struct error *err)
 	if (!entry)
 		return error_set(err, "the run has gone");
 
-	scoped_free char *outcome =
-		order_share(frame_client(made->frame), run_of(entry),
-			    (struct share_order){ made->path, .writes = made->writes }, err);
-	if (outcome)
-		frame_say(made->frame, ROLE_GOOD, "%s \"paddock share --revoke\" takes it back.",
-			  outcome);
-	return outcome ? 0 : -1;
+	json_object *asked = json_object_new_object();
+
+	json_set_string(asked, "path", made->path);
+	json_set_bool(asked, "writes", made->writes);
+	return background_do(made->frame, run_of(entry),
+			     (struct quick_work){ share, .asked = asked }, err);
 }
 
 /* A file tool's call that the walls have turned down names its path too. */

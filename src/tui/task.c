@@ -9,6 +9,7 @@ static int work(const void *subject, struct message *message, struct error *err)
 	const struct task *task = subject;
 	json_object *result = json_object_new_object();
 
+	frame_client(task->frame)->is_hurried = false;
 	if (task->order.work(frame_client(task->frame), task->order.context, result, err) < 0)
 		json_set_string(result, "problem", err->text);
 	return chore_attach(message, result, err);

@@ -1,5 +1,6 @@
 /* The tries at one task side by side: how each stands, what it has cost, and its changes. */
 #include "asking.h"
+#include "background.h"
 #include "changeset.h"
 #include "paddock/base/clock.h"
 #include "paddock/base/text.h"
@@ -194,20 +195,30 @@ static void move(void *view, struct keystroke key)
 	tries->top = CLAMP(tries->top + keystroke_movement(key, tries->page), 0, MOVE_ALL);
 }
 
+static int put_others_away(const struct client *client, const struct run *run, struct launch launch,
+			   json_object *result, struct error *err)
+{
+	scoped_strv struct strv others = { 0 };
+
+	(void)launch;
+	if (tries_pick(client, run, &others, err) < 0)
+		return -1;
+	return background_say(result, "Picked %s, and put %zu away; M merges it.", run->plan.name,
+			      others.count);
+}
+
 static int pick(void *view, const char *text, struct error *err)
 {
 	const struct tries *tries = view;
 	const struct client *client = frame_client(tries->frame);
-	scoped_strv struct strv others = { 0 };
 	scoped_run struct run run = { 0 };
 
 	(void)text;
 	if (client->ops->load(client, tries->asked, &run, err) < 0 ||
-	    tries_pick(client, &run, &others, err) < 0)
+	    background_do(tries->frame, &run, (struct quick_work){ .act = put_others_away }, err) <
+		    0)
 		return -1;
 	board_look_again(frame_board(tries->frame));
-	frame_say(tries->frame, ROLE_GOOD, "Picked %s, and put %zu away; M merges it.",
-		  run.plan.name, others.count);
 	return 0;
 }
 

@@ -8,18 +8,9 @@
 #include "paddock/client/landing.h"
 #include "paddock/client/tries.h"
 
-PRINTF_LIKE(2, 3) static int set_line(json_object *result, const char *format, ...)
-{
-	va_list args;
+#define FORK_DRAFT "fork"
 
-	va_start(args, format);
-	scoped_free char *line = xvasprintf(format, args);
-	va_end(args);
-	json_set_string(result, "line", line);
-	return 0;
-}
-
-static int sync_it(const struct client *client, struct run *run, struct launch launch,
+static int sync_it(const struct client *client, const struct run *run, struct launch launch,
 		   json_object *result, struct error *err)
 {
 	scoped_sync_result struct sync_result synced = { 0 };
@@ -29,11 +20,11 @@ static int sync_it(const struct client *client, struct run *run, struct launch l
 
 	scoped_free char *sentence = sync_describe(&synced);
 	scoped_free char *notes = strv_join(&synced.notes, "; ");
-	return set_line(result, "%s: %s%s%s%s", run->plan.name, sentence, *notes ? " (" : "", notes,
-			*notes ? ")" : "");
+	return background_say(result, "%s: %s%s%s%s", run->plan.name, sentence, *notes ? " (" : "",
+			      notes, *notes ? ")" : "");
 }
 
-static int check_run(const struct client *client, struct run *run, struct launch launch,
+static int check_run(const struct client *client, const struct run *run, struct launch launch,
 		     json_object *result, struct error *err)
 {
 	SCOPED(check_record_free) struct check_record record = { 0 };
@@ -47,15 +38,15 @@ static int check_run(const struct client *client, struct run *run, struct launch
 		return -1;
 	json_set_bool(result, "isBad", record.exit_code != 0);
 	if (record.exit_code != 0)
-		return set_line(
+		return background_say(
 			result,
 			"The check of %s fails: V shows why, and F sends that to its agent.",
 			run->plan.name);
-	return set_line(result, "The check of %s passes, in %s.", run->plan.name,
-			duration_format(record.duration_ms, time));
+	return background_say(result, "The check of %s passes, in %s.", run->plan.name,
+			      duration_format(record.duration_ms, time));
 }
 
-static int send_failure(const struct client *client, struct run *run, struct launch launch,
+static int send_failure(const struct client *client, const struct run *run, struct launch launch,
 			json_object *result, struct error *err)
 {
 	if (run->status.standing.check != CHECK_FAILED)
@@ -63,17 +54,17 @@ static int send_failure(const struct client *client, struct run *run, struct lau
 				 run->plan.tasking.check ? "; V runs it" : "");
 	return task_send_failure(client, run, launch, err) < 0 ?
 		       -1 :
-		       set_line(result, "Sent %s the output of its check.", run->plan.name);
+		       background_say(result, "Sent %s the output of its check.", run->plan.name);
 }
 
-static int send_comments(const struct client *client, struct run *run, struct launch launch,
+static int send_comments(const struct client *client, const struct run *run, struct launch launch,
 			 json_object *result, struct error *err)
 {
 	int count = task_send_comments(client, run, launch, err);
 
 	return count < 0 ? -1 :
-			   set_line(result, "Sent %d comment%s to %s.", count,
-				    count == 1 ? "" : "s", run->plan.name);
+			   background_say(result, "Sent %d comment%s to %s.", count,
+					  count == 1 ? "" : "s", run->plan.name);
 }
 
 void work_keys_send_comments(struct frame *frame, const char *run)
@@ -97,7 +88,8 @@ static void draw_failure(void *dialog, struct rect screen)
 	scoped_sheet struct sheet sheet = { .width = width - 4 };
 
 	sheet_add_lines(&sheet, ROLE_TEXT,
-			*failure->record.output ? failure->record.output : "It printed nothing.");
+			failure->record.output && *failure->record.output ? failure->record.output :
+									    "It printed nothing.");
 
 	struct rect inside = canvas_box(rect_centered(screen, width, sheet.count + 4),
 					failure->title, NULL, ROLE_BAD);
@@ -136,26 +128,51 @@ static void free_failure(void *dialog)
 	free(failure);
 }
 
-static void verify(struct frame *frame, const char *id)
+static int read_check(const struct client *client, const struct run *run, struct launch launch,
+		      json_object *result, struct error *err)
+{
+	struct check_record record = { 0 };
+
+	(void)launch, (void)err;
+	json_set_string(result, "run", run->id);
+	if (client->ops->last_check(client, run, &record))
+		json_set(result, "check", fields_to_json(check_record_fields, &record));
+	check_record_free(&record);
+	return 0;
+}
+
+static void show_failure(void *frame, json_object *result)
 {
 	static const struct dialog_kind kind = { draw_failure, on_failure_key,
 						 .free = free_failure };
-	const struct client *client = frame_client(frame);
+	const char *id = json_get_string(result, "run", "");
 	const struct board_run *entry = board_find(frame_board(frame), id);
-	struct check_record record = { 0 };
+	json_object *check = json_get(result, "check", json_type_object);
 
-	if (!entry || run_of(entry)->status.standing.check != CHECK_FAILED ||
-	    !client->ops->last_check(client, run_of(entry), &record)) {
+	if (!entry || !check) {
 		background_start(frame, id, check_run, "Checking", false);
 		return;
 	}
 
-	struct failure *failure = NEW(struct failure, frame,
-				      .title = xasprintf("Exit %d: %.60s", record.exit_code,
-							 run_of(entry)->plan.tasking.check),
-				      record, .top = MOVE_ALL);
+	struct failure *failure = NEW(struct failure, frame, .top = MOVE_ALL);
+
+	fields_read(check_record_fields, &failure->record, check);
+	failure->title = xasprintf("Exit %d: %.60s", failure->record.exit_code,
+				   run_of(entry)->plan.tasking.check);
 	str_copy(failure->run, sizeof(failure->run), id);
-	frame_open_dialog(frame, &kind, failure);
+	frame_open_dialog_later(frame, &kind, failure);
+}
+
+static void verify(struct frame *frame, const char *id)
+{
+	const struct board_run *entry = board_find(frame_board(frame), id);
+
+	if (entry && run_of(entry)->status.standing.check == CHECK_FAILED)
+		background_do_or_say(frame, run_of(entry),
+				     (struct quick_work){ read_check, .done = show_failure,
+							  frame });
+	else
+		background_start(frame, id, check_run, "Checking", false);
 }
 
 void work_keys_press(struct frame *frame, const char *run, struct keystroke key)
@@ -201,25 +218,43 @@ static struct forking_order {
 	int64_t from;
 } forking;
 
-static int start_fork(void *context, const char *text, struct error *err)
+static int fork_it(const struct client *client, const struct run *run, struct launch launch,
+		   json_object *result, struct error *err)
 {
-	const struct forking_order *order = context;
-	const struct client *client = frame_client(order->frame);
-	scoped_json json_object *said = json_object_new_object();
+	const char *text = json_get_string(result, "text", "");
 	scoped_snapshot struct snapshot now = { 0 };
 	scoped_strv struct strv notes = { 0 };
 	char id[RUN_ID_SIZE];
 
-	if (client->ops->load(client, order->run, &now.run, err) < 0 ||
+	if (client->ops->load(client, run->id, &now.run, err) < 0 ||
 	    snapshot_refresh(&now, client, err) < 0 ||
-	    tries_fork(client, &now.run, order->from, *text ? text : NULL, NULL,
-		       launch_noting(said), id, err) < 0)
+	    tries_fork(client, &now.run, json_get_int(result, "from", 0), *text ? text : NULL, NULL,
+		       launch, id, err) < 0)
 		return -1;
-	json_get_strv(said, "notes", &notes);
+	json_get_strv(result, "notes", &notes);
 
 	scoped_free char *all = strv_join(&notes, "; ");
+	return background_say(result, "Forked: %s", all);
+}
+
+static int start_fork(void *context, const char *text, struct error *err)
+{
+	const struct forking_order *order = context;
+	const struct client *client = frame_client(order->frame);
+	scoped_run struct run run = { 0 };
+
+	if (client->ops->load(client, order->run, &run, err) < 0)
+		return -1;
+
+	json_object *asked = json_object_new_object();
+
+	json_set_string(asked, "text", text);
+	json_set_string(asked, "draft", FORK_DRAFT);
+	json_set_int(asked, "from", order->from);
+	if (background_do(order->frame, &run, (struct quick_work){ fork_it, .asked = asked }, err) <
+	    0)
+		return -1;
 	board_look_again(frame_board(order->frame));
-	frame_say(order->frame, ROLE_GOOD, "Forked: %s", all);
 	return 0;
 }
 
@@ -243,5 +278,5 @@ void forking_open(struct frame *frame, const char *run, int64_t from)
 	str_copy(forking.run, sizeof(forking.run), run);
 	asking_for_text(frame,
 			(struct asking){ title, about, "what to try instead; it may be empty",
-					 "fork", "fork", start_fork, &forking });
+					 "fork", FORK_DRAFT, start_fork, &forking });
 }

@@ -18,10 +18,11 @@ far = subprocess.Popen(sys.argv[2:], stdin=subprocess.PIPE, stdout=subprocess.PI
 ways = {0: far.stdin.fileno(), far.stdout.fileno(): 1}
 with open(folder / "carried", "ab", buffering=0) as carried:
     while not (folder / "cut").exists():
+        ready = select.select(ways, [], [], 0.05)[0]
         if (folder / "hold").exists():
             time.sleep(0.05)
             continue
-        for source in select.select(ways, [], [], 0.05)[0]:
+        for source in ready:
             if not (data := os.read(source, 4096)):
                 far.stdin.close()
                 sys.exit(far.wait())

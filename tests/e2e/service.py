@@ -44,9 +44,10 @@ class ServiceCase(DashboardCase):
 class Client:
     """Speaks to `paddock mcp` line by line."""
 
-    def __init__(self, case, *flags):
+    def __init__(self, case, *flags, machine=None):
         self.case = case
-        self.process = case.spawn("paddock", "mcp", *flags, stderr=subprocess.DEVNULL)
+        self.process = case.spawn("paddock", *(("--on", machine) if machine else ()), "mcp", *flags,
+                                  stderr=subprocess.DEVNULL)
         self.serial = 0
         self.notifications = []
 

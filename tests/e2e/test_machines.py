@@ -7,8 +7,10 @@ import signal
 import urllib.request
 
 from far import CARRIER, FarCase
-from harness import IDLE, PYTHON, until
+from forge import Forge
+from harness import IDLE, PYTHON, once_is_enough, until
 from landlocked import WithoutNamespaces
+from service import Client
 
 
 class LabCase(FarCase):
@@ -40,7 +42,8 @@ class Listing(LabCase):
 
     def test_mistakes_get_a_line(self):
         for words, said in ((("--on", "lap", "ls"), '"lab"'), (("--on",), "name"),
-                            (("--on", "lab", "demo"), "--on"),
+                            (("--on", "lab", "demo"), "--on"), (("ls", "--on", "lab"), "goes first"),
+                            (("show", "3f2a91"), "paddock --on lab"), (("stop", "x"), "paddock --on lab"),
                             (("machine", "add", "lab", "--", "x"), "already"),
                             (("machine", "add", "../x", "--", "x"), "no name"),
                             (("machine", "add", "x"), "command"), (("machine", "rm", "x"), "no machine")):
@@ -102,6 +105,22 @@ class Commands(LabCase):
         address = self.spawn("paddock", "--on", "lab", "publish", run, "0:8000").stdout.readline().strip()
         self.assertEqual(urllib.request.urlopen(f"http://{address}/page").read(), b"hello\n")
         self.assertNotIn(address.split(":")[1], self.on("show", "--json", run).stdout)
+
+    def test_mcp_is_served_from_there(self):
+        client = Client(self, "--mode", "scratch", machine="lab")
+        self.assertEqual(client.call("exec", argv=["echo", "far"])["stdout"], "far\n")
+        self.assertEqual((self.objects("ls"), len(self.there("lab", "ls", "--json").splitlines())), ([], 1))
+
+    def test_a_dropped_file_reaches_an_attached_agent(self):
+        shot = self.outside / "a shot.png"
+        shot.write_bytes(b"\x89PNG\0\xff")
+        run = self.finished_there("say first")
+        terminal = self.terminal(f"paddock --on lab attach {run}")
+        terminal.expect("first")
+        terminal.paste(str(shot))
+        terminal.expect("/paddock/inbox/a_shot.png")
+        self.assertEqual(self.on("exec", run, "cat", "/paddock/inbox/a_shot.png", text=False).stdout,
+                         shot.read_bytes())
 
 
 class Dashboard(LabCase):
@@ -175,6 +194,82 @@ class Dashboard(LabCase):
         terminal.press("q", "M")
         terminal.expect("Merge")
 
+    def test_what_is_typed_for_a_machine_that_hangs_goes_there_later_and_in_order(self):
+        run = self.finished_there("run echo far > made; say first")
+        terminal = self.dashboard(130, 40)
+        terminal.expect("first")
+        terminal.press("d")
+        terminal.expect("+far")
+        (self.lab / "hold").touch()
+        for key, text in ("c", "Rename it"), ("c", "And test it"):
+            terminal.press(key)
+            terminal.type(text)
+            terminal.press("Enter")
+        terminal.press("q")
+        for text in "say second", "say third":
+            terminal.press("m")
+            terminal.type(text)
+            terminal.press("Enter")
+        terminal.press("t")
+        terminal.expect("Fetching its records from lab")
+        terminal.press("?")
+        terminal.expect("Help")
+        self.assertEqual(self.there("lab", "comment", run), "")
+        (self.lab / "hold").unlink()
+        until(lambda: json.loads(self.on("show", "--json", run).stdout)["lastMessage"] == "third", "both")
+        self.assertRegex(self.on("comment", run).stdout, r"(?s)Rename it.*And test it")
+
+    def test_a_reply_that_a_cut_stops_is_kept(self):
+        self.finished_there("say first")
+        terminal = self.dashboard(130, 40)
+        terminal.expect("1 done")
+        (self.lab / "cut").touch()
+        terminal.expect("lab down", "1 done")
+        terminal.press("m")
+        terminal.type("say second")
+        terminal.press("Enter")
+        terminal.expect("your text is kept")
+        terminal.press("m")
+        terminal.expect("> say second")
+
+    @once_is_enough
+    def test_a_task_there_is_edited_forked_continued_and_rewound(self):
+        run = self.finished_there(r"run printf 'caf\351\n' > made; say first", "--name", "errand")
+        terminal = self.dashboard(130, 40, EDITOR="sed -i s/caf/CAF/ --")
+        terminal.expect("first")
+        terminal.press("i")
+        terminal.expect("Processes", "/python3 ")
+        terminal.press("q", "d")
+        terminal.expect("+caf")
+        terminal.press("e")
+        terminal.expect("+CAF")
+        self.assertEqual(self.on("exec", run, "cat", "made", text=False).stdout, b"CAF\351\n")
+        terminal.press("U")
+        terminal.expect("Would undo")
+        self.assertEqual(self.on("exec", run, "head", "-c3", "made").stdout, "CAF")
+        terminal.press("y")
+        terminal.expect("Undid", "+caf")
+        terminal.press("q")
+        self.on("stop", run)
+        terminal.expect("stopped")
+        terminal.press("C")
+        terminal.expect("It goes on")
+        terminal.press("f")
+        terminal.type("say forked")
+        terminal.press("Enter")
+        terminal.expect("Forked")
+        until(lambda: "forked" in self.there("lab", "ls"), "the fork's reply")
+
+    def test_the_users_notice_command_runs_here(self):
+        (self.home / ".config/paddock/settings.json").write_text(
+            json.dumps({"noticeCommand": ["sh", "-c", 'printf %s "$0" > ~/noticed']}))
+        self.start_there(f"until [ -e {self.outside}/go ]; do sleep 0.05; done; paddock host true",
+                         "--name", "distant", "--read", self.outside)
+        self.dashboard(130).expect("distant", "%")
+        (self.outside / "go").touch()
+        until(lambda: (self.home / "noticed").exists()
+              and (self.home / "noticed").read_text() == "paddock: lab: distant asks: true", "the command")
+
 
 class Travel(LabCase):
     def test_a_task_gets_what_is_uncommitted_less_secrets_and_lands_as_the_users(self):
@@ -242,6 +337,19 @@ class Travel(LabCase):
         self.on("apply", run, "made")
         self.assertEqual(self.git("status", "--porcelain"), "?? made")
 
+    def test_it_is_published_from_here_and_its_comments_go_to_the_agent_there(self):
+        forge = Forge(self)
+        run = self.finished_there("run echo far > made", "--name", "errand")
+        self.assertIn("Opened #1", self.on("pr", run).stdout)
+        self.assertEqual(self.git("--git-dir", forge.bare, "show", f"{forge.pulls[0]['headRefName']}:made"),
+                         "far")
+        self.assertEqual(forge.pulls[0]["headRefName"], "paddock/errand-lab")
+        forge.comments = [{"id": 5, "path": "made", "line": 1, "body": "Rename it",
+                           "user": {"login": "reviewer"}}]
+        self.assertIn("Sent 1 comment", self.on("comment", "--fetch", "--send", run).stdout)
+        until(lambda: "Rename it" in self.on("logs", run).stdout, "the prompt")
+        self.assertEqual(self.on("comment", "--fetch", "--json", run).stdout, "")
+
     def test_a_stash_is_brought_along_here_too(self):
         self.host("echo stashed >> README; git stash -q")
         self.assertEqual(self.inside("git status -s", "--mode", "worktree", "--with", "stash"), " M README\n")
@@ -290,7 +398,10 @@ class OnDemand(FarCase):
         self.assertIn("with --isolation landlock",
                       self.on("open", "key", "--mode", "scratch", machine="box").stderr)
         self.host("mkdir many; cd many; seq 300 | xargs touch; echo text > 7; chmod 755 7")
-        self.on("cp", "many", "README", "key:in/", machine="box")
+        sent = self.on("cp", "--json", "many", "README", "key:in/", machine="box").stdout.splitlines()
+        self.assertEqual([json.loads(sent[at])["source"] for at in (0, -1)], ["many/1", "README"])
+        self.assertIn('"source":"in/README"',
+                      self.on("cp", "--json", "key:in/README", self.outside, machine="box").stdout)
         self.assertEqual(self.on("exec", "key", "sh", "-c", "ls in/many | wc -l; cat in/README",
                                  machine="box").stdout, "300\nshop\n")
         self.assertIn("absent", self.on("cp", "key:in/many", "key:absent", self.outside, machine="box",

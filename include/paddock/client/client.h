@@ -7,6 +7,7 @@
 
 #include "paddock/base/proc.h"
 #include "paddock/base/spawn.h"
+#include "paddock/files/node.h"
 #include "paddock/model/apply.h"
 #include "paddock/model/check.h"
 #include "paddock/model/checkpoint.h"
@@ -16,6 +17,7 @@
 #include "paddock/sandbox/access.h"
 #include "paddock/wire/message.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 #define CLIENT_FDS_MAX 4
@@ -32,6 +34,7 @@ struct client {
 	keeper_start_fn *start_keeper;	/* how this process starts a run on its own machine */
 	void *data;			/* the implementation's own */
 	const struct fd_list *more_fds; /* than list_fds() has room for; or NULL */
+	bool is_hurried; /* so another machine's records are opened as far as they have come */
 };
 
 struct terminal_size {
@@ -149,6 +152,10 @@ struct client_ops {
 	 * commands. */
 	void (*processes)(const struct client *client, const struct run *run, pid_t init,
 			  struct processes *processes);
+	/* Copies a file into a live run's inbox, and appends the path at which the run sees it. */
+	int (*hand_over)(const struct client *client, const struct run *run,
+			 const struct node *file, const char *name, struct buf *path,
+			 struct error *err);
 	/* `path` is absolute. The host's symlinks are followed as they are now. */
 	struct path_access (*explain_path)(const struct client *client, const struct run *run,
 					   const char *path);
@@ -317,6 +324,9 @@ struct client_ops {
 
 /* Closes it, if it has been opened. */
 void client_close(struct client *client);
+
+/* The code of an error of the next two. */
+#define NO_SUCH_RUN ENOMEDIUM
 
 /* Takes an id, its last six characters, a name or "last". An error names the nearest matches. */
 int client_find(const struct client *client, const char *word, struct run *run, struct error *err);

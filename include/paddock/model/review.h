@@ -58,6 +58,17 @@ struct review_order {
 	int64_t checkpoint;
 };
 
+void review_order_write(const struct review_order *order, json_object *object);
+
+/* An order with all that it borrows. */
+struct read_review_order {
+	struct review_order order;
+	struct review given;
+};
+
+void review_order_read(struct read_review_order *read, json_object *object);
+void read_review_order_free(struct read_review_order *read);
+
 bool review_is_left_out(const struct review *review, const char *path, const char *key);
 
 /* "PATH:LINE" or "PATH:LINE-LINE". The caller owns the result. */

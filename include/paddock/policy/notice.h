@@ -12,6 +12,16 @@ struct notice {
 	const struct request *request; /* or NULL */
 };
 
+/* So that a run cannot start the user's command without end. All zeros is none so far. */
+struct notice_pace {
+	int64_t spent_ms; /* until when those so far would have lasted, at the lasting pace */
+};
+
+void notice_count(struct notice_pace *pace);
+
+/* How long the next must wait; 0 or less if it need not. */
+int64_t notice_rest_ms(const struct notice_pace *pace);
+
 /* Starts the "noticeCommand", if there is one. It fails if the run could have changed what that
  * runs. */
 int notice_run_command(const struct settings *settings, const struct notice *notice,
