@@ -34,6 +34,11 @@ static const struct pane_kind *const kinds[PANE_COUNT] = {
 struct dashboard {
 	struct frame *frame;
 	struct selected_run selected;
+	struct {
+		char run[RUN_ID_SIZE];
+		int64_t pressed_ms;
+	} awaited; /* one that is to be selected once its machine tells of it, unless a key comes
+		      first */
 	struct pane *panes[PANE_COUNT];
 	struct rect areas[PANE_COUNT]; /* empty for those that are not shown */
 	enum pane_id focus;
@@ -47,6 +52,18 @@ struct dashboard {
 	struct timer next;
 	bool attaches_to_next;
 };
+
+static void select_run(void *view, const char *id)
+{
+	struct dashboard *dash = view;
+	bool is_listed = board_find(frame_board(dash->frame), id);
+
+	dash->selected = (struct selected_run){ 0 };
+	str_copy(dash->selected.run, sizeof(dash->selected.run), id);
+	str_copy(dash->awaited.run, sizeof(dash->awaited.run), is_listed ? "" : dash->selected.run);
+	dash->awaited.pressed_ms = frame_pressed_ms(dash->frame);
+	dash->focus = PANE_RUNS;
+}
 
 static void draw_pane(struct dashboard *dash, enum pane_id id, struct rect area)
 {
@@ -79,6 +96,8 @@ static void draw(void *view, struct rect area)
 {
 	struct dashboard *dash = view;
 
+	if (*dash->awaited.run && dash->awaited.pressed_ms == frame_pressed_ms(dash->frame))
+		select_run(dash, dash->awaited.run);
 	/* If what was selected has gone, this selects its run instead, or else the first. */
 	runs_pane.move(dash->panes[PANE_RUNS], 0);
 	board_survey(frame_board(dash->frame), frame_awake_ms(dash->frame));
@@ -263,15 +282,6 @@ static void go_back(void *view, struct keystroke key)
 	if (had_filter)
 		return;
 	dash->is_maximised = false;
-	dash->focus = PANE_RUNS;
-}
-
-static void select_run(void *view, const char *id)
-{
-	struct dashboard *dash = view;
-
-	dash->selected = (struct selected_run){ 0 };
-	str_copy(dash->selected.run, sizeof(dash->selected.run), id);
 	dash->focus = PANE_RUNS;
 }
 

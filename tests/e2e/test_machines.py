@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import re
 import signal
 import urllib.request
 
@@ -254,7 +255,8 @@ class Dashboard(LabCase):
         terminal.expect("stopped")
         terminal.press("C")
         terminal.expect("It goes on")
-        terminal.press("f")
+        terminal.await_screen(lambda screen: re.search(r"> \w{6} lab .* (idle|done) ", screen), "the new run")
+        terminal.press("B")
         terminal.type("say forked")
         terminal.press("Enter")
         terminal.expect("Forked")
