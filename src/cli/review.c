@@ -183,7 +183,7 @@ static int run_comment(struct call *call, struct error *err)
 		return adds ? error_advise(err, "the comment is kept") : -1;
 	if (call_option(call, "send"))
 		return 0;
-	if (adds)
+	if (adds && review.comment_count > 0)
 		print_comments(call, &review.comments[review.comment_count - 1], 1);
 	else if (!deletes)
 		print_comments(call, review.comments, review.comment_count);

@@ -10,6 +10,7 @@
 #include "paddock/base/tool.h"
 #include "paddock/base/units.h"
 #include "paddock/base/user.h"
+#include "paddock/client/policies.h"
 #include "paddock/files/node.h"
 #include "paddock/model/mount.h"
 #include "paddock/sandbox/checkout.h"
@@ -19,6 +20,7 @@
 #include <ctype.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define BLANKS " \t\r\n"
 #define FILES_MAX 20
@@ -83,6 +85,26 @@ static bool is_file(const char *path)
 	return path[0] == '/' && stat(path, &info) == 0 && S_ISREG(info.st_mode);
 }
 
+/* By the user's policies on this machine, of which another knows nothing. */
+static bool is_hidden_here(const char *path)
+{
+	scoped_plan struct plan usual = { 0 };
+	scoped_layers struct layers layers = { 0 };
+	scoped_free char *here = getcwd(NULL, 0);
+	bool is_hidden = layers_load(&layers, &usual, IGNORED) < 0;
+
+	for (size_t i = 0; i < layers.policy.count && !is_hidden; i++) {
+		const struct policy_value *each = &layers.policy.settings[i];
+		scoped_free char *named = each->key->path && str_eq(each->key->path, "files.hide") ?
+						  user_expand(here ? here : "/", each->value) :
+						  NULL;
+		scoped_free char *real = named ? fs_resolve(named) : NULL;
+
+		is_hidden = real && path_within(path, real);
+	}
+	return is_hidden;
+}
+
 /* What has been hidden from it on purpose is not out of sight by accident. */
 static bool is_out_of_sight(const struct run *run, const char *path)
 {
@@ -96,6 +118,9 @@ static bool is_out_of_sight(const struct run *run, const char *path)
 	if (path_within_any(path, &run->plan.hide) || path_within(path, state) ||
 	    path_within(path, "/proc"))
 		return false;
+	if (run->plan.machine)
+		return !is_hidden_here(path) &&
+		       !(mount_find(&run->mounts, path, &reason) && reason == REASON_SYSTEM);
 	return !mount_find(&run->mounts, path, &reason) || reason == REASON_HOME ||
 	       reason == REASON_TEMPORARY ||
 	       (layer && reason == REASON_WORKSPACE && !fs_has(layer, below));

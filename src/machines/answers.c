@@ -1,7 +1,9 @@
 #include "answers.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/sysinfo.h>
+#include <unistd.h>
 
 #include "depot.h"
 #include "errand.h"
@@ -281,6 +283,9 @@ static int answer_edit(struct answering *call, struct error *err)
 	struct file_edit edit = { .before = &before, .after = &after };
 
 	fields_read(file_edit_fields, &edit, call->asked);
+	/* One that waits for a tool call is given up with its asker: a hang-up raises SIGIO. */
+	if (run_is_live(call->run) && fcntl(call->socket, F_SETOWN, getpid()) == 0)
+		fcntl(call->socket, F_SETFL, fcntl(call->socket, F_GETFL) | O_ASYNC);
 	return call->ops->edit(call->client, call->run, &edit, (struct progress){ tell, call },
 			       err);
 }

@@ -8,6 +8,7 @@
 #include "shapes.h"
 
 #define QUICK_MS 10000 /* for what takes no time there */
+#define HANDING_MS 60000
 #define HANDED_MAX_BYTES ((size_t)30 << 20)
 
 struct diffing {
@@ -97,8 +98,12 @@ int far_rewind(const struct client *client, const struct run *run, const struct 
 int far_survey(const struct client *client, struct run *run, struct error *err)
 {
 	scoped_far_call struct far_call call = { .asked = far_ask("survey", run) };
+	struct standing now = { 0 };
 
-	return fetch(client, &call, standing_fields, &run->status.standing, err);
+	if (fetch(client, &call, standing_fields, &now, err) < 0)
+		return -1;
+	run->status.standing = now;
+	return 0;
 }
 
 int far_check(const struct client *client, const struct run *run, const struct check_order *order,
@@ -209,9 +214,21 @@ int far_blame(const struct client *client, const struct run *run, const char *pa
 	      struct blame *blame, struct error *err)
 {
 	scoped_far_call struct far_call call = { .asked = far_ask("blame", run) };
+	scoped_run struct run named = { 0 };
 
 	json_set_string(call.asked, "path", path);
-	return fetch(client, &call, blame_fields, blame, err);
+	if (fetch(client, &call, blame_fields, blame, err) < 0)
+		return -1;
+	/* Any other word could open a file of this machine's, or one of its runs. */
+	for (size_t i = 0; i < blame->count; i++) {
+		const char *id = blame->lines[i].run;
+
+		if (!id || !run_id_is_valid(id) ||
+		    far_of(client)->here->ops->load(far_of(client)->here, id, &named, IGNORED) == 0)
+			return error_set(err, "%s names a run that is not its own",
+					 run->plan.machine);
+	}
+	return 0;
 }
 
 int far_put_away(const struct client *client, const struct run *run, bool is_away,
@@ -227,7 +244,8 @@ int far_hand_over(const struct client *client, const struct run *run, const stru
 		  const char *name, struct buf *path, struct error *err)
 {
 	scoped_buf struct buf bytes = { 0 };
-	scoped_far_call struct far_call call = { far_ask("handOver", run), .sent = &bytes };
+	scoped_far_call struct far_call call = { far_ask("handOver", run), .sent = &bytes,
+						 .patience_ms = HANDING_MS };
 
 	json_set_string(call.asked, "as", name);
 	if (node_read(file, &bytes, HANDED_MAX_BYTES) < 0)

@@ -307,13 +307,16 @@ int homecoming_follow_pull(const struct client *client, const struct run *run, s
 }
 
 /* A pull request's come to the copy, which has no agent. */
-static int pass_comments_on(const struct homecoming *home, struct error *err)
+static int pass_comments_on(struct homecoming *home, struct error *err)
 {
 	const struct client *here = here_of(home);
 	scoped_review struct review waiting = { 0 };
 	scoped_review struct review there = { 0 };
 	scoped_review struct review left = { 0 };
+	scoped_fd int lock = travel_reload(&home->travel, far_of(home->client), err);
 
+	if (lock < 0)
+		return -1;
 	here->ops->review(here, &home->copy, &(struct review_order){ 0 }, &waiting, IGNORED);
 
 	struct review_order order = { REVIEW_COMMENT, waiting.comments,

@@ -23,6 +23,7 @@ static int write_event(const struct notice *notice, const char *line)
 
 	json_set_string(event, "event", notice->event);
 	json_set_string(event, "text", line);
+	json_set_string(event, "machine", notice->run->plan.machine);
 	if (notice->request)
 		json_set(event, "request", request_to_json(notice->request));
 	redact_json(&notice->run->redactor, event);
@@ -37,8 +38,8 @@ static int check_path(const struct run *run, const char *path, struct error *err
 {
 	scoped_free char *real = fs_resolve(path);
 
-	if (path_within_any(path, &run->writable) ||
-	    (real && path_within_any(real, &run->writable)))
+	if (!run->plan.machine && (path_within_any(path, &run->writable) ||
+				   (real && path_within_any(real, &run->writable))))
 		return error_set(err, "it is not run, as this run could change %s", path);
 	return 0;
 }

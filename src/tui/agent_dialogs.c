@@ -302,7 +302,8 @@ static int act_on_agent(const struct starting *starting, const struct run *run, 
 	json_set_string(asked, "line", line);
 	return background_do(starting->frame, run,
 			     (struct quick_work){ act, asked, on_continued, &continuing,
-						  .window = launch_of(starting, NULL).window },
+						  .window = launch_of(starting, NULL).window,
+						  .is_fleeting = true },
 			     err);
 }
 

@@ -1,6 +1,7 @@
 #include "applying.h"
 
 #include "asking.h"
+#include "background.h"
 #include "changeset.h"
 #include "dialogs.h"
 
@@ -115,6 +116,8 @@ void applying_ask(struct applying *applying, json_object *shown)
 	static const char *const titles[] = { "Apply?", "Undo?", "Discard?" };
 	scoped_buf struct buf text = { 0 };
 
+	if (background_holds_up(applying->frame, applying->run->id))
+		return;
 	applying->digest = changeset_digest(shown);
 	applying->was_live = run_is_live(applying->run);
 	if (applying->what == SETTLE_UNDO)

@@ -82,8 +82,8 @@ static void free_question(void *dialog)
 	struct question *question = dialog;
 
 	if (question->takes_text)
-		json_set_string(frame_drafts(question->frame), question->asking.draft,
-				buf_text(&question->input.text));
+		frame_keep_draft(question->frame, question->asking.draft,
+				 buf_text(&question->input.text));
 	buf_free(&question->input.text);
 	strv_free(&question->texts);
 	free(question);
@@ -103,6 +103,7 @@ static void open_question(struct frame *frame, struct asking asking, bool takes_
 	}
 	text_input_set(&question->input,
 		       json_get_string(frame_drafts(frame), question->asking.draft, ""));
+	json_object_object_del(frame_drafts(frame), question->asking.draft);
 	frame_open_dialog(frame, &kind, question);
 }
 

@@ -1,7 +1,11 @@
 #include "background.h"
 
+#include <stdio.h>
+
+#include "dialogs.h"
 #include "paddock/base/fd.h"
 #include "paddock/base/list.h"
+#include "paddock/base/text.h"
 
 #define AGENT_COLUMNS 100
 #define AGENT_ROWS 30
@@ -11,11 +15,14 @@ struct background {
 	char run[RUN_ID_SIZE];
 	struct quick_work work;
 	bool is_quick, is_brief, has_begun;
+	bool is_queued; /* behind earlier work for its run on another machine */
+	int64_t pressed_ms;
 	struct task task;
 	struct background *next;
 };
 
 static struct background *under_way; /* the newest first */
+static bool has_left;		     /* the terminal */
 
 static void note(void *result, const char *text)
 {
@@ -78,17 +85,34 @@ static void succeed(struct frame *frame, const struct quick_work *work, json_obj
 		work->done(work->context, result);
 }
 
+static void fill_problem(struct sheet *sheet, json_object *page)
+{
+	sheet_add(sheet, NULL, ROLE_BAD, "%s", json_get_string(page, "line", ""));
+}
+
 static void fail(struct frame *frame, const struct quick_work *work, const char *problem)
 {
 	const char *draft = json_get_string(work->asked, "draft", NULL);
-	const char *later = draft ? json_get_string(frame_drafts(frame), draft, "") : "";
-	scoped_free char *both = xasprintf("%s%s%s", later, *later ? "\n" : "",
-					   json_get_string(work->asked, "text", ""));
+	const char *text = json_get_string(work->asked, "text", "");
+	scoped_json json_object *page = json_object_new_object();
+	scoped_free char *line = xasprintf("%s%s%s", problem, draft ? "; your text " : "",
+					   !draft   ? "" :
+					   has_left ? "was: " :
+						      "is kept");
+	scoped_free char *last_words = xasprintf("%s%s", line, draft ? text : "");
+	scoped_free char *inert = text_inert(last_words);
 
 	if (draft)
-		json_set_string(frame_drafts(frame), draft, both);
-	if (!work->is_quiet)
-		frame_say(frame, ROLE_BAD, "%s%s", problem, draft ? "; your text is kept" : "");
+		frame_keep_draft(frame, draft, text);
+	json_set_string(page, "line", line);
+	if (work->is_quiet)
+		return;
+	if (has_left)
+		dprintf(STDERR_FILENO, "paddock: %s\n", inert);
+	else if (frame_has_dialog(frame))
+		page_open_later(frame, "Not done", fill_problem, page);
+	else
+		frame_say(frame, ROLE_BAD, "%s", line);
 }
 
 static void remove_background(struct background *background)
@@ -98,13 +122,13 @@ static void remove_background(struct background *background)
 	free(background);
 }
 
-/* The oldest quick work for that run, unless it has begun. */
+/* The oldest queued work for that run, unless it has begun. */
 static struct background *next_for(const char *run)
 {
 	struct background *oldest = NULL;
 
 	list_each(other, under_way)
-		if (other->is_quick && str_eq(other->run, run))
+		if (other->is_queued && str_eq(other->run, run))
 			oldest = other;
 	return oldest && !oldest->has_begun ? oldest : NULL;
 }
@@ -127,6 +151,9 @@ static void on_done(void *context, json_object *result)
 	char run[RUN_ID_SIZE];
 
 	str_copy(run, sizeof(run), background->run);
+	if (has_left || (background->work.is_fleeting &&
+			 background->pressed_ms != frame_pressed_ms(background->frame)))
+		background->work.done = NULL;
 	if (!background->work.is_quiet)
 		board_look_again(frame_board(background->frame));
 	if (problem)
@@ -137,12 +164,13 @@ static void on_done(void *context, json_object *result)
 	begin(next_for(run));
 }
 
-static struct background *add(struct frame *frame, const char *run, struct background model)
+static void add(struct frame *frame, const char *run, struct background model)
 {
 	under_way = NEW(struct background, frame, .work = model.work, model.is_quick,
-			model.is_brief, .next = under_way);
+			model.is_brief, .is_queued = model.is_queued, frame_pressed_ms(frame),
+			.next = under_way);
 	str_copy(under_way->run, sizeof(under_way->run), run);
-	return under_way;
+	begin(model.is_queued ? next_for(run) : under_way);
 }
 
 void background_start(struct frame *frame, const char *run, background_fn *act, const char *doing,
@@ -158,7 +186,10 @@ void background_start(struct frame *frame, const char *run, background_fn *act, 
 	list_each(other, under_way)
 		if (other->work.act == act && str_eq(other->run, run))
 			return;
-	begin(add(frame, run, (struct background){ .work.act = act, .is_brief = is_brief }));
+	add(frame, run,
+	    (struct background){ .work.act = act,
+				 .is_brief = is_brief,
+				 .is_queued = is_brief && run_of(entry)->plan.machine });
 }
 
 int background_do(struct frame *frame, const struct run *run, struct quick_work work,
@@ -168,8 +199,8 @@ int background_do(struct frame *frame, const struct run *run, struct quick_work 
 		if (!work.is_quiet)
 			frame_say(frame, ROLE_TEXT, "Telling %s...", run->plan.machine);
 		add(frame, run->id,
-		    (struct background){ .work = work, .is_quick = true, !work.is_quiet });
-		begin(next_for(run->id));
+		    (struct background){
+			    .work = work, .is_quick = true, !work.is_quiet, .is_queued = true });
 		return 0;
 	}
 
@@ -261,7 +292,18 @@ void background_show(struct frame *frame, const char *view, const char *run)
 				    client->ops->open_records(client, run, NULL, IGNORED) };
 	str_copy(showing.run, sizeof(showing.run), run);
 	frame_say(frame, ROLE_TEXT, "Fetching its records from %s...", run_of(entry)->plan.machine);
-	begin(add(frame, run, (struct background){ .work = { await_records, .done = show } }));
+	add(frame, run, (struct background){ .work = { await_records, .done = show } });
+}
+
+bool background_holds_up(struct frame *frame, const char *run)
+{
+	list_each(other, under_way)
+		if (other->is_queued && other->is_brief && str_eq(other->run, run)) {
+			frame_say(frame, ROLE_WAITING,
+				  "One moment: its machine has not yet taken all that you did.");
+			return true;
+		}
+	return false;
 }
 
 void background_forget(const void *context)
@@ -274,18 +316,20 @@ void background_forget(const void *context)
 /* What was typed for another machine is still sent, in its turn. */
 void background_settle(void)
 {
+	has_left = true;
 	while (under_way) {
 		struct background *oldest = under_way;
 
 		while (oldest->next)
 			oldest = oldest->next;
-		if (!oldest->has_begun && oldest->is_brief) {
-			oldest->work.done = NULL;
+		if (oldest->is_brief && !oldest->has_begun) {
 			begin(oldest);
-			continue;
+		} else if (oldest->is_brief) {
+			task_finish(&oldest->task); /* whose callback removes it */
+		} else {
+			task_settle(&oldest->task);
+			remove_background(oldest);
 		}
-		task_settle(&oldest->task);
-		remove_background(oldest);
 	}
 	fd_close(&showing.records);
 }

@@ -30,6 +30,7 @@ struct quick_work {
 	void *context;
 	struct terminal_size window; /* for its launch */
 	bool is_quiet;		     /* nobody has asked for it, or is told how it goes */
+	bool is_fleeting;	     /* `done` is not called if a key has come meanwhile */
 };
 
 /*
@@ -48,6 +49,9 @@ void background_order(struct frame *frame, const struct run *run, struct order o
 
 /* Opens a view that reads a run's records once they are here, unless a key has come meanwhile. */
 void background_show(struct frame *frame, const char *view, const char *run);
+
+/* Whether what was done to a run is still on its way to its machine. If so, it says that. */
+bool background_holds_up(struct frame *frame, const char *run);
 
 /* No work calls back with that context any more. */
 void background_forget(const void *context);

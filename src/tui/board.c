@@ -8,6 +8,7 @@
 #include "paddock/logview/entry.h"
 #include "paddock/logview/loggers.h"
 #include "paddock/model/event.h"
+#include "paddock/policy/notice.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -472,8 +473,29 @@ void board_look_again(struct board *board)
 	stream_rescan(board->stream);
 }
 
+int board_run_notice_command(struct board *board, const struct settings *settings,
+			     const struct run *run, const char *text, struct error *err)
+{
+	const struct snapshot *snapshot = board_find(board, run->id)->snapshot;
+	struct notice_pace pace = { json_get_int(board->paces, run->plan.machine, 0) };
+	scoped_free char *named = xasprintf("%s: %s", run->plan.machine, text);
+	struct notice notice = { run, run_need(run) ? attention_names[run_need(run)] : "bell",
+				 .text = named };
+
+	if (notice_rest_ms(&pace) > 0)
+		return 0;
+	notice_count(&pace);
+	board->paces = board->paces ? board->paces : json_object_new_object();
+	json_set_int(board->paces, run->plan.machine, pace.spent_ms);
+	for (size_t i = 0; i < snapshot->request_count; i++)
+		if (snapshot->requests[i].state == REQUEST_PENDING)
+			notice.request = &snapshot->requests[i];
+	return notice_run_command(settings, &notice, err);
+}
+
 void board_close(struct board *board)
 {
+	json_release(&board->paces);
 	stream_close(board->stream);
 	for (size_t i = 0; i < board->count; i++) {
 		free(board->runs[i]->gauges);

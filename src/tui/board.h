@@ -3,6 +3,7 @@
 
 #include "paddock/client/stream.h"
 #include "paddock/logview/reader.h"
+#include "paddock/policy/settings.h"
 
 #define ENDED_RUNS_AT_A_TIME 200
 #define GAUGE_LENGTH 40
@@ -79,6 +80,7 @@ struct board {
 	const struct client *client;
 	const struct board_handlers *handlers;
 	void *context;
+	json_object *paces; /* of each other machine's notices; or NULL */
 };
 
 /* A request, with the run that made it. */
@@ -126,3 +128,7 @@ struct board_request *board_pending(const struct board *board, size_t *count);
 int board_request_index(const struct board_request *list, size_t count, const char *id);
 
 void board_close(struct board *board);
+
+/* For a run of another machine's, whose keeper does that only there. */
+int board_run_notice_command(struct board *board, const struct settings *settings,
+			     const struct run *run, const char *text, struct error *err);

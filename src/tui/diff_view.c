@@ -605,9 +605,8 @@ static void review(void *view, struct keystroke key)
 		reviewer_delete_comment(reviewer);
 		break;
 	case 's':
-		reviewer_toggle_seen(reviewer, selected_file(diff));
-		select_file(diff, selected_index(diff) +
-					  file_is_seen(&reviewer->review, selected_file(diff)));
+		if (reviewer_toggle_seen(reviewer, selected_file(diff)))
+			select_file(diff, selected_index(diff) + 1);
 		break;
 	case 'x':
 		reviewer_toggle_left_out(reviewer);

@@ -6,7 +6,6 @@
 #include "paddock/base/fd.h"
 #include "paddock/base/signals.h"
 #include "paddock/base/user.h"
-#include "paddock/policy/notice.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -39,7 +38,6 @@ struct frame {
 	int64_t wall_ms, awake_ms, drawn_ms, pressed_ms;
 	int64_t returned_ms; /* to the terminal, by the wall clock */
 	struct settings settings;
-	struct notice_pace far_notices;
 	char *theme;
 	struct board board;
 	bool is_too_small;
@@ -196,6 +194,14 @@ bool frame_has_dialog(const struct frame *frame)
 json_object *frame_drafts(struct frame *frame)
 {
 	return frame->drafts;
+}
+
+void frame_keep_draft(struct frame *frame, const char *name, const char *text)
+{
+	const char *kept = json_get_string(frame->drafts, name, "");
+	scoped_free char *both = xasprintf("%s%s%s", kept, *kept && *text ? "\n" : "", text);
+
+	json_set_string(frame->drafts, name, both);
 }
 
 /* A copy of the table, with the openers in the place of OPENER_BINDINGS. */
@@ -406,31 +412,18 @@ static void on_change(void *context, const struct run *routine)
 		frame_redraw_in(frame, MAX(frame->drawn_ms + REDRAW_MS - clock_awake_ms(), 1));
 }
 
-/* A run's keeper does that only on its own machine. */
-static void run_notice_command(struct frame *frame, const struct run *run, const char *text)
-{
-	scoped_free char *named = xasprintf("%s: %s", run->plan.machine, text);
-	const struct notice notice = { run, run_need(run) ? attention_names[run_need(run)] : "bell",
-				       .text = named };
-	struct error err;
-
-	if (notice_rest_ms(&frame->far_notices) > 0)
-		return;
-	notice_count(&frame->far_notices);
-	if (notice_run_command(&frame->settings, &notice, &err) < 0)
-		frame_say(frame, ROLE_BAD, "noticeCommand: %s", err.text);
-}
-
 /* What came while the user was attached to a run has rung there. */
 static void on_alert(void *context, const struct run *run, const char *text, int64_t at_ms)
 {
 	struct frame *frame = context;
 	scoped_buf struct buf codes = { 0 };
+	struct error err;
 
 	if (at_ms < frame->returned_ms)
 		return;
-	if (run->plan.machine)
-		run_notice_command(frame, run, text);
+	if (run->plan.machine &&
+	    board_run_notice_command(&frame->board, &frame->settings, run, text, &err) < 0)
+		frame_say(frame, ROLE_BAD, "noticeCommand: %s", err.text);
 	settings_spell_notice(&frame->settings, text, &codes);
 	screen_send(buf_text(&codes));
 }

@@ -166,6 +166,9 @@ bool frame_has_dialog(const struct frame *frame);
 /* Borrowed: the texts that were typed in dialogs and not yet used, by names that those choose. */
 json_object *frame_drafts(struct frame *frame);
 
+/* Adds a text to what is kept under that name. */
+void frame_keep_draft(struct frame *frame, const char *name, const char *text);
+
 /* Shows a message on the bottom line, for a few seconds or until the next key. */
 void frame_say(struct frame *frame, enum role role, const char *format, ...) PRINTF_LIKE(3, 4);
 

@@ -402,10 +402,12 @@ static void open_lander(struct frame *frame, const char *run, bool is_pull)
 
 void merging_open(struct frame *frame, const char *run)
 {
-	open_lander(frame, run, false);
+	if (!background_holds_up(frame, run))
+		open_lander(frame, run, false);
 }
 
 void pull_request_open(struct frame *frame, const char *run)
 {
-	open_lander(frame, run, true);
+	if (!background_holds_up(frame, run))
+		open_lander(frame, run, true);
 }

@@ -1,5 +1,7 @@
 #include "peek.h"
 
+#include <stdio.h>
+
 #include "background.h"
 #include "input.h"
 #include "paddock/base/clock.h"
@@ -16,6 +18,7 @@
 struct peek {
 	struct frame *frame;
 	char run[RUN_ID_SIZE];
+	char draft[RUN_ID_SIZE + sizeof("reply ")]; /* its name among the frame's */
 	int viewing; /* the socket by which its keeper knows that it is looked at */
 	loop_fn *next;
 	void *context;
@@ -161,7 +164,7 @@ static int send_reply(struct peek *peek, const struct run *run)
 	json_object *reply = json_object_new_object();
 
 	json_set_string(reply, "text", is_typed ? peek->reply.text.data : number);
-	json_set_string(reply, "draft", is_typed ? peek->run : NULL);
+	json_set_string(reply, "draft", is_typed ? peek->draft : NULL);
 	json_set_int(reply, "question", peek->question);
 	json_set_bool(reply, "isInTurn", run->status.agent.is_in_turn);
 	return background_do(peek->frame, run, (struct quick_work){ deliver, .asked = reply },
@@ -228,7 +231,8 @@ void peek_open(struct frame *frame, const char *run, loop_fn *next, void *contex
 				.top = MOVE_ALL /* since a reply ends in what it wants of you */);
 	str_copy(peek->run, sizeof(peek->run), run);
 	follow_question(peek, run_of(entry));
-	text_input_set(&peek->reply, json_get_string(frame_drafts(frame), run, ""));
-	json_object_object_del(frame_drafts(frame), run);
+	snprintf(peek->draft, sizeof(peek->draft), "reply %s", peek->run);
+	text_input_set(&peek->reply, json_get_string(frame_drafts(frame), peek->draft, ""));
+	json_object_object_del(frame_drafts(frame), peek->draft);
 	frame_open_dialog(frame, &kind, peek);
 }

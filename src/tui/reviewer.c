@@ -147,15 +147,14 @@ void reviewer_delete_comment(struct reviewer *reviewer)
 					.take = delete_comment, .context = reviewer });
 }
 
-void reviewer_toggle_seen(struct reviewer *reviewer, json_object *file)
+bool reviewer_toggle_seen(struct reviewer *reviewer, json_object *file)
 {
 	const char *path = reviewer->pane->path, *digest = json_get_string(file, "digest", "");
+	bool was_seen = str_eq(json_get_string(reviewer->review.seen, path, ""), digest);
 
-	order_or_say(reviewer,
-		     (struct review_order){
-			     REVIEW_SEE, .path = path, digest,
-			     str_eq(json_get_string(reviewer->review.seen, path, ""), digest) },
+	order_or_say(reviewer, (struct review_order){ REVIEW_SEE, .path = path, digest, was_seen },
 		     "");
+	return !was_seen;
 }
 
 /* Borrowed. A file that shows no lines is one hunk. */

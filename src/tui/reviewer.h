@@ -29,7 +29,9 @@ void reviewer_refresh(struct reviewer *reviewer);
 /* `file` is the one that the pane shows, as a changeset has it. */
 void reviewer_comment(struct reviewer *reviewer);
 void reviewer_delete_comment(struct reviewer *reviewer);
-void reviewer_toggle_seen(struct reviewer *reviewer, json_object *file);
+
+/* Says whether it is seen now. */
+bool reviewer_toggle_seen(struct reviewer *reviewer, json_object *file);
 void reviewer_toggle_left_out(struct reviewer *reviewer);
 void reviewer_take_back(struct reviewer *reviewer, json_object *file);
 void reviewer_edit(struct reviewer *reviewer);

@@ -169,8 +169,8 @@ static void verify(struct frame *frame, const char *id)
 
 	if (entry && run_of(entry)->status.standing.check == CHECK_FAILED)
 		background_do_or_say(frame, run_of(entry),
-				     (struct quick_work){ read_check, .done = show_failure,
-							  frame });
+				     (struct quick_work){ read_check, .done = show_failure, frame,
+							  .is_fleeting = true });
 	else
 		background_start(frame, id, check_run, "Checking", false);
 }

@@ -122,6 +122,10 @@ class Commands(LabCase):
         terminal.expect("/paddock/inbox/a_shot.png")
         self.assertEqual(self.on("exec", run, "cat", "/paddock/inbox/a_shot.png", text=False).stdout,
                          shot.read_bytes())
+        (self.home / ".config/paddock/policy.json").write_text(json.dumps({"files": {"hide": [str(shot)]}}))
+        terminal.paste(str(shot))
+        terminal.expect("a shot.png")
+        self.assertEqual(self.on("exec", run, "ls", "/paddock/inbox").stdout, "a_shot.png\n")
 
 
 class Dashboard(LabCase):
@@ -219,6 +223,33 @@ class Dashboard(LabCase):
         (self.lab / "hold").unlink()
         until(lambda: json.loads(self.on("show", "--json", run).stdout)["lastMessage"] == "third", "both")
         self.assertRegex(self.on("comment", run).stdout, r"(?s)Rename it.*And test it")
+
+    def test_a_hunk_that_is_left_out_after_a_preview_does_not_land(self):
+        run = self.finished_there("run echo far > made; run echo also > other; say first")
+        terminal = self.dashboard(130, 40)
+        terminal.expect("1 done")
+        terminal.press("M")
+        terminal.expect("y merge", "other")
+        terminal.press("q", "d")
+        terminal.expect("+far")
+        terminal.press("x")
+        terminal.expect("Left out")
+        self.on("merge", run)
+        self.assertEqual(self.git("ls-files", "made", "other"), "other")
+
+    def test_what_cannot_be_sent_by_the_time_of_leaving_is_printed(self):
+        self.finished_there("say first")
+        terminal = self.dashboard(130, 40)
+        terminal.expect("1 done")
+        (self.lab / "hold").touch()
+        terminal.press("m")
+        terminal.type("my only copy")
+        terminal.press("Enter", "M")
+        terminal.expect("One moment")
+        terminal.press("q")
+        terminal.await_screen(lambda screen: "Runs" not in screen, "the shell")
+        (self.lab / "cut").touch()
+        terminal.expect("your text was: my only copy")
 
     def test_a_reply_that_a_cut_stops_is_kept(self):
         self.finished_there("say first")
