@@ -293,14 +293,11 @@ static bool entry_is_folder(int dir, const struct dirent64 *entry)
 	       S_ISDIR(info.st_mode);
 }
 
-int fs_list_some(int dir, const char *path, size_t most, struct strv *names, struct strv *folders)
+int fs_list_open(int fd, size_t most, struct strv *names, struct strv *folders)
 {
-	scoped_fd int fd = fs_open_folder(dir, path);
 	_Alignas(struct dirent64) char batch[16384];
 	ssize_t got = 0;
 
-	if (fd < 0)
-		return -1;
 	for (size_t seen = 0; seen < most && (got = getdents64(fd, batch, sizeof(batch))) > 0;) {
 		const struct dirent64 *entry;
 
@@ -315,6 +312,13 @@ int fs_list_some(int dir, const char *path, size_t most, struct strv *names, str
 		}
 	}
 	return got < 0 ? -1 : 0;
+}
+
+int fs_list_some(int dir, const char *path, size_t most, struct strv *names, struct strv *folders)
+{
+	scoped_fd int fd = fs_open_folder(dir, path);
+
+	return fd < 0 ? -1 : fs_list_open(fd, most, names, folders);
 }
 
 int fs_list(int dir, const char *path, struct strv *names)

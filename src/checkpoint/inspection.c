@@ -113,7 +113,8 @@ static bool inventory_from_disk(struct inventory *inventory, const struct run *r
 	scoped_json json_object *tracked = wants_secrets ? json_object_new_object() : NULL;
 	scoped_free char *state = state_path();
 	SCOPED(walk_free) struct walk walk = { 0 };
-	struct walk_options options = { .top = workspace };
+	struct walk_options options = { .top = workspace,
+					.seeks_only_repositories = !wants_secrets };
 
 	stat(state, &options.state);
 	for (enum part part = 0; part < PART_COUNT; part++)

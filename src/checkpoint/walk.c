@@ -223,10 +223,29 @@ static bool is_wanted(const struct strv *only, const char *folder, const char *n
 	return false;
 }
 
+/* Leaves the folders, and the files that tell what kind of folder this is. */
+static void drop_plain_files(struct strv *names, const struct strv *folders)
+{
+	static const char *const telling[] = { ".git",		"HEAD",		"objects",
+					       GIT_COMMON_FILE, "CACHEDIR.TAG", "pyvenv.cfg" };
+	scoped_strv struct strv all = *names;
+	size_t next = 0;
+
+	*names = (struct strv){ 0 };
+	strv_each(name, &all) {
+		bool is_folder = next < folders->count && str_eq(name, folders->items[next]);
+
+		next += is_folder;
+		if (is_folder || STR_INDEX(telling, name) >= 0 || risk_is_unasked(name))
+			strv_push(names, name);
+	}
+}
+
 /* Each entry starts as the previous scan had it. A folder's time changes with any of its names. */
 static int list(struct walker *walker, struct folder *folder, int dir)
 {
 	scoped_listing struct listing previous = { 0 };
+	scoped_strv struct strv folders = { 0 };
 
 	if (!walker->options->is_overlay[folder->part] &&
 	    entry_is_listed_folder(&folder->previous) &&
@@ -234,8 +253,11 @@ static int list(struct walker *walker, struct folder *folder, int dir)
 		load(walker, &folder->listing, &folder->previous);
 		return 0;
 	}
-	if (fs_list(dir, ".", &folder->names) < 0)
+	if (fs_list_open(dir, SIZE_MAX, &folder->names,
+			 walker->options->seeks_only_repositories ? &folders : NULL) < 0)
 		return -1;
+	if (walker->options->seeks_only_repositories)
+		drop_plain_files(&folder->names, &folders);
 	strv_sort(&folder->names);
 	load(walker, &previous, &folder->previous);
 	strv_each(name, &folder->names)

@@ -17,7 +17,8 @@ struct walk_options {
 	int64_t previous, previous_ns; /* an earlier scan's tree, and when that scan started */
 	bool is_overlay[PART_COUNT];   /* that root is the upper layer of `lower` */
 	int64_t lower;
-	const struct strv *only; /* the paths to look at, if not at all */
+	const struct strv *only;      /* the paths to look at, if not at all */
+	bool seeks_only_repositories; /* so that most files need no look */
 
 	/* Whatever their names and tags, folders are kept if... */
 	bool keeps_all;

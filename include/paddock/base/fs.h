@@ -87,5 +87,8 @@ int fs_list_folders(int dir, const char *path, struct strv *names);
 /* Lists names and folders at once, stopping near `most` names. Either list may be NULL. */
 int fs_list_some(int dir, const char *path, size_t most, struct strv *names, struct strv *folders);
 
+/* The same for a folder that has just been opened for reading. */
+int fs_list_open(int fd, size_t most, struct strv *names, struct strv *folders);
+
 /* The first executable file called `name` in the absolute folders of `search_path`, or NULL. */
 char *fs_find_program(const char *name, const char *search_path);
