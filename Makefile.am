@@ -1,4 +1,4 @@
-AM_CPPFLAGS = -I$(srcdir)/include -DSOURCE_FOLDER='"$(srcdir)"' \
+AM_CPPFLAGS = -Ilazy -I$(srcdir)/include -DSOURCE_FOLDER='"$(srcdir)"' \
 	-DGATEWAY_FOLDER='"$(pkglibexecdir)"' $(DEPS_CFLAGS) $(GATEWAY_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = $(PADDOCK_CFLAGS)
 AM_LDFLAGS = -pie $(PADDOCK_LDFLAGS)
@@ -24,13 +24,13 @@ libpaddock_a_SOURCES = \
 	src/agents/userfiles.c src/agents/userfiles.h \
 	src/base/buf.c src/base/caller.c src/base/capture.c src/base/clock.c src/base/confine.c \
 	src/base/digest.c src/base/editor.c src/base/error.c src/base/fd.c src/base/fields.c \
-	src/base/fs.c src/base/json.c src/base/jsonscan.c src/base/landlock.c src/base/lines.c \
-	src/base/loop.c src/base/mem.c src/base/mounttree.c src/base/outlet.c src/base/path.c \
-	src/base/proc.c src/base/pump.c src/base/redact.c src/base/signals.c src/base/spawn.c \
-	src/base/strv.c src/base/suggest.c src/base/text.c src/base/toml.c src/base/tool.c \
-	src/base/tree.c src/base/units.c src/base/user.c \
+	src/base/fs.c src/base/json.c src/base/jsonscan.c src/base/landlock.c src/base/library.c \
+	src/base/lines.c src/base/loop.c src/base/mem.c src/base/mounttree.c src/base/outlet.c \
+	src/base/path.c src/base/proc.c src/base/pump.c src/base/redact.c src/base/signals.c \
+	src/base/spawn.c src/base/strv.c src/base/suggest.c src/base/text.c src/base/toml.c \
+	src/base/tool.c src/base/tree.c src/base/units.c src/base/user.c \
 	src/browser/browser.c src/browser/server.c src/browser/tab.c \
-	src/cgroup/cgroup.c src/cgroup/parents.c \
+	src/cgroup/cgroup.c src/cgroup/parents.c src/cgroup/scope.c \
 	src/checkpoint/amend.c src/checkpoint/amend.h src/checkpoint/blame.c \
 	src/checkpoint/checkpointer.c src/checkpoint/damage.c src/checkpoint/damage.h \
 	src/checkpoint/database.c src/checkpoint/database.h src/checkpoint/diff.c \
@@ -49,12 +49,12 @@ libpaddock_a_SOURCES = \
 	src/cli/copy.h src/cli/demo.c src/cli/doctor.c src/cli/elsewhere.c src/cli/elsewhere.h \
 	src/cli/export.c src/cli/helpers.c src/cli/helpers.h src/cli/inside.c src/cli/inside.h \
 	src/cli/inspect.c src/cli/inspect.h src/cli/jobs.c src/cli/landing.c src/cli/learning.c \
-	src/cli/learning.h src/cli/logs.c src/cli/machines.c src/cli/operands.c src/cli/operands.h \
-	src/cli/packages.c src/cli/parcel.c src/cli/parcel.h src/cli/piped.c src/cli/piped.h \
-	src/cli/policy.c src/cli/print.c src/cli/print.h src/cli/remove.c src/cli/requests.c \
-	src/cli/review.c src/cli/run.c src/cli/run.h src/cli/stagemodel.c src/cli/stagemodel.h \
-	src/cli/tasks.c src/cli/terminal.c src/cli/terminal.h src/cli/tries.c src/cli/usage.c \
-	src/cli/watch.c src/cli/watch.h \
+	src/cli/learning.h src/cli/logs.c src/cli/machines.c src/cli/operands.c \
+	src/cli/operands.h src/cli/packages.c src/cli/parcel.c src/cli/parcel.h src/cli/piped.c \
+	src/cli/piped.h src/cli/policy.c src/cli/print.c src/cli/print.h src/cli/remove.c \
+	src/cli/requests.c src/cli/review.c src/cli/run.c src/cli/run.h src/cli/stagemodel.c \
+	src/cli/stagemodel.h src/cli/tasks.c src/cli/terminal.c src/cli/terminal.h \
+	src/cli/tries.c src/cli/usage.c src/cli/watch.c src/cli/watch.h \
 	src/client/client.c src/client/decisions.c src/client/export.c src/client/feed.c \
 	src/client/history.c src/client/imaging.c src/client/imaging.h src/client/jobs.c \
 	src/client/landing.c src/client/local.c src/client/local_boxes.c src/client/local_boxes.h \
@@ -73,8 +73,8 @@ libpaddock_a_SOURCES = \
 	src/conversation/hearing.h src/conversation/notices.c src/conversation/prompts.c \
 	src/conversation/prompts.h \
 	src/files/hunks.c src/files/linediff.c src/files/managers.c src/files/mentions.c \
-	src/files/merge.c src/files/node.c src/files/overlay.c src/files/owners.c src/files/risk.c \
-	src/files/steps.c src/files/userfile.c \
+	src/files/merge.c src/files/node.c src/files/overlay.c src/files/owners.c \
+	src/files/risk.c src/files/steps.c src/files/userfile.c \
 	src/gate/arguments.c src/gate/arguments.h src/gate/attributes.c src/gate/attributes.h \
 	src/gate/deputy.c src/gate/deputy.h src/gate/duty.c src/gate/duty.h src/gate/edits.c \
 	src/gate/edits.h src/gate/execs.c src/gate/execs.h src/gate/filter.c src/gate/filter.h \
@@ -127,9 +127,9 @@ libpaddock_a_SOURCES = \
 	src/model/address.c src/model/apply.c src/model/attention.c src/model/check.c \
 	src/model/checkpoint.c src/model/credential.c src/model/event.c src/model/job.c \
 	src/model/landing.c src/model/mount.c src/model/part.c src/model/patch.c \
-	src/model/places.c src/model/plan.c src/model/request.c src/model/review.c src/model/run.c \
-	src/model/setting.c src/model/source.c src/model/spending.c src/model/standing.c \
-	src/model/url.c src/model/usage.c \
+	src/model/places.c src/model/plan.c src/model/request.c src/model/review.c \
+	src/model/run.c src/model/setting.c src/model/source.c src/model/spending.c \
+	src/model/standing.c src/model/url.c src/model/usage.c \
 	src/net/diag.c src/net/diag.h src/net/dial.c src/net/dial.h src/net/dns.c src/net/dns.h \
 	src/net/gateways.c src/net/gateways.h src/net/interceptor.c src/net/interceptor.h \
 	src/net/lender.c src/net/lender.h src/net/link.c src/net/link.h src/net/listen.c \
@@ -138,14 +138,15 @@ libpaddock_a_SOURCES = \
 	src/net/race.h src/net/refusal.c src/net/refusal.h src/net/renewal.c src/net/renewal.h \
 	src/net/routes.c src/net/routes.h src/net/servers.c src/net/servers.h src/net/web.c \
 	src/net/web.h \
-	src/packages/apt.c src/packages/installer.c src/packages/manager.h src/packages/managers.c \
-	src/packages/managers.h src/packages/sudo.c src/packages/unpacked.c \
-	src/packages/unpacked.h \
+	src/packages/apt.c src/packages/installer.c src/packages/manager.h \
+	src/packages/managers.c src/packages/managers.h src/packages/sudo.c \
+	src/packages/unpacked.c src/packages/unpacked.h \
 	src/policy/document.c src/policy/effects.c src/policy/functions.c src/policy/judge.c \
 	src/policy/notice.c src/policy/policy.c src/policy/rule.c src/policy/settings.c \
 	src/profiles/builtin.c src/profiles/claude.c src/profiles/codex.c src/profiles/copilot.c \
 	src/profiles/gemini.c src/profiles/lines.h src/profiles/opencode.c src/profiles/pi.c \
-	src/profiles/providers.c src/profiles/providers.h src/profiles/qwen.c src/profiles/words.c \
+	src/profiles/providers.c src/profiles/providers.h src/profiles/qwen.c \
+	src/profiles/words.c \
 	src/sandbox/access.c src/sandbox/apparmor.c src/sandbox/arrange.c src/sandbox/arrange.h \
 	src/sandbox/certificates.c src/sandbox/certificates.h src/sandbox/checkout.c \
 	src/sandbox/client.c src/sandbox/client.h src/sandbox/environment.c src/sandbox/full.c \
@@ -190,14 +191,15 @@ libpaddock_a_SOURCES = \
 	src/tui/log_set.h src/tui/origin_view.c src/tui/output_pane.c src/tui/overview.c \
 	src/tui/overview.h src/tui/pane.h src/tui/patch_lines.c src/tui/patch_lines.h \
 	src/tui/patch_pane.c src/tui/patch_pane.h src/tui/peek.c src/tui/peek.h \
-	src/tui/postmortem_view.c src/tui/replay_view.c src/tui/requests_pane.c src/tui/reviewer.c \
-	src/tui/reviewer.h src/tui/rewinding.c src/tui/rewinding.h src/tui/run_dialogs.c \
-	src/tui/run_dialogs.h src/tui/run_rows.c src/tui/run_rows.h src/tui/runs_pane.c \
-	src/tui/screen.c src/tui/screen.h src/tui/share_dialog.c src/tui/share_dialog.h \
-	src/tui/sheet.c src/tui/sheet.h src/tui/standings.c src/tui/standings.h src/tui/stepper.c \
-	src/tui/stepper.h src/tui/tally.c src/tui/tally.h src/tui/task.c src/tui/task.h \
-	src/tui/theme.c src/tui/theme.h src/tui/tries_view.c src/tui/tui.c src/tui/viewport.c \
-	src/tui/viewport.h src/tui/work_keys.c src/tui/work_keys.h \
+	src/tui/postmortem_view.c src/tui/replay_view.c src/tui/requests_pane.c \
+	src/tui/reviewer.c src/tui/reviewer.h src/tui/rewinding.c src/tui/rewinding.h \
+	src/tui/run_dialogs.c src/tui/run_dialogs.h src/tui/run_rows.c src/tui/run_rows.h \
+	src/tui/runs_pane.c src/tui/screen.c src/tui/screen.h src/tui/share_dialog.c \
+	src/tui/share_dialog.h src/tui/sheet.c src/tui/sheet.h src/tui/standings.c \
+	src/tui/standings.h src/tui/stepper.c src/tui/stepper.h src/tui/tally.c src/tui/tally.h \
+	src/tui/task.c src/tui/task.h src/tui/theme.c src/tui/theme.h src/tui/tries_view.c \
+	src/tui/tui.c src/tui/viewport.c src/tui/viewport.h src/tui/work_keys.c \
+	src/tui/work_keys.h \
 	src/wire/chore.c src/wire/message.c src/wire/peer.c src/wire/remote.c src/wire/socket.c \
 	src/wire/subreaper.c \
 	src/workspace/apply.c src/workspace/base.c src/workspace/base.h src/workspace/branch.c \
@@ -380,6 +382,9 @@ tools/node_modules/.bin/pnpm:
 clean-local:
 	rm -rf agents coverage deb distros fuzz git release toolchains tools vm paddock_*.deb
 
+distclean-local:
+	rm -rf lazy
+
 # BENCH="launch relay" picks some.
 bench: paddock$(EXEEXT) paddock-gateway$(EXEEXT) tests/bench/bench$(EXEEXT) dist
 	@tests/bench/bench $(abs_builddir)/paddock $(abs_builddir)/$(distdir).tar.gz $(BENCH)
@@ -390,6 +395,7 @@ bench-vm: paddock$(EXEEXT) tests/bench/bench$(EXEEXT)
 deb: all
 	@rm -rf deb && $(MAKE) -s install DESTDIR="$(abs_builddir)/deb/root" prefix=/usr \
 		zshdir=/usr/share/zsh/vendor-completions > /dev/null
+	@$(CC) $(LDFLAGS) -shared -o deb/needs.so -Wl,--no-as-needed $(LAZY_LIBS)
 	@$(srcdir)/src/packaging/deb deb $(VERSION)
 
 check-deb: deb
@@ -404,7 +410,7 @@ check-distros: dist
 .PHONY: bench bench-vm check-agents check-deb check-distros check-fuzz check-reftable \
 	check-engines check-release check-systems check-toolchains check-unit check-vm coverage deb
 
-EXTRA_DIST = bootstrap include src/packaging/deb src/packaging/postinst src/packaging/postrm \
+EXTRA_DIST = bootstrap include src/packaging/deb src/packaging/lazy src/packaging/postinst src/packaging/postrm \
 	src/sandbox/apparmor.in tests/agents tests/coverage tests/distros tests/e2e tests/engines tests/fixtures \
 	tests/fuzz tests/package tests/reftable tests/release tests/run.py tests/systems tests/toolchains tests/vm \
 	$(preloaded) $(themes) $(presets) $(profiles) $(drivers) src/agents/notes.md src/agents/notes-landlock.md src/mcp/tools.json \

@@ -13,7 +13,7 @@ AC_SYS_LARGEFILE
 m4_pattern_forbid([^PKG_CHECK_MODULES$], [pkg-config is missing; ./bootstrap installs it])
 
 AC_CHECK_FUNC([fsopen], [], [AC_MSG_ERROR([Paddock needs Linux, with glibc 2.36 or later])])
-PKG_CHECK_MODULES([DEPS], [ncursesw >= 6.1 libseccomp >= 2.5 json-c >= 0.15 libtsm >= 4 nettle libpcre2-8 >= 10.34 zlib sqlite3 >= 3.32])
+PKG_CHECK_MODULES([DEPS], [ncursesw >= 6.1 libseccomp >= 2.5 json-c >= 0.15 libtsm >= 4 nettle libpcre2-8 >= 10.34 zlib sqlite3 >= 3.32 libsystemd])
 PKG_CHECK_MODULES([GATEWAY], [libcurl >= 7.70 libmicrohttpd >= 0.9.75 openssl >= 3 gnutls])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([without cmocka, "make check" cannot build its unit tests])])
 
@@ -37,24 +37,27 @@ AC_DEFUN([PADDOCK_TRY], [
 PADDOCK_CFLAGS="-std=gnu11 -Wall -Wextra -Wconversion -Wshadow -Wformat-security -Wstrict-prototypes -Wmissing-prototypes -Wvla"
 PRELOAD_CFLAGS="$PADDOCK_CFLAGS -O2 -fPIC -fvisibility=hidden -fno-stack-protector -U_FORTIFY_SOURCE -fno-delete-null-pointer-checks"
 PADDOCK_TRY([PADDOCK_CFLAGS], [-fPIE -fstack-protector-strong -fstack-clash-protection -fcf-protection=full])
-PADDOCK_TRY([PADDOCK_LDFLAGS], [-Wl,-z,relro -Wl,-z,now -Wl,-z,noexecstack -Wl,--as-needed])
+PADDOCK_TRY([PADDOCK_LDFLAGS], [-Wl,-z,relro -Wl,-z,now -Wl,-z,noexecstack -Wl,--as-needed -Wl,-z,pack-relative-relocs])
 
-dnl Each shared library costs a launch about 0.25 ms. These four parse what a run wrote only in a
-dnl confined process, if at all; the others stay shared, so that the system's updates reach them.
-dnl libc comes first, or libtsm's own wcwidth(), which is years old, would stand in for libc's everywhere.
-AC_ARG_ENABLE([static-libs], [AS_HELP_STRING([--disable-static-libs],
-	[link ncurses, libseccomp, libtsm and nettle as shared libraries too])])
-AS_IF([test "$enable_static_libs" != no], [
-	AC_MSG_CHECKING([whether some libraries can be linked statically])
-	saved_LIBS=$LIBS saved_LDFLAGS=$LDFLAGS
-	mixed_libs="-lc -Wl,-Bstatic `$PKG_CONFIG --libs ncursesw libseccomp libtsm nettle` -Wl,-Bdynamic `$PKG_CONFIG --libs json-c libpcre2-8 zlib sqlite3`"
-	LIBS=$mixed_libs LDFLAGS="$LDFLAGS -fPIE -pie"
-	AC_LINK_IFELSE([AC_LANG_PROGRAM(
-		[[int initscr(void), seccomp_init(void), tsm_vte_new(void), nettle_sha256_init(void);]],
-		[[return initscr() + seccomp_init() + tsm_vte_new() + nettle_sha256_init();]])],
-		[AC_MSG_RESULT([yes]); DEPS_LIBS=$mixed_libs], [AC_MSG_RESULT([no])])
-	LIBS=$saved_LIBS LDFLAGS=$saved_LDFLAGS
+dnl PADDOCK_LAZY(HEADER, PACKAGE): the library is loaded when it is first used.
+AC_DEFUN([PADDOCK_LAZY], [
+	libs=`$PKG_CONFIG --libs-only-L --libs-only-l $2`
+	names=`NM=$NM OBJDUMP=$OBJDUMP "$srcdir/src/packaging/lazy" lazy/$1 $CC $LDFLAGS $libs` ||
+		AC_MSG_ERROR([cannot find $2 as a shared library])
+	LAZY_LIBS="$LAZY_LIBS $libs" lazy_names=`echo $lazy_names $names`
 ])
+AC_CHECK_TOOL([NM], [nm])
+AC_CHECK_TOOL([OBJDUMP], [objdump])
+PADDOCK_LAZY([curses.h], [ncursesw])
+PADDOCK_LAZY([seccomp.h], [libseccomp])
+PADDOCK_LAZY([libtsm.h], [libtsm])
+PADDOCK_LAZY([pcre2.h], [libpcre2-8])
+PADDOCK_LAZY([zlib.h], [zlib])
+PADDOCK_LAZY([sqlite3.h], [sqlite3])
+PADDOCK_LAZY([systemd/sd-bus.h], [libsystemd])
+AC_DEFINE_UNQUOTED([LAZY_LIBRARIES], ["$lazy_names"], [The libraries that are loaded when first used.])
+AC_SUBST([LAZY_LIBS])
+DEPS_LIBS=`$PKG_CONFIG --libs json-c nettle`
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [PADDOCK_CFLAGS="$PADDOCK_CFLAGS -Werror" PRELOAD_CFLAGS="$PRELOAD_CFLAGS -Werror"])

@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 
 #include "paddock/base/landlock.h"
+#include "paddock/base/library.h"
 
 static const char for_all[] =
 	"brk clock_gettime close exit exit_group fcntl fstat futex getdents64 getpid getrandom "
@@ -39,8 +40,9 @@ static int allow_only(const char *more, struct error *err)
 	return result < 0 ? error_errno(err, "cannot confine a helper") : 0;
 }
 
-static int gain_no_privileges(struct error *err)
+static int prepare(struct error *err)
 {
+	library_load("libseccomp");
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
 		return error_errno(err, "cannot confine a helper");
 	return 0;
@@ -48,15 +50,14 @@ static int gain_no_privileges(struct error *err)
 
 int confine_helper(int readable, int writable, struct error *err)
 {
-	if (gain_no_privileges(err) < 0 || landlock_confine_helper(readable, writable, err) < 0)
+	if (prepare(err) < 0 || landlock_confine_helper(readable, writable, err) < 0)
 		return -1;
 	return allow_only(for_helpers, err);
 }
 
 int confine_talker(const struct strv *readable, struct error *err)
 {
-	if (gain_no_privileges(err) < 0 ||
-	    landlock_confine_to(readable, &(struct strv){ 0 }, err) < 0)
+	if (prepare(err) < 0 || landlock_confine_to(readable, &(struct strv){ 0 }, err) < 0)
 		return -1;
 	return allow_only(for_talkers, err);
 }

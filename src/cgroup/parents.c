@@ -191,19 +191,3 @@ void cgroup_parents_close(struct cgroup_parents *parents)
 	for (int duty = 0; duty < DUTY_COUNT; duty++)
 		free(TAKE(parents->folder[duty]));
 }
-
-bool cgroup_scope_command(struct strv *argv)
-{
-	const char *runtime = user_getenv("XDG_RUNTIME_DIR");
-	bool as_root = geteuid() == 0;
-
-	if (user_getenv("PADDOCK_CGROUP") || (!as_root && !runtime) || !is_v2("/sys/fs/cgroup"))
-		return false;
-
-	scoped_free char *manager = path_join(as_root ? "/run" : runtime, "systemd/private");
-	if (!fs_exists(AT_FDCWD, manager))
-		return false;
-	strv_split(argv, as_root ? "systemd-run" : "systemd-run --user", " ");
-	strv_split(argv, "--scope --quiet --collect --property=Delegate=yes --", " ");
-	return true;
-}

@@ -5,6 +5,7 @@
 #include "paddock/base/path.h"
 #include "paddock/base/user.h"
 #include "paddock/cgroup/parents.h"
+#include "paddock/cgroup/scope.h"
 #include "paddock/client/feed.h"
 #include "paddock/client/local.h"
 #include "paddock/client/planning.h"
@@ -149,9 +150,8 @@ static int print_profile(struct error *err)
 static void check_logout(struct doctor *doctor)
 {
 	const char *user = user_getenv("USER");
-	scoped_strv struct strv scope = { 0 };
 
-	if (geteuid() == 0 || !user || !cgroup_scope_command(&scope))
+	if (geteuid() == 0 || !user || !scope_is_needed())
 		return;
 
 	scoped_free char *mark = path_join("/var/lib/systemd/linger", user);

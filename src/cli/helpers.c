@@ -23,14 +23,13 @@
 /* Where a keeper that was started by exec finds its launcher and its plan. */
 enum { LAUNCHER_FD = 3, PLAN_FD };
 
-int keeper_exec(const struct plan *plan, int socket, const struct strv *prefix, struct error *err)
+int keeper_exec(const struct plan *plan, int socket, struct error *err)
 {
 	scoped_free char *program = own_program(err);
 	scoped_strv struct strv argv = { 0 };
 
 	if (!program)
 		return -1;
-	strv_extend(&argv, prefix);
 	strv_push(&argv, program);
 	strv_push(&argv, KEEPER_COMMAND);
 
@@ -49,11 +48,8 @@ int keeper_exec(const struct plan *plan, int socket, const struct strv *prefix, 
 	return child < 0 ? -1 : 0;
 }
 
-int keeper_fork(const struct plan *plan, int socket, const struct strv *prefix, struct error *err)
+int keeper_fork(const struct plan *plan, int socket, struct error *err)
 {
-	if (prefix->count > 0)
-		return keeper_exec(plan, socket, prefix, err);
-
 	pid_t child = spawn(&(struct spawn){ .given = NO_STDIO,
 					     .kept = FDS(socket),
 					     .keeps_signals = true,

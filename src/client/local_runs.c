@@ -348,14 +348,14 @@ static int send_launch(int socket, const struct launch *launch, struct error *er
 }
 
 static int try_launch(const struct client *client, const struct launch *launch,
-		      const struct strv *prefix, char id[RUN_ID_SIZE], struct error *err)
+		      char id[RUN_ID_SIZE], struct error *err)
 {
 	scoped_message struct message answer = { 0 };
 	scoped_fd int ours = -1;
 	scoped_fd int keepers = -1;
 
 	if (socket_pair(&ours, &keepers, err) < 0 || send_launch(ours, launch, err) < 0 ||
-	    client->start_keeper(launch->plan, keepers, prefix, err) < 0)
+	    client->start_keeper(launch->plan, keepers, err) < 0)
 		return -1;
 	fd_close(&keepers);
 	while (message_receive(ours, &answer, err) == 0) {
@@ -374,19 +374,11 @@ static int try_launch(const struct client *client, const struct launch *launch,
 static int launch_ready(const struct client *client, const struct launch *launch,
 			char id[RUN_ID_SIZE], struct error *err)
 {
-	scoped_strv struct strv prefix = { 0 };
-	bool in_scope = cgroup_scope_command(&prefix);
-
 	strv_each(notice, &launch->plan->notices)
 		launch->notice(launch->context, notice);
 
-	scoped_fd int socket = try_launch(client, launch, &prefix, id, err);
+	scoped_fd int socket = try_launch(client, launch, id, err);
 
-	/* Silence means that systemd refused the scope, and no keeper ever ran. */
-	if (socket < 0 && in_scope && err->code == EPIPE) {
-		strv_free(&prefix);
-		socket = try_launch(client, launch, &prefix, id, err);
-	}
 	if (socket < 0)
 		return err->code == EPIPE ? error_set(err, "the run's keeper died as it started") :
 					    -1;

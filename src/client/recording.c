@@ -3,6 +3,7 @@
 
 #include "paddock/base/confine.h"
 #include "paddock/base/fd.h"
+#include "paddock/base/library.h"
 #include "paddock/base/spawn.h"
 #include "paddock/screen/screen.h"
 #include "paddock/store/marks.h"
@@ -99,6 +100,7 @@ size_t recording_usage(const struct recording *recording, int64_t from, struct u
 
 static int confine(const void *dir, struct error *err)
 {
+	library_load("libtsm");
 	term_load_widths();
 	return confine_helper(*(const int *)dir, -1, err);
 }

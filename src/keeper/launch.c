@@ -11,6 +11,7 @@
 #include "paddock/base/landlock.h"
 #include "paddock/base/path.h"
 #include "paddock/base/user.h"
+#include "paddock/cgroup/scope.h"
 #include "paddock/model/credential.h"
 #include "paddock/store/folder.h"
 #include "paddock/store/record.h"
@@ -23,12 +24,14 @@ struct launch {
 	int launcher;
 	struct message *order;
 	struct interior interior;
+	struct awaited_chore scope;
 	json_object *altered; /* as agents/project.h has it */
 	struct strv notices;  /* for when it has succeeded */
 };
 
 static void launch_free(struct launch *launch)
 {
+	chore_abandon(&launch->scope);
 	interior_free(&launch->interior);
 	json_object_put(launch->altered);
 	strv_free(&launch->notices);
@@ -121,8 +124,9 @@ static int start_helper(void *context, const struct strv *words, const int stdio
 	return gate_start_steward(keeper->gate, &argv, stdio, err);
 }
 
-static int make_folder(struct keeper *keeper, struct error *err)
+static int make_folder(struct launch *launch, struct error *err)
 {
+	struct keeper *keeper = launch->keeper;
 	struct run *run = &keeper->run;
 
 	run->started_ms = clock_wall_ms();
@@ -140,6 +144,7 @@ static int make_folder(struct keeper *keeper, struct error *err)
 	keeper->with.dir = folder_create(&keeper->state, run->started_ms, run->id, err);
 	if (keeper->with.dir < 0)
 		return -1;
+	scope_ask(&launch->scope, run->id, keeper->sandbox.init);
 	run->dir = state_run_path(&keeper->state, run->id);
 	keeper->control = control_open(&keeper->with, err);
 	return keeper->control ? 0 : -1;
@@ -229,11 +234,14 @@ static int send_layout(struct launch *launch, struct error *err)
 	return 0;
 }
 
-static int make_cgroup(struct keeper *keeper, int launcher, struct error *err)
+static int make_cgroup(struct launch *launch, struct error *err)
 {
+	struct keeper *keeper = launch->keeper;
+	int launcher = launch->launcher;
 	const pid_t ours[] = { getpid(), keeper->sandbox.init, socket_peer_pid(launcher) };
 	scoped_free char *name = cgroup_name(keeper->run.id);
 
+	scope_await(&launch->scope);
 	if (cgroup_parents_open(&keeper->parents, ours, ARRAY_LEN(ours), err) < 0)
 		return -1;
 	keeper->with.cgroup = cgroup_create(&keeper->parents, name, &keeper->run.limits, err);
@@ -449,9 +457,9 @@ int launch_run(struct keeper *keeper, int launcher, struct message *order, struc
 
 	/* Init goes first: it makes its namespaces and mounts while we see to the rest. */
 	if (sandbox_begin(&keeper->sandbox, &keeper->run.plan, err) < 0 ||
-	    make_folder(keeper, err) < 0 || prepare_workspace(&launch, err) < 0 ||
+	    make_folder(&launch, err) < 0 || prepare_workspace(&launch, err) < 0 ||
 	    prepare_view(keeper, &launch.interior, err) < 0 || send_layout(&launch, err) < 0 ||
-	    make_cgroup(keeper, launcher, err) < 0 || make_records(keeper, launcher, err) < 0 ||
+	    make_cgroup(&launch, err) < 0 || make_records(keeper, launcher, err) < 0 ||
 	    (!has_mounts && publish_early(keeper, err) < 0) || open_services(&launch, err) < 0 ||
 	    start_command(&launch, err) < 0 || await_command(&launch, err) < 0)
 		return -1;

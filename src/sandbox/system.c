@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "paddock/base/fs.h"
+#include "paddock/base/library.h"
 #include "paddock/base/path.h"
 #include "paddock/base/preload.h"
 #include "paddock/base/units.h"
@@ -248,6 +249,7 @@ void system_add_paddock(struct layout *layout, const char *program, bool has_ima
 		layout_put(layout, MOUNT_SHARE, INSIDE_BIN "/paddock", program);
 		return;
 	}
+	library_load("");
 	dl_iterate_phdr(add_library, layout);
 	layout_put(layout, MOUNT_SHARE, INSIDE_LIB "/paddock", program);
 	layout_put(layout, MOUNT_TEXT, INSIDE_BIN "/paddock", starter);

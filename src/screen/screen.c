@@ -3,6 +3,7 @@
 
 #include "paddock/base/confine.h"
 #include "paddock/base/fs.h"
+#include "paddock/base/library.h"
 #include "paddock/screen/signs.h"
 #include "paddock/store/stills.h"
 #include "paddock/wire/message.h"
@@ -106,6 +107,8 @@ int screen_confine(int dir, struct error *err)
 {
 	scoped_fd int stills = fs_open_folder(dir, STILLS_FOLDER);
 
+	library_load("libtsm");
+	library_load("libpcre2");
 	term_load_widths();
 	return confine_helper(dir, stills, err);
 }

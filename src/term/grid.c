@@ -158,7 +158,10 @@ int grid_width_of(uint32_t character)
 
 void grid_set_flag(struct grid *grid, unsigned flag, bool is_set)
 {
-	(is_set ? tsm_screen_set_flags : tsm_screen_reset_flags)(grid->screen, flag);
+	if (is_set)
+		tsm_screen_set_flags(grid->screen, flag);
+	else
+		tsm_screen_reset_flags(grid->screen, flag);
 }
 
 static bool has_flag(const struct grid *grid, unsigned flag)

@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import socket
 
 from harness import IDLE, PYTHON, Case, once_is_enough, until
 
@@ -134,20 +135,14 @@ class Launch(Case):
         self.assertRegex(run, r"\Arun-\d{8}-\d{6}-[0-9a-f]{6}\Z")
         self.await_output(run, "up")
 
-    def test_a_scope_is_used_where_systemd_offers_one_and_done_without_where_it_refuses(self):
-        # A mount namespace of the test's own shows pure cgroup v2, and a stand-in for systemd-run.
-        tools = self.outside / "bin"
-        tools.mkdir()
-        script = ("mount -t cgroup2 none /sys/fs/cgroup; mount -t tmpfs none /run; "
-                  "mkdir /run/systemd; touch /run/systemd/private; exec paddock run echo ran")
-        for body in 'while [ "$1" != -- ]; do shift; done; shift; exec "$@"', "exit 1":
-            (tools / "systemd-run").write_text(f'#!/bin/sh\necho "$*" > {tools}/asked\n{body}\n')
-            (tools / "systemd-run").chmod(0o755)
+    def test_a_scope_is_asked_for_and_done_without_where_systemd_refuses(self):
+        # A mount namespace of the test's own shows pure cgroup v2, and a manager that hangs up.
+        with socket.create_server(str(self.outside / "private"), family=socket.AF_UNIX) as manager:
             self.env.pop("PADDOCK_CGROUP", None)
-            done = self.command("unshare", "-UrmC", "sh", "-ec", script,
-                                env={"PATH": f"{tools}:{self.env['PATH']}"})
-            self.assertEqual(done.stdout, "ran\n")
-            self.assertIn("--scope --quiet --collect --property=Delegate=yes",
-                          (tools / "asked").read_text())
-            (tools / "asked").unlink()
+            launcher = self.spawn("unshare", "-UrmC", "sh", "-ec", f"""
+                mount -t cgroup2 none /sys/fs/cgroup; mount -t tmpfs none /run; mkdir /run/systemd
+                ln -s {self.outside}/private /run/systemd; exec paddock run echo ran""")
+            with manager.accept()[0] as line:
+                self.assertIn(b"AUTH EXTERNAL", line.recv(100))
+        self.assertEqual((launcher.stdout.read(), launcher.wait()), ("ran\n", 0))
         until(lambda: not self.objects("ls"), "the runs to end")

@@ -2,7 +2,7 @@
 CC = clang
 PACKAGES = json-c libseccomp libtsm nettle libpcre2-8 zlib
 CPPFLAGS = -D_GNU_SOURCE -DSOURCE_FOLDER='"$(SOURCE)"' -DGATEWAY_FOLDER='"."' -DPACKAGE_VERSION='"0"' \
-	-I$(SOURCE)/include -MMD $(shell pkg-config --cflags $(PACKAGES))
+	-DLAZY_LIBRARIES='""' -I$(SOURCE)/include -MMD $(shell pkg-config --cflags $(PACKAGES))
 OPTIMISE ?= -O1
 CFLAGS = -std=gnu11 $(OPTIMISE) -gline-tables-only -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
 VPATH = $(SOURCE)

@@ -5,6 +5,7 @@
 #include "paddock/base/tree.h"
 #include "paddock/base/units.h"
 #include "paddock/cgroup/cgroup.h"
+#include "paddock/cgroup/scope.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -264,6 +265,6 @@ TEST(the_variable_names_a_real_v2_cgroup_or_none)
 	setenv("PADDOCK_CGROUP", "none", 1);
 	assert_int_equal(cgroup_parents_open(&parents, NULL, 0, &err), 0);
 	cgroup_parents_folders(&parents, &words);
-	assert_false(cgroup_scope_command(&words));
+	assert_false(scope_is_needed());
 	assert_int_equal(words.count, 0);
 }

@@ -34,9 +34,3 @@ int cgroup_parents_open(struct cgroup_parents *parents, const pid_t *ours, size_
 void cgroup_parents_folders(const struct cgroup_parents *parents, struct strv *folders);
 
 void cgroup_parents_close(struct cgroup_parents *parents);
-
-/*
- * If limits here need a scope from systemd, appends the words that run a command in one and
- * returns true.
- */
-bool cgroup_scope_command(struct strv *argv);

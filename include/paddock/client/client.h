@@ -22,12 +22,8 @@
 
 #define CLIENT_FDS_MAX 4
 
-/*
- * Starts a keeper for `plan` that talks on `socket`, both borrowed. If `prefix` has words, the
- * keeper is to be the command that follows them.
- */
-typedef int keeper_start_fn(const struct plan *plan, int socket, const struct strv *prefix,
-			    struct error *err);
+/* Starts a keeper for `plan` that talks on `socket`, both borrowed. */
+typedef int keeper_start_fn(const struct plan *plan, int socket, struct error *err);
 
 struct client {
 	const struct client_ops *ops;	/* NULL until it is opened */

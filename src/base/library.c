@@ -1,0 +1,55 @@
+#include "paddock/base/library.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "paddock/base/mem.h"
+#include "paddock/base/strv.h"
+
+#define STATUS_NOT_LOADED 127
+
+static struct stat first_root;
+
+__attribute__((constructor)) static void note_root(void)
+{
+	stat("/", &first_root);
+}
+
+static _Noreturn void give_up(const char *library, const char *why)
+{
+	dprintf(STDERR_FILENO, "paddock: cannot load %s: %s\n", library, why);
+	_exit(STATUS_NOT_LOADED);
+}
+
+static void *load(const char *library)
+{
+	struct stat root;
+	bool has_moved = stat("/", &root) == 0 &&
+			 (root.st_dev != first_root.st_dev || root.st_ino != first_root.st_ino);
+	void *handle = dlopen(library, RTLD_LAZY | (has_moved ? RTLD_NOLOAD : 0));
+
+	if (!handle)
+		give_up(library, has_moved ? "this process is among a run's files" : dlerror());
+	return handle;
+}
+
+void *library_find(const char *library, const char *name)
+{
+	void *found = dlsym(load(library), name);
+
+	if (!found)
+		give_up(library, dlerror());
+	return found;
+}
+
+void library_load(const char *start)
+{
+	scoped_strv struct strv names = { 0 };
+
+	strv_split(&names, LAZY_LIBRARIES, " ");
+	strv_each(name, &names)
+		if (str_after(name, start))
+			load(name);
+}
