@@ -9,6 +9,7 @@
 #include "paddock/base/clock.h"
 #include "paddock/base/fd.h"
 #include "paddock/base/landlock.h"
+#include "paddock/base/library.h"
 #include "paddock/base/path.h"
 #include "paddock/base/user.h"
 #include "paddock/cgroup/scope.h"
@@ -25,6 +26,7 @@ struct launch {
 	struct message *order;
 	struct interior interior;
 	struct awaited_chore scope;
+	int filter;	      /* compiled; or -1 */
 	json_object *altered; /* as agents/project.h has it */
 	struct strv notices;  /* for when it has succeeded */
 };
@@ -32,6 +34,7 @@ struct launch {
 static void launch_free(struct launch *launch)
 {
 	chore_abandon(&launch->scope);
+	fd_close(&launch->filter);
 	interior_free(&launch->interior);
 	json_object_put(launch->altered);
 	strv_free(&launch->notices);
@@ -198,8 +201,6 @@ static int prepare_view(struct keeper *keeper, struct interior *interior, struct
 /* Init mounts the first part while we work out git's pins, and the workspace is scanned. */
 static int send_layout(struct launch *launch, struct error *err)
 {
-	static const struct checkpointer_handlers handlers = { is_acting, on_rewound,
-							       on_inspected };
 	struct keeper *keeper = launch->keeper;
 	const struct plan *plan = &keeper->run.plan;
 	struct layout *layout = &launch->interior.layout;
@@ -212,9 +213,20 @@ static int send_layout(struct launch *launch, struct error *err)
 	sandbox_share(&keeper->sandbox, layout, 0);
 	interior_add_pins(&launch->interior, plan);
 	sandbox_share(&keeper->sandbox, layout, sent);
-	sent = layout->count;
+	return 0;
+}
 
+/* The last mounts depend on what the scan has found. */
+static int seal_layout(struct launch *launch, struct error *err)
+{
+	static const struct checkpointer_handlers handlers = { is_acting, on_rewound,
+							       on_inspected };
+	struct keeper *keeper = launch->keeper;
+	const struct plan *plan = &keeper->run.plan;
+	struct layout *layout = &launch->interior.layout;
+	size_t sent = layout->count;
 	const struct first_scan *scan = claim_await_scan(keeper->claim, err);
+
 	if (!scan)
 		return -1;
 	claim_add_pins(keeper->claim, layout);
@@ -238,7 +250,8 @@ static int make_cgroup(struct launch *launch, struct error *err)
 {
 	struct keeper *keeper = launch->keeper;
 	int launcher = launch->launcher;
-	const pid_t ours[] = { getpid(), keeper->sandbox.init, socket_peer_pid(launcher) };
+	const pid_t ours[] = { getpid(), keeper->sandbox.init, socket_peer_pid(launcher),
+			       claim_scanner(keeper->claim) };
 	scoped_free char *name = cgroup_name(keeper->run.id);
 
 	scope_await(&launch->scope);
@@ -257,6 +270,21 @@ static int make_cgroup(struct launch *launch, struct error *err)
 	keeper->disks = disks_open(&keeper->with);
 	keeper->meter = meter_open(&keeper->with, on_sampled, keeper, err);
 	return keeper->meter ? 0 : -1;
+}
+
+/* What needs neither the mounts nor the scan, done while those are under way. */
+static int prepare_meanwhile(struct launch *launch, struct error *err)
+{
+	struct keeper *keeper = launch->keeper;
+
+	/* Or each checkpoint's chore would load it anew. */
+	if (plan_takes_checkpoints(&keeper->run.plan))
+		library_load("libsqlite3");
+	if (gate_compile_filter(&keeper->run.plan, &launch->interior.layout, &launch->filter, err) <
+		    0 ||
+	    journal_create(&keeper->journal, keeper->with.dir, keeper->run.id, err) < 0)
+		return -1;
+	return make_cgroup(launch, err);
 }
 
 static int publish_ports(struct keeper *keeper, int launcher, struct error *err)
@@ -280,8 +308,6 @@ static int publish_ports(struct keeper *keeper, int launcher, struct error *err)
 
 static int make_records(struct keeper *keeper, int launcher, struct error *err)
 {
-	if (journal_create(&keeper->journal, keeper->with.dir, keeper->run.id, err) < 0)
-		return -1;
 	keeper->journal.redactor = &keeper->run.redactor;
 	keeper->journal.output_bytes = &keeper->run.status.output_bytes;
 	keeper->journal.started_ms = &keeper->with.started_ms;
@@ -383,8 +409,7 @@ static int start_command(struct launch *launch, struct error *err)
 {
 	struct keeper *keeper = launch->keeper;
 	const struct plan *plan = &keeper->run.plan;
-	scoped_fd int filter = -1;
-	int result = gate_compile_filter(plan, &launch->interior.layout, &filter, err);
+	int result = 0;
 	scoped_strv struct strv steward = { 0 };
 	scoped_free char *cwd = find_first_folder(launch);
 	int stdio[3] = { -1, -1, -1 };
@@ -397,7 +422,7 @@ static int start_command(struct launch *launch, struct error *err)
 				     NULL,
 		.file_limit = plan->mode == MODE_VIRTUAL ? 0 : plan->limits.disk,
 		.stdio = plan->pty ? NULL : stdio,
-		.filter = filter,
+		.filter = launch->filter,
 		.is_steward = plan->key != NULL,
 		.cgroup = cgroup_entry(keeper->with.cgroup),
 		/* The kernel counts by user, so only in a namespace of its own are they the run's.
@@ -408,9 +433,9 @@ static int start_command(struct launch *launch, struct error *err)
 					 keeper->run.limits.pids,
 	};
 
-	if (result == 0 && plan->key)
+	if (plan->key)
 		result = jobs_prepare_steward(keeper->jobs, &steward, stdio, err);
-	else if (result == 0 && !plan->pty)
+	else if (!plan->pty)
 		result = streams_use_pipes(keeper->streams, launch->order, stdio, err);
 	if (result == 0)
 		result = sandbox_spawn(&keeper->sandbox, &command, err);
@@ -452,14 +477,16 @@ static int await_command(struct launch *launch, struct error *err)
 
 int launch_run(struct keeper *keeper, int launcher, struct message *order, struct error *err)
 {
-	SCOPED(launch_free) struct launch launch = { keeper, launcher, .order = order };
+	SCOPED(launch_free)
+	struct launch launch = { keeper, launcher, .order = order, .filter = -1 };
 	bool has_mounts = plan_promises(&keeper->run.plan)->mounts;
 
 	/* Init goes first: it makes its namespaces and mounts while we see to the rest. */
 	if (sandbox_begin(&keeper->sandbox, &keeper->run.plan, err) < 0 ||
 	    make_folder(&launch, err) < 0 || prepare_workspace(&launch, err) < 0 ||
 	    prepare_view(keeper, &launch.interior, err) < 0 || send_layout(&launch, err) < 0 ||
-	    make_cgroup(&launch, err) < 0 || make_records(keeper, launcher, err) < 0 ||
+	    prepare_meanwhile(&launch, err) < 0 || seal_layout(&launch, err) < 0 ||
+	    make_records(keeper, launcher, err) < 0 ||
 	    (!has_mounts && publish_early(keeper, err) < 0) || open_services(&launch, err) < 0 ||
 	    start_command(&launch, err) < 0 || await_command(&launch, err) < 0)
 		return -1;

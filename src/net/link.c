@@ -1,10 +1,15 @@
 #include "link.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <unistd.h>
+
+#include "paddock/base/fd.h"
 
 #define CHUNK_BYTES ((size_t)128 * 1024)
+#define PIPE_BYTES (1 << 20)
 
 /* Less than these is taken for the housekeeping of TLS or HTTP/2. */
 #define QUESTION_LEAST_BYTES 200
@@ -16,13 +21,67 @@ void socket_abort(int socket)
 		   sizeof(struct linger));
 }
 
+static void note_sent(struct link_end *from, ssize_t sent, size_t offered)
+{
+	/* A side that takes no more may still have last words, which go the other way. */
+	from->has_ended = sent < 0 && errno != EAGAIN;
+	from->is_stalled = sent < (ssize_t)offered && !from->has_ended;
+	if (sent > 0 && from == &from->link->ends[SIDE_RUN])
+		from->link->unanswered += sent;
+	else if (sent >= ANSWER_LEAST_BYTES)
+		from->link->unanswered = 0;
+	from->carried += MAX(sent, 0);
+}
+
+/* While bytes come in bulk they go through a pipe, which passes their pages on without a copy. */
+static void open_pipe(struct link_end *end)
+{
+	end->is_bulk = pipe2(end->pipe, O_CLOEXEC | O_NONBLOCK) == 0;
+	if (end->is_bulk)
+		fcntl(end->pipe[0], F_SETPIPE_SZ, PIPE_BYTES);
+}
+
+static void close_pipe(struct link_end *end)
+{
+	for (size_t i = 0; end->is_bulk && i < 2; i++)
+		fd_close(&end->pipe[i]);
+	end->is_bulk = false;
+}
+
+/* It gets nothing at the end, or at urgent data. */
+static ssize_t fill_pipe(struct link_end *from)
+{
+	ssize_t got = splice(from->watch.fd, NULL, from->pipe[1], NULL, PIPE_BYTES,
+			     SPLICE_F_NONBLOCK);
+
+	from->piped = (size_t)MAX(got, 0);
+	return got;
+}
+
+static void empty_pipe(struct link_end *from, const struct link_end *to)
+{
+	ssize_t sent = splice(from->pipe[0], NULL, to->watch.fd, NULL, from->piped,
+			      SPLICE_F_NONBLOCK);
+
+	note_sent(from, sent, from->piped);
+	from->piped -= (size_t)MAX(sent, 0);
+}
+
 /* Bytes stay in the kernel until the other side has taken them. Says whether `from` is sound. */
 static bool carry(struct link_end *from, const struct link_end *to)
 {
 	static char chunk[CHUNK_BYTES];
-	ssize_t got = recv(from->watch.fd, chunk, sizeof(chunk), MSG_PEEK | MSG_DONTWAIT);
+	ssize_t got = from->piped > 0 || !from->is_bulk ? 0 : fill_pipe(from);
 
 	from->is_stalled = false;
+	if (got < 0 && errno != EAGAIN)
+		return false;
+	if (from->piped > 0) {
+		empty_pipe(from, to);
+		return true;
+	}
+	close_pipe(from);
+	got = recv(from->watch.fd, chunk, sizeof(chunk), MSG_PEEK | MSG_DONTWAIT);
 	if (got < 0)
 		return errno == EAGAIN;
 	if (got == 0) {
@@ -32,16 +91,11 @@ static bool carry(struct link_end *from, const struct link_end *to)
 	}
 
 	ssize_t sent = send(to->watch.fd, chunk, (size_t)got, MSG_DONTWAIT | MSG_NOSIGNAL);
-	/* A side that takes no more may still have last words, which go the other way. */
-	from->has_ended = sent < 0 && errno != EAGAIN;
-	from->is_stalled = sent < got && !from->has_ended;
-	if (sent > 0 && from == &from->link->ends[SIDE_RUN])
-		from->link->unanswered += sent;
-	else if (sent >= ANSWER_LEAST_BYTES)
-		from->link->unanswered = 0;
+	note_sent(from, sent, (size_t)got);
 	if (sent > 0)
-		from->carried += recv(from->watch.fd, chunk, (size_t)sent,
-				      MSG_TRUNC | MSG_DONTWAIT);
+		recv(from->watch.fd, chunk, (size_t)sent, MSG_TRUNC | MSG_DONTWAIT);
+	if (sent == CHUNK_BYTES)
+		open_pipe(from);
 	return true;
 }
 
@@ -82,6 +136,7 @@ void link_open(struct link *link, struct loop *loop, int runs, int worlds, loop_
 	*link = (struct link){ .done = done, .context = context };
 	for (size_t side = 0; side < SIDE_COUNT; side++) {
 		link->ends[side].link = link;
+		fd_set_nonblocking(sockets[side]);
 		setsockopt(sockets[side], IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
 		setsockopt(sockets[side], SOL_SOCKET, SO_KEEPALIVE, &(int){ 1 }, sizeof(int));
 		watch_open(&link->ends[side].watch, loop, sockets[side], on_ready,
@@ -103,6 +158,8 @@ void link_wind_up(struct link *link)
 
 void link_close(struct link *link)
 {
-	for (size_t side = 0; side < SIDE_COUNT; side++)
+	for (size_t side = 0; side < SIDE_COUNT; side++) {
 		watch_close(&link->ends[side].watch);
+		close_pipe(&link->ends[side]);
+	}
 }

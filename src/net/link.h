@@ -12,6 +12,9 @@ struct link {
 		int64_t carried; /* from this side */
 		bool has_ended;	 /* nothing more will be taken from it */
 		bool is_stalled; /* the other side has no room for what it has */
+		bool is_bulk;	 /* so it has a pipe */
+		int pipe[2];
+		size_t piped; /* bytes in that */
 	} ends[SIDE_COUNT];
 	bool is_winding_up;
 	int64_t unanswered; /* bytes that the run has sent since it last got more than a few */
@@ -19,7 +22,8 @@ struct link {
 	void *context;
 };
 
-/* Takes over both sockets. `done` is called once they are closed, and may free the link. */
+/* Takes over both sockets, and needs SIGPIPE ignored. `done` is called once they are closed, and
+ * may free the link. */
 void link_open(struct link *link, struct loop *loop, int runs, int worlds, loop_fn *done,
 	       void *context);
 

@@ -105,10 +105,8 @@ void chore_cancel(struct chore *chore)
 
 int chore_begin(struct awaited_chore *chore, struct chore_order order, struct error *err)
 {
-	pid_t pid;
-
 	chore->process = -1;
-	chore->socket = start_copy(order, (struct fd_list){ 0 }, &pid, &chore->process, err);
+	chore->socket = start_copy(order, (struct fd_list){ 0 }, &chore->pid, &chore->process, err);
 	chore->is_running = chore->socket >= 0;
 	return chore->is_running ? 0 : -1;
 }

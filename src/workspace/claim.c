@@ -438,6 +438,11 @@ int claim_start_scan(struct claim *claim, int launcher, json_object *altered, st
 	return 0;
 }
 
+pid_t claim_scanner(const struct claim *claim)
+{
+	return claim->chore.pid;
+}
+
 int claim_work_dir(const struct claim *claim)
 {
 	return claim->work_dir;

@@ -49,6 +49,7 @@ static inline bool chore_is_running(const struct chore *chore)
 struct awaited_chore {
 	bool is_running;
 	int socket, process;
+	pid_t pid;
 };
 
 int chore_begin(struct awaited_chore *chore, struct chore_order order, struct error *err);

@@ -35,6 +35,9 @@ struct first_scan {
 /* Waits for the chore, if that has not been done. */
 const struct first_scan *claim_await_scan(struct claim *claim, struct error *err);
 
+/* The process that does that scan; or 0. */
+pid_t claim_scanner(const struct claim *claim);
+
 /* Adds the pins that the scan calls for: on nested repositories, and on what could not be kept. */
 void claim_add_pins(const struct claim *claim, struct layout *layout);
 
