@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "paddock/base/fd.h"
@@ -134,6 +135,8 @@ void link_open(struct link *link, struct loop *loop, int runs, int worlds, loop_
 	const int sockets[SIDE_COUNT] = { [SIDE_RUN] = runs, [SIDE_WORLD] = worlds };
 
 	*link = (struct link){ .done = done, .context = context };
+	/* Nothing is lost on that way, and a default such as BBR would pace it with timers. */
+	setsockopt(runs, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
 	for (size_t side = 0; side < SIDE_COUNT; side++) {
 		link->ends[side].link = link;
 		fd_set_nonblocking(sockets[side]);
