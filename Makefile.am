@@ -24,11 +24,12 @@ libpaddock_a_SOURCES = \
 	src/agents/userfiles.c src/agents/userfiles.h \
 	src/base/buf.c src/base/caller.c src/base/capture.c src/base/clock.c src/base/confine.c \
 	src/base/digest.c src/base/editor.c src/base/error.c src/base/fd.c src/base/fields.c \
-	src/base/fs.c src/base/json.c src/base/jsonscan.c src/base/landlock.c src/base/library.c \
-	src/base/lines.c src/base/loop.c src/base/mem.c src/base/mounttree.c src/base/outlet.c \
-	src/base/path.c src/base/proc.c src/base/pump.c src/base/redact.c src/base/signals.c \
-	src/base/spawn.c src/base/strv.c src/base/suggest.c src/base/text.c src/base/toml.c \
-	src/base/tool.c src/base/tree.c src/base/units.c src/base/user.c \
+	src/base/fs.c src/base/json.c src/base/jsonscan.c src/base/jsonshapes.c \
+	src/base/landlock.c src/base/library.c src/base/lines.c src/base/loop.c src/base/mem.c \
+	src/base/mounttree.c src/base/outlet.c src/base/path.c src/base/proc.c src/base/pump.c \
+	src/base/redact.c src/base/signals.c src/base/spawn.c src/base/strv.c src/base/suggest.c \
+	src/base/text.c src/base/toml.c src/base/tool.c src/base/tree.c src/base/units.c \
+	src/base/user.c \
 	src/browser/browser.c src/browser/server.c src/browser/tab.c \
 	src/cgroup/cgroup.c src/cgroup/parents.c src/cgroup/scope.c \
 	src/checkpoint/amend.c src/checkpoint/amend.h src/checkpoint/blame.c \

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "paddock/base/mem.h"
+
 static int64_t read_clock(clockid_t clock)
 {
 	struct timespec now;
@@ -84,9 +86,32 @@ static bool parse_time(const char *text, bool is_local, int64_t *wall_ms)
 	return true;
 }
 
+/* A log's next time is mostly in the same minute, and libc takes long over a date. */
+static bool parse_in_known_minute(const char *text, int64_t *wall_ms)
+{
+	static char minute[sizeof("2026-12-25T12:00:")];
+	static int64_t minute_ms;
+	const size_t length = sizeof(minute) - 1;
+	int ms = 0;
+
+	if (strnlen(text, length + 2) < length + 2 || text[length - 1] != ':' ||
+	    text[length] < '0' || text[length] > '5' || !isdigit((unsigned char)text[length + 1]) ||
+	    !str_eq(parse_fraction(text + length + 2, &ms), "Z"))
+		return false;
+	ms += ((text[length] - '0') * 10 + text[length + 1] - '0') * 1000;
+	if (memcmp(text, minute, length) != 0) {
+		if (text[length - 4] != ':' || !parse_time(text, false, wall_ms))
+			return false;
+		memcpy(minute, text, length);
+		minute_ms = *wall_ms - ms;
+	}
+	*wall_ms = minute_ms + ms;
+	return true;
+}
+
 bool time_parse(const char *text, int64_t *wall_ms)
 {
-	return parse_time(text, false, wall_ms);
+	return parse_in_known_minute(text, wall_ms) || parse_time(text, false, wall_ms);
 }
 
 bool time_parse_local(const char *text, int64_t *wall_ms)

@@ -10,6 +10,7 @@
 #include <stdio.h>
 
 #define DEPTH_MAX 64
+#define FEW_MEMBERS 16
 
 void json_release(json_object **object)
 {
@@ -226,9 +227,25 @@ void json_abridge(json_object *value, size_t most)
 	}
 }
 
+/* In a small object a look at each name is several times as quick as json-c's hash. */
+static json_object *member_of(json_object *object, const char *key)
+{
+	const struct lh_table *table = json_object_get_object(object);
+
+	if (!table || table->count > FEW_MEMBERS)
+		return json_object_object_get(object, key);
+	for (const struct lh_entry *entry = table->head; entry; entry = entry->next) {
+		const char *name = lh_entry_k(entry);
+
+		if (*name == *key && (!*key || name[1] == key[1]) && str_eq(name, key))
+			return lh_entry_v(entry);
+	}
+	return NULL;
+}
+
 json_object *json_get(json_object *object, const char *key, json_type type)
 {
-	json_object *value = json_object_object_get(object, key);
+	json_object *value = member_of(object, key);
 
 	return json_object_is_type(value, type) ? value : NULL;
 }
@@ -241,7 +258,7 @@ const char *json_string(json_object *value, const char *fallback)
 
 const char *json_get_string(json_object *object, const char *key, const char *fallback)
 {
-	return json_string(json_object_object_get(object, key), fallback);
+	return json_string(member_of(object, key), fallback);
 }
 
 int64_t json_get_int(json_object *object, const char *key, int64_t fallback)

@@ -298,6 +298,9 @@ static size_t spend_columns(const char *text, int *columns)
 {
 	size_t at = 0;
 
+	while ((int)at < *columns && text[at] >= ' ' && text[at] <= '~')
+		at++;
+	*columns -= (int)at;
 	while (text[at]) {
 		uint32_t character;
 		size_t taken = utf8_decode(text + at, strnlen(text + at, UTF8_MAX_BYTES),

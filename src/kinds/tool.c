@@ -336,7 +336,12 @@ static char *summarise(const char *tool_name, json_object *input)
 			continue;
 
 		bool drops_end = str_eq(telling_keys[i], "code") && str_ends_in(value, "\n");
-		return xasprintf("%s %.*s", tool_name, (int)strlen(value) - drops_end, value);
+		struct buf text = { 0 };
+
+		buf_puts(&text, tool_name);
+		buf_putc(&text, ' ');
+		buf_append(&text, value, strlen(value) - drops_end);
+		return buf_take(&text);
 	}
 	return input ? xasprintf("%s %s", tool_name, json_exact(input, NULL)) : xstrdup(tool_name);
 }

@@ -103,6 +103,31 @@ static bool has_any(lanes marked)
 	return (((halves)marked)[0] | ((halves)marked)[1]) != 0;
 }
 
+#ifdef __x86_64__
+#include <immintrin.h>
+
+/* Passes over the blocks in which nothing would be marked, with lanes twice as wide. */
+__attribute__((target("avx2"))) static const char *skip_blocks(const struct needle *needle,
+							       const char *at, const char *end)
+{
+	typedef char wide __attribute__((vector_size(32), aligned(1), may_alias));
+	const size_t one = needle->rare[0], other = needle->rare[1];
+	const char first = (char)(needle->text[one] | CASE_BIT),
+		   second = (char)(needle->text[other] | CASE_BIT);
+
+	for (; end - at > BLOCK_BYTES + (ptrdiff_t)(needle->length + sizeof(wide));
+	     at += sizeof(wide)) {
+		wide marked = (((*(const wide *)(at + one) | CASE_BIT) == first) &
+			       ((*(const wide *)(at + other) | CASE_BIT) == second)) |
+			      ((*(const wide *)at == '\\') & (*(const wide *)(at + 1) == 'u'));
+
+		if (_mm256_movemask_epi8((__m256i)marked))
+			break;
+	}
+	return at;
+}
+#endif
+
 const char *needle_find(struct needle *needle, const char *start, const char *end)
 {
 	const char *at = start;
@@ -116,6 +141,10 @@ const char *needle_find(struct needle *needle, const char *start, const char *en
 	for (; end - at > BLOCK_BYTES + (ptrdiff_t)needle->length; at += BLOCK_BYTES) {
 		lanes marked[BLOCK_BYTES / sizeof(lanes)];
 
+#ifdef __x86_64__
+		if (__builtin_cpu_supports("avx2"))
+			at = skip_blocks(needle, at, end);
+#endif
 #pragma GCC unroll 4
 		for (size_t i = 0; i < ARRAY_LEN(marked); i++) {
 			const char *part = at + i * sizeof(lanes);

@@ -1,6 +1,7 @@
 #include "paddock/logview/reader.h"
 
 #include "paddock/base/fs.h"
+#include "paddock/logview/loggers.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -112,13 +113,33 @@ static bool take_line(struct log_reader *reader, size_t end, struct log_line *li
 	return true;
 }
 
+/* Most lines lie before the needle's next place, and need only be counted. */
+static void pass_excused(struct log_reader *reader)
+{
+	const char *all = reader->held.data, *line = all + reader->start, *end;
+	int64_t count = 0;
+
+	if (reader->found <= reader->start + 1 || reader->found > LOG_LINE_MAX_BYTES ||
+	    reader->is_skipping || reader->needle.is_implied)
+		return;
+	for (const char *limit = all + reader->found - 1;
+	     (end = memchr(line, '\n', (size_t)(limit - line))) && *line == '{' && end[-1] == '}' &&
+	     !journald_may_have_written(line);
+	     line = end + 1)
+		count++;
+	reader->line += count;
+	reader->start = (size_t)(line - all);
+	reader->scanned = MAX(reader->scanned, reader->start);
+}
+
 /* Says whether a line was found in what is held. */
 static bool search_held(struct log_reader *reader, struct log_line *line)
 {
 	const char *text = buf_text(&reader->held);
 
 	for (const char *end;
-	     (end = memchr(text + reader->scanned, '\n', reader->held.length - reader->scanned));)
+	     (end = memchr(text + reader->scanned, '\n', reader->held.length - reader->scanned));
+	     pass_excused(reader))
 		if (take_line(reader, (size_t)(end - text), line))
 			return true;
 	reader->scanned = reader->held.length;
@@ -166,15 +187,19 @@ enum log_result log_read_line(struct log_reader *reader, bool may_grow, struct l
 	return LOG_EVENT;
 }
 
+static json_object *explain(const struct log_line *line, struct error *err)
+{
+	if (!line->text)
+		error_set(err, "longer than 16 MiB");
+	error_context(err, "line %" PRId64, line->number);
+	return NULL;
+}
+
 json_object *log_parse(const struct log_line *line, struct error *err)
 {
 	json_object *event = line->text ? json_parse(line->text, line->length, err) : NULL;
 
-	if (!line->text)
-		error_set(err, "longer than 16 MiB");
-	if (!event)
-		error_context(err, "line %" PRId64, line->number);
-	return event;
+	return event ? event : explain(line, err);
 }
 
 enum log_result log_read(struct log_reader *reader, bool may_grow, json_object **event,
@@ -191,8 +216,24 @@ enum log_result log_read(struct log_reader *reader, bool may_grow, json_object *
 	return *event ? LOG_EVENT : LOG_BAD_LINE;
 }
 
+enum log_result log_glance(struct log_reader *reader, bool may_grow, json_object **event,
+			   struct error *err)
+{
+	struct log_line line;
+	enum log_result result = log_read_line(reader, may_grow, &line, err);
+
+	if (result != LOG_EVENT)
+		return result;
+	*event = line.text ? json_shapes_parse(&reader->shapes, line.text, line.length, err) : NULL;
+	if (*event)
+		return LOG_EVENT;
+	explain(&line, err);
+	return LOG_BAD_LINE;
+}
+
 void log_reader_close(struct log_reader *reader)
 {
+	json_shapes_free(&reader->shapes);
 	decoder_close(&reader->decoder);
 	fd_close(&reader->fd);
 	buf_free(&reader->held);

@@ -84,12 +84,15 @@ static void list(struct summary *summary, enum summary_list which, json_object *
 	size_t kept = text_fit(entry.subject, SUBJECT_COLUMNS);
 	scoped_buf struct buf text = { 0 };
 
-	buf_printf(&text, "%.*s%s", (int)kept, entry.subject, entry.subject[kept] ? "..." : "");
-	if (which == LIST_FAILED)
+	buf_append(&text, entry.subject, kept);
+	buf_puts(&text, entry.subject[kept] ? "..." : "");
+	if (which == LIST_FAILED) {
 		buf_printf(&text, ": exit %" PRId64 "%s", amount(event, "exitCode"),
 			   str_eq(entry.kind, "host") ? ", on the host" : "");
-	else if (*entry.outcome)
-		buf_printf(&text, ": %s", entry.outcome);
+	} else if (*entry.outcome) {
+		buf_puts(&text, ": ");
+		buf_puts(&text, entry.outcome);
+	}
 	counts_add(&summary->lists[which], buf_text(&text), 1);
 }
 
@@ -199,7 +202,7 @@ static void take_broken(struct summary *summary, size_t source, struct error *er
 
 bool summary_work(struct summary *summary, int64_t deadline_ms)
 {
-	scoped_json json_object *event = NULL;
+	json_object *event = NULL;
 	bool is_whole = true;
 	struct error err;
 
@@ -207,8 +210,8 @@ bool summary_work(struct summary *summary, int64_t deadline_ms)
 		struct log_reader *reader = &summary->readings[i].reader;
 		enum log_result result;
 
-		while (reader->fd >= 0 && (result = log_read(reader, summary->sources[i].may_grow,
-							     &event, &err)) != LOG_END) {
+		while (reader->fd >= 0 && (result = log_glance(reader, summary->sources[i].may_grow,
+							       &event, &err)) != LOG_END) {
 			if (result == LOG_EVENT && query_matches(summary->query, event))
 				take(summary, i, event);
 			if (result == LOG_BAD_LINE || result == LOG_FAILED)

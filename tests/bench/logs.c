@@ -42,6 +42,21 @@ static bool write_log(const char *path, int lines)
 	return log && fflush(log) == 0 && fdatasync(fileno(log)) == 0 && fclose(log) == 0;
 }
 
+static double summarise_or_start(const char *contender)
+{
+	if (!strstr(contender, "\tbrowse\t"))
+		return time_command(contender);
+
+	scoped_session struct session session;
+	double start = now_ms();
+
+	return session_start(&session, contender) &&
+			       session_await(&session, "reading", true) >= 0 &&
+			       session_await(&session, "reading", false) >= 0 ?
+		       now_ms() - start :
+		       -1;
+}
+
 static bool race_peers(const struct bench *bench)
 {
 	scoped_free char *browse = xasprintf("Bash\t%s\tbrowse\t../1.jsonl", bench->paddock);
@@ -60,6 +75,9 @@ static bool race_peers(const struct bench *bench)
 	race_heading("a log of 1,000,000 lines", "peer");
 	return race((struct race){ "first screen; lnav", 5, .ours = browse,
 				   .theirs = "Bash\tlnav\t../1.jsonl", .turn = time_to_screen }) &&
+	       race((struct race){
+		       "the whole summary; jq empty", 3, .ours = browse + strlen("Bash\t"),
+		       .theirs = "jq\tempty\t../1.jsonl", .turn = summarise_or_start }) &&
 	       race((struct race){ "a rare word; rg -F", 21, .ours = word,
 				   .theirs = "rg\t-F\tzeppelin\t../1.jsonl" }) &&
 	       race((struct race){

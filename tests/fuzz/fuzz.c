@@ -32,6 +32,7 @@ static const struct {
 	{ "request", fuzz_request },
 	{ "answer", fuzz_answer },
 	{ "json", fuzz_json },
+	{ "shapes", fuzz_shapes },
 	{ "judged", fuzz_judged },
 	{ "graphql", fuzz_graphql },
 	{ "leads", fuzz_leads },

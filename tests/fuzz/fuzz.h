@@ -9,8 +9,8 @@ typedef void fuzz_fn(const struct buf *input);
 
 fuzz_fn fuzz_wire, fuzz_policy, fuzz_shell, fuzz_query, fuzz_log, fuzz_dns, fuzz_proxy, fuzz_hook,
 	fuzz_sanitiser, fuzz_index, fuzz_linediff, fuzz_secrets, fuzz_toml, fuzz_terminal,
-	fuzz_request, fuzz_answer, fuzz_json, fuzz_judged, fuzz_graphql, fuzz_leads, fuzz_mentions,
-	fuzz_trunk, fuzz_mirror;
+	fuzz_request, fuzz_answer, fuzz_json, fuzz_shapes, fuzz_judged, fuzz_graphql, fuzz_leads,
+	fuzz_mentions, fuzz_trunk, fuzz_mirror;
 
 /* What follows the first line, which is put in `first` for the caller to own. */
 struct buf fuzz_split(const struct buf *input, char **first);

@@ -2,6 +2,7 @@
 #include "fuzz.h"
 
 #include "paddock/base/json.h"
+#include "paddock/base/jsonshapes.h"
 
 #define STRICT_DEPTH_MAX 60
 
@@ -120,4 +121,25 @@ void fuzz_json(const struct buf *input)
 
 		assert(json_check(written, strlen(written), &err) == 0);
 	}
+}
+
+/* Each line is given often enough to be learnt, and comes out as json-c alone has it. */
+void fuzz_shapes(const struct buf *input)
+{
+	struct json_shapes shapes = { 0 };
+
+	for (const char *line = buf_text(input), *end = line + input->length, *stop; line < end;
+	     line = stop + 1) {
+		stop = memchr(line, '\n', (size_t)(end - line));
+		stop = stop ? stop : end;
+
+		scoped_json json_object *alone = json_parse(line, (size_t)(stop - line), IGNORED);
+		for (int i = 0; i < 9; i++) {
+			json_object *shaped = json_shapes_parse(&shapes, line,
+								(size_t)(stop - line), IGNORED);
+
+			assert(str_eq(json_exact(alone, NULL), json_exact(shaped, NULL)));
+		}
+	}
+	json_shapes_free(&shapes);
 }

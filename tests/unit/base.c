@@ -2,6 +2,7 @@
 
 #include "paddock/base/clock.h"
 #include "paddock/base/digest.h"
+#include "paddock/base/jsonshapes.h"
 #include "paddock/base/loop.h"
 #include "paddock/base/path.h"
 #include "paddock/base/suggest.h"
@@ -152,6 +153,47 @@ TEST(what_paddock_stored_is_read_at_any_size)
 	scoped_json json_object *whole = json_parse_own(text.data, text.length, IGNORED);
 
 	assert_int_equal(json_count(json_get(whole, "", json_type_array)), 1000000);
+}
+
+TEST(lines_of_one_shape_share_an_object_and_read_as_they_would_alone)
+{
+	static const char *const lines[] = {
+		"{\"a\":\"first\",\"b\":[1,true]}", "{\"a\":\"\",\"b\":[20,false]}",
+		"{\"a\":\"\\u00e9\\\"\",\"b\":[-0.50,null]}",
+		"{\"a\":99999999999999999999,\"b\":[\"x\",\"a longer one\"]}"
+	};
+	static const char torn[] = "{\"a\":\"x\\q\",\"b\":[1,true]}";
+	struct json_shapes shapes = { 0 };
+	json_object *first = json_shapes_parse(&shapes, lines[0], strlen(lines[0]), IGNORED);
+
+	for (size_t i = 0; i < ARRAY_LEN(lines); i++) {
+		scoped_json json_object *alone = json_parse(lines[i], strlen(lines[i]), IGNORED);
+
+		assert_ptr_equal(json_shapes_parse(&shapes, lines[i], strlen(lines[i]), IGNORED),
+				 first);
+		assert_string_equal(json_exact(first, NULL), json_exact(alone, NULL));
+	}
+	assert_null(json_shapes_parse(&shapes, torn, strlen(torn), IGNORED));
+	json_shapes_free(&shapes);
+}
+
+TEST(times_in_one_minute_are_each_their_own)
+{
+	static const struct {
+		const char *text;
+		int64_t ms;
+	} times[] = { { "2026-12-25T12:00:01.5Z", 1500 },
+		      { "2026-12-25T12:00:59Z", 59000 },
+		      { "2026-12-25T12:00:02+00:01", -58000 },
+		      { "2026-12-25T12:01:00.007Z", 60007 },
+		      { "2026-12-25T12:00:00Z", 0 } };
+	int64_t ms;
+
+	for (size_t i = 0; i < ARRAY_LEN(times); i++) {
+		assert_true(time_parse(times[i].text, &ms));
+		assert_int_equal(ms, 1798200000000 + times[i].ms);
+	}
+	assert_false(time_parse("2026-12-25T12:00:0xZ", &ms));
 }
 
 TEST(json_that_is_too_deep_is_called_so)

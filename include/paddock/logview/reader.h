@@ -1,6 +1,7 @@
 /* Reads events from a log: a journal, a guard's blocked calls, or any other JSON objects. */
 #pragma once
 
+#include "paddock/base/jsonshapes.h"
 #include "paddock/logview/decoder.h"
 #include "paddock/logview/needle.h"
 
@@ -15,6 +16,7 @@ struct log_reader {
 	int64_t line;	  /* the number of the last line read */
 	bool is_skipping; /* the rest of a line that is too long */
 	bool was_at_end;
+	struct json_shapes shapes;
 
 	/* These may be set once it is open. */
 	struct needle needle;
@@ -59,4 +61,9 @@ json_object *log_parse(const struct log_line *line, struct error *err);
 /* Reads and parses a line into `*event`, the caller's. After LOG_BAD_LINE reading can go on. */
 enum log_result log_read(struct log_reader *reader, bool may_grow, json_object **event,
 			 struct error *err);
+
+/* The same but quicker, since the event is only lent until the next call, and must not be changed.
+ */
+enum log_result log_glance(struct log_reader *reader, bool may_grow, json_object **event,
+			   struct error *err);
 void log_reader_close(struct log_reader *reader);
