@@ -48,14 +48,15 @@ libpaddock_a_SOURCES = \
 	src/cli/audit.c src/cli/browser.c src/cli/changes.c src/cli/checkup.c src/cli/checkup.h \
 	src/cli/command.c src/cli/command.h src/cli/complete.c src/cli/control.c src/cli/copy.c \
 	src/cli/copy.h src/cli/demo.c src/cli/doctor.c src/cli/elsewhere.c src/cli/elsewhere.h \
-	src/cli/export.c src/cli/helpers.c src/cli/helpers.h src/cli/inside.c src/cli/inside.h \
-	src/cli/inspect.c src/cli/inspect.h src/cli/jobs.c src/cli/landing.c src/cli/learning.c \
-	src/cli/learning.h src/cli/logs.c src/cli/machines.c src/cli/operands.c \
-	src/cli/operands.h src/cli/packages.c src/cli/parcel.c src/cli/parcel.h src/cli/piped.c \
-	src/cli/piped.h src/cli/policy.c src/cli/print.c src/cli/print.h src/cli/remove.c \
-	src/cli/requests.c src/cli/review.c src/cli/run.c src/cli/run.h src/cli/stagemodel.c \
-	src/cli/stagemodel.h src/cli/tasks.c src/cli/terminal.c src/cli/terminal.h \
-	src/cli/tries.c src/cli/usage.c src/cli/watch.c src/cli/watch.h \
+	src/cli/export.c src/cli/help.c src/cli/help.h src/cli/helpers.c src/cli/helpers.h \
+	src/cli/inside.c src/cli/inside.h src/cli/inspect.c src/cli/inspect.h src/cli/jobs.c \
+	src/cli/landing.c src/cli/learning.c src/cli/learning.h src/cli/logs.c src/cli/machines.c \
+	src/cli/operands.c src/cli/operands.h src/cli/packages.c src/cli/parcel.c \
+	src/cli/parcel.h src/cli/piped.c src/cli/piped.h src/cli/policy.c src/cli/print.c \
+	src/cli/print.h src/cli/remove.c src/cli/requests.c src/cli/review.c src/cli/run.c \
+	src/cli/run.h src/cli/stagemodel.c src/cli/stagemodel.h src/cli/tasks.c \
+	src/cli/terminal.c src/cli/terminal.h src/cli/tries.c src/cli/usage.c src/cli/watch.c \
+	src/cli/watch.h \
 	src/client/client.c src/client/decisions.c src/client/export.c src/client/feed.c \
 	src/client/history.c src/client/imaging.c src/client/imaging.h src/client/jobs.c \
 	src/client/landing.c src/client/local.c src/client/local_boxes.c src/client/local_boxes.h \
@@ -190,17 +191,17 @@ libpaddock_a_SOURCES = \
 	src/tui/frame.c src/tui/frame.h src/tui/input.c src/tui/input.h src/tui/landing_dialog.c \
 	src/tui/landing_dialog.h src/tui/learning.c src/tui/learning.h src/tui/log_set.c \
 	src/tui/log_set.h src/tui/origin_view.c src/tui/output_pane.c src/tui/overview.c \
-	src/tui/overview.h src/tui/pane.h src/tui/patch_lines.c src/tui/patch_lines.h \
-	src/tui/patch_pane.c src/tui/patch_pane.h src/tui/peek.c src/tui/peek.h \
-	src/tui/postmortem_view.c src/tui/replay_view.c src/tui/requests_pane.c \
-	src/tui/reviewer.c src/tui/reviewer.h src/tui/rewinding.c src/tui/rewinding.h \
-	src/tui/run_dialogs.c src/tui/run_dialogs.h src/tui/run_rows.c src/tui/run_rows.h \
-	src/tui/runs_pane.c src/tui/screen.c src/tui/screen.h src/tui/share_dialog.c \
-	src/tui/share_dialog.h src/tui/sheet.c src/tui/sheet.h src/tui/standings.c \
-	src/tui/standings.h src/tui/stepper.c src/tui/stepper.h src/tui/tally.c src/tui/tally.h \
-	src/tui/task.c src/tui/task.h src/tui/theme.c src/tui/theme.h src/tui/tries_view.c \
-	src/tui/tui.c src/tui/viewport.c src/tui/viewport.h src/tui/work_keys.c \
-	src/tui/work_keys.h \
+	src/tui/overview.h src/tui/palette.c src/tui/palette.h src/tui/pane.h \
+	src/tui/patch_lines.c src/tui/patch_lines.h src/tui/patch_pane.c src/tui/patch_pane.h \
+	src/tui/peek.c src/tui/peek.h src/tui/postmortem_view.c src/tui/replay_view.c \
+	src/tui/requests_pane.c src/tui/reviewer.c src/tui/reviewer.h src/tui/rewinding.c \
+	src/tui/rewinding.h src/tui/run_dialogs.c src/tui/run_dialogs.h src/tui/run_rows.c \
+	src/tui/run_rows.h src/tui/runs_pane.c src/tui/screen.c src/tui/screen.h \
+	src/tui/share_dialog.c src/tui/share_dialog.h src/tui/sheet.c src/tui/sheet.h \
+	src/tui/standings.c src/tui/standings.h src/tui/stepper.c src/tui/stepper.h \
+	src/tui/tally.c src/tui/tally.h src/tui/task.c src/tui/task.h src/tui/theme.c \
+	src/tui/theme.h src/tui/tries_view.c src/tui/tui.c src/tui/viewport.c src/tui/viewport.h \
+	src/tui/work_keys.c src/tui/work_keys.h \
 	src/wire/chore.c src/wire/message.c src/wire/peer.c src/wire/remote.c src/wire/socket.c \
 	src/wire/subreaper.c \
 	src/workspace/apply.c src/workspace/base.c src/workspace/base.h src/workspace/branch.c \
@@ -287,13 +288,14 @@ tests_bench_bench_LDADD = libpaddock.a $(DEPS_LIBS) $(GATEWAY_LIBS)
 tests_bench_bench_SOURCES = \
 	tests/bench/asking.c tests/bench/bench.h tests/bench/checkpoints.c tests/bench/crowd.c \
 	tests/bench/dashboard.c tests/bench/execs.c tests/bench/hook.c tests/bench/launch.c \
-	tests/bench/logs.c tests/bench/machines.c tests/bench/main.c tests/bench/output.c \
+	tests/bench/logs.c tests/bench/machines.c tests/bench/main.c tests/bench/many.c tests/bench/output.c \
 	tests/bench/race.c tests/bench/relay.c tests/bench/repository.c tests/bench/review.c \
 	tests/bench/rules.c tests/bench/scope.c tests/bench/secrets.c tests/bench/service.c \
 	tests/bench/session.c tests/bench/session.h tests/bench/systems.c tests/bench/web.c \
-	tests/bench/worktree.c
+	tests/bench/suite.c tests/bench/worktree.c
 
 run_tests = $(PYTHON) -B $(srcdir)/tests/run.py
+in_harness = PADDOCK_TEST_BIN=$(abs_builddir) PYTHONPATH=$(abs_srcdir)/tests/e2e:$(abs_srcdir)/tests/agents
 npm_install = npm install --no-save --no-package-lock --no-audit --no-fund --ignore-scripts \
 	--loglevel=error
 
@@ -389,6 +391,16 @@ distclean-local:
 # BENCH="launch relay" picks some.
 bench: paddock$(EXEEXT) paddock-gateway$(EXEEXT) tests/bench/bench$(EXEEXT) dist
 	@tests/bench/bench $(abs_builddir)/paddock $(abs_builddir)/$(distdir).tar.gz $(BENCH)
+	@[ -n "$(BENCH)" ] || $(MAKE) -s bench-agents
+
+# The real clients, as for check-agents. AGENTS="claude codex" picks some.
+bench-agents: paddock$(EXEEXT) paddock-gateway$(EXEEXT) $(agents)/installed
+	@PADDOCK_TEST_AGENTS=$(abs_builddir)/$(agents)/node_modules $(in_harness) \
+		unshare --map-root-user --net --mount $(PYTHON) -B $(abs_srcdir)/tests/bench/agents.py $(AGENTS)
+
+# The README's, from the demo.
+pictures: paddock$(EXEEXT)
+	@$(in_harness) $(PYTHON) -B $(abs_srcdir)/tests/pictures.py $(abs_srcdir)/doc/pictures
 
 bench-vm: paddock$(EXEEXT) tests/bench/bench$(EXEEXT)
 	@VM_BENCH=$(abs_builddir)/tests/bench/bench $(srcdir)/tests/vm/run paddock vm
@@ -408,11 +420,11 @@ check-distros: dist
 	@npm_config_registry=$$(npm config get registry 2> /dev/null) \
 		$(srcdir)/tests/distros/run distros $(distdir).tar.gz $(SUITES)
 
-.PHONY: bench bench-vm check-agents check-deb check-distros check-fuzz check-reftable \
+.PHONY: bench bench-agents bench-vm pictures check-agents check-deb check-distros check-fuzz check-reftable \
 	check-engines check-release check-systems check-toolchains check-unit check-vm coverage deb
 
 EXTRA_DIST = bootstrap include src/packaging/deb src/packaging/lazy src/packaging/postinst src/packaging/postrm \
 	src/sandbox/apparmor.in tests/agents tests/coverage tests/distros tests/e2e tests/engines tests/fixtures \
-	tests/fuzz tests/package tests/reftable tests/release tests/run.py tests/systems tests/toolchains tests/vm \
+	tests/bench/agents.py tests/fuzz tests/package tests/pictures.py tests/reftable tests/release tests/run.py tests/systems tests/toolchains tests/vm \
 	$(preloaded) $(themes) $(presets) $(profiles) $(drivers) src/agents/notes.md src/agents/notes-landlock.md src/mcp/tools.json \
 	src/cli/demo.sh src/cli/stagemodel.json src/agents/prices.json

@@ -172,7 +172,7 @@ int fd_copy_file(int from, int to)
 			if (sendfile(to, from, &at, (size_t)(end - at)) <= 0)
 				return -1;
 	}
-	return ftruncate(to, size);
+	return lseek(to, 0, SEEK_END) == size ? 0 : ftruncate(to, size);
 }
 
 int pty_open(int columns, int rows, int *slave, struct error *err)

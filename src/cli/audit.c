@@ -218,6 +218,7 @@ const struct command command_audit = {
 	.name = "audit",
 	.operands = "[RUN|FILE|-]...",
 	.summary = "print the events of runs, or of any JSONL log",
+	.example = "paddock audit --blocked form",
 	.details = "With no operand, of all runs. QUERY is terms that must all hold: a word, \"a "
 		   "phrase\",\n"
 		   "/regex/, tool: kind: action: by: run: or event: with a value, level:error or "

@@ -71,6 +71,7 @@ const struct command command_browser = {
 	.name = "browser",
 	.operands = "open URL | read | click TARGET | type TARGET TEXT | screenshot",
 	.summary = "inside a run with --browser: use a tab of its browser",
+	.example = "paddock browser open http://localhost:3000",
 	.details = "A TARGET is the words on a link, a button or a field, or a CSS selector.\n"
 		   "Screenshots and downloads go to the folder \"browser\" in the outbox.",
 	.options =

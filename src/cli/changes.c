@@ -131,6 +131,7 @@ const struct command command_diff = {
 	.name = "diff",
 	.operands = "RUN [--from N] [--to N] [PATH...]",
 	.summary = "show what a run has changed, as a patch that git apply takes",
+	.example = "paddock diff form",
 	.details = "It has neither what was there before the launch, nor what you changed after "
 		   "the run or\n"
 		   "between its tool calls. N is a checkpoint.",
@@ -205,6 +206,7 @@ const struct command command_apply = {
 	.name = "apply",
 	.operands = "RUN [--undo] [PATH...]",
 	.summary = "bring the changes of a review or worktree run into your workspace",
+	.example = "paddock apply last src/form.js",
 	.details = "Files that you have changed too are merged; if one cannot be, nothing is "
 		   "changed. With no\n"
 		   "path, the run's commits also arrive, as the branch paddock/ID.",
@@ -233,6 +235,7 @@ const struct command command_discard = {
 	.name = "discard",
 	.operands = "RUN...",
 	.summary = "throw away the changes of a review or worktree run",
+	.example = "paddock discard form",
 	.details = "Its journal, output and outbox stay, and what was applied can still be undone.",
 	.options = OPTIONS(OPTION_JSON),
 	.needs = "a run",
@@ -270,6 +273,7 @@ const struct command command_checkpoints = {
 	.name = "checkpoints",
 	.operands = "RUN",
 	.summary = "list the states of a run's workspace that it can be rewound to",
+	.example = "paddock checkpoints form",
 	.details = "Each was taken just before the call in its label. CHANGED counts the files "
 		   "that differ\nfrom the checkpoint before.",
 	.options = OPTIONS(OPTION_JSON),
@@ -360,6 +364,7 @@ const struct command command_rewind = {
 	.name = "rewind",
 	.operands = "RUN [--to N] [PATH...]",
 	.summary = "take back what a run has done to its workspace",
+	.example = "paddock rewind form",
 	.details = "Files and git's state go back to checkpoint N, by default the launch. What you "
 		   "changed\n"
 		   "after the run, or between its tool calls, stays; if that cannot be merged, "
@@ -418,6 +423,7 @@ const struct command command_arm = {
 	.name = "arm",
 	.operands = "RUN [PATH...]",
 	.summary = "list, or allow, the hooks and settings that a run left for git to execute",
+	.example = "paddock arm last",
 	.details = "They are switched off in the repositories that a run makes. With a path, those "
 		   "there are\nswitched on again.",
 	.options = OPTIONS(OPTION_JSON),

@@ -27,6 +27,7 @@ struct command {
 	const char *operands; /* as the help shows them */
 	const char *summary;  /* NULL keeps it out of the help */
 	const char *details;
+	const char *example; /* a whole line for a shell */
 	const struct option_spec *options;
 	const struct option_spec *shared_options; /* that other commands take too */
 	const char *needs; /* the operands that it cannot do without, in words; or NULL */
@@ -43,9 +44,17 @@ struct command {
 	operand_fn *run_each; /* in its place, for call_for_each() */
 };
 
+/* Those that serve one purpose. */
+struct command_group {
+	const char *heading;
+	const struct command *const *commands; /* it ends in NULL */
+};
+
 /* One use of a command. */
 struct call {
 	const struct command *const *commands; /* all that there are; it ends in NULL */
+	const struct command_group
+		*groups; /* those that the help lists; it ends in one with no heading */
 	const struct command *command;
 	struct strv option_names, option_values; /* in the order given; a flag's value is "" */
 	struct strv operands;

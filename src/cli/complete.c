@@ -5,6 +5,7 @@
 #include "inspect.h"
 #include "paddock/base/text.h"
 #include "paddock/kinds/kinds.h"
+#include "paddock/machines/machine.h"
 #include "paddock/policy/policy.h"
 #include "paddock/profiles/builtin.h"
 
@@ -15,13 +16,17 @@
 
 enum { WITH_NOTHING, WITH_FILES = 10, WITH_COMMANDS };
 
+static const struct option_spec option_on = { "on", 0, "MACHINE", "do it on another machine" };
+
 struct line {
 	const struct command *const *commands;
 	const struct command *command;
 	const char *typed;
+	const char *option; /* "--name=", where that goes before what is typed; or "" */
 	const struct option_spec *wanting; /* the option whose value is being typed */
 	size_t operands;
 	bool is_past_options;
+	bool is_elsewhere; /* so this machine's runs and requests do not fit */
 };
 
 /* A run chooses its own name, so only one that no shell would read anything into is offered. */
@@ -33,7 +38,7 @@ static void offer(const struct line *line, const char *candidate, const char *de
 		if (!isalnum((unsigned char)*at) && !strchr("-_.", *at))
 			return;
 	if (str_after(candidate, line->typed))
-		printf("%s\t%.*s\n", candidate,
+		printf("%s%s\t%.*s\n", line->option, candidate,
 		       (int)utf8_whole_length(inert, MIN(strlen(inert), 80U)), inert);
 }
 
@@ -50,6 +55,15 @@ static void offer_agents(const struct line *line)
 {
 	for (const struct builtin_agent *agent = builtin_agents; agent->name; agent++)
 		offer(line, agent->name, "");
+}
+
+static void offer_machines(const struct line *line)
+{
+	scoped_strv struct strv names = { 0 };
+
+	machines_list(&names);
+	strv_each(name, &names)
+		offer(line, name, "a machine");
 }
 
 static void offer_commands(const struct line *line)
@@ -120,6 +134,8 @@ static int offer_values(const struct line *line)
 		offer(line, preset, "a preset");
 	if (str_eq(line->wanting->name, "agent"))
 		offer_agents(line);
+	if (line->wanting == &option_on)
+		offer_machines(line);
 	if (key && key->words)
 		offer_words(line, key->words);
 	for (size_t i = 0; i < ARRAY_LEN(choices); i++)
@@ -144,13 +160,20 @@ static int offer_operands(const struct line *line, const struct client *client)
 		offer_commands(line);
 	else if (str_eq(command->name, "policy") && is_first)
 		offer_words(line, "show check explain trust suggest test");
+	else if (str_eq(command->name, "machine") && is_first)
+		offer_words(line, "list add check rm");
+	else if (str_eq(command->name, "machine") && line->operands == 1)
+		offer_machines(line);
+	else if (str_eq(command->name, "packages") && is_first)
+		offer_words(line, "list clear");
 	else if (str_eq(command->name, "grants") && is_first)
 		offer_words(line, "revoke");
 	else if (strstr(usage, "AGENT") && is_first)
 		offer_agents(line);
-	if ((strstr(usage, "RUN") && is_first) || str_eq(command->name, "cp"))
+	if (!line->is_elsewhere &&
+	    ((strstr(usage, "RUN") && is_first) || str_eq(command->name, "cp")))
 		offer_runs(line, client, STR_INDEX(for_live, command->name) >= 0);
-	if ((strstr(usage, "REQUEST") || strstr(usage, "JOB")) && is_first)
+	if (!line->is_elsewhere && (strstr(usage, "REQUEST") || strstr(usage, "JOB")) && is_first)
 		offer_requests(line, client,
 			       strstr(usage, "RUN") ? REQUEST_RUNNING : REQUEST_PENDING);
 	if (line->operands + 1 == command->command_at)
@@ -190,33 +213,65 @@ static void pass_word(struct line *line, const char *word)
 	} else if (str_eq(word, "--")) {
 		line->is_past_options = true;
 	} else {
-		const struct option_spec *option = go_through_options(line, word);
+		const struct option_spec *option = strchr(word, '=') ?
+							   NULL :
+							   go_through_options(line, word);
 
 		line->wanting = option && option->value ? option : NULL;
 	}
 }
 
+/* For "--name=value", of which the value is being typed. */
+static int offer_attached(struct line line, bool is_first)
+{
+	scoped_free char *written = xstrndup(line.typed, strcspn(line.typed, "="));
+	scoped_free char *before = xasprintf("%s=", written);
+
+	line.wanting = is_first && str_eq(written, "--on") ? &option_on :
+							     go_through_options(&line, written);
+	line.option = before;
+	line.typed += strlen(before);
+	return line.wanting && line.wanting->value ? offer_values(&line) : WITH_NOTHING;
+}
+
+/* How many of the finished words name a machine. */
+static size_t count_machine_words(const struct strv *words)
+{
+	if (words->count > 2 && str_eq(words->items[0], "--on"))
+		return 2;
+	return words->count > 1 && str_after(words->items[0], "--on=");
+}
+
 static int run_complete(struct call *call, struct error *err)
 {
-	const struct strv *words = &call->operands;
-	bool is_named = words->count > 1 && words->items[0][0] != '-';
-	struct line line = { call->commands,
-			     command_find(call->commands,
-					  is_named ? words->items[0] : DEFAULT_COMMAND, err),
-			     .typed = words->count ? words->items[words->count - 1] : "" };
+	size_t passed = count_machine_words(&call->operands), count = call->operands.count - passed;
+	char *const *words = count ? call->operands.items + passed : NULL;
+	bool is_named = count > 1 && words[0][0] != '-', is_first = call->operands.count <= 1;
+	struct line line = {
+		call->commands,
+		command_find(call->commands, is_named ? words[0] : DEFAULT_COMMAND, err),
+		count ? words[count - 1] : "", .option = "", .is_elsewhere = passed > 0
+	};
 
 	if (!line.command)
 		return WITH_NOTHING;
-	for (size_t i = is_named; i + 1 < words->count; i++)
-		pass_word(&line, words->items[i]);
+	for (size_t i = is_named; i + 1 < count; i++)
+		pass_word(&line, words[i]);
+	if (count == 2 && str_eq(words[0], "--on"))
+		line.wanting = &option_on;
 	if (line.wanting)
 		return offer_values(&line);
-	if (line.typed[0] == '-' && !line.is_past_options)
-		go_through_options(&line, NULL);
-	else if (words->count <= 1)
-		offer_commands(&line);
-	else
+	if (line.is_past_options || (line.typed[0] != '-' && count > 1))
 		return offer_operands(&line, &call->client);
+	if (str_after(line.typed, "--") && strchr(line.typed, '='))
+		return offer_attached(line, is_first);
+	if (line.typed[0] != '-') {
+		offer_commands(&line);
+		return WITH_NOTHING;
+	}
+	if (is_first)
+		offer(&line, "--on", option_on.help);
+	go_through_options(&line, NULL);
 	return WITH_NOTHING;
 }
 

@@ -64,6 +64,7 @@ const struct command command_stop = {
 	.name = "stop",
 	.operands = "RUN|REQUEST...",
 	.summary = "end a run or a host command: TERM, then KILL after a grace",
+	.example = "paddock stop form",
 	.details = "The grace is 5 seconds for a run and 2 for a host command. Returns once it has "
 		   "ended.",
 	TAKES_RUNS,
@@ -74,6 +75,7 @@ const struct command command_kill = {
 	.name = "kill",
 	.operands = "RUN|REQUEST...",
 	.summary = "kill a run or a host command at once",
+	.example = "paddock kill 3f2a91-4",
 	.details = "Killing a host command ends all that it started, and leaves its run going.",
 	TAKES_RUNS,
 	.run_each = end_one,
@@ -83,6 +85,7 @@ const struct command command_pause = {
 	.name = "pause",
 	.operands = "RUN...",
 	.summary = "freeze a run",
+	.example = "paddock pause form",
 	.details = "Its --timeout stands still. Its host commands go on, and its requests still "
 		   "expire.",
 	TAKES_RUNS,
@@ -93,6 +96,7 @@ const struct command command_resume = {
 	.name = "resume",
 	.operands = "RUN...",
 	.summary = "thaw a paused run",
+	.example = "paddock resume form",
 	TAKES_RUNS,
 	.run_each = pause_one,
 };
@@ -127,6 +131,7 @@ const struct command command_publish = {
 	.name = "publish",
 	.operands = "RUN [HOSTPORT:]PORT",
 	.summary = "offer a port of a live run's on the host's loopback",
+	.example = "paddock publish form 8080:3000",
 	.details = "A HOSTPORT of 0 takes any that is free. Prints the address.",
 	.options = OPTIONS(OPTION_JSON),
 	.needs = "a run and one more operand",
@@ -168,6 +173,7 @@ const struct command command_share = {
 	.name = "share",
 	.operands = "RUN PATH",
 	.summary = "give a live run a file or a folder of yours, or take it back",
+	.example = "paddock share form --read ~/notes/api.md",
 	.details = "It has the checks of --read, and lasts until the run ends.",
 	.options = OPTIONS({ "read", 0, NULL, "let the run read it, as it does with no option" },
 			   { "write", 0, NULL, "let the run change it; no rewind takes that back" },
@@ -220,6 +226,7 @@ const struct command command_wait = {
 	.name = "wait",
 	.operands = "RUN|JOB",
 	.summary = "wait for a run or a background process to end, and exit as it did",
+	.example = "paddock wait --until done form",
 	.details = "With --until it exits with 0 once an agent is working, done or idle, or has an "
 		   "approval,\n"
 		   "a question or an error, or has stalled; and with 1 if the run ends first.",

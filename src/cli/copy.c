@@ -472,6 +472,7 @@ const struct command command_cp = {
 	.name = "cp",
 	.operands = "SOURCE... DESTINATION",
 	.summary = "copy files and folders into or out of a live run",
+	.example = "paddock cp tests:build/report.html .",
 	.details = "Write RUN:PATH on either side. PATH is resolved inside the sandbox, from its "
 		   "workspace, and the\n"
 		   "folders on its way are made. A file arrives whole or not at all.",

@@ -286,6 +286,7 @@ static int run_demo(struct call *call, struct error *err)
 const struct command command_demo = {
 	.name = "demo",
 	.summary = "try Paddock on six stand-in agents in a throwaway folder",
+	.example = "paddock demo",
 	.details = "Opens the dashboard, and removes everything when you leave it. With no "
 		   "terminal it\n"
 		   "prints the runs' events and ends by itself.",

@@ -199,6 +199,7 @@ const struct command command_doctor = {
 	.name = "doctor",
 	.operands = "[AGENT]",
 	.summary = "check what this machine offers, and say how to mend it",
+	.example = "paddock doctor claude",
 	.details = "With an AGENT, it tries that client against a scripted model: does the gate "
 		   "deny,\nand does the key stay outside?",
 	.optional = 1,

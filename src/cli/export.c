@@ -123,6 +123,7 @@ const struct command command_export = {
 	.name = "export",
 	.operands = "RUN",
 	.summary = "write a run as an asciicast, a Markdown report or a tar",
+	.example = "paddock export form -o report.md",
 	.details = "A tar holds the record, journal, output and metrics, and opens anywhere with "
 		   "browse,\n"
 		   "replay, audit or verify. It leaves out the inbox, the outbox and the scratch "
@@ -237,6 +238,7 @@ const struct command command_verify = {
 	.name = "verify",
 	.operands = "RUN",
 	.summary = "check that a run's journal is as it was written",
+	.example = "paddock verify form",
 	.details = "Names the first line that is changed, missing, out of order, added or cut off. "
 		   "A live or\n"
 		   "lost run is unsealed. Exits with 0 only if the journal is intact and sealed.",

@@ -102,6 +102,7 @@ const struct command command_host = {
 	.name = "host",
 	.operands = "[--reason TEXT] [--] COMMAND...",
 	.summary = "inside a run: ask to run a command outside the sandbox",
+	.example = "paddock host --reason \"to see the containers\" -- docker ps",
 	.details =
 		"Waits for the policy or a person. Once allowed, the command gets this stdin, "
 		"stdout and stderr.\n"
@@ -148,6 +149,7 @@ const struct command command_ask = {
 	.name = "ask",
 	.operands = "--read PATH | --write PATH [--reason TEXT]",
 	.summary = "inside a run: ask for a path that it lacks, or for the secrets in a file",
+	.example = "paddock ask --read ~/notes/api.md --reason \"it has the schema\"",
 	.details = "Waits for a person. Exits with 0 once the run has it, or 126 if denied.",
 	.options =
 		OPTIONS({ "read", 0, "PATH", "a file or a folder to read" },
@@ -237,6 +239,7 @@ const struct command command_hook = {
 	.name = "hook",
 	.operands = "AGENT",
 	.summary = "inside a run: an agent's hook, which puts a tool call to the policy",
+	.example = "paddock hook claude < call.json",
 	.details = "AGENT is one with a built-in profile, such as claude. The call is read from "
 		   "stdin,\n"
 		   "and the answer printed as that agent expects it.\n"

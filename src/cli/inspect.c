@@ -193,6 +193,7 @@ int run_ls(struct call *call, struct error *err)
 const struct command command_ls = {
 	.name = "ls",
 	.summary = "list live runs",
+	.example = "paddock ls --all",
 	.options = OPTIONS({ "all", 'a', NULL, "ended runs too" },
 			   { "watch", 'w', NULL, "go on, and print each run again as it changes" },
 			   { "summary", 0, NULL, "count them in one line, as for a status bar" },
@@ -271,6 +272,7 @@ const struct command command_show = {
 	.name = "show",
 	.operands = "RUN",
 	.summary = "show one run in full",
+	.example = "paddock show last",
 	.options = OPTIONS(OPTION_JSON),
 	.needs = "a run",
 	.run = run_show,
@@ -315,6 +317,7 @@ const struct command command_why = {
 	.name = "why",
 	.operands = "RUN PATH",
 	.summary = "say why a path is absent or read-only in a run, and what changes that",
+	.example = "paddock why last ~/.ssh",
 	.options = OPTIONS(OPTION_JSON),
 	.needs = "a run and one more operand",
 	.needs_two = true,

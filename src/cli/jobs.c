@@ -192,6 +192,7 @@ const struct command command_exec = {
 	.name = "exec",
 	.operands = "[OPTIONS] RUN [--] COMMAND...",
 	.summary = "run a command in a live run, or in the sandbox of a key",
+	.example = "paddock exec tests make check",
 	.details = "Whatever the command has started ends with it, or at its timeout. Exits as run "
 		   "does.\n"
 		   "In the background, \"paddock ps\" lists it, and logs, wait, stop and kill take "
@@ -283,6 +284,7 @@ const struct command command_code = {
 	.name = "code",
 	.operands = "RUN --lang python|javascript",
 	.summary = "run the code on stdin in a sandbox's interpreter, which keeps its variables",
+	.example = "echo '6 * 7' | paddock code tests --lang python",
 	.details = "Prints {ok, result, error, logs} as JSON, and exits with 1 unless it is ok. "
 		   "The last expression\n"
 		   "is the result. The policy's \"functions\" are there to call.",
@@ -346,6 +348,7 @@ const struct command command_ps = {
 	.name = "ps",
 	.operands = "RUN",
 	.summary = "list what exec has started in a live run's background",
+	.example = "paddock ps tests",
 	.options = OPTIONS(OPTION_JSON),
 	.needs = "a run",
 	.run = run_ps,

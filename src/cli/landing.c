@@ -52,6 +52,7 @@ const struct command command_sync = {
 	.name = "sync",
 	.operands = "RUN...",
 	.summary = "bring the new commits of your branch into a worktree run",
+	.example = "paddock sync form",
 	.details = "It waits for a tool call to end. Conflicts stay in the run, and its agent is "
 		   "asked to resolve\nthem. \"paddock rewind --undo\" takes a sync back.",
 	.options = OPTIONS(OPTION_JSON),
@@ -194,6 +195,7 @@ const struct command command_merge = {
 	.name = "merge",
 	.operands = "[OPTIONS] RUN...",
 	.summary = "land a worktree run's work on your branch, as commits of yours",
+	.example = "paddock merge form",
 	.details = "It lands whole or not at all, and your uncommitted work stays. A run with a "
 		   "check is synced and\nchecked first, and each of several is synced.",
 	.options = OPTIONS(
@@ -290,6 +292,7 @@ const struct command command_pr = {
 	.name = "pr",
 	.operands = "[OPTIONS] RUN",
 	.summary = "push a worktree run's work, and open or update a pull request by gh or glab",
+	.example = "paddock pr --draft form",
 	.details = "Its text is drawn from the task. At a terminal, your editor shows that first.",
 	.options = OPTIONS(
 		{ "title", 0, "TEXT", "its title" }, { "body", 0, "TEXT", "its description" },

@@ -159,6 +159,7 @@ const struct command command_logs = {
 	.name = "logs",
 	.operands = "RUN|JOB",
 	.summary = "print what a run, or one command that exec gave it, has printed",
+	.example = "paddock logs --follow form",
 	.details = "Into a pipe or a file the bytes are exact. On a terminal, control codes are "
 		   "made inert.",
 	.options = OPTIONS({ "follow", 'f', NULL, "go on until the run ends" },

@@ -168,6 +168,7 @@ const struct command command_machine = {
 	.name = "machine",
 	.operands = "[list | add NAME -- COMMAND... | check NAME | rm NAME]",
 	.summary = "list, add or check other machines, whose runs the dashboard shows too",
+	.example = "paddock machine add lab -- ssh lab",
 	.details = "COMMAND runs the words that follow it there, as \"ssh lab\" and \"podman exec "
 		   "-i box\" do.\n\"paddock --on NAME COMMAND\" does any command there.",
 	.options = OPTIONS(
@@ -190,6 +191,7 @@ static int run_serve(struct call *call, struct error *err)
 const struct command command_serve = {
 	.name = "serve",
 	.summary = "serve this machine's runs to another Paddock, on stdin and stdout",
+	.example = "ssh lab paddock serve",
 	.details = "The other Paddock starts this itself; see \"paddock help machine\".",
 	.run = run_serve,
 };

@@ -1,7 +1,7 @@
-/* The list of commands, the help that is made from it, and the way from the program's arguments to
- * one of them. */
+/* The list of commands, and the way from the program's arguments to one of them. */
 #include "command.h"
 #include "elsewhere.h"
+#include "help.h"
 #include "helpers.h"
 #include "inside.h"
 #include "paddock/base/fd.h"
@@ -17,87 +17,54 @@
 
 // clang-format off
 /* In the order of the help. Each stands for command_NAME, in the file of its subject. */
+#define COMMON(EACH) \
+	EACH(new) EACH(dashboard) EACH(run) EACH(diff) EACH(merge) EACH(rewind)
+#define AGENTS(EACH) \
+	EACH(login) EACH(send) EACH(attach) EACH(continue) EACH(restore) EACH(fork) \
+	EACH(compare) EACH(pick) EACH(usage)
+#define RUNS(EACH) \
+	EACH(ls) EACH(show) EACH(logs) EACH(wait) EACH(stop) EACH(kill) EACH(pause) \
+	EACH(resume) EACH(rerun) EACH(publish) EACH(packages) EACH(rm) EACH(prune)
+#define WORK(EACH) \
+	EACH(check) EACH(comment) EACH(blame) EACH(checkpoints) EACH(sync) EACH(pr) \
+	EACH(apply) EACH(discard) EACH(arm)
+#define PERMITS(EACH) \
+	EACH(requests) EACH(approve) EACH(deny) EACH(grants) EACH(policy) EACH(share) \
+	EACH(why)
+#define RECORDS(EACH) \
+	EACH(browse) EACH(audit) EACH(replay) EACH(export) EACH(verify)
+#define SERVICE(EACH) \
+	EACH(open) EACH(exec) EACH(ps) EACH(cp) EACH(code) EACH(mcp)
+#define INSIDE(EACH) \
+	EACH(host) EACH(ask) EACH(browser) EACH(hook)
+#define MACHINES(EACH) \
+	EACH(machine) EACH(serve) EACH(doctor) EACH(demo) EACH(help)
+#define HIDDEN(EACH) \
+	EACH(keeper) EACH(screen) EACH(steward) EACH(waiter) EACH(browser_server) \
+	EACH(complete)
 #define COMMANDS(EACH) \
-	EACH(dashboard) EACH(run) EACH(new) EACH(fork) EACH(send) EACH(continue) EACH(restore) EACH(ls) \
-	EACH(show) EACH(usage) EACH(logs) EACH(attach) EACH(wait) \
-	EACH(stop) EACH(kill) EACH(pause) EACH(resume) EACH(publish) EACH(share) EACH(diff) \
-	EACH(checkpoints) EACH(rewind) EACH(arm) EACH(apply) EACH(discard) EACH(rerun) EACH(rm) \
-	EACH(check) EACH(comment) EACH(blame) EACH(compare) EACH(pick) EACH(sync) EACH(merge) EACH(pr) \
-	EACH(prune) EACH(packages) EACH(open) EACH(exec) EACH(ps) EACH(cp) EACH(code) EACH(mcp) EACH(login) \
-	EACH(host) EACH(ask) EACH(browser) EACH(hook) EACH(requests) EACH(approve) EACH(deny) EACH(grants) \
-	EACH(policy) EACH(audit) EACH(browse) EACH(replay) EACH(export) EACH(verify) EACH(why) \
-	EACH(machine) EACH(serve) EACH(doctor) EACH(demo) EACH(help) EACH(keeper) EACH(screen) EACH(steward) \
-	EACH(waiter) EACH(browser_server) EACH(complete)
-// clang-format on
+	COMMON(EACH) AGENTS(EACH) RUNS(EACH) WORK(EACH) PERMITS(EACH) RECORDS(EACH) SERVICE(EACH) \
+	INSIDE(EACH) MACHINES(EACH) HIDDEN(EACH)
+
 #define DECLARE(name) extern const struct command command_##name;
 #define LIST(name) &command_##name,
+#define GROUP(heading, MEMBERS) { heading, (const struct command *const[]){ MEMBERS(LIST) NULL } }
+// clang-format on
 
 COMMANDS(DECLARE)
 static const struct command *const commands[] = { COMMANDS(LIST) NULL };
 
-static void print_commands(void)
-{
-	struct table table = { .shape = "lll" };
-
-	puts("Paddock runs AI agents in sandboxes, and lets you watch them and decide what may "
-	     "leave.\n\n"
-	     "usage: paddock [--on MACHINE] [COMMAND] [OPTIONS]\n");
-	for (const struct command *const *command = commands; *command; command++) {
-		if (!(*command)->summary)
-			continue;
-		table_add_texts(&table, "", (*command)->name, (*command)->summary);
-	}
-	table_print(&table, false);
-	puts("\nRUN is an id, its last six characters, a name, or \"last\". REQUEST looks like "
-	     "3f2a91-4.\n"
-	     "\"paddock help COMMAND\" gives a command's options, and \"man paddock\" the rest.");
-}
-
-/* Explains `command`; or lists them all, if it is NULL or is kept out of the help. */
-static void print_help(const struct command *command)
-{
-	struct table table = { .shape = "ll" };
-	const struct option_spec *option;
-
-	if (!command || !command->summary) {
-		print_commands();
-		return;
-	}
-	printf("usage: paddock %s%s%s\n\n", command->name, command->operands ? " " : "",
-	       command->operands ? command->operands : "");
-	printf("%c%s.\n", command->summary[0] - 'a' + 'A', command->summary + 1);
-	if (command->details)
-		puts(command->details);
-	if (command->options)
-		putchar('\n');
-	for (size_t i = 0; (option = command_option(command, i)); i++) {
-		const char letter[] = { '-', option->letter, ',', '\0' };
-
-		table_add(&table, "  %-3s --%s %s", option->letter ? letter : "", option->name,
-			  option->value ? option->value : "");
-		table_add(&table, "%s", option->help);
-	}
-	table_print(&table, false);
-}
-
-static int run_help(struct call *call, struct error *err)
-{
-	const struct command *command = NULL;
-
-	if (call->operands.count > 0 &&
-	    !(command = command_find(commands, call->operands.items[0], err)))
-		return -1;
-	print_help(command);
-	return 0;
-}
-
-const struct command command_help = {
-	.name = "help",
-	.operands = "[COMMAND]",
-	.summary = "list the commands, or explain one",
-	.optional = 1,
-	.is_stateless = true,
-	.run = run_help,
+static const struct command_group groups[] = {
+	GROUP("Most of a day", COMMON),
+	GROUP("Agents", AGENTS),
+	GROUP("Runs", RUNS),
+	GROUP("Reviewing and landing their work", WORK),
+	GROUP("What they may do", PERMITS),
+	GROUP("Reading a run back", RECORDS),
+	GROUP("A sandbox for your own programs", SERVICE),
+	GROUP("Inside a run", INSIDE),
+	GROUP("Machines, and Paddock itself", MACHINES),
+	{ 0 },
 };
 
 /* The name after a leading --on, which it passes over; or NULL. */
@@ -129,7 +96,7 @@ static int dispatch(struct call *call, char *const *words, struct error *err)
 	if (!call->command || call_parse(call, words + named, err) < 0)
 		return -1;
 	if (call_option(call, "help")) {
-		print_help(named ? call->command : NULL);
+		help_print(call, named ? call->command : NULL);
 		return 0;
 	}
 	/* Only for the widths of characters, which a launch has no time or use for. */
@@ -168,7 +135,8 @@ static int act(struct call *call, char *const *argv, struct error *err)
 
 int main(int argc, char **argv)
 {
-	SCOPED(call_free) struct call call = { commands, .client.start_keeper = keeper_fork };
+	SCOPED(call_free)
+	struct call call = { commands, groups, .client.start_keeper = keeper_fork };
 	struct error err = { 0 };
 
 	(void)argc;

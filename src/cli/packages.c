@@ -61,6 +61,7 @@ const struct command command_packages = {
 	.name = "packages",
 	.operands = "[list|clear]",
 	.summary = "list or clear the system packages that runs have installed here",
+	.example = "paddock packages clear",
 	.details =
 		"In a run, \"sudo apt-get install NAME\" adds to a layer that only the workspace's "
 		"runs see.",

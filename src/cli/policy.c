@@ -403,6 +403,7 @@ const struct command command_policy = {
 	.operands = "show | check [FILE...] | explain KIND WORD... | trust | suggest RUN... | test "
 		    "FILE RUN...",
 	.summary = "show, check, explain or trust a policy, or learn one from past runs",
+	.example = "paddock policy suggest form",
 	.details = "  show     every value and rule that a run here would get, with its source\n"
 		   "  check    read every layer, and name the first mistake\n"
 		   "  explain  what would be decided: \"exec git push\", \"host gh pr view\",\n"

@@ -55,6 +55,7 @@ const struct command command_rm = {
 	.name = "rm",
 	.operands = "RUN...",
 	.summary = "remove an ended run's folder",
+	.example = "paddock rm form",
 	.details = "Its journal, output, outbox, scratch folder and checkpoints go, so it can no "
 		   "longer be\n"
 		   "rewound. A live workspace is not touched.",
@@ -217,6 +218,7 @@ static int run_prune(struct call *call, struct error *err)
 const struct command command_prune = {
 	.name = "prune",
 	.summary = "remove the folders of ended runs, and unused images",
+	.example = "paddock prune --older-than 30d",
 	.details = "Does what rm does. With no age it takes all that have ended, and on a terminal "
 		   "asks first.",
 	.options = OPTIONS({ "older-than", 0, "AGE", "only those that ended so long ago, as 7d" },

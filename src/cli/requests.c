@@ -70,6 +70,7 @@ static int run_requests(struct call *call, struct error *err)
 const struct command command_requests = {
 	.name = "requests",
 	.summary = "list what waits for you, and the host commands and jobs that are running",
+	.example = "paddock requests --json",
 	.options = OPTIONS(OPTION_JSON),
 	.run = run_requests,
 };
@@ -156,6 +157,7 @@ const struct command command_approve = {
 	.name = "approve",
 	.operands = "REQUEST",
 	.summary = "allow a request",
+	.example = "paddock approve --scope run 3f2a91-4",
 	.details = "\"paddock requests\" shows exactly what would be done, and the pattern that a "
 		   "grant would have.",
 	.options = OPTIONS(
@@ -173,6 +175,7 @@ const struct command command_deny = {
 	.name = "deny",
 	.operands = "REQUEST",
 	.summary = "refuse a request",
+	.example = "paddock deny --reason \"Use the mirror\" 3f2a91-4",
 	.options = OPTIONS({ "reason", 0, "TEXT", "why; the run is told" }, OPTION_JSON),
 	.needs = "a request",
 	.run = decide,
@@ -257,6 +260,7 @@ const struct command command_grants = {
 	.name = "grants",
 	.operands = "[revoke ID...]",
 	.summary = "list what you have allowed for a run or always, or take it back",
+	.example = "paddock grants",
 	.details = "Revoking reaches live runs at their next request.",
 	.options = OPTIONS(OPTION_JSON),
 	.optional = ANY_NUMBER,

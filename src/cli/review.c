@@ -48,6 +48,7 @@ const struct command command_check = {
 	.name = "check",
 	.operands = "[--send] RUN",
 	.summary = "run a task's check inside its walls, and exit as that does",
+	.example = "paddock check --send form",
 	.details = "It is the run's --check, or task.check. An ended run is checked on a copy of "
 		   "its work.",
 	.options = OPTIONS(
@@ -196,6 +197,7 @@ const struct command command_comment = {
 	.name = "comment",
 	.operands = "[--send] RUN [PATH:LINE[-LINE] TEXT|-]",
 	.summary = "comment on a run's lines, list the comments, or send them all to its agent",
+	.example = "paddock comment --send form src/form.js:12 \"Trim it first\"",
 	.details = "They follow their lines as the file changes. An agent that has ended is "
 		   "continued for them.",
 	.options = OPTIONS({ "send", 0, NULL, "then send all as one prompt" },
@@ -251,6 +253,7 @@ const struct command command_blame = {
 	.name = "blame",
 	.operands = "RUN PATH",
 	.summary = "name the tool call behind each line that a run wrote in a file",
+	.example = "paddock blame form src/form.js",
 	.details = "The checkpoint is the one just before that call, so a rewind or a fork from "
 		   "there lacks the line.",
 	.options = OPTIONS(OPTION_JSON),

@@ -203,6 +203,7 @@ const struct command command_rerun = {
 	.name = "rerun",
 	.operands = "[OPTIONS] RUN [[--] COMMAND...]",
 	.summary = "start an ended or lost run again, on its kept workspace and home",
+	.example = "paddock rerun last make check",
 	.details = "The new run has the policy of the old, and takes over its changes, scratch "
 		   "folder and home.\n"
 		   "A COMMAND takes the place of the old one. Exits as run does.",
@@ -224,6 +225,7 @@ const struct command command_run = {
 	.name = "run",
 	.operands = "[OPTIONS] [--] COMMAND...",
 	.summary = "run a command in a sandbox",
+	.example = "paddock run --allow-net example.org make check",
 	.details =
 		"The command can write its workspace and little else. A connection to a new host "
 		"waits\n"
@@ -286,6 +288,7 @@ const struct command command_open = {
 	.name = "open",
 	.operands = "KEY [OPTIONS]",
 	.summary = "find or create the sandbox for a key, and print its id",
+	.example = "paddock open tests --idle 10m",
 	.details = "It stays for exec, cp and code, which take the key, until it has been idle for "
 		   "10 minutes.\n"
 		   "Then its processes end and its files are kept, and its next use rebuilds it on "
@@ -330,6 +333,7 @@ const struct command command_mcp = {
 	.name = "mcp",
 	.operands = "[OPTIONS]",
 	.summary = "serve a sandbox to an agent over MCP, on stdin and stdout",
+	.example = "paddock mcp --key tests",
 	.details = "The sandbox is created at its first use and, unless it has a --key, stopped "
 		   "when the server ends.",
 	.options = OPTIONS({ "key", 0, "KEY",
@@ -453,6 +457,7 @@ const struct command command_login = {
 	.name = "login",
 	.operands = "[OPTIONS] AGENT [[--] ITS ARGUMENTS...]",
 	.summary = "log an agent in once, for all its runs",
+	.example = "paddock login claude",
 	.details =
 		"Runs the agent's own login in a sandbox, with its callback port published. In a\n"
 		"run, only the agent's own process can read the login.",

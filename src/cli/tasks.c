@@ -73,6 +73,7 @@ const struct command command_new = {
 	.name = "new",
 	.operands = "[OPTIONS] PROMPT|-",
 	.summary = "start an agent on a task, in the background, and print its id",
+	.example = "paddock new --name form \"Fix the sign-in form\"",
 	.details =
 		"It works in a worktree where there is a repository, under a name made from the "
 		"prompt.\n"
@@ -109,6 +110,7 @@ const struct command command_fork = {
 	.name = "fork",
 	.operands = "RUN [--from N] [PROMPT|-]",
 	.summary = "try another way from a checkpoint, in a new worktree run, and print its id",
+	.example = "paddock fork form --from 3 \"Use a regex instead\"",
 	.details = "It has the files and the conversation as they were then, and gets PROMPT next.",
 	.options = OPTIONS({ "from", 0, "N", "the checkpoint (default: how things stand now)" },
 			   { "name", 0, "NAME", "what to call it" },
@@ -190,6 +192,7 @@ const struct command command_send = {
 	.name = "send",
 	.operands = "[OPTIONS] RUN TEXT|-",
 	.summary = "give a live agent its next prompt, or answer its question",
+	.example = "paddock send --wait form \"Add a test too\"",
 	.details = "A prompt waits until the agent's turn is over and no menu is open.",
 	.options = OPTIONS(
 		{ "wait", 0, NULL, "wait for its reply, and print that" },
@@ -235,6 +238,7 @@ const struct command command_continue = {
 	.name = "continue",
 	.operands = "RUN [TEXT|-]",
 	.summary = "start an ended or lost agent again, in its conversation and with its files",
+	.example = "paddock continue form \"Go on\"",
 	.details =
 		"It runs in the background under its old name, and gets TEXT as its next prompt.\n"
 		"An agent that has met a rate limit is told to go on when that lifts.",
@@ -282,6 +286,7 @@ static int run_restore(struct call *call, struct error *err)
 const struct command command_restore = {
 	.name = "restore",
 	.summary = "continue all the agents that a reboot, a logout or a crash has cut off",
+	.example = "paddock restore --dry-run",
 	.details = "Each waits for its next prompt, under its old name. Tasks that were queued are "
 		   "queued again.",
 	.options = OPTIONS({ "dry-run", 'n', NULL, "only list them" },

@@ -65,6 +65,7 @@ static int run_dashboard(struct call *call, struct error *err)
 const struct command command_dashboard = {
 	.name = DEFAULT_COMMAND,
 	.summary = "watch runs and answer their requests (plain \"paddock\" does this)",
+	.example = "paddock",
 	.details = "Press ? there for its keys. Without a terminal, this is \"paddock ls\".",
 	.options = OPTIONS(OPTIONS_OF_TUI,
 			   { "follow-log", 0, "FILE",
@@ -97,6 +98,7 @@ const struct command command_browse = {
 	.name = "browse",
 	.operands = "[RUN|FILE|-]...",
 	.summary = "read runs or any JSONL logs back: a summary, a timeline and counts",
+	.example = "paddock browse --filter level:error server.jsonl",
 	.details = "Several are merged by time; with none, it is the last run. A run may also be "
 		   "named by its\n"
 		   "folder or its tar. Press ? there for the keys.",
@@ -138,6 +140,7 @@ const struct command command_replay = {
 	.name = "replay",
 	.operands = "RUN",
 	.summary = "play a run's output as it came",
+	.example = "paddock replay --speed 4 form",
 	.details = "Space pauses, the arrows seek, and + and - change the speed. Press ? there for "
 		   "the rest.",
 	.options = OPTIONS({ "speed", 0, "FACTOR", "as 2 or 0.5" },
@@ -228,6 +231,7 @@ const struct command command_attach = {
 	.name = "attach",
 	.operands = "RUN|REQUEST",
 	.summary = "join a run's terminal, or a host command's that needs input",
+	.example = "paddock attach form",
 	.details = "Ctrl-] leaves it for the dashboard. If the run ends, this exits as it did.",
 	.needs = "a run",
 	.run = run_attach,

@@ -51,6 +51,7 @@ const struct command command_compare = {
 	.name = "compare",
 	.operands = "RUN",
 	.summary = "list the tries at a run's task: their changes, checks, time and cost",
+	.example = "paddock compare form",
 	.details = "They are its forks, and the runs that \"paddock new\" started with it.",
 	.options = OPTIONS(OPTION_JSON),
 	.needs = "a run",
@@ -83,6 +84,7 @@ const struct command command_pick = {
 	.name = "pick",
 	.operands = "RUN",
 	.summary = "keep one try at a task, and put the others away",
+	.example = "paddock pick form-2",
 	.details = "Those are stopped. Their work stays until they are removed, and picking one "
 		   "brings it back.",
 	.options = OPTIONS(OPTION_JSON),

@@ -188,6 +188,7 @@ static int run_usage(struct call *call, struct error *err)
 const struct command command_usage = {
 	.name = "usage",
 	.summary = "sum up what agents have used and cost, by day, workspace and agent",
+	.example = "paddock usage --by agent --since 7d",
 	.details = "IN leaves out what was read from the cache. Removing a run changes no sum.",
 	.options = OPTIONS(
 		{ "by", 0, "KEY[,KEY]", "one table, by day, workspace, agent, name or run" },

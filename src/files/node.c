@@ -46,11 +46,16 @@ struct node node_of_stat(int root, const char *name, const struct stat *info)
 
 struct node node_at(int root, const char *name)
 {
-	scoped_fd int found = root < 0 ? -1 : fs_open_beneath(root, name, O_PATH | O_NOFOLLOW);
+	bool is_plain = !strchr(name, '/') && !str_eq(name, "..") &&
+			*name; /* and so leads nowhere else */
+	scoped_fd int found = root < 0 || is_plain ?
+				      -1 :
+				      fs_open_beneath(root, name, O_PATH | O_NOFOLLOW);
 	struct node node = { .root = root, .name = name };
 	struct stat info;
 
-	if (found >= 0 && fstat(found, &info) == 0)
+	if (is_plain ? root >= 0 && fstatat(root, name, &info, AT_SYMLINK_NOFOLLOW) == 0 :
+		       found >= 0 && fstat(found, &info) == 0)
 		return node_of_stat(root, name, &info);
 	node.is_cut_off = root >= 0 && (errno == ENOTDIR || errno == ELOOP);
 	node.type = root < 0 || errno == ENOENT || node.is_cut_off ? NODE_ABSENT : NODE_UNKNOWN;

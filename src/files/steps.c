@@ -123,7 +123,8 @@ static int put(int parent, const struct step *step)
 		result = renameat(parent, STEP_DRAFT, parent, step->path);
 
 	int failure = errno;
-	unlinkat(parent, STEP_DRAFT, 0);
+	if (result != 0)
+		unlinkat(parent, STEP_DRAFT, 0);
 	errno = failure;
 	return result;
 }

@@ -10,6 +10,10 @@ _paddock() {
 	found=$("${words[0]/#\~/$HOME}" complete -- "${words[@]:1}" 2>/dev/null)
 	status=$?
 	mapfile -t COMPREPLY < <(printf %s "$found" | cut -f1)
+	if [[ $COMP_WORDBREAKS == *=* && ${words[-1]} == --*=* ]]; then
+		COMPREPLY=("${COMPREPLY[@]#*=}")
+		typed=${words[-1]#*=}
+	fi
 	((status == 10 || status == 11)) || return 0
 	compopt -o filenames
 	mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen "$( ((status == 10)) && echo -f || echo -c)" -- "$typed")

@@ -18,7 +18,7 @@
 #define COPY_MAX_BYTES 100000
 #define MESSAGE_MS (6 * SECOND_MS)
 
-enum { LEAST_COLUMNS = 40, LEAST_ROWS = 10 };
+enum { LEAST_COLUMNS = 40, LEAST_ROWS = 10, ROOMY_COLUMNS = 100 };
 
 struct open_view {
 	const struct view_kind *kind;
@@ -327,12 +327,15 @@ static void draw_hint(struct pen *pen, const struct binding *action)
 
 static void draw_hints(const struct frame *frame, struct pen *pen)
 {
-	static const char always[] = "? help  q quit";
+	bool is_roomy = pen->right >= ROOMY_COLUMNS;
+	const char *always = is_roomy ? ": find  ? help  q quit" : "? help  q quit";
 	const struct open_view *view = frame->view;
 	struct pen end = *pen;
 
 	end.x = pen->right - (int)strlen(always);
 	pen->right = end.x - 2;
+	if (is_roomy)
+		pen_hint(&end, ":", "find", true);
 	pen_hint(&end, "?", "help", true);
 	pen_hint(&end, "q", view->below ? "back" : "quit", true);
 	if (view->kind->draw_hints && !view->kind->draw_hints(view->state, pen))
@@ -436,7 +439,7 @@ static const struct binding *find_binding(const struct binding *table, struct ke
 }
 
 /* The action may close the view, and with it the table. */
-static void act_on(struct frame *frame, struct keystroke key)
+void frame_act(struct frame *frame, struct keystroke key)
 {
 	const struct binding *own = find_binding(frame->view->bindings, key);
 	const struct binding *common = find_binding(frame->options.bindings, key);
@@ -466,7 +469,7 @@ void frame_press(struct frame *frame, struct keystroke key)
 		if (!frame->dialog_kind->key(frame->dialog, key))
 			frame_open_dialog(frame, NULL, NULL);
 	} else if (!key.is_pasted) {
-		act_on(frame, key);
+		frame_act(frame, key);
 	}
 }
 

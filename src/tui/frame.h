@@ -121,6 +121,9 @@ int frame_run(struct frame *frame, struct error *err);
 /* Acts on one key, as frame_run() does on each that is typed. */
 void frame_press(struct frame *frame, struct keystroke key);
 
+/* Does what the key means in the view on top, whatever dialog is open. */
+void frame_act(struct frame *frame, struct keystroke key);
+
 void frame_free(struct frame *frame);
 
 /* What views work with. Each lasts as long as the frame. */

@@ -224,6 +224,21 @@ static void on_key(void *state, uint32_t code)
 		pane->order = (pane->order + 1) % ORDER_COUNT;
 }
 
+static void draw_welcome(struct rect inside)
+{
+	static const char *const ways[][2] = { { "n", "start an agent on a task" },
+					       { "r", "run any command in a sandbox" },
+					       { ":", "find any action by typing" } };
+
+	canvas_text(inside, 0, ROLE_TEXT, "No runs yet. Press");
+	for (int i = 0; i < (int)ARRAY_LEN(ways) && i + 1 < inside.height; i++) {
+		struct pen pen = pen_at(inside, i + 1);
+
+		pen_column(&pen, ROLE_KEY, -3, ways[i][0]);
+		pen_printf(&pen, ROLE_TEXT, "to %s", ways[i][1]);
+	}
+}
+
 static void draw_empty(const struct runs_pane *pane, struct rect inside)
 {
 	int row = inside.height > 3;
@@ -234,13 +249,7 @@ static void draw_empty(const struct runs_pane *pane, struct rect inside)
 	} else if (pane->base.filter.text) {
 		pen_text(&pen, ROLE_DIM, "No run matches; Esc drops the filter.");
 	} else {
-		pen_text(&pen, ROLE_TEXT, "No runs yet. Press ");
-		pen_text(&pen, ROLE_KEY, "n");
-		pen_text(&pen, ROLE_TEXT, " for a task,");
-		pen = pen_at(inside, row + 1);
-		pen_text(&pen, ROLE_TEXT, "or ");
-		pen_text(&pen, ROLE_KEY, "r");
-		pen_text(&pen, ROLE_TEXT, " to run any command.");
+		draw_welcome(inside);
 	}
 }
 

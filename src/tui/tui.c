@@ -5,6 +5,7 @@
 #include "card.h"
 #include "dialogs.h"
 #include "learning.h"
+#include "palette.h"
 
 /* Each stands for NAME_view, in the file of that name. The dashboard offers them in this order. */
 #define VIEWS(EACH)                                                                                \
@@ -36,9 +37,10 @@ static void quit(void *frame, struct keystroke key)
 		loop_stop(frame_loop(frame));
 }
 
-static action_fn show_help;
+static action_fn show_help, show_palette;
 
 static const struct binding everywhere[] = {
+	BIND(": Ctrl-P", NULL, show_palette, "find any action by typing", ':', CONTROL('P')),
 	ANSWER_BINDING(answer),
 	BIND("T", NULL, frame_next_theme, "change the theme", 'T'),
 	BIND("Ctrl-L", NULL, redraw, "redraw", CONTROL('L')),
@@ -65,10 +67,17 @@ static void show_help(void *frame, struct keystroke key)
 	scoped_json json_object *keys = json_object_new_object();
 
 	(void)key;
+	json_set_string(keys, everywhere[0].shown, ""); /* so that it stands first */
 	for (size_t i = 0; i < ARRAY_LEN(tables); i++)
 		for (const struct binding *binding = tables[i]; binding->shown; binding++)
 			json_set_string(keys, binding->shown, binding->help);
 	page_open(frame, "Help", fill_help, keys);
+}
+
+static void show_palette(void *frame, struct keystroke key)
+{
+	(void)key;
+	palette_open(frame, everywhere, views);
 }
 
 struct frame *tui_new(struct client *client, const struct tui_options *options, struct error *err)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "paddock/base/fields.h"
@@ -12,7 +13,9 @@
 
 #define LEDGER "applied"
 #define STEPS "steps.json"
-#define ENTRY_VERSION 1
+#define SMALL "small"
+#define SMALL_MAX_BYTES (16 * KIB)
+#define ENTRY_VERSION 2 /* 1 had no file of small contents */
 #define SYNCED_APART_MAX 200
 
 static const char *const state_names[ENTRY_STATE_COUNT] = { "draft", "applying", "done",
@@ -22,6 +25,11 @@ static const char *const side_names[STEP_SIDES] = { "old", "new", "run" };
 static bool has_content(const void *node)
 {
 	return node_has_content(node);
+}
+
+static bool is_small(const void *node)
+{
+	return has_content(node) && str_eq(((const struct node *)node)->name, SMALL);
 }
 
 static bool is_dated(const void *step)
@@ -34,6 +42,7 @@ static const struct field side_fields[] = {
 	FIELD(struct node, mode, "mode"),
 	FIELD(struct node, name, "file", .when = has_content, .fallback = ""),
 	FIELD(struct node, size, "size", .when = has_content),
+	FIELD(struct node, number, "at", .when = is_small),
 	FIELDS_END,
 };
 
@@ -101,6 +110,32 @@ static const char *keep_name(struct ledger *ledger, char *name)
 	return name;
 }
 
+/* Points the small sides into their file, and says whether that has them all. */
+static bool map_small(struct ledger *ledger, const char *folder)
+{
+	scoped_free char *path = path_join(folder, SMALL);
+	scoped_fd int file = fs_open_beneath(ledger->dir, path, O_RDONLY);
+	int64_t size = MAX(lseek(file, 0, SEEK_END), 0);
+	char *all = size > 0 ? mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, file, 0) : NULL;
+
+	if (all == MAP_FAILED)
+		return false;
+	if (all) {
+		ledger->mapped = xgrow(ledger->mapped, ledger->mapped_count, sizeof(struct iovec));
+		ledger->mapped[ledger->mapped_count++] = (struct iovec){ all, (size_t)size };
+	}
+	for (size_t i = 0; i < ledger->last.step_count * STEP_SIDES; i++) {
+		struct node *side = &ledger->last.steps[i / STEP_SIDES].sides[i % STEP_SIDES];
+
+		if (!is_small(side))
+			continue;
+		if (side->number < 0 || side->size < 0 || side->size > size - side->number)
+			return false;
+		side->bytes = all ? all + side->number : "";
+	}
+	return true;
+}
+
 /* Each side learns where its content is now, as that changes with the state. */
 static void take_steps(struct ledger *ledger, const char *folder)
 {
@@ -148,8 +183,8 @@ static int read_next(struct ledger *ledger, struct error *err)
 							 NULL;
 
 		fields_free(entry_fields, &ledger->last);
-		if (json_get_int(stored, "v", 0) != ENTRY_VERSION ||
-		    fields_read(entry_fields, &ledger->last, stored))
+		if (fields_read(entry_fields, &ledger->last, stored) || ledger->last.version < 1 ||
+		    ledger->last.version > ENTRY_VERSION || !map_small(ledger, folder))
 			return error_set(err,
 					 "the record of an apply, " LEDGER
 					 "/%s, is damaged or from a newer Paddock",
@@ -170,6 +205,7 @@ int ledger_open(struct ledger *ledger, int changes_dir, struct error *err)
 				   changes_dir,
 				   fs_open_folder(changes_dir, LEDGER),
 				   .draft_dir = -1,
+				   .small = -1,
 				   .latest = json_object_new_object(),
 				   .brought = json_object_new_object() };
 	while (ledger->dir >= 0 && (found = read_next(ledger, err)) > 0)
@@ -183,6 +219,10 @@ void ledger_close(struct ledger *ledger)
 		return;
 	fd_close(&ledger->dir);
 	fd_close(&ledger->draft_dir);
+	fd_close(&ledger->small);
+	for (size_t i = 0; i < ledger->mapped_count; i++)
+		munmap(ledger->mapped[i].iov_base, ledger->mapped[i].iov_len);
+	free(ledger->mapped);
 	fields_free(entry_fields, &ledger->last);
 	fields_free(entry_fields, &ledger->draft);
 	fields_free(ledger_merge_fields, &ledger->merged);
@@ -212,7 +252,10 @@ int ledger_begin_draft(struct ledger *ledger, struct error *err)
 		return -1;
 	if (mkdirat(ledger->dir, name, 0700) == 0)
 		ledger->draft_dir = fs_open_folder(ledger->dir, name);
-	return ledger->draft_dir < 0 ? error_errno(err, "cannot keep a record of the apply") : 0;
+	if (ledger->draft_dir >= 0)
+		ledger->small = openat(ledger->draft_dir, SMALL, O_WRONLY | O_CREAT | O_CLOEXEC,
+				       0600);
+	return ledger->small < 0 ? error_errno(err, "cannot keep a record of the apply") : 0;
 }
 
 void ledger_drop_draft(const struct ledger *ledger)
@@ -223,29 +266,48 @@ void ledger_drop_draft(const struct ledger *ledger)
 		tree_remove(ledger->dir, name, IGNORED);
 }
 
+/* Makes `side` the draft's copy of it. Sets errno. */
+static int keep_side(struct ledger *ledger, struct node *side, enum step_side which)
+{
+	scoped_buf struct buf bytes = { 0 };
+
+	if (side->size <= SMALL_MAX_BYTES && node_read(side, &bytes, SMALL_MAX_BYTES) == 0) {
+		*side = (struct node){ side->type, side->mode, (int64_t)bytes.length,
+				       .number = lseek(ledger->small, 0, SEEK_CUR), .name = SMALL };
+		return fd_write_all(ledger->small, buf_text(&bytes), bytes.length);
+	}
+
+	const char *file =
+		keep_name(ledger, xasprintf("%zu.%s", ledger->draft.step_count, side_names[which]));
+	if (node_copy(side, ledger->draft_dir, file) < 0)
+		return -1;
+	side->size = node_at(ledger->draft_dir, file).size;
+	side->name = file;
+	return 0;
+}
+
 int ledger_add_step(struct ledger *ledger, const char *path, struct ledger_step step,
 		    const struct buf *merged, struct error *err)
 {
 	struct ledger_entry *draft = &ledger->draft;
-	int dir = ledger->draft_dir;
 	bool is_new_the_runs = !merged && step.sides[STEP_RUN].name == step.sides[STEP_NEW].name &&
 			       step.sides[STEP_RUN].root == step.sides[STEP_NEW].root;
 
-	for (size_t i = 0; i < STEP_SIDES; i++) {
+	if (merged)
+		step.sides[STEP_NEW] = node_in_memory(&step.sides[STEP_NEW], buf_text(merged),
+						      merged->length);
+	for (enum step_side i = 0; i < STEP_SIDES; i++) {
 		struct node *side = &step.sides[i];
-		bool is_shared = i == STEP_RUN && is_new_the_runs;
-		scoped_free char *file = xasprintf("%zu.%s", draft->step_count,
-						   side_names[is_shared ? STEP_NEW : i]);
+		mode_t mode = side->mode;
 
 		if (!node_has_content(side))
 			continue;
-		if (merged && i == STEP_NEW ?
-			    fs_replace(dir, file, buf_text(merged), merged->length, err) < 0 :
-			    !is_shared && node_copy(side, dir, file) < 0)
+		if (i == STEP_RUN && is_new_the_runs)
+			*side = step.sides[STEP_NEW];
+		else if (keep_side(ledger, side, i) < 0)
 			return error_errno(err, "cannot keep a copy of %s, so nothing was changed",
 					   path);
-		side->size = node_at(dir, file).size;
-		side->name = keep_name(ledger, TAKE(file));
+		side->mode = mode;
 	}
 	step.path = xstrdup(path);
 	draft->steps = xgrow(draft->steps, draft->step_count, sizeof(step));

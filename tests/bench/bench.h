@@ -10,7 +10,8 @@ struct bench {
 	const char *paddock, *archive; /* absolute; the second holds its source */
 	char *self;		       /* a copy of this program, in the workspace */
 	char *home, *workspace;
-	const char *runtime; /* where the user's systemd listens, or NULL */
+	const char *runtime;		  /* where the user's systemd listens, or NULL */
+	const char *suite, *suite_folder; /* a command that runs some tests, and where; or NULL */
 };
 
 double now_ms(void);
@@ -67,6 +68,7 @@ double hook_report(void);
 bool bench_launch(const struct bench *bench);
 bool bench_scope(const struct bench *bench);
 bool bench_execs(const struct bench *bench);
+bool bench_compiles(const struct bench *bench);
 bool bench_hook(const struct bench *bench);
 bool bench_relay(const struct bench *bench);
 bool bench_web(const struct bench *bench);
@@ -84,6 +86,8 @@ bool bench_output(const struct bench *bench);
 bool bench_crowd(const struct bench *bench);
 bool bench_team(const struct bench *bench);
 bool bench_asking(const struct bench *bench);
+bool bench_many(const struct bench *bench);
+bool bench_suite(const struct bench *bench);
 
 /* Work that this program does in a sandbox. Each returns an exit status. */
 int load_renames(const char *unused);
@@ -94,3 +98,4 @@ int load_print(const char *unused);
 int load_checkpoints(const char *unused);
 int load_edits(const char *unused);
 int load_changes(const char *unused);
+int load_all_changed(const char *unused);

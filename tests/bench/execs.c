@@ -80,13 +80,19 @@ bool bench_execs(const struct bench *bench)
 {
 	static const char execs[] = "./load\t--execs";
 	scoped_free char *ours = in_a_run(bench, execs);
+
+	race_heading("execs", "bare");
+	return race((struct race){ "1,000 of /bin/true", 21, .ours = ours, .theirs = execs });
+}
+
+bool bench_compiles(const struct bench *bench)
+{
 	scoped_free char *build = xasprintf(
 		"sh\t-c\tmkdir compiled && cd compiled && tar -xzf \"$0\" --strip-components=1 && "
 		"./configure --quiet && make -s -j \"$(nproc)\" paddock\t%s",
 		bench->archive);
 
-	race_heading("execs", "bare");
-	return race((struct race){ "1,000 of /bin/true", 21, .ours = ours, .theirs = execs }) &&
-	       time_command(build) >= 0 && race_compiles(bench) &&
+	race_heading("a build", "bare");
+	return time_command(build) >= 0 && race_compiles(bench) &&
 	       time_command("rm\t-r\tcompiled") >= 0;
 }

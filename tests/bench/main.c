@@ -13,26 +13,44 @@ static const struct {
 	const char *name;
 	bool (*measure)(const struct bench *bench);
 } benchmarks[] = {
-	{ "launch", bench_launch },	  { "execs", bench_execs },
-	{ "hook", bench_hook },		  { "relay", bench_relay },
-	{ "rules", bench_rules },	  { "logs", bench_logs },
-	{ "dashboard", bench_dashboard }, { "checkpoints", bench_checkpoints },
-	{ "secrets", bench_secrets },	  { "review", bench_review },
-	{ "service", bench_service },	  { "output", bench_output },
-	{ "asking", bench_asking },	  { "crowd", bench_crowd },
-	{ "team", bench_team },		  { "scope", bench_scope },
-	{ "worktree", bench_worktree },	  { "web", bench_web },
-	{ "systems", bench_systems },	  { "machines", bench_machines },
+	{ "launch", bench_launch },
+	{ "execs", bench_execs },
+	{ "compiles", bench_compiles },
+	{ "hook", bench_hook },
+	{ "relay", bench_relay },
+	{ "rules", bench_rules },
+	{ "logs", bench_logs },
+	{ "dashboard", bench_dashboard },
+	{ "checkpoints", bench_checkpoints },
+	{ "secrets", bench_secrets },
+	{ "review", bench_review },
+	{ "service", bench_service },
+	{ "output", bench_output },
+	{ "asking", bench_asking },
+	{ "crowd", bench_crowd },
+	{ "team", bench_team },
+	{ "scope", bench_scope },
+	{ "worktree", bench_worktree },
+	{ "web", bench_web },
+	{ "systems", bench_systems },
+	{ "machines", bench_machines },
+	{ "many", bench_many },
+	{ "suite", bench_suite },
 };
 
 static const struct {
 	const char *option;
 	int (*work)(const char *argument);
 } loads[] = {
-	{ "--renames", load_renames }, { "--execs", load_execs },
-	{ "--hooks", load_hooks },     { "--download", load_download },
-	{ "--print", load_print },     { "--checkpoints", load_checkpoints },
-	{ "--edits", load_edits },     { "--changes", load_changes },
+	{ "--renames", load_renames },
+	{ "--execs", load_execs },
+	{ "--hooks", load_hooks },
+	{ "--download", load_download },
+	{ "--print", load_print },
+	{ "--checkpoints", load_checkpoints },
+	{ "--edits", load_edits },
+	{ "--changes", load_changes },
+	{ "--all-changed", load_all_changed },
 };
 
 /* As in a small project: 8 folders of 4, with 8 files in each. */
@@ -106,8 +124,14 @@ int main(int argc, char **argv)
 
 	scoped_free char *workspace = path_join(home, "shop");
 	scoped_free char *self = path_join(workspace, "load");
-	const struct bench bench = { argv[1], argv[2],	 self,
-				     home,    workspace, getenv("XDG_RUNTIME_DIR") };
+	const struct bench bench = { argv[1],
+				     argv[2],
+				     self,
+				     home,
+				     workspace,
+				     getenv("XDG_RUNTIME_DIR"),
+				     getenv("SUITE"),
+				     getenv("SUITE_FOLDER") };
 	bool done = make_setting(&bench) && measure(&bench, argv + 3, (size_t)argc - 3);
 
 	return tree_remove(AT_FDCWD, home, &err) < 0 || !done;

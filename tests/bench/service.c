@@ -72,13 +72,18 @@ bool bench_service(const struct bench *bench)
 {
 	scoped_free char *open = xasprintf("%s\topen\tbench", bench->paddock);
 	scoped_free char *exec = xasprintf("%s\texec\tbench\t/bin/true", bench->paddock);
-	scoped_free char *stop = xasprintf("%s\tstop\tbench", bench->paddock);
+	scoped_free char *stop = xasprintf("%s\tstop\tbench\tplain", bench->paddock);
+	scoped_free char *open_plain = xasprintf("%s\topen\t--no-checkpoints\tplain",
+						 bench->paddock);
+	scoped_free char *exec_plain = xasprintf("%s\texec\tplain\t/bin/true", bench->paddock);
 	scoped_free char *bwrap = bwrap_command(bench, "/bin/true");
 
 	race_heading("exec in an open sandbox", "bwrap");
 
-	bool is_done = time_command(open) >= 0 &&
+	bool is_done = time_command(open) >= 0 && time_command(open_plain) >= 0 &&
 		       race((struct race){ "back to back", 500, .ours = exec, .theirs = bwrap }) &&
+		       race((struct race){ "that, with no checkpoints", 500, .ours = exec_plain,
+					   .theirs = bwrap }) &&
 		       race((struct race){ "100 ms apart", 100, 100, exec, .theirs = bwrap }) &&
 		       race_over_mcp(bench);
 	return time_command(stop) >= 0 && is_done;

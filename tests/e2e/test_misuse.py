@@ -1,4 +1,5 @@
 import re
+import shlex
 
 from harness import IDLE, Case
 
@@ -87,9 +88,12 @@ class Misuse(Case):
 
     def test_every_command_has_help(self):
         commands = re.findall(r"^  (\w+)  ", self.paddock("help").stdout, re.M)
-        self.assertIn("approve", commands)
+        self.assertEqual((commands[0], "approve" in commands), ("new", True))
         for command in commands:
             text = self.paddock("help", command).stdout
             self.assertTrue(text.startswith(f"usage: paddock {command}"), text)
             self.assertEqual(self.paddock(command, "--help").stdout, text)
+            # Its options are looked at, and then it only prints that help again.
+            example = shlex.split(re.search(r"(?m)^example: .*?paddock(.*)", text)[1])
+            self.assertEqual(self.paddock(command, "--help", *example[1:]).stdout, text)
         self.assertRegex(self.paddock("--version").stdout, r"\Apaddock \d+\.\d+\.\d+\n\Z")

@@ -38,6 +38,13 @@ class Completion(Case):
         self.assertEqual(self.candidates("run", "-C", "x", "", status=11), [])
         self.assertEqual(self.candidates("exec", "shop", "ls", "--j", status=10), [])
         self.assertEqual(self.candidates("nope", ""), [])
+        self.assertEqual(self.candidates("run", "--mode=r"), ["--mode=review"])
+        self.assertEqual(self.candidates("run", "--name=d", "--me"), ["--memory"])
+        self.assertEqual(self.candidates("run", "ls", "--mode=r", status=10), [])
+        self.paddock("machine", "add", "lab", "--", "false")
+        self.assertEqual([self.candidates(*words) for words in (["--on", ""], ["--on=l"], ["--on", "lab", "mer"],
+                                                                ["--on=lab", "stop", ""])],
+                         [["lab"], ["--on=lab"], ["merge"], []])
 
     def test_it_offers_a_key_that_has_gone_idle(self):
         self.wait(self.paddock("open", "box", "--idle", "1s").stdout.strip())
@@ -58,7 +65,9 @@ class Completion(Case):
                 terminal.type(typed)
                 terminal.press("Tab")
                 terminal.expect(whole)
-            terminal.press("C-u")
-            terminal.type("paddock run --policy some-p")
-            terminal.press("Tab")
-            terminal.expect("--policy some-policy.json")
+            for typed, whole in (("--policy some-p", "--policy some-policy.json"), ("--mode=rev", "--mode=review"),
+                                 ("--policy=some-p", "--policy=some-policy.json")):
+                terminal.press("C-u")
+                terminal.type(f"paddock run {typed}")
+                terminal.press("Tab")
+                terminal.expect(whole)

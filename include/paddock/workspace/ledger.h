@@ -1,9 +1,12 @@
 /*
  * The applies of a run's changes, each a folder applied/N.STATE. Its steps.json says what stood at
- * each path, what is to, and what the run had; K.old, K.new and K.run hold their contents. All of
- * it is on disk before the workspace is touched, so either way can be finished from any point.
+ * each path, what is to, and what the run had; K.old, K.new and K.run hold their contents, but
+ * for small ones, which share one file. All of it is on disk before the workspace is touched, so
+ * either way can be finished from any point.
  */
 #pragma once
+
+#include <sys/uio.h>
 
 #include "paddock/base/fields.h"
 #include "paddock/files/node.h"
@@ -51,6 +54,9 @@ struct ledger {
 	bool is_open;
 	int changes_dir; /* borrowed */
 	int dir, draft_dir;
+	int small;	      /* the draft's file of small contents */
+	struct iovec *mapped; /* those of the entries */
+	size_t mapped_count;
 	int count;		/* of entries; a draft is none */
 	enum entry_state state; /* of the last */
 	struct ledger_entry last, draft;

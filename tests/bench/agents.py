@@ -1,0 +1,45 @@
+"""Times a scripted task of 50 tool calls: each real client in a run with every default, and bare.
+
+It is started in a network namespace of its own. Its arguments name the clients; by default, all.
+"""
+
+import statistics
+import sys
+import time
+
+import clients
+
+CALLS, ROUNDS = 50, 3
+CLIENTS = (clients.Claude, clients.Codex, clients.Gemini, clients.Pi)
+# A run switches each client's own questions and sandbox off, so the bare one goes without them too.
+UNASKED = {"claude": ("--dangerously-skip-permissions",), "codex": ("--dangerously-bypass-approvals-and-sandbox",),
+           "gemini": ("--yolo",)}
+
+
+def time_task(case, *words):
+    case.model.calls = [case.shell(f"echo {n} >> notes" if n % 5 == 0 else "git status --short") for n in range(CALLS)]
+    started = time.monotonic()
+    case.command(*words, *case.prompt_option, "do the task", env={"IS_SANDBOX": "1"} if words[0] != "paddock" else {})
+    taken = time.monotonic() - started
+    case.assertEqual((case.model.calls, len((case.work / "notes").read_text().split())), ([], CALLS // 5))
+    (case.work / "notes").unlink()
+    return taken
+
+
+def race(client):
+    case = type("Case", (client, clients.AgentCase), {})()
+    try:
+        case.setUp()
+        own = client.name, *client.options_given, *client.headless
+        turns = [(time_task(case, "paddock", "run", "-T", *own), time_task(case, *own, *UNASKED.get(client.name, ())))
+                 for _ in range(ROUNDS + 1)]
+    finally:
+        case.doCleanups()
+    ours, bare = (statistics.median(times) * 1000 for times in zip(*turns[1:]))
+    print(f"  {client.name:32} {ROUNDS:6} {ours:9.0f} {bare:9.0f} {ours / bare:7.3f}", flush=True)
+
+
+print(f"\n{'a task of 50 tool calls':34} rounds   paddock      bare   ratio")
+for each in CLIENTS:
+    if each.name in sys.argv[1:] or not sys.argv[1:]:
+        race(each)
