@@ -255,9 +255,11 @@ dist_zsh_DATA = src/packaging/_paddock
 dist_fish_DATA = src/packaging/paddock.fish
 
 dist_man_MANS = doc/paddock.1 doc/paddock-policy.5 doc/paddock-agents.7
-dist_doc_DATA = doc/architecture.md doc/changelog.md doc/checkpoints.md doc/daily.md \
-	doc/differences.md doc/downloads.md doc/landing.md doc/machines.md doc/performance.md doc/promises.md doc/secrets.md \
-	doc/remote.md doc/service.md doc/systems.md doc/landlock.md doc/team.md doc/workspaces.md
+dist_doc_DATA = doc/guide.md doc/architecture.md doc/changelog.md doc/checkpoints.md doc/git-and-toolchains.md \
+	doc/differences.md doc/downloads.md doc/review-and-merge.md doc/setup.md doc/performance.md doc/promises.md doc/secrets.md \
+	doc/other-machines.md doc/service.md doc/packages-images-browser.md doc/landlock.md doc/team.md doc/workspaces.md
+picturesdir = $(docdir)/pictures
+dist_pictures_DATA = doc/pictures/dashboard.svg doc/pictures/request.svg
 exampledir = $(docdir)/examples/refund
 dist_example_DATA = doc/examples/refund/billing.py doc/examples/refund/policy.json \
 	doc/examples/refund/refund.js
@@ -393,10 +395,12 @@ bench: paddock$(EXEEXT) paddock-gateway$(EXEEXT) tests/bench/bench$(EXEEXT) dist
 	@tests/bench/bench $(abs_builddir)/paddock $(abs_builddir)/$(distdir).tar.gz $(BENCH)
 	@[ -n "$(BENCH)" ] || $(MAKE) -s bench-agents
 
-# The real clients, as for check-agents. AGENTS="claude codex" picks some.
+# The real clients, as for check-agents.
+AGENTS = claude codex gemini pi
 bench-agents: paddock$(EXEEXT) paddock-gateway$(EXEEXT) $(agents)/installed
-	@PADDOCK_TEST_AGENTS=$(abs_builddir)/$(agents)/node_modules $(in_harness) \
-		unshare --map-root-user --net --mount $(PYTHON) -B $(abs_srcdir)/tests/bench/agents.py $(AGENTS)
+	@printf '\n%-34s rounds   paddock      bare   ratio\n' 'a task of 50 tool calls'
+	@for agent in $(AGENTS); do PADDOCK_TEST_AGENTS=$(abs_builddir)/$(agents)/node_modules $(in_harness) \
+		unshare --map-root-user --net --mount $(PYTHON) -B $(abs_srcdir)/tests/bench/agents.py $$agent || exit; done
 
 # The README's, from the demo.
 pictures: paddock$(EXEEXT)

@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([Paddock], [0.1.0], [], [paddock])
+AC_INIT([Paddock], [0.2.0], [], [paddock])
 AC_CONFIG_SRCDIR([src/cli/main.c])
 AC_CONFIG_AUX_DIR([.autotools])
 AM_INIT_AUTOMAKE([1.14 foreign subdir-objects no-define -Wall -Werror])

@@ -1,6 +1,6 @@
-"""Times a scripted task of 50 tool calls: each real client in a run with every default, and bare.
+"""Times a scripted task of 50 tool calls: a real client in a run with every default, and bare.
 
-It is started in a network namespace of its own. Its arguments name the clients; by default, all.
+It is started in a network namespace of its own. Its argument names the client.
 """
 
 import statistics
@@ -11,15 +11,17 @@ import clients
 
 CALLS, ROUNDS = 50, 3
 CLIENTS = (clients.Claude, clients.Codex, clients.Gemini, clients.Pi)
-# A run switches each client's own questions and sandbox off, so the bare one goes without them too.
+# A run switches each client's own questions, sandbox and side traffic off, and so does the bare one.
 UNASKED = {"claude": ("--dangerously-skip-permissions",), "codex": ("--dangerously-bypass-approvals-and-sandbox",),
            "gemini": ("--yolo",)}
+QUIET = {"IS_SANDBOX": "1", "CODEX_API_KEY": clients.KEY, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+         "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1"}
 
 
 def time_task(case, *words):
     case.model.calls = [case.shell(f"echo {n} >> notes" if n % 5 == 0 else "git status --short") for n in range(CALLS)]
     started = time.monotonic()
-    case.command(*words, *case.prompt_option, "do the task", env={"IS_SANDBOX": "1"} if words[0] != "paddock" else {})
+    case.command(*words, *case.prompt_option, "do the task", env=QUIET)
     taken = time.monotonic() - started
     case.assertEqual((case.model.calls, len((case.work / "notes").read_text().split())), ([], CALLS // 5))
     (case.work / "notes").unlink()
@@ -39,7 +41,4 @@ def race(client):
     print(f"  {client.name:32} {ROUNDS:6} {ours:9.0f} {bare:9.0f} {ours / bare:7.3f}", flush=True)
 
 
-print(f"\n{'a task of 50 tool calls':34} rounds   paddock      bare   ratio")
-for each in CLIENTS:
-    if each.name in sys.argv[1:] or not sys.argv[1:]:
-        race(each)
+race(next(each for each in CLIENTS if each.name == sys.argv[1]))

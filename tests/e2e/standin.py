@@ -17,6 +17,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 RULE = "-" * 20
+SCRIPTS = {}  # by the prompts that stand for them
 
 
 class Interrupted(Exception):
@@ -113,7 +114,7 @@ class Agent:
         """As real ones do, it calls no hook at an error or at Esc."""
         self.note("user", prompt)
         self.hook("UserPromptSubmit", prompt=prompt)
-        steps = prompt.split(";")
+        steps = SCRIPTS.get(prompt, prompt).split(";")
         if prompt.startswith(("The check ", "The new commits ", "Address ")):
             steps = [f"run {self.planned.pop(0)}"] if self.planned else [f"say {prompt}"]
         try:

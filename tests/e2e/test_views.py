@@ -107,6 +107,27 @@ class Live(DashboardCase):
               "the command")
         self.assertEqual(terminal.value("window_bell_flag"), "0")
 
+    def test_the_palette_finds_an_action_by_its_words_and_does_it(self):
+        terminal = self.dashboard(80, 24)
+        terminal.expect("n to start an agent", ": to find any action")
+        run = self.start(f"echo new > made; {IDLE}", "--name", "maker")
+        terminal.expect("maker")
+        for typed, before, after in (("PAUSE", "pause or resume", "paused"), ("undo rewind", "U ", "no rewind to undo"),
+                                     ("zeppelin", "No action has", "No action has")):
+            terminal.press(":")
+            terminal.type(typed)
+            terminal.expect(before)
+            terminal.press("Enter")
+            terminal.expect(after)
+            terminal.press("Escape")
+            terminal.expect("q quit")
+        self.assertEqual(self.show(run)["state"], "paused")
+        terminal.press("C-p")
+        terminal.type("discard")
+        terminal.expect("d then X")
+        terminal.press("Enter")
+        terminal.expect("Changes of maker", "press X to discard")
+
     def test_a_wrong_setting_is_named(self):
         self.settings(mose=True)
         self.terminal("paddock").expect("settings.json:1: mose", "[exit 1]")
