@@ -10,7 +10,8 @@ from harness import Case
 COLUMNS, ROWS = 100, 24
 WIDTH, HEIGHT, MARGIN = 9, 18, 10
 PAPER, INK = "#1c1c1c", "#d0d0d0"
-FIRST_COLOURS = "1c1c1c d75f5f 87d787 d7d75f 5f87d7 d787d7 5fd7d7 d0d0d0 808080 ff8787 afffaf ffff87 87afff ffafff 87ffff ffffff"
+FIRST_COLOURS = ("1c1c1c d75f5f 87d787 d7d75f 5f87d7 d787d7 5fd7d7 d0d0d0 "
+                 "808080 ff8787 afffaf ffff87 87afff ffafff 87ffff ffffff")
 
 
 def colour(number):
@@ -54,17 +55,20 @@ def shapes(screen):
                        f'height="{HEIGHT}" fill="{paper}"/>')
             more = ' font-weight="bold"' * style.get(1, 0) + ' opacity=".6"' * style.get(2, 0)
             for word in re.finditer(r"\S+(?: \S+)*", text):
-                yield (f'<text x="{MARGIN + (column + word.start()) * WIDTH}" y="{top + 14}" fill="{ink}"{more} '
-                       f'textLength="{len(word[0]) * WIDTH}">{html.escape(word[0])}</text>')
+                yield (f'<text x="{MARGIN + (column + word.start()) * WIDTH}" y="{top + 14}" '
+                       f'fill="{ink}"{more} textLength="{len(word[0]) * WIDTH}">{html.escape(word[0])}'
+                       "</text>")
             column += len(text)
 
 
 def save(terminal, path):
     width, height = COLUMNS * WIDTH + 2 * MARGIN, ROWS * HEIGHT + 2 * MARGIN
     path.write_text("\n".join([
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" '
-        'font-family="DejaVu Sans Mono, Menlo, Consolas, monospace" font-size="15">',
-        f'<rect width="100%" height="100%" rx="6" fill="{PAPER}"/>', *shapes(terminal.screen("-eN")), "</svg>\n"]))
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
+        f'viewBox="0 0 {width} {height}" font-family="DejaVu Sans Mono, Menlo, Consolas, monospace" '
+        'font-size="15">',
+        f'<rect width="100%" height="100%" rx="6" fill="{PAPER}"/>',
+        *shapes(terminal.screen("-eN")), "</svg>\n"]))
 
 
 case, folder = Case(), Path(sys.argv[1])

@@ -12,14 +12,16 @@ import clients
 CALLS, ROUNDS = 50, 3
 CLIENTS = (clients.Claude, clients.Codex, clients.Gemini, clients.Pi)
 # A run switches each client's own questions, sandbox and side traffic off, and so does the bare one.
-UNASKED = {"claude": ("--dangerously-skip-permissions",), "codex": ("--dangerously-bypass-approvals-and-sandbox",),
-           "gemini": ("--yolo",)}
-QUIET = {"IS_SANDBOX": "1", "CODEX_API_KEY": clients.KEY, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+UNASKED = {"claude": ("--dangerously-skip-permissions",), "gemini": ("--yolo",),
+           "codex": ("--dangerously-bypass-approvals-and-sandbox", "-c", "model_provider=scripted", "-c",
+                     'model_providers.scripted={name="OpenAI",base_url="URL",env_key="OPENAI_API_KEY"}')}
+QUIET = {"IS_SANDBOX": "1", "PI_OFFLINE": "1", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
          "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1"}
 
 
 def time_task(case, *words):
-    case.model.calls = [case.shell(f"echo {n} >> notes" if n % 5 == 0 else "git status --short") for n in range(CALLS)]
+    case.model.calls = [case.shell("git status --short" if n % 5 else f"echo {n} >> notes")
+                        for n in range(CALLS)]
     started = time.monotonic()
     case.command(*words, *case.prompt_option, "do the task", env=QUIET)
     taken = time.monotonic() - started
@@ -33,7 +35,9 @@ def race(client):
     try:
         case.setUp()
         own = client.name, *client.options_given, *client.headless
-        turns = [(time_task(case, "paddock", "run", "-T", *own), time_task(case, *own, *UNASKED.get(client.name, ())))
+        url = case.env[client.url_variable]
+        unasked = [word.replace("URL", url) for word in UNASKED.get(client.name, ())]
+        turns = [(time_task(case, "paddock", "run", "-T", *own), time_task(case, *own, *unasked))
                  for _ in range(ROUNDS + 1)]
     finally:
         case.doCleanups()

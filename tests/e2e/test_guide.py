@@ -25,7 +25,8 @@ SCRIPTS = {
     "Port it to ARM": "run echo arm > PORTS; say It builds on ARM now.",
 }
 ID = r"(?:run-\d{8}-\d{6}-)?\b([0-9a-f]{6})\b"
-FIGURE = r"(?<![\w-])(?:(?:\d{4}-)?\d\d-\d\d \d\d:\d\d(?::\d\d)?|\d+:\d\d:\d\d|[\d.]+(?:ms|s|%|K|M|G)|[0-9a-f]{7,64}|g-[0-9a-f]+)(?![\w-])"
+FIGURE = (r"(?<![\w-])(?:(?:\d{4}-)?\d\d-\d\d \d\d:\d\d(?::\d\d)?|\d+:\d\d:\d\d|"
+          r"[\d.]+(?:ms|s|%|K|M|G)|[0-9a-f]{7,64}|g-[0-9a-f]+)(?![\w-])")
 
 
 def sessions(page):
@@ -37,13 +38,15 @@ def sessions(page):
 
 def plain(text):
     """Without what differs from one time to the next."""
-    return [" ".join(re.sub(ID, "ID", re.sub(FIGURE, "N", line)).split()) for line in text.splitlines() if line.strip()]
+    return [" ".join(re.sub(ID, "ID", re.sub(FIGURE, "N", line)).split())
+            for line in text.splitlines() if line.strip()]
 
 
 class Guide(FarCase):
     def setUp(self):
         super().setUp()
-        source = Path(__file__).with_name("standin.py").read_text().replace("SCRIPTS = {}", f"SCRIPTS = {SCRIPTS!r}")
+        source = Path(__file__).with_name("standin.py").read_text()
+        source = source.replace("SCRIPTS = {}", f"SCRIPTS = {SCRIPTS!r}")
         self.install("bot", f"#!/usr/bin/python3\n{source}", PROFILE)
         self.host("printf 'function login(password) {\\n  return check(password)\\n}\\n' > login.js;"
                   "echo .env >> .gitignore; git add .; git commit -qm 'Add the form'")
@@ -52,9 +55,12 @@ class Guide(FarCase):
         ids = {}
         for command, shown in sessions(page):
             typed = re.sub(ID, lambda found: ids[found[1]], command)
-            said = self.command("bash", "-c", f"exec 2>&1; {typed}").stdout.replace(str(self.home), "/home/dev")
-            pattern = "".join("(?:.*\n)*" if line == "…" else re.escape(line).replace("…", ".*") + "\n" for line in plain(shown))
-            self.assertRegex("".join(line + "\n" for line in plain(said)), rf"\A{pattern}\Z", f"{command}\n{said}")
+            said = self.command("bash", "-c", f"exec 2>&1; {typed}").stdout
+            said = said.replace(str(self.home), "/home/dev")
+            pattern = "".join("(?:.*\n)*" if line == "…" else re.escape(line).replace("…", ".*") + "\n"
+                              for line in plain(shown))
+            self.assertRegex("".join(line + "\n" for line in plain(said)), rf"\A{pattern}\Z",
+                             f"{command}\n{said}")
             ids = dict(zip(re.findall(ID, shown), re.findall(ID, said))) | ids
 
     def test_the_readmes_first_task(self):
@@ -66,7 +72,8 @@ class Guide(FarCase):
         home = self.add_machine("lab")
         self.paddock("machine", "rm", "lab")
         (self.home / "bin/ssh").write_text(
-            f'#!/bin/sh\nshift; cd {home}; HOME={home} PADDOCK_HOME={home}-state PATH={home}/bin:$PATH exec "$@"\n')
+            f'#!/bin/sh\nshift; cd {home}\n'
+            f'HOME={home} PADDOCK_HOME={home}-state PATH={home}/bin:$PATH exec "$@"\n')
         (self.home / "bin/ssh").chmod(0o755)
         self.env["PATH"] = f"{self.home}/bin:{self.env['PATH']}"
         self.follow("doc/guide.md")

@@ -42,8 +42,8 @@ class Completion(Case):
         self.assertEqual(self.candidates("run", "--name=d", "--me"), ["--memory"])
         self.assertEqual(self.candidates("run", "ls", "--mode=r", status=10), [])
         self.paddock("machine", "add", "lab", "--", "false")
-        self.assertEqual([self.candidates(*words) for words in (["--on", ""], ["--on=l"], ["--on", "lab", "mer"],
-                                                                ["--on=lab", "stop", ""])],
+        typed = ["--on", ""], ["--on=l"], ["--on", "lab", "mer"], ["--on=lab", "stop", ""]
+        self.assertEqual([self.candidates(*words) for words in typed],
                          [["lab"], ["--on=lab"], ["merge"], []])
 
     def test_it_offers_a_key_that_has_gone_idle(self):
@@ -65,7 +65,8 @@ class Completion(Case):
                 terminal.type(typed)
                 terminal.press("Tab")
                 terminal.expect(whole)
-            for typed, whole in (("--policy some-p", "--policy some-policy.json"), ("--mode=rev", "--mode=review"),
+            for typed, whole in (("--policy some-p", "--policy some-policy.json"),
+                                 ("--mode=rev", "--mode=review"),
                                  ("--policy=some-p", "--policy=some-policy.json")):
                 terminal.press("C-u")
                 terminal.type(f"paddock run {typed}")

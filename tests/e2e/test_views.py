@@ -112,7 +112,8 @@ class Live(DashboardCase):
         terminal.expect("n to start an agent", ": to find any action")
         run = self.start(f"echo new > made; {IDLE}", "--name", "maker")
         terminal.expect("maker")
-        for typed, before, after in (("PAUSE", "pause or resume", "paused"), ("undo rewind", "U ", "no rewind to undo"),
+        for typed, before, after in (("PAUSE", "pause or resume", "paused"),
+                                     ("undo rewind", "U ", "no rewind to undo"),
                                      ("zeppelin", "No action has", "No action has")):
             terminal.press(":")
             terminal.type(typed)
