@@ -37,12 +37,14 @@ libpaddock_a_SOURCES = \
 	src/checkpoint/database.c src/checkpoint/database.h src/checkpoint/diff.c \
 	src/checkpoint/disarm.c src/checkpoint/edits.c src/checkpoint/edits.h \
 	src/checkpoint/fork.c src/checkpoint/gitfiles.c src/checkpoint/gitfiles.h \
-	src/checkpoint/history.c src/checkpoint/inspection.c src/checkpoint/moments.c \
-	src/checkpoint/moments.h src/checkpoint/objects.c src/checkpoint/objects.h \
-	src/checkpoint/others.c src/checkpoint/others.h src/checkpoint/rewind.c \
-	src/checkpoint/scan.c src/checkpoint/scan.h src/checkpoint/take.c src/checkpoint/target.c \
-	src/checkpoint/target.h src/checkpoint/tree.c src/checkpoint/tree.h \
-	src/checkpoint/unrecorded.c src/checkpoint/walk.c src/checkpoint/walk.h \
+	src/checkpoint/hardlinks.c src/checkpoint/hardlinks.h src/checkpoint/history.c \
+	src/checkpoint/inspection.c src/checkpoint/inventory.c src/checkpoint/inventory.h \
+	src/checkpoint/moments.c src/checkpoint/moments.h src/checkpoint/objects.c \
+	src/checkpoint/objects.h src/checkpoint/others.c src/checkpoint/others.h \
+	src/checkpoint/rewind.c src/checkpoint/scan.c src/checkpoint/scan.h src/checkpoint/take.c \
+	src/checkpoint/target.c src/checkpoint/target.h src/checkpoint/tree.c \
+	src/checkpoint/tree.h src/checkpoint/unrecorded.c src/checkpoint/walk.c \
+	src/checkpoint/walk.h \
 	src/checks/alterations.c src/checks/checker.c src/checks/script.c src/checks/script.h \
 	src/checks/setup.c src/checks/surveyor.c \
 	src/cli/audit.c src/cli/browser.c src/cli/changes.c src/cli/checkup.c src/cli/checkup.h \
@@ -51,10 +53,11 @@ libpaddock_a_SOURCES = \
 	src/cli/export.c src/cli/help.c src/cli/help.h src/cli/helpers.c src/cli/helpers.h \
 	src/cli/inside.c src/cli/inside.h src/cli/inspect.c src/cli/inspect.h src/cli/jobs.c \
 	src/cli/landing.c src/cli/learning.c src/cli/learning.h src/cli/logs.c src/cli/machines.c \
-	src/cli/operands.c src/cli/operands.h src/cli/packages.c src/cli/parcel.c \
-	src/cli/parcel.h src/cli/piped.c src/cli/piped.h src/cli/policy.c src/cli/print.c \
-	src/cli/print.h src/cli/remove.c src/cli/requests.c src/cli/review.c src/cli/run.c \
-	src/cli/run.h src/cli/stagemodel.c src/cli/stagemodel.h src/cli/tasks.c \
+	src/cli/operands.c src/cli/operands.h src/cli/packages.c src/cli/parcel.c src/cli/parcel.h \
+	src/cli/piped.c src/cli/piped.h src/cli/policy.c src/cli/prepush.c src/cli/prepush.h \
+	src/cli/print.c src/cli/print.h src/cli/remove.c src/cli/requests.c src/cli/review.c \
+	src/cli/run.c src/cli/run.h src/cli/shim.c src/cli/shim.h src/cli/signer.c \
+	src/cli/signer.h src/cli/stagemodel.c src/cli/stagemodel.h src/cli/tasks.c \
 	src/cli/terminal.c src/cli/terminal.h src/cli/tries.c src/cli/usage.c src/cli/watch.c \
 	src/cli/watch.h \
 	src/client/client.c src/client/decisions.c src/client/export.c src/client/feed.c \
@@ -75,8 +78,8 @@ libpaddock_a_SOURCES = \
 	src/conversation/hearing.h src/conversation/notices.c src/conversation/prompts.c \
 	src/conversation/prompts.h \
 	src/files/hunks.c src/files/linediff.c src/files/managers.c src/files/mentions.c \
-	src/files/merge.c src/files/node.c src/files/overlay.c src/files/owners.c \
-	src/files/risk.c src/files/steps.c src/files/userfile.c \
+	src/files/merge.c src/files/node.c src/files/overlay.c src/files/owners.c src/files/risk.c \
+	src/files/steps.c src/files/userfile.c \
 	src/gate/arguments.c src/gate/arguments.h src/gate/attributes.c src/gate/attributes.h \
 	src/gate/deputy.c src/gate/deputy.h src/gate/duty.c src/gate/duty.h src/gate/edits.c \
 	src/gate/edits.h src/gate/execs.c src/gate/execs.h src/gate/filter.c src/gate/filter.h \
@@ -117,21 +120,21 @@ libpaddock_a_SOURCES = \
 	src/logview/summary.c src/logview/timeline.c src/logview/translator.c \
 	src/machines/answers.c src/machines/answers.h src/machines/call.c src/machines/call.h \
 	src/machines/courier.c src/machines/courier.h src/machines/demand.c src/machines/depot.c \
-	src/machines/depot.h src/machines/deputed.c src/machines/deputed.h src/machines/errand.c \
-	src/machines/errand.h src/machines/far.c src/machines/far.h src/machines/far_work.c \
-	src/machines/far_work.h src/machines/fleet.c src/machines/follower.c \
-	src/machines/follower.h src/machines/homecoming.c src/machines/homecoming.h \
-	src/machines/index.c src/machines/index.h src/machines/look.c src/machines/machine.c \
-	src/machines/mirror.c src/machines/mirror.h src/machines/relay.c src/machines/salvage.c \
-	src/machines/salvage.h src/machines/serve.c src/machines/shapes.c src/machines/shapes.h \
-	src/machines/travel.c src/machines/travel.h \
+	src/machines/depot.h src/machines/deputed.c src/machines/deputed.h src/machines/far.c \
+	src/machines/far.h src/machines/far_work.c src/machines/far_work.h src/machines/fleet.c \
+	src/machines/follower.c src/machines/follower.h src/machines/homecoming.c \
+	src/machines/homecoming.h src/machines/index.c src/machines/index.h src/machines/look.c \
+	src/machines/machine.c src/machines/mirror.c src/machines/mirror.h src/machines/protocol.c \
+	src/machines/protocol.h src/machines/relay.c src/machines/salvage.c src/machines/salvage.h \
+	src/machines/serve.c src/machines/shapes.c src/machines/shapes.h src/machines/travel.c \
+	src/machines/travel.h \
 	src/mcp/leading.c src/mcp/leading.h src/mcp/server.c src/mcp/tools.c src/mcp/tools.h \
 	src/model/address.c src/model/apply.c src/model/attention.c src/model/check.c \
 	src/model/checkpoint.c src/model/credential.c src/model/event.c src/model/job.c \
 	src/model/landing.c src/model/mount.c src/model/part.c src/model/patch.c \
-	src/model/places.c src/model/plan.c src/model/request.c src/model/review.c \
-	src/model/run.c src/model/setting.c src/model/source.c src/model/spending.c \
-	src/model/standing.c src/model/url.c src/model/usage.c \
+	src/model/places.c src/model/plan.c src/model/request.c src/model/review.c src/model/run.c \
+	src/model/setting.c src/model/source.c src/model/spending.c src/model/standing.c \
+	src/model/url.c src/model/usage.c \
 	src/net/diag.c src/net/diag.h src/net/dial.c src/net/dial.h src/net/dns.c src/net/dns.h \
 	src/net/gateways.c src/net/gateways.h src/net/interceptor.c src/net/interceptor.h \
 	src/net/lender.c src/net/lender.h src/net/link.c src/net/link.h src/net/listen.c \
@@ -140,15 +143,14 @@ libpaddock_a_SOURCES = \
 	src/net/race.h src/net/refusal.c src/net/refusal.h src/net/renewal.c src/net/renewal.h \
 	src/net/routes.c src/net/routes.h src/net/servers.c src/net/servers.h src/net/web.c \
 	src/net/web.h \
-	src/packages/apt.c src/packages/installer.c src/packages/manager.h \
-	src/packages/managers.c src/packages/managers.h src/packages/sudo.c \
-	src/packages/unpacked.c src/packages/unpacked.h \
+	src/packages/apt.c src/packages/installer.c src/packages/manager.h src/packages/managers.c \
+	src/packages/managers.h src/packages/sudo.c src/packages/unpacked.c \
+	src/packages/unpacked.h \
 	src/policy/document.c src/policy/effects.c src/policy/functions.c src/policy/judge.c \
 	src/policy/notice.c src/policy/policy.c src/policy/rule.c src/policy/settings.c \
 	src/profiles/builtin.c src/profiles/claude.c src/profiles/codex.c src/profiles/copilot.c \
 	src/profiles/gemini.c src/profiles/lines.h src/profiles/opencode.c src/profiles/pi.c \
-	src/profiles/providers.c src/profiles/providers.h src/profiles/qwen.c \
-	src/profiles/words.c \
+	src/profiles/providers.c src/profiles/providers.h src/profiles/qwen.c src/profiles/words.c \
 	src/sandbox/access.c src/sandbox/apparmor.c src/sandbox/arrange.c src/sandbox/arrange.h \
 	src/sandbox/certificates.c src/sandbox/certificates.h src/sandbox/checkout.c \
 	src/sandbox/client.c src/sandbox/client.h src/sandbox/environment.c src/sandbox/full.c \

@@ -1,16 +1,13 @@
-/* The programs that Paddock stands in for inside a run. Each returns an exit status, or -1. */
+/* Asking the keeper, from inside a run, to have something done outside. */
 #pragma once
 
-#include "paddock/base/error.h"
+#include "paddock/model/run.h"
 
-#include <stdbool.h>
-
-/* Whether a forwarding rule has put that name first on PATH. */
-bool shim_exists(const char *name);
-
-/* Has the host run a program of that name, where the policy forwards it; or else runs the real one.
+/*
+ * Takes over a request for a command, carries that command's stdio, and returns its exit status.
+ * A denial is an error with status 126.
  */
-int shim_main(const char *name, char *const *arguments, struct error *err);
+int ask_to_run(json_object *request, enum end_reason *end_reason, struct error *err);
 
-/* What git has in place of gpg and ssh-keygen: it has the host sign, and nothing else. */
-int signer_main(const char *format_name, char *const *arguments, struct error *err);
+/* Asks for a host command, and returns its exit status or -1. `words` may be NULL. */
+int run_on_host(const struct strv *argv, const char *words, bool is_forwarded, struct error *err);

@@ -3,12 +3,13 @@
 #include "elsewhere.h"
 #include "help.h"
 #include "helpers.h"
-#include "inside.h"
 #include "paddock/base/fd.h"
 #include "paddock/base/path.h"
 #include "paddock/client/local.h"
 #include "paddock/git/signing.h"
 #include "print.h"
+#include "shim.h"
+#include "signer.h"
 
 #include <errno.h>
 #include <locale.h>

@@ -6,10 +6,10 @@
 #include <unistd.h>
 
 #include "depot.h"
-#include "errand.h"
 #include "index.h"
 #include "paddock/base/fd.h"
 #include "paddock/client/feed.h"
+#include "protocol.h"
 #include "shapes.h"
 
 #define PIECE_BYTES ((size_t)256 << 10)
@@ -31,7 +31,7 @@ static void tell(void *context, const char *text)
 	json_object *news = json_object_new_object();
 
 	json_set_string(news, "text", text);
-	errand_send(call->socket, MSG_NEWS, news, (struct fd_list){ 0 }, IGNORED);
+	protocol_send(call->socket, MSG_NEWS, news, (struct fd_list){ 0 }, IGNORED);
 }
 
 static json_object *asked_part(const struct answering *call, const char *key)
@@ -126,7 +126,7 @@ static void tell_commit(void *context, json_object *commit)
 	json_object *news = json_object_new_object();
 
 	json_set(news, "commit", json_object_get(commit));
-	errand_send(call->socket, MSG_NEWS, news, (struct fd_list){ 0 }, IGNORED);
+	protocol_send(call->socket, MSG_NEWS, news, (struct fd_list){ 0 }, IGNORED);
 }
 
 static int tell_file(void *context, json_object *file, const struct buf *patch)
@@ -136,7 +136,7 @@ static int tell_file(void *context, json_object *file, const struct buf *patch)
 	struct error err;
 
 	json_set(news, "file", json_object_get(file));
-	if (errand_send_bytes(call->socket, MSG_NEWS, news, patch, &err) == 0)
+	if (protocol_send_bytes(call->socket, MSG_NEWS, news, patch, &err) == 0)
 		return 0;
 	error_context(&err, "%s", json_get_string(file, "path", ""));
 	tell(context, err.text);
@@ -256,7 +256,7 @@ static int answer_hand_over(struct answering *call, struct error *err)
 {
 	scoped_buf struct buf bytes = { 0 };
 
-	errand_read_bytes(&call->message, &bytes);
+	protocol_read_bytes(&call->message, &bytes);
 
 	struct node file = node_in_memory(&(struct node){ NODE_FILE, .mode = 0600 },
 					  buf_text(&bytes), bytes.length);
@@ -274,7 +274,7 @@ static int answer_edit(struct answering *call, struct error *err)
 {
 	scoped_buf struct buf both = { 0 };
 
-	errand_read_bytes(&call->message, &both);
+	protocol_read_bytes(&call->message, &both);
 
 	size_t split = MIN((size_t)json_get_int(call->asked, "beforeBytes", 0), both.length);
 	const struct buf before = { both.data, .length = split };
@@ -331,8 +331,8 @@ static int answer_pack(struct answering *call, struct error *err)
 		const struct buf piece = { work.pack.data + at,
 					   .length = MIN(work.pack.length - at, PIECE_BYTES) };
 
-		if (errand_send_bytes(call->socket, MSG_NEWS, json_object_new_object(), &piece,
-				      err) < 0)
+		if (protocol_send_bytes(call->socket, MSG_NEWS, json_object_new_object(), &piece,
+					err) < 0)
 			return -1;
 	}
 	return 0;
@@ -412,7 +412,7 @@ void answers_serve(struct client *client, int socket, json_object *request)
 
 	(void)request;
 	call.run = &call.now.run;
-	call.asked = errand_receive(socket, &call.message, &err);
+	call.asked = protocol_receive(socket, &call.message, &err);
 
 	int outcome = call.asked ? answer(&call, &err) : -1;
 	json_object *reply = json_object_new_object();
@@ -424,6 +424,6 @@ void answers_serve(struct client *client, int socket, json_object *request)
 	json_set(reply, "result", call.result);
 	json_set(reply, "summary", index_sum_up(client, call.run->id));
 	json_set(reply, "started", index_sum_up(client, json_get_string(call.result, "id", "")));
-	if (errand_send_bytes(socket, MSG_OK, reply, &call.bytes, &err) < 0)
+	if (protocol_send_bytes(socket, MSG_OK, reply, &call.bytes, &err) < 0)
 		message_post(socket, message_error(&err));
 }

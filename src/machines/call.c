@@ -3,11 +3,11 @@
 #include <errno.h>
 
 #include "courier.h"
-#include "errand.h"
 #include "mirror.h"
 #include "paddock/base/clock.h"
 #include "paddock/base/fd.h"
 #include "paddock/wire/socket.h"
+#include "protocol.h"
 
 json_object *far_ask(const char *name, const struct run *run)
 {
@@ -23,10 +23,10 @@ static int begin(const struct far *far, json_object *asked, const struct buf *se
 		 struct error *err)
 {
 	scoped_json json_object *owned = asked;
-	scoped_fd int socket = courier_open(far->door, errand_request("call"), err);
+	scoped_fd int socket = courier_open(far->control, protocol_request("call"), err);
 
-	if (socket < 0 || (errand_send_input(socket, MSG_ERRAND, TAKE(owned),
-					     sent ? sent : &(struct buf){ 0 }, input, err) < 0 &&
+	if (socket < 0 || (protocol_send_input(socket, MSG_FAR, TAKE(owned),
+					       sent ? sent : &(struct buf){ 0 }, input, err) < 0 &&
 			   err->code != EPIPE))
 		return -1;
 	return fd_take(&socket);
@@ -63,7 +63,7 @@ int far_call(const struct far *far, struct far_call *call, struct error *err)
 		if (call->patience_ms)
 			socket_set_patience(socket, (int)MAX(until_ms - clock_awake_ms(), 1));
 
-		scoped_json json_object *contents = errand_receive(socket, &message, err);
+		scoped_json json_object *contents = protocol_receive(socket, &message, err);
 		const char *text = json_get_string(contents, "text", NULL);
 
 		if (!contents && (err->code == EAGAIN || err->code == EPIPE))
@@ -71,7 +71,7 @@ int far_call(const struct far *far, struct far_call *call, struct error *err)
 		if (!contents)
 			break;
 		buf_truncate(&call->received, 0);
-		errand_read_bytes(&message, &call->received);
+		protocol_read_bytes(&message, &call->received);
 		if (message.type == MSG_OK)
 			return finish(far, call, contents, err);
 		if (text)
@@ -97,7 +97,7 @@ json_object *far_call_again(const struct far *far, struct standing_call *standin
 
 	scoped_json json_object *reply = standing->socket < 0 ?
 						 NULL :
-						 errand_receive(standing->socket, &message, &err);
+						 protocol_receive(standing->socket, &message, &err);
 	if (reply) {
 		json_release(&standing->result);
 		standing->result = json_object_get(json_get(reply, "result", json_type_object));

@@ -15,7 +15,7 @@ struct standing_call {
 struct far {
 	struct machine machine;
 	const struct client *here;
-	int door, mirror;
+	int control, mirror;
 	char *mirror_path;
 	bool is_lasting;
 	struct standing_call processes, outbox;

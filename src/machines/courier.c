@@ -7,7 +7,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "errand.h"
 #include "follower.h"
 #include "paddock/base/clock.h"
 #include "paddock/base/fd.h"
@@ -18,6 +17,7 @@
 #include "paddock/net/listen.h"
 #include "paddock/wire/peer.h"
 #include "paddock/wire/socket.h"
+#include "protocol.h"
 
 #define GREETING_PATIENCE_MS (60 * SECOND_MS)
 #define COURIER_HOPELESS 3 /* as the status of an error, which is all that a message carries */
@@ -38,7 +38,7 @@ struct guest {
 struct courier {
 	struct courier_order order;
 	struct loop loop;
-	struct peer door;
+	struct peer control;
 	pid_t command;
 	struct watch errors;
 	struct buf said; /* there, lately */
@@ -251,7 +251,7 @@ static void on_visitor(void *context)
 {
 	struct guest *guest = context;
 	scoped_fd int visitor = fd_accept(guest->watch.fd, 0);
-	scoped_json json_object *request = errand_request("port");
+	scoped_json json_object *request = protocol_request("port");
 
 	json_set_int(request, "port", json_get_int(guest->request, "port", 0));
 	if (visitor >= 0 && guest->courier->version && listen_is_own_visitor(visitor))
@@ -277,7 +277,7 @@ static void keep(struct courier *courier, json_object *request, int socket)
 	tell_state(courier);
 }
 
-static void on_door(void *context, struct message *message)
+static void on_control(void *context, struct message *message)
 {
 	struct courier *courier = context;
 	const char *op = json_get_string(message->body, "op", "");
@@ -308,14 +308,14 @@ static void tell_of_end(const struct courier *courier)
 	announce(courier, news);
 }
 
-static void on_door_closed(void *context)
+static void on_control_closed(void *context)
 {
 	loop_stop(&((struct courier *)context)->loop);
 }
 
-static _Noreturn void serve(const struct courier_order *order, int door)
+static _Noreturn void serve(const struct courier_order *order, int control)
 {
-	static const struct peer_handlers at_door = { on_door, on_door_closed };
+	static const struct peer_handlers at_control = { on_control, on_control_closed };
 	static const struct follower_handlers following = { on_listed, on_changed };
 	struct courier courier = { *order, .since_ms = clock_wall_ms() };
 
@@ -325,7 +325,7 @@ static _Noreturn void serve(const struct courier_order *order, int door)
 	signal(SIGHUP, SIG_IGN);
 	signal(SIGPIPE, SIG_IGN);
 	if (loop_open(&courier.loop, IGNORED) == 0) {
-		peer_open(&courier.door, &courier.loop, door, &at_door, &courier);
+		peer_open(&courier.control, &courier.loop, control, &at_control, &courier);
 		timer_init(&courier.retry, &courier.loop, dial, &courier);
 		timer_init(&courier.patience, &courier.loop, on_patience, &courier);
 		courier.follower = order->mirror < 0 ? NULL :
@@ -361,26 +361,26 @@ int courier_start(const struct courier_order *order, struct error *err)
 	return pid < 0 ? -1 : fd_take(&ours);
 }
 
-int courier_hand(int door, json_object *request, int socket, struct error *err)
+int courier_hand(int control, json_object *request, int socket, struct error *err)
 {
-	return message_send(door, request, &socket, 1, err);
+	return message_send(control, request, &socket, 1, err);
 }
 
-int courier_open(int door, json_object *request, struct error *err)
+int courier_open(int control, json_object *request, struct error *err)
 {
 	scoped_json json_object *owned = request;
 	scoped_fd int ours = -1;
 	scoped_fd int theirs = -1;
 
 	return socket_pair(&ours, &theirs, err) < 0 ||
-			       courier_hand(door, TAKE(owned), theirs, err) < 0 ?
+			       courier_hand(control, TAKE(owned), theirs, err) < 0 ?
 		       -1 :
 		       fd_take(&ours);
 }
 
-int courier_await(int door, char **version, struct error *err)
+int courier_await(int control, char **version, struct error *err)
 {
-	scoped_fd int socket = courier_open(door, errand_request("ready"), err);
+	scoped_fd int socket = courier_open(control, protocol_request("ready"), err);
 	scoped_message struct message answer = { 0 };
 
 	if (socket < 0 || message_expect(socket, MSG_OK, &answer, err) < 0) {

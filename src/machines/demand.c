@@ -82,7 +82,7 @@ static bool is_idle(const struct client *far)
 	scoped_strv struct strv live = { 0 };
 
 	far->ops->list(far, false, &live);
-	return live.count == 0 && courier_await(far_of(far)->door, NULL, IGNORED) == 0;
+	return live.count == 0 && courier_await(far_of(far)->control, NULL, IGNORED) == 0;
 }
 
 /* Says whether it is through with the machine. One that has never been ready has had no run. */

@@ -6,11 +6,11 @@
 #include <sys/pidfd.h>
 #include <termios.h>
 
-#include "errand.h"
 #include "paddock/base/fd.h"
 #include "paddock/base/pump.h"
 #include "paddock/base/tree.h"
 #include "paddock/base/user.h"
+#include "protocol.h"
 
 struct deputed {
 	struct loop loop;
@@ -91,7 +91,7 @@ static int open_terminal(struct deputed *deputed, json_object *order, struct mes
 static int start(struct deputed *deputed, int socket, struct error *err)
 {
 	scoped_message struct message message = { 0 };
-	scoped_json json_object *order = errand_receive(socket, &message, err);
+	scoped_json json_object *order = protocol_receive(socket, &message, err);
 	scoped_free char *program = order && message.fd_count == 4 ? own_program(err) : NULL;
 	scoped_strv struct strv argv = { 0 };
 	scoped_fd int slave = -1;
@@ -101,7 +101,7 @@ static int start(struct deputed *deputed, int socket, struct error *err)
 	     open_terminal(deputed, order, &message, &slave, err) < 0))
 		return -1;
 	if (json_get_string(order, "script", NULL)) {
-		deputed->folder = path_for_temporary("paddock-errand");
+		deputed->folder = path_for_temporary("paddock-call");
 		if (!mkdtemp(deputed->folder) || chdir(deputed->folder) < 0)
 			return error_errno(err, "cannot make %s", deputed->folder);
 		strv_split(&argv, "sh -c", " ");

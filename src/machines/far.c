@@ -4,7 +4,6 @@
 #include <sys/file.h>
 
 #include "courier.h"
-#include "errand.h"
 #include "far_work.h"
 #include "homecoming.h"
 #include "mirror.h"
@@ -15,6 +14,7 @@
 #include "paddock/client/local.h"
 #include "paddock/net/listen.h"
 #include "paddock/wire/socket.h"
+#include "protocol.h"
 #include "shapes.h"
 
 #define PORTS_MAX 256
@@ -80,10 +80,10 @@ static bool is_survey_due(const struct client *client, const struct run *run)
 static int open_for_run(const struct client *client, const char *op, const char *id,
 			struct error *err)
 {
-	json_object *request = errand_request(op);
+	json_object *request = protocol_request(op);
 
 	json_set_string(request, "id", id);
-	return courier_open(far_of(client)->door, request, err);
+	return courier_open(far_of(client)->control, request, err);
 }
 
 static int connect_to_keeper(const struct client *client, const char *id, int patience_ms,
@@ -129,7 +129,7 @@ static int open_blocked(const struct client *client, const char *id)
 
 static void send_news_to(const struct client *client, int socket)
 {
-	courier_hand(far_of(client)->door, errand_request("news"), socket, IGNORED);
+	courier_hand(far_of(client)->control, protocol_request("news"), socket, IGNORED);
 }
 
 /* The kernel chooses the port, so that the far side cannot stand in for a server of the user's. */
@@ -144,11 +144,11 @@ static int reach_port(const struct client *client, const struct run *run, int po
 
 	(void)run;
 	if (listener >= 0) {
-		json_object *request = errand_request("forward");
+		json_object *request = protocol_request("forward");
 
 		json_set_int(request, "port", port);
 		json_set_int(far->ports, key, here);
-		courier_hand(far->door, request, listener, IGNORED);
+		courier_hand(far->control, request, listener, IGNORED);
 	}
 	return here;
 }
@@ -276,7 +276,7 @@ static void close_far(struct client *client)
 		fd_close(&standing[i]->socket);
 		json_release(&standing[i]->result);
 	}
-	fd_close(&far->door);
+	fd_close(&far->control);
 	fd_close(&far->mirror);
 	free(far->mirror_path);
 	json_release(&far->ports);
@@ -333,7 +333,7 @@ static const struct client_ops far_ops = {
 int far_open(struct client *client, const struct client *here, const char *name, bool is_lasting,
 	     struct error *err)
 {
-	struct far *far = NEW(struct far, .here = here, .door = -1, .mirror = -1,
+	struct far *far = NEW(struct far, .here = here, .control = -1, .mirror = -1,
 			      .is_lasting = is_lasting, .processes.socket = -1, .outbox.socket = -1,
 			      .ports = json_object_new_object());
 
@@ -341,8 +341,10 @@ int far_open(struct client *client, const struct client *here, const char *name,
 	if (machine_load(&far->machine, name, err) < 0 ||
 	    (far->mirror = mirror_make(local_state_path(here), &far->mirror_path, err)) < 0)
 		return -1;
-	far->door = courier_start(&(struct courier_order){ &far->machine, far->mirror,
-							   far->mirror_path, is_lasting },
-				  err);
-	return far->door < 0 || (!is_lasting && courier_await(far->door, NULL, err) < 0) ? -1 : 0;
+	far->control = courier_start(&(struct courier_order){ &far->machine, far->mirror,
+							      far->mirror_path, is_lasting },
+				     err);
+	return far->control < 0 || (!is_lasting && courier_await(far->control, NULL, err) < 0) ?
+		       -1 :
+		       0;
 }

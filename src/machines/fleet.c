@@ -16,7 +16,7 @@ struct fleet {
 	pid_t owner; /* a chore adds no machine */
 	struct client *others;
 	size_t count;
-	int *fds; /* the door and the mirror of each */
+	int *fds; /* the control socket and the mirror of each */
 	struct fd_list needed;
 	int news; /* where those that join are to send theirs; or -1 */
 };
@@ -151,7 +151,7 @@ static int join(struct fleet *fleet, const char *name, bool is_lasting, struct e
 	}
 	fleet->others = xgrow(fleet->others, fleet->count, sizeof(other));
 	fleet->fds = xreallocarray(fleet->fds, fleet->count + 1, 2 * sizeof(int));
-	fleet->fds[2 * fleet->count] = far_of(&other)->door;
+	fleet->fds[2 * fleet->count] = far_of(&other)->control;
 	fleet->fds[2 * fleet->count + 1] = far_of(&other)->mirror;
 	fleet->others[fleet->count++] = other;
 	fleet->needed = (struct fd_list){ fleet->fds, 2 * fleet->count };
@@ -169,10 +169,10 @@ static int follow_machines(struct fleet *fleet, struct error *err)
 		struct far *far = far_of(&fleet->others[i]);
 
 		if (!strv_contains(&names, far->machine.name)) {
-			fd_close(&far->door);
+			fd_close(&far->control);
 			fd_close(&far->mirror);
 			fleet->fds[2 * i] = fleet->fds[2 * i + 1] = -1;
-		} else if (far->door >= 0) {
+		} else if (far->control >= 0) {
 			strv_remove(&names, far->machine.name);
 		}
 	}

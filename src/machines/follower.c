@@ -2,7 +2,6 @@
 
 #include <sys/file.h>
 
-#include "errand.h"
 #include "mirror.h"
 #include "paddock/base/fs.h"
 #include "paddock/base/list.h"
@@ -10,6 +9,7 @@
 #include "paddock/model/event.h"
 #include "paddock/wire/peer.h"
 #include "paddock/wire/socket.h"
+#include "protocol.h"
 
 #define UNWANTED_LOOK_MS (10 * SECOND_MS)
 
@@ -71,7 +71,7 @@ static void take_blocked(struct follower *follower, const char *id, json_object 
 static void on_index(void *context, struct message *message)
 {
 	struct follower *follower = context;
-	scoped_json json_object *news = errand_read(message, IGNORED);
+	scoped_json json_object *news = protocol_read(message, IGNORED);
 	json_object *summary = json_get(news, "summary", json_type_object);
 	json_object *blocked = json_get(news, "blocked", json_type_object);
 	const char *id = json_get_string(news, "id", "");
@@ -120,9 +120,9 @@ static void on_records(void *context, struct message *message)
 	struct follower *follower = followed->follower;
 	scoped_buf struct buf bytes = { 0 };
 	struct error err;
-	scoped_json json_object *news = errand_read(message, &err);
+	scoped_json json_object *news = protocol_read(message, &err);
 
-	errand_read_bytes(message, &bytes);
+	protocol_read_bytes(message, &bytes);
 	if (!news || mirror_put_record(follower->mirror, followed->id, news, &bytes,
 				       &followed->written, &err) < 0) {
 		answer_waiters(followed, &err);
@@ -137,7 +137,7 @@ static void on_records(void *context, struct message *message)
 static void ask_for_records(struct followed *followed)
 {
 	static const struct peer_handlers handlers = { .received = on_records };
-	json_object *request = errand_request("records");
+	json_object *request = protocol_request("records");
 
 	json_set_string(request, "id", followed->id);
 	open_channel(followed->follower, request, &followed->peer, &handlers, followed);
@@ -184,7 +184,7 @@ void follower_use(struct follower *follower, struct trunk *trunk)
 	}
 	strv_free(&follower->unconfirmed);
 	mirror_list(follower->mirror, true, &follower->unconfirmed);
-	open_channel(follower, errand_request("index"), &follower->index, &handlers, follower);
+	open_channel(follower, protocol_request("index"), &follower->index, &handlers, follower);
 	list_each(followed, follower->followed)
 		ask_for_records(followed);
 }

@@ -4,13 +4,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "errand.h"
 #include "mirror.h"
 #include "paddock/base/digest.h"
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
 #include "paddock/client/stream.h"
 #include "paddock/store/stills.h"
+#include "protocol.h"
 
 #define LOOK_EVERY_MS (5 * SECOND_MS) /* for what no keeper tells of, such as an apply */
 #define RECORDS_LOOK_MS 50
@@ -55,7 +55,7 @@ static void post(int socket, const char *id, const char *key, json_object *value
 
 	json_set_string(news, "id", id);
 	json_set(news, key, value);
-	errand_send(socket, MSG_NEWS, news, (struct fd_list){ 0 }, IGNORED);
+	protocol_send(socket, MSG_NEWS, news, (struct fd_list){ 0 }, IGNORED);
 }
 
 static void tell_if_changed(struct index *index, const char *id)
@@ -149,7 +149,7 @@ static bool send_file(int socket, int dir, const char *name, json_object *sent)
 		json_set_string(news, "name", name);
 		json_set_int(news, "offset", offset);
 		json_set_int(news, "size", info.st_size);
-		if (errand_send_bytes(socket, MSG_NEWS, news, &piece, IGNORED) < 0 || got <= 0)
+		if (protocol_send_bytes(socket, MSG_NEWS, news, &piece, IGNORED) < 0 || got <= 0)
 			break;
 		offset += got;
 		buf_truncate(&piece, 0);

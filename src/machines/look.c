@@ -9,13 +9,14 @@
 
 json_object *machine_look(const struct machine *machine, struct error *err)
 {
-	scoped_fd int door = courier_start(&(struct courier_order){ machine, .mirror = -1 }, err);
-	const struct far far = { *machine, .door = door, .mirror = -1 };
+	scoped_fd int control = courier_start(&(struct courier_order){ machine, .mirror = -1 },
+					      err);
+	const struct far far = { *machine, .control = control, .mirror = -1 };
 	scoped_far_call struct far_call call = { far_ask("load", NULL),
 						 .patience_ms = LOOK_PATIENCE_MS };
 	scoped_free char *version = NULL;
 
-	if (door < 0 || courier_await(door, &version, err) < 0)
+	if (control < 0 || courier_await(control, &version, err) < 0)
 		return NULL;
 
 	int64_t asked_ms = clock_awake_ms();

@@ -1,20 +1,20 @@
-#include "errand.h"
+#include "protocol.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "paddock/base/fd.h"
 
-json_object *errand_request(const char *op)
+json_object *protocol_request(const char *op)
 {
-	json_object *request = message_new(MSG_ERRAND);
+	json_object *request = message_new(MSG_FAR);
 
 	json_set_string(request, "op", op);
 	return request;
 }
 
-int errand_send(int socket, enum message_type type, json_object *contents, struct fd_list extra,
-		struct error *err)
+int protocol_send(int socket, enum message_type type, json_object *contents, struct fd_list extra,
+		  struct error *err)
 {
 	scoped_fd int packed = message_pack(contents, err);
 	int fds[WIRE_MAX_FDS] = { packed };
@@ -26,27 +26,27 @@ int errand_send(int socket, enum message_type type, json_object *contents, struc
 	return packed < 0 ? -1 : message_send(socket, message_new(type), fds, extra.count + 1, err);
 }
 
-int errand_send_bytes(int socket, enum message_type type, json_object *contents,
-		      const struct buf *bytes, struct error *err)
+int protocol_send_bytes(int socket, enum message_type type, json_object *contents,
+			const struct buf *bytes, struct error *err)
 {
-	return errand_send_input(socket, type, contents, bytes, -1, err);
+	return protocol_send_input(socket, type, contents, bytes, -1, err);
 }
 
-int errand_send_input(int socket, enum message_type type, json_object *contents,
-		      const struct buf *bytes, int input, struct error *err)
+int protocol_send_input(int socket, enum message_type type, json_object *contents,
+			const struct buf *bytes, int input, struct error *err)
 {
 	scoped_json json_object *owned = contents;
-	scoped_fd int file = memfd_create("paddock-errand", MFD_CLOEXEC);
+	scoped_fd int file = memfd_create("paddock-call", MFD_CLOEXEC);
 
 	if (bytes->length > WIRE_PACKED_MAX_BYTES)
 		return error_set(err, "that is too large to send between machines, at over 32M");
 	if (file < 0 || fd_write_all(file, bytes->data, bytes->length) < 0)
 		return error_errno(err, "cannot prepare a message");
-	return errand_send(socket, type, TAKE(owned), input < 0 ? FDS(file) : FDS(file, input),
-			   err);
+	return protocol_send(socket, type, TAKE(owned), input < 0 ? FDS(file) : FDS(file, input),
+			     err);
 }
 
-json_object *errand_read(const struct message *message, struct error *err)
+json_object *protocol_read(const struct message *message, struct error *err)
 {
 	scoped_buf struct buf text = { 0 };
 
@@ -60,12 +60,12 @@ json_object *errand_read(const struct message *message, struct error *err)
 	return NULL;
 }
 
-json_object *errand_receive(int socket, struct message *message, struct error *err)
+json_object *protocol_receive(int socket, struct message *message, struct error *err)
 {
-	return message_receive(socket, message, err) < 0 ? NULL : errand_read(message, err);
+	return message_receive(socket, message, err) < 0 ? NULL : protocol_read(message, err);
 }
 
-void errand_read_bytes(const struct message *message, struct buf *bytes)
+void protocol_read_bytes(const struct message *message, struct buf *bytes)
 {
 	if (message->fd_count > 1)
 		fd_read_all(message->fds[1], bytes, WIRE_PACKED_MAX_BYTES);

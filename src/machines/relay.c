@@ -9,7 +9,6 @@
 #include <termios.h>
 
 #include "courier.h"
-#include "errand.h"
 #include "paddock/base/fd.h"
 #include "paddock/base/pump.h"
 #include "paddock/base/signals.h"
@@ -17,6 +16,7 @@
 #include "paddock/base/user.h"
 #include "paddock/client/stdio.h"
 #include "paddock/wire/peer.h"
+#include "protocol.h"
 
 struct printed {
 	struct relay *relay;
@@ -128,8 +128,8 @@ static int send_order(struct relay *relay, int socket, json_object *order, bool 
 		printed->pump.tap = isatty(fd) && !is_raw ? make_inert : NULL;
 	}
 	if (result == 0)
-		result = errand_send(socket, MSG_ERRAND, TAKE(owned),
-				     FDS(theirs[0], theirs[1], theirs[2]), relay->err);
+		result = protocol_send(socket, MSG_FAR, TAKE(owned),
+				       FDS(theirs[0], theirs[1], theirs[2]), relay->err);
 	for (int fd = 0; fd < 3; fd++)
 		fd_close(&theirs[fd]);
 	return result;
@@ -170,11 +170,11 @@ static int carry(struct relay *relay, int socket, struct relayed relayed)
 
 int relay_command(struct relayed relayed, struct error *err)
 {
-	scoped_fd int door = courier_start(&(struct courier_order){ relayed.machine, .mirror = -1 },
-					   err);
-	scoped_fd int socket = door < 0 || courier_await(door, NULL, err) < 0 ?
+	scoped_fd int control =
+		courier_start(&(struct courier_order){ relayed.machine, .mirror = -1 }, err);
+	scoped_fd int socket = control < 0 || courier_await(control, NULL, err) < 0 ?
 				       -1 :
-				       courier_open(door, errand_request("command"), err);
+				       courier_open(control, protocol_request("command"), err);
 	struct relay relay = { .status = -1, .err = err };
 
 	signal(SIGPIPE, SIG_IGN);

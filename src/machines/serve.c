@@ -42,7 +42,7 @@ static int start_worker(struct server *server, size_t which, json_object *reques
 	if (socket_pair(&ours, &theirs, IGNORED) < 0)
 		return -1;
 
-	pid_t pid = spawn(&(struct spawn){ .name = "paddock-errand",
+	pid_t pid = spawn(&(struct spawn){ .name = "paddock-call",
 					   .given = NO_STDIO,
 					   .kept = FDS(theirs),
 					   .outlives_parent = true,

@@ -338,7 +338,7 @@ static void draw_restoring(void *dialog, struct rect screen)
 
 	sheet_add(&sheet, NULL, ROLE_DIM,
 		  "Each gets its conversation and files back, and waits for a prompt.");
-	strv_each(id, &board->survey.cut_off)
+	strv_each(id, &board->remarks.cut_off)
 		if (board_find(board, id))
 			sheet_add_line(&sheet, ROLE_STRONG, "%s",
 				       run_of(board_find(board, id))->plan.name);
@@ -357,7 +357,7 @@ static bool on_restoring_key(void *dialog, struct keystroke key)
 {
 	const struct starting *starting = dialog;
 	const struct client *client = frame_client(starting->frame);
-	struct survey *survey = &frame_board(starting->frame)->survey;
+	struct remarks *remarks = &frame_board(starting->frame)->remarks;
 	const char *line = key.code == 'y' ? "Restored." :
 					     "They stay ended; C continues any of them.";
 	scoped_strv struct strv ids = { 0 };
@@ -365,7 +365,7 @@ static bool on_restoring_key(void *dialog, struct keystroke key)
 
 	if (key.is_pasted || (key.code != 'y' && key.code != 'F'))
 		return key.is_pasted;
-	strv_extend(&ids, &survey->cut_off);
+	strv_extend(&ids, &remarks->cut_off);
 	client_order_by_start(client, &ids);
 	strv_each(earlier, &ids) {
 		scoped_run struct run run = { 0 };
@@ -379,7 +379,7 @@ static bool on_restoring_key(void *dialog, struct keystroke key)
 	}
 	if (*first.text)
 		frame_say(starting->frame, ROLE_BAD, "%s", first.text);
-	survey->looked_ms = 0;
+	remarks->looked_ms = 0;
 	return false;
 }
 
@@ -387,7 +387,7 @@ void restoring_open(struct starting starting)
 {
 	static const struct dialog_kind kind = { draw_restoring, on_restoring_key, .free = free };
 
-	if (frame_board(starting.frame)->survey.cut_off.count == 0)
+	if (frame_board(starting.frame)->remarks.cut_off.count == 0)
 		frame_say(starting.frame, ROLE_TEXT, "No agent was cut off.");
 	else
 		frame_open_dialog(starting.frame, &kind,

@@ -415,32 +415,32 @@ static bool is_handed_on(const struct board *board, const struct run *run)
 	return false;
 }
 
-void board_survey(struct board *board, int64_t awake_ms)
+void board_update_remarks(struct board *board, int64_t awake_ms)
 {
-	struct survey *survey = &board->survey;
+	struct remarks *remarks = &board->remarks;
 
-	if (survey->looked_ms && awake_ms - survey->looked_ms < LOOK_EVERY_MS)
+	if (remarks->looked_ms && awake_ms - remarks->looked_ms < LOOK_EVERY_MS)
 		return;
 
 	scoped_json json_object *writers = json_object_new_object();
 	scoped_free char *first = NULL;
 	size_t shared = 0;
 
-	json_object_put(survey->counts);
-	free(survey->warning);
-	strv_free(&survey->cut_off);
-	*survey = (struct survey){ awake_ms, .counts = json_object_new_object() };
+	json_object_put(remarks->counts);
+	free(remarks->warning);
+	strv_free(&remarks->cut_off);
+	*remarks = (struct remarks){ awake_ms, .counts = json_object_new_object() };
 	for (size_t i = 0; i < board->count; i++) {
 		const struct run *run = run_of(board->runs[i]);
 		scoped_strv struct strv paths = { 0 };
 
 		if (is_still_cut_off(board, run))
-			strv_push(&survey->cut_off, run->id);
+			strv_push(&remarks->cut_off, run->id);
 		if (plan_keeps_changes(&run->plan) && !run->status.is_put_away &&
 		    run->status.standing.merges != MERGES_DONE)
 			board->client->ops->unapplied(board->client, run->id, &paths);
 		if (paths.count > 1)
-			json_set_int(survey->counts, run->id, (int64_t)paths.count - 1);
+			json_set_int(remarks->counts, run->id, (int64_t)paths.count - 1);
 		if (paths.count > 1 && is_handed_on(board, run))
 			continue;
 		for (size_t j = 1; j < paths.count; j++) {
@@ -462,13 +462,14 @@ void board_survey(struct board *board, int64_t awake_ms)
 		}
 	}
 	if (first)
-		survey->warning = shared > 1 ? xasprintf("! %s; %zu more such", first, shared - 1) :
-					       xasprintf("! %s", first);
+		remarks->warning = shared > 1 ?
+					   xasprintf("! %s; %zu more such", first, shared - 1) :
+					   xasprintf("! %s", first);
 }
 
 void board_look_again(struct board *board)
 {
-	board->survey.looked_ms = 0;
+	board->remarks.looked_ms = 0;
 	board->deeds++;
 	stream_rescan(board->stream);
 }
@@ -508,7 +509,7 @@ void board_close(struct board *board)
 	for (size_t i = 0; i < board->log_count; i++)
 		log_reader_close(&board->logs[i].reader);
 	free(board->logs);
-	json_object_put(board->survey.counts);
-	free(board->survey.warning);
-	strv_free(&board->survey.cut_off);
+	json_object_put(board->remarks.counts);
+	free(board->remarks.warning);
+	strv_free(&board->remarks.cut_off);
 }

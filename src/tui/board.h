@@ -52,7 +52,7 @@ struct followed_log {
 
 /* What no keeper tells of: unapplied changes, a file that two runs have changed, and cut-off
  * agents. */
-struct survey {
+struct remarks {
 	int64_t looked_ms;   /* 0 has them looked for again */
 	json_object *counts; /* of unapplied files, by run */
 	char *warning;	     /* of such a file; or NULL */
@@ -74,7 +74,7 @@ struct board {
 	struct followed_log *logs;
 	size_t log_count;
 	int64_t blocked_in_logs;
-	struct survey survey;
+	struct remarks remarks;
 	int64_t deeds; /* how often it has been told to look again */
 
 	const struct client *client;
@@ -105,8 +105,8 @@ int board_follow(struct board *board, const char *path, struct error *err);
 /* Reads the followed logs until the deadline, and says whether there is more to read right away. */
 bool board_read_logs(struct board *board, int64_t deadline_ms);
 
-/* Brings `survey` up to date, unless it has just done so. */
-void board_survey(struct board *board, int64_t awake_ms);
+/* Brings `remarks` up to date, unless it has just done so. */
+void board_update_remarks(struct board *board, int64_t awake_ms);
 
 /* For after the dashboard itself has done something to a run's work. */
 void board_look_again(struct board *board);

@@ -100,7 +100,7 @@ static void draw(void *view, struct rect area)
 		select_run(dash, dash->awaited.run);
 	/* If what was selected has gone, this selects its run instead, or else the first. */
 	runs_pane.move(dash->panes[PANE_RUNS], 0);
-	board_survey(frame_board(dash->frame), frame_awake_ms(dash->frame));
+	board_update_remarks(frame_board(dash->frame), frame_awake_ms(dash->frame));
 	standings_look(&dash->standings);
 	memset(dash->areas, 0, sizeof(dash->areas));
 	if (dash->is_maximised || area.width < ALL_PANES_COLUMNS || area.height < ALL_PANES_ROWS)

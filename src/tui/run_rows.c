@@ -269,7 +269,7 @@ static void draw_name(struct frame *frame, struct pen *pen, const struct columns
 			run_is_busy(run);
 	scoped_free char *command = is_brief ? xstrdup(run->status.activity) :
 					       run_doing(run, columns->name >= WIDE_NAME);
-	int changed = (int)json_get_int(frame_board(frame)->survey.counts, run->id, 0);
+	int changed = (int)json_get_int(frame_board(frame)->remarks.counts, run->id, 0);
 	struct pen cell = *pen;
 
 	cell.right = MIN(pen->x + columns->name, pen->right);

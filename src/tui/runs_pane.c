@@ -184,9 +184,9 @@ static void list_rows(struct runs_pane *pane)
 
 static int count_remarks(const struct runs_pane *pane)
 {
-	const struct survey *survey = &pane->base.board->survey;
+	const struct remarks *remarks = &pane->base.board->remarks;
 
-	return (survey->warning != NULL) + (survey->cut_off.count > 0);
+	return (remarks->warning != NULL) + (remarks->cut_off.count > 0);
 }
 
 static int count_rows(void *state)
@@ -253,16 +253,16 @@ static void draw_empty(const struct runs_pane *pane, struct rect inside)
 	}
 }
 
-static void draw_remarks(const struct survey *survey, struct rect rows)
+static void draw_remarks(const struct remarks *remarks, struct rect rows)
 {
 	struct pen pen = pen_at(rows, 0);
-	size_t count = survey->cut_off.count;
+	size_t count = remarks->cut_off.count;
 
 	if (count > 0)
 		pen_printf(&pen, ROLE_WAITING, "! %zu agent%s cut off: O restores", count,
 			   count == 1 ? " was" : "s were");
-	if (survey->warning)
-		canvas_text(rows, rows.height - 1, ROLE_WAITING, survey->warning);
+	if (remarks->warning)
+		canvas_text(rows, rows.height - 1, ROLE_WAITING, remarks->warning);
 }
 
 static void draw(void *state, struct rect area, enum role border)
@@ -289,7 +289,7 @@ static void draw(void *state, struct rect area, enum role border)
 						  pane->count);
 
 	rows_draw_heading(pen_at(inside, 0), &columns);
-	draw_remarks(&pane->base.board->survey,
+	draw_remarks(&pane->base.board->remarks,
 		     rect_rows(inside, 1 + visible, count_remarks(pane)));
 	for (int i = top; i < MIN(top + visible, pane->count); i++) {
 		struct pen pen = pen_at_item(inside, 1 + i - top, i == pane->current);

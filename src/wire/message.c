@@ -60,7 +60,7 @@ static const char *const type_names[MSG_UNKNOWN] = {
 	[MSG_DIAL] = "dial",
 	[MSG_LEADS] = "leads",
 	[MSG_SHARE] = "share",
-	[MSG_ERRAND] = "errand",
+	[MSG_FAR] = "far",
 	[MSG_NEWS] = "news",
 };
 

@@ -5,7 +5,7 @@
 # on a socket in the job's folder, which only you can enter, and each link is a step that joins it.
 folder='/tmp/{name}'
 script="mkdir -m 700 $folder && trap 'chmod -R u+rwX $folder; rm -rf $folder' EXIT && trap exit TERM && \
-PADDOCK_HOME=$folder/state XDG_DATA_HOME=$folder socat UNIX-LISTEN:$folder/door,fork 'EXEC:paddock serve'"
+PADDOCK_HOME=$folder/state XDG_DATA_HOME=$folder socat UNIX-LISTEN:$folder/socket,fork 'EXEC:paddock serve'"
 
 # shellcheck disable=SC2016 # for the shell that the command starts
 paddock machine add slurm \
@@ -13,4 +13,4 @@ paddock machine add slurm \
 	--remove 'scancel --me --name {name}' \
 	-- sh -c 'job=$(squeue --me -h -n "$0" -t running -o %i)
 [ -n "$job" ] || { echo "it is queued: $(squeue --me -h -n "$0" -o %r)" >&2; exit 1; }
-exec srun --jobid "$job" --overlap --unbuffered socat - "UNIX-CONNECT:/tmp/$0/door"' '{name}'
+exec srun --jobid "$job" --overlap --unbuffered socat - "UNIX-CONNECT:/tmp/$0/socket"' '{name}'

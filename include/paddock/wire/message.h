@@ -71,8 +71,8 @@ enum message_type {
 	MSG_DIAL,
 	MSG_LEADS,
 
-	/* Between a front end and another machine; see machines/errand.h. */
-	MSG_ERRAND,
+	/* Between a front end and another machine; see machines/protocol.h. */
+	MSG_FAR,
 	MSG_NEWS,
 
 	/* A keeper, its init and its wardens. */

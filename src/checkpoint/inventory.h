@@ -1,0 +1,25 @@
+/* The places in a workspace that a scan has marked, by their whole paths. */
+#pragma once
+
+#include "paddock/checkpoint/inspection.h"
+
+/* All zeros is an empty one. Each function below adds to it. */
+struct inventory {
+	struct strv secrets, shared, git_folders, git_entries, packages;
+};
+
+#define scoped_inventory SCOPED(inventory_free)
+
+/* Reads only those folders of a stored tree that lead to a mark. */
+void inventory_of_tree(struct inventory *inventory, struct history *history, int64_t tree);
+
+/*
+ * For a run with no checkpoints: looks at every name. Returns whether there is a file that an
+ * overlay could not change.
+ */
+bool inventory_from_disk(struct inventory *inventory, const struct run *run, bool wants_secrets);
+
+/* Of the user's files a worktree has only those that it was brought, and later sees only views. */
+void inventory_of_brought(struct inventory *inventory, const struct inspecting *inspecting);
+
+void inventory_free(struct inventory *inventory);
