@@ -1,10 +1,12 @@
 #include "paddock/base/library.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "paddock/base/fd.h"
 #include "paddock/base/mem.h"
 #include "paddock/base/strv.h"
 
@@ -23,15 +25,31 @@ static _Noreturn void give_up(const char *library, const char *why)
 	_exit(STATUS_NOT_LOADED);
 }
 
+/* An empty or relative part of LD_LIBRARY_PATH would lead to this folder, which may be a run's. */
+static void *open_from_root(const char *library)
+{
+	scoped_fd int here = open(".", O_PATH | O_CLOEXEC);
+
+	if (here >= 0 && chdir("/") < 0)
+		give_up(library, "this process cannot leave its folder");
+
+	void *handle = dlopen(library, RTLD_LAZY);
+	if (here >= 0 && fchdir(here) < 0)
+		give_up(library, "this process cannot return to its folder");
+	return handle;
+}
+
 static void *load(const char *library)
 {
 	struct stat root;
 	bool has_moved = stat("/", &root) == 0 &&
 			 (root.st_dev != first_root.st_dev || root.st_ino != first_root.st_ino);
-	void *handle = dlopen(library, RTLD_LAZY | (has_moved ? RTLD_NOLOAD : 0));
+	void *handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
 
-	if (!handle)
-		give_up(library, has_moved ? "this process is among a run's files" : dlerror());
+	if (!handle && has_moved)
+		give_up(library, "this process is among a run's files");
+	if (!handle && !(handle = open_from_root(library)))
+		give_up(library, dlerror());
 	return handle;
 }
 

@@ -11,6 +11,7 @@
 #include "paddock/base/clock.h"
 #include "paddock/base/fs.h"
 #include "paddock/base/landlock.h"
+#include "paddock/base/library.h"
 #include "paddock/base/path.h"
 #include "paddock/base/proc.h"
 #include "paddock/base/spawn.h"
@@ -216,6 +217,10 @@ int tool_run(const struct tool *tool, int worst, struct buf *output, struct erro
 			tool->argv.items[0]);
 	for (size_t i = 0; i < STREAMS; i++)
 		is_ready &= (streams[i] = open_stream(contents[i])) >= 0;
+
+	/* Or each tool's process would load it anew. */
+	if (!tool->is_trusted)
+		library_load("libseccomp");
 
 	struct spawn how = { .given = { streams, STREAMS },
 			     .confine = confine,

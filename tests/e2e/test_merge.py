@@ -34,6 +34,12 @@ class Merging(LandingCase):
         self.git("fsck", "--strict")
         self.paddock("rm", run)
 
+    def test_no_library_is_loaded_from_the_runs_files(self):
+        run = self.change("for name in seccomp.so.2 sqlite3.so.0 z.so.1; do echo broken > lib$name; done")
+        self.env["LD_LIBRARY_PATH"] = f"{self.outside}:"
+        self.assertIn("+broken", self.paddock("diff", run).stdout)
+        self.assertIn("libseccomp.so.2", self.paddock("merge", "--dry-run", run).stdout)
+
     def test_a_squash_is_one_commit_that_is_named_for_the_task(self):
         run = self.finished("run echo b > b && git add b && git commit -qm First && echo c > c"
                             " && git add c && git commit -qm Second && echo d > d")
