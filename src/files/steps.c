@@ -123,7 +123,8 @@ static int put(int parent, const struct step *step)
 		result = renameat(parent, STEP_DRAFT, parent, step->path);
 
 	int failure = errno;
-	if (result != 0)
+	/* A large file's draft may be a hard link to the file itself, which a rename leaves. */
+	if (result != 0 || found.wanted.is_large)
 		unlinkat(parent, STEP_DRAFT, 0);
 	errno = failure;
 	return result;

@@ -150,6 +150,11 @@ class Large(RewindCase):
             self.paddock("rewind", run)
             self.assertEqual(((self.work / "data").read_bytes(), self.read("loose")), (self.data, "idea\n"))
 
+    def test_its_mode_comes_back_and_no_draft_stays(self):
+        mode, names = (self.work / "data").stat().st_mode, sorted(self.work.iterdir())
+        self.paddock("rewind", self.change("chmod 700 data", *self.settings(size="1M")))
+        self.assertEqual(((self.work / "data").stat().st_mode, sorted(self.work.iterdir())), (mode, names))
+
     def test_one_that_is_changed_in_place_is_never_put_back_wrongly(self):
         run = self.change("echo x >> data; rm loose", *self.settings(size="1M"))
         self.assertTrue(self.changed(run)["data"]["binary"])
