@@ -12,6 +12,10 @@
 #define CHUNK_BYTES ((size_t)128 * 1024)
 #define PIPE_BYTES (1 << 20)
 
+/* All of a user's pipes share a quota, of 64 MiB by default. */
+#define PIPES_MAX 4
+#define PIPE_KEPT_MS 200
+
 /* Less than these is taken for the housekeeping of TLS or HTTP/2. */
 #define QUESTION_LEAST_BYTES 200
 #define ANSWER_LEAST_BYTES 100
@@ -34,19 +38,38 @@ static void note_sent(struct link_end *from, ssize_t sent, size_t offered)
 	from->carried += MAX(sent, 0);
 }
 
-/* While bytes come in bulk they go through a pipe, which passes their pages on without a copy. */
-static void open_pipe(struct link_end *end)
-{
-	end->is_bulk = pipe2(end->pipe, O_CLOEXEC | O_NONBLOCK) == 0;
-	if (end->is_bulk)
-		fcntl(end->pipe[0], F_SETPIPE_SZ, PIPE_BYTES);
-}
+static int pipe_count;
 
 static void close_pipe(struct link_end *end)
 {
 	for (size_t i = 0; end->is_bulk && i < 2; i++)
 		fd_close(&end->pipe[i]);
+	pipe_count -= end->is_bulk;
 	end->is_bulk = false;
+}
+
+/* While bytes come in bulk they go through a pipe, which passes their pages on without a copy. */
+static void open_pipe(struct link_end *end)
+{
+	if (pipe_count == PIPES_MAX || pipe2(end->pipe, O_CLOEXEC | O_NONBLOCK) < 0)
+		return;
+	end->is_bulk = true;
+	pipe_count++;
+	if (fcntl(end->pipe[0], F_SETPIPE_SZ, PIPE_BYTES) < 0)
+		close_pipe(end);
+	else
+		timer_hasten(&end->link->giving_up_pipes, PIPE_KEPT_MS);
+}
+
+static void give_up_pipes(void *context)
+{
+	struct link *link = context;
+
+	for (struct link_end *end = link->ends; end < link->ends + SIDE_COUNT; end++)
+		if (end->piped > 0)
+			timer_start(&link->giving_up_pipes, PIPE_KEPT_MS);
+		else
+			close_pipe(end);
 }
 
 /* It gets nothing at the end, or at urgent data. */
@@ -68,7 +91,7 @@ static void empty_pipe(struct link_end *from, const struct link_end *to)
 	from->piped -= (size_t)MAX(sent, 0);
 }
 
-/* Bytes stay in the kernel until the other side has taken them. Says whether `from` is sound. */
+/* Bytes stay in the socket or the pipe until the other side takes them. Says if `from` is sound. */
 static bool carry(struct link_end *from, const struct link_end *to)
 {
 	static char chunk[CHUNK_BYTES];
@@ -135,6 +158,7 @@ void link_open(struct link *link, struct loop *loop, int runs, int worlds, loop_
 	const int sockets[SIDE_COUNT] = { [SIDE_RUN] = runs, [SIDE_WORLD] = worlds };
 
 	*link = (struct link){ .done = done, .context = context };
+	timer_init(&link->giving_up_pipes, loop, give_up_pipes, link);
 	/* Nothing is lost on that way, and a default such as BBR would pace it with timers. */
 	setsockopt(runs, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
 	for (size_t side = 0; side < SIDE_COUNT; side++) {
@@ -161,6 +185,7 @@ void link_wind_up(struct link *link)
 
 void link_close(struct link *link)
 {
+	timer_stop(&link->giving_up_pipes);
 	for (size_t side = 0; side < SIDE_COUNT; side++) {
 		watch_close(&link->ends[side].watch);
 		close_pipe(&link->ends[side]);

@@ -16,6 +16,7 @@ struct link {
 		int pipe[2];
 		size_t piped; /* bytes in that */
 	} ends[SIDE_COUNT];
+	struct timer giving_up_pipes;
 	bool is_winding_up;
 	int64_t unanswered; /* bytes that the run has sent since it last got more than a few */
 	loop_fn *done;

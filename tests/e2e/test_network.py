@@ -88,6 +88,23 @@ class Clients(NetworkCase):
         end, = self.events("last", "net.end")
         self.assertEqual((end["bytesSent"], end["bytesReceived"]), (20_000_000, 20_000_000))
 
+    def test_idle_connections_use_up_none_of_the_users_quota_of_pipes(self):
+        port = Server(self, lambda client: (client.sendall(bytes(8_000_000)), client.recv(1))).port
+        run = self.start(f"""echo ready; until [ -e go ]; do sleep .02; done; exec {PYTHON} -uc 'if True:
+            import socket, time
+            links = [socket.create_connection(("shop.test", {port})) for _ in range(8)]
+            print(sum(len(link.makefile("rb").read(8_000_000)) for link in links))
+            time.sleep(600)'""", *self.allowed(port))
+        held = f"/proc/{self.show(run)['keeperPid']}/fd"
+
+        def count_pipes():
+            return self.command("ls", "-l", held, status=None).stdout.count("pipe:")
+        self.await_output(run, "ready")
+        before = count_pipes()
+        (self.work / "go").touch()
+        self.await_output(run, "64000000")
+        until(lambda: count_pipes() == before, "the pipes to close")
+
     def test_what_a_run_sends_with_its_last_breath_arrives(self):
         heard = []
         port = Server(self, lambda client: heard.append(client.makefile().read())).port
