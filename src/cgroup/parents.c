@@ -2,16 +2,20 @@
 
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
+#include "paddock/base/proc.h"
 #include "paddock/base/units.h"
 #include "paddock/base/user.h"
 
 #include <errno.h>
 #include <linux/magic.h>
+#include <signal.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #define KEEPERS_LEAF "paddock-keepers"
+#define VACATE_TRIES 500
+#define VACATE_PAUSE_US 2000
 
 /* By v1's names. In v2, freezing, killing and CPU time need none. */
 static const char *const controllers[DUTY_COUNT] = {
@@ -75,12 +79,18 @@ static char *own_folder(const struct machine *machine, const char *controller)
 	return NULL;
 }
 
-static bool is_ours(const char *id, const pid_t *ours, size_t count)
+/* So are the helpers that this process has started, and one that has just gone is nobody's. */
+static bool is_ours(pid_t pid, const pid_t *ours, size_t count)
 {
+	struct proc_info info;
+
 	for (size_t i = 0; i < count; i++)
-		if (strtol(id, NULL, 10) == ours[i])
+		if (pid == ours[i])
 			return true;
-	return false;
+	for (; pid > 0 && pid != getpid(); pid = info.parent)
+		if (!proc_read(pid, &info))
+			return kill(pid, 0) < 0 && errno == ESRCH;
+	return pid > 0;
 }
 
 static bool vacate(int dir, const pid_t *ours, size_t count)
@@ -89,7 +99,7 @@ static bool vacate(int dir, const pid_t *ours, size_t count)
 
 	fs_read_split(dir, "cgroup.procs", MIB, "\n", &ids);
 	for (size_t i = 0; i < ids.count; i++)
-		if (!is_ours(ids.items[i], ours, count))
+		if (!is_ours((pid_t)strtol(ids.items[i], NULL, 10), ours, count))
 			return false;
 	if (mkdirat(dir, KEEPERS_LEAF, 0755) < 0 && errno != EEXIST)
 		return false;
@@ -109,11 +119,16 @@ static bool enable(int dir, const char *controller, const pid_t *ours, size_t co
 {
 	scoped_free char *request = xasprintf("+%s", controller);
 
-	if (lists_controller(dir, "cgroup.subtree_control", controller) ||
-	    fs_write(dir, "cgroup.subtree_control", request) == 0)
+	if (lists_controller(dir, "cgroup.subtree_control", controller))
 		return true;
-	return errno == EBUSY && vacate(dir, ours, count) &&
-	       fs_write(dir, "cgroup.subtree_control", request) == 0;
+	/* A helper may fork or be ending just as the others are moved. */
+	for (int tries = 0; fs_write(dir, "cgroup.subtree_control", request) < 0; tries++) {
+		if (errno != EBUSY || tries == VACATE_TRIES || !vacate(dir, ours, count))
+			return false;
+		if (tries > 0)
+			usleep(VACATE_PAUSE_US);
+	}
+	return true;
 }
 
 static void claim_v2(struct cgroup_parents *parents, const char *folder, const pid_t *ours,
