@@ -151,6 +151,9 @@ static void carry_out(struct frame *frame, struct action action)
 	scoped_free char *key = name_key(&action);
 
 	frame_open_dialog(frame, NULL, NULL);
+	/* One that has waited for the palette to close, such as a failure, is to be read first. */
+	if (frame_has_dialog(frame))
+		return;
 	if (action.view)
 		frame_say(frame, ROLE_TEXT, "Here, press %s to %s.", key, action.binding->help);
 	frame_act(frame,

@@ -3,7 +3,7 @@
 import re
 
 from forge import Forge
-from harness import once_is_enough, until
+from harness import descendants, once_is_enough, until
 from landing import LandingCase
 from team import PROFILE
 
@@ -276,6 +276,16 @@ class Landing(ScreenCase):
         terminal.expect("1 behind, conflicts")
         terminal.press("M")
         terminal.expect("README: main has changed it too", "S sync")
+
+    def test_a_failure_that_comes_while_the_palette_is_open_is_still_shown(self):
+        self.start("sleep 600", "--name", "plain")
+        terminal = self.dashboard(110)
+        terminal.expect("Output: plain")
+        terminal.press("S", ":", *"help")
+        terminal.expect("Actions")
+        until(lambda: len(descendants(int(terminal.value("pane_pid")))) == 1, "the sync to fail")
+        terminal.press("Enter")
+        terminal.expect("Not done")
 
     def test_one_key_sends_a_failure(self):
         run = self.finished("run echo bad > b; then echo good > b", "--check", "! grep bad b")
