@@ -136,8 +136,7 @@ static bool find_values(const struct json_shape *shape, const char *at, const ch
 	       memcmp(at, shape->last.start, shape->last.length) == 0;
 }
 
-/* Each of these two takes only what can be read in one way, and says whether it has. */
-
+/* Takes only a string with no escapes, which needs no decoding. The rest are json-c's. */
 static bool put_string(json_object *string, struct span value, bool has_escapes)
 {
 	if (*value.start != '"' || !json_object_is_type(string, json_type_string) ||
@@ -150,6 +149,7 @@ static bool put_string(json_object *string, struct span value, bool has_escapes)
 			    json_object_get_string_len(string) == 0;
 }
 
+/* Takes only digits that fit exactly. The rest are json-c's. */
 static bool put_number(json_object *number, struct span value)
 {
 	int64_t whole = 0;
@@ -224,11 +224,10 @@ json_object *json_shapes_parse(struct json_shapes *shapes, const char *text, siz
 	if (reused)
 		return reused;
 	shapes->unshaped = json_parse(text, length, err);
+	if (!shapes->unshaped || shapes->misses++ % MISSES_FOR_EACH_LEARNT != 0)
+		return shapes->unshaped;
 
-	struct json_shape *shape = shapes->unshaped &&
-						   shapes->misses++ % MISSES_FOR_EACH_LEARNT == 0 ?
-					   learn(shapes->unshaped, text, length) :
-					   NULL;
+	struct json_shape *shape = learn(shapes->unshaped, text, length);
 	if (!shape)
 		return shapes->unshaped;
 	shape_free(shapes->known[JSON_SHAPES_MAX - 1]);

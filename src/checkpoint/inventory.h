@@ -14,8 +14,8 @@ struct inventory {
 void inventory_of_tree(struct inventory *inventory, struct history *history, int64_t tree);
 
 /*
- * For a run with no checkpoints: looks at every name. Returns whether there is a file that an
- * overlay could not change.
+ * For a run with no checkpoints. Without `wants_secrets` it seeks only repositories, and so misses
+ * hard links too. Returns whether there is a file that an overlay could not change.
  */
 bool inventory_from_disk(struct inventory *inventory, const struct run *run, bool wants_secrets);
 

@@ -44,18 +44,22 @@ struct node node_of_stat(int root, const char *name, const struct stat *info)
 			      .name = name };
 }
 
+static int stat_beneath(int root, const char *name, struct stat *info)
+{
+	/* A plain name can lead nowhere else. */
+	if (*name && !strchr(name, '/') && !str_eq(name, ".."))
+		return fstatat(root, name, info, AT_SYMLINK_NOFOLLOW);
+
+	scoped_fd int found = fs_open_beneath(root, name, O_PATH | O_NOFOLLOW);
+	return found < 0 ? -1 : fstat(found, info);
+}
+
 struct node node_at(int root, const char *name)
 {
-	bool is_plain = !strchr(name, '/') && !str_eq(name, "..") &&
-			*name; /* and so leads nowhere else */
-	scoped_fd int found = root < 0 || is_plain ?
-				      -1 :
-				      fs_open_beneath(root, name, O_PATH | O_NOFOLLOW);
 	struct node node = { .root = root, .name = name };
 	struct stat info;
 
-	if (is_plain ? root >= 0 && fstatat(root, name, &info, AT_SYMLINK_NOFOLLOW) == 0 :
-		       found >= 0 && fstat(found, &info) == 0)
+	if (root >= 0 && stat_beneath(root, name, &info) == 0)
 		return node_of_stat(root, name, &info);
 	node.is_cut_off = root >= 0 && (errno == ENOTDIR || errno == ELOOP);
 	node.type = root < 0 || errno == ENOENT || node.is_cut_off ? NODE_ABSENT : NODE_UNKNOWN;

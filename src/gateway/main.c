@@ -10,13 +10,17 @@
  * That first process sees no byte of a run's and no key but the authority's. Each copy of it serves
  * one connection, confined, and speaks to the keeper on its own socket:
  *
- *   keeper   MSG_SPAWN     [the run's connection, any to the server]; with a key: origin, path,
- * keys, headers, masked; to have requests judged: host, port gateway  MSG_ASK_HTTP  method, path,
- * query, size, body, operations, commands, shows, tls; answered with MSG_ERROR, or MSG_OK with
- * login, masked and leads gateway  MSG_DIAL      once that is allowed; answered with MSG_ERROR, or
- * MSG_OK [a socket] gateway  MSG_LEADS     redirect, files, api, nodes: where the answer leads,
- * before the run has it gateway  MSG_ANSWERED  of each answer, where it has a key gateway MSG_ERROR
- * the first thing that has gone wrong: text; isRefusal, method, path; isDistrust
+ *   keeper   MSG_SPAWN     [the run's connection, any to the server]
+ *                          with a key: origin, path, keys, headers, masked
+ *                          to have requests judged: host, port
+ *   gateway  MSG_ASK_HTTP  method, path, query, size, body, operations, commands, shows, tls;
+ *                          answered with MSG_ERROR, or MSG_OK with login, masked and leads
+ *   gateway  MSG_DIAL      once that is allowed; answered with MSG_ERROR, or MSG_OK [a socket]
+ *   gateway  MSG_LEADS     redirect, files, api, nodes: where the answer leads, before the run
+ *                          has it
+ *   gateway  MSG_ANSWERED  of each answer, where it has a key
+ *   gateway  MSG_ERROR     the first thing that has gone wrong: text; isRefusal, method, path;
+ *                          isDistrust
  */
 
 #include <curl/curl.h>

@@ -149,7 +149,8 @@ static void rule_free(struct rule *rule)
 {
 	command_pattern_free(&rule->command);
 	name_pattern_free(&rule->name);
-	pcre2_code_free(rule->regex);
+	if (rule->regex) /* or this would load the library */
+		pcre2_code_free(rule->regex);
 	json_object_put(rule->written);
 }
 

@@ -28,9 +28,8 @@ class Heard:
     body: bytes
 
 
-class Handler(BaseHTTPRequestHandler):
+class Listener(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
-    wbufsize = 1 << 16
 
     def log_message(self, *_):
         pass
@@ -42,6 +41,10 @@ class Handler(BaseHTTPRequestHandler):
             if size == 2:
                 break
         return body
+
+
+class Handler(Listener):
+    wbufsize = 1 << 16
 
     def do_GET(self):
         """A site returns a body, or a status, a body and headers; or None once it has answered by itself."""

@@ -2,7 +2,6 @@
 
 import base64
 import gzip
-import http.server
 import json
 import shutil
 import threading
@@ -11,25 +10,13 @@ from pathlib import Path
 
 from harness import BIN, IDLE, Case, descendants
 from servers import Server, tls_context
+from sites import Listener
 
 KEY = "sk-live/0123456789+abcdef"
 CURL = 'curl -sS -H "Authorization: Bearer $SHOP_KEY"'
 
 
-class Api(http.server.BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-
-    def log_message(self, *_):
-        pass
-
-    def read_body(self):
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        while "Transfer-Encoding" in self.headers and (size := int(self.rfile.readline(), 16) + 2):
-            body += self.rfile.read(size)[:-2]
-            if size == 2:
-                break
-        return body
-
+class Api(Listener):
     def do_GET(self):
         self.server.heard.append((self.command, self.path, self.headers, self.read_body()))
         path, _, query = self.path.partition("?")

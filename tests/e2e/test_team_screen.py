@@ -9,6 +9,13 @@ ASKING = {"on": "tool", "match": "bash", "command": "touch *", "action": "ask"}
 NEXT = "C-\\"
 
 
+def is_refused(terminal):
+    """Presses the key once, and says whether the terminal has yet to hear of a run to go to."""
+    terminal.tmux("select-pane", "-T", "pressed")
+    terminal.press(NEXT)
+    return "no other run" in until(lambda: terminal.value("pane_title").replace("pressed", ""), "a title")
+
+
 class Team(TeamCase):
     def await_rows(self, terminal, *names):
         terminal.await_screen(lambda screen: re.findall(r"^. [> ] [0-9a-f]{6} (\S+)", screen,
@@ -53,7 +60,7 @@ class Team(TeamCase):
                 terminal.expect_no("1 Runs")
             terminal.expect("I am the first")
             other = self.finished("say I am another")
-            until(lambda: terminal.press(NEXT) or "another" in terminal.screen(), terminal.screen)
+            until(lambda: not is_refused(terminal), terminal.screen)
             terminal.await_screen(lambda screen: screen.startswith("I am another"), "the other's screen")
             self.await_attention(other, "idle")
             terminal.hang_up()
