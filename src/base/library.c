@@ -39,14 +39,19 @@ static void *open_from_root(const char *library)
 	return handle;
 }
 
-static void *load(const char *library)
+static bool has_moved(void)
 {
 	struct stat root;
-	bool has_moved = stat("/", &root) == 0 &&
-			 (root.st_dev != first_root.st_dev || root.st_ino != first_root.st_ino);
+
+	return stat("/", &root) == 0 &&
+	       (root.st_dev != first_root.st_dev || root.st_ino != first_root.st_ino);
+}
+
+static void *load(const char *library)
+{
 	void *handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
 
-	if (!handle && has_moved)
+	if (!handle && has_moved())
 		give_up(library, "this process is among a run's files");
 	if (!handle && !(handle = open_from_root(library)))
 		give_up(library, dlerror());
