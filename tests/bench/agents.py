@@ -3,6 +3,7 @@
 It is started in a network namespace of its own. Its argument names the client.
 """
 
+import json
 import statistics
 import sys
 import time
@@ -17,6 +18,9 @@ UNASKED = {"claude": ("--dangerously-skip-permissions",), "gemini": ("--yolo",),
                      'model_providers.scripted={name="OpenAI",base_url="URL",env_key="OPENAI_API_KEY"}')}
 QUIET = {"IS_SANDBOX": "1", "PI_OFFLINE": "1", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
          "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1"}
+# After 30 turns Gemini would ask its model whether it is in a loop, which the script cannot answer.
+GEMINI_SETTINGS = ('{"model": {"disableLoopDetection": true},'
+                   ' "security": {"auth": {"selectedType": "gemini-api-key"}}}')
 
 
 def time_task(case, *words):
@@ -34,8 +38,11 @@ def race(client):
     case = type("Case", (client, clients.AgentCase), {})()
     try:
         case.setUp()
+        case.write_file(case.home / ".gemini/settings.json", GEMINI_SETTINGS)
         own = client.name, *client.options_given, *client.headless
         url = case.env[client.url_variable]
+        case.write_file(case.home / ".pi/agent/models.json",
+                        json.dumps({"providers": {"anthropic": {"baseUrl": url}}}))
         unasked = [word.replace("URL", url) for word in UNASKED.get(client.name, ())]
         turns = [(time_task(case, "paddock", "run", "-T", *own), time_task(case, *own, *unasked))
                  for _ in range(ROUNDS + 1)]
