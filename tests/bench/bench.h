@@ -42,7 +42,7 @@ struct race {
 void race_heading(const char *title, const char *peer);
 
 /* Prints a row under that heading. It sorts the times. */
-bool race_report(const char *title, int rounds, double *ours, double *theirs);
+void race_report(const char *title, int rounds, double *ours, double *theirs);
 
 /* The two take turns, in an order that alternates, so each meets the other's aftermath as often. */
 bool race(struct race race);

@@ -70,12 +70,14 @@ static bool run_load(const struct bench *bench, const char *mode, const char *lo
 	return show_command(command);
 }
 
+#define STORES "../.local/state/paddock/checkpoints"
+
 /* What its files take on disk. */
 static double store_megabytes(void)
 {
 	double bytes = 0;
 
-	if (time_command("du\t-sB1\t../.local/state/paddock/checkpoints") >= 0) {
+	if (fs_exists(AT_FDCWD, STORES) && time_command("du\t-sB1\t" STORES) >= 0) {
 		scoped_free char *line = fs_read_line(AT_FDCWD, "../printed");
 
 		bytes = strtod(line, NULL);

@@ -90,6 +90,7 @@ static bool measure(const struct bench *bench, char *const *names, size_t count)
 {
 	size_t done = 0;
 
+	setlinebuf(stdout);
 	printf("Medians in ms unless marked, as uid %u\n", geteuid());
 	for (size_t i = 0; i < ARRAY_LEN(benchmarks); i++) {
 		if (count > 0 &&

@@ -77,7 +77,6 @@ bool show_command(const char *command)
 	pid_t pid;
 
 	strv_split(&argv, command, "\t");
-	fflush(stdout);
 	return posix_spawn(&pid, argv.items[0], NULL, NULL, argv.items, environ) == 0 &&
 	       waitpid(pid, &status, 0) == pid && status == 0;
 }
@@ -88,13 +87,12 @@ void race_heading(const char *title, const char *peer)
 	       "ratio");
 }
 
-bool race_report(const char *title, int rounds, double *ours, double *theirs)
+void race_report(const char *title, int rounds, double *ours, double *theirs)
 {
 	printf("  %-32s %6d %9.2f %9.2f %9.2f %9.2f %7.3f\n", title, rounds,
 	       percentile(ours, rounds, 50), percentile(ours, rounds, 90),
 	       percentile(theirs, rounds, 50), percentile(theirs, rounds, 90),
 	       percentile(ours, rounds, 50) / percentile(theirs, rounds, 50));
-	return fflush(stdout) == 0;
 }
 
 bool race(struct race race)
@@ -102,7 +100,6 @@ bool race(struct race race)
 	scoped_free double *all = xcalloc((size_t)race.rounds * 2, sizeof(double));
 	double *times[] = { all, all + race.rounds };
 
-	fflush(stdout);
 	for (int turn = -2 * CLAMP(race.rounds / 10, 1, 10); turn < race.rounds * 2; turn++) {
 		int who = (turn ^ turn >> 1) & 1;
 
@@ -115,5 +112,6 @@ bool race(struct race race)
 		if (turn >= 0)
 			times[who][turn / 2] = taken;
 	}
-	return race_report(race.title, race.rounds, times[0], times[1]);
+	race_report(race.title, race.rounds, times[0], times[1]);
+	return true;
 }
