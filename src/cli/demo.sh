@@ -12,9 +12,9 @@ report() {
 # answer REASON TEXT: writes down what its model might have said and cost.
 answer() {
 	answers=$((answers + 1))
-	printf '{"type": "message", "id": "%d", "message": {"role": "assistant", "model": "stand-in", "stopReason": "%s",
-		"content": "%s", "errorMessage": "%s", "usage": {"input": 9000, "output": 700, "cost": {"total": 0.04}}}}' \
-		"$answers" "$1" "$2" "$2" | tr -d '\n' >>"$transcript"
+	printf '{"type": "message", "id": "%d", "timestamp": "%s", "message": {"role": "assistant", "model": "stand-in",
+		"stopReason": "%s", "content": "%s", "errorMessage": "%s", "usage": {"input": 9000, "output": 700, "cost": {"total": 0.04}}}}' \
+		"$answers" "$(date -u +%FT%T.%3NZ)" "$1" "$2" "$2" | tr -d '\n' >>"$transcript"
 	echo >>"$transcript"
 }
 

@@ -263,7 +263,8 @@ static void draw_keys(const struct lander *lander, struct pen pen)
 	} else if (can_land(lander)) {
 		pen_hint(&pen, "e", "edit the message", true);
 	}
-	pen_hint(&pen, "s", lander->squashes ? "keep its commits" : "squash", true);
+	pen_hint(&pen, "s", lander->squashes ? "keep its commits" : "squash",
+		 lander->run.plan.mode == MODE_WORKTREE);
 	if (lander->forces || status->agent.is_in_turn ||
 	    (!lander->is_pull && status->standing.check > CHECK_NONE &&
 	     status->standing.check != CHECK_PASSED))
