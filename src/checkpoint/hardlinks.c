@@ -132,8 +132,10 @@ static bool is_gits_index(const char *path)
 }
 
 /* A file whose names all lie in the workspace stays as it is. */
-static void copy_those_shared(struct links *links, int large, struct inspection *found)
+static int64_t copy_those_shared(struct links *links, int large, struct strv *still_shared)
 {
+	int64_t copies = 0;
+
 	if (links->count > 1)
 		qsort(links->items, links->count, sizeof(struct link), by_file);
 	for (size_t first = 0, end = 0; first < links->count; first = end) {
@@ -145,17 +147,18 @@ static void copy_those_shared(struct links *links, int large, struct inspection 
 			continue;
 		for (size_t i = first; i < end; i++)
 			if (replace_by_copy(&links->items[i]))
-				found->copies += !is_gits_index(links->items[i].path);
+				copies += !is_gits_index(links->items[i].path);
 			else
-				strv_push(&found->still_shared, links->items[i].path);
+				strv_push(still_shared, links->items[i].path);
 	}
+	return copies;
 }
 
-void hardlinks_unshare(struct inspection *found, const struct inventory *inventory, int large,
-		       json_object *stamps)
+int64_t hardlinks_unshare(const struct inventory *inventory, int large, json_object *stamps,
+			  struct strv *still_shared)
 {
 	scoped_strv struct strv stamped = { 0 };
-	size_t failures = found->still_shared.count;
+	size_t failures = still_shared->count;
 	struct links links = { 0 };
 	struct stat info;
 
@@ -172,10 +175,12 @@ void hardlinks_unshare(struct inspection *found, const struct inventory *invento
 		if (links.names >= STAMPED_LEAST_NAMES)
 			strv_push(&stamped, path);
 	}
-	copy_those_shared(&links, large, found);
-	for (size_t i = 0; i < stamped.count && found->still_shared.count == failures; i++)
+
+	int64_t copies = copy_those_shared(&links, large, still_shared);
+	for (size_t i = 0; i < stamped.count && still_shared->count == failures; i++)
 		json_set_int(stamps, stamped.items[i], stamp_of(stamped.items[i]));
 	for (size_t i = 0; i < links.count; i++)
 		free(links.items[i].path);
 	free(links.items);
+	return copies;
 }

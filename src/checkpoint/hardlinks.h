@@ -6,7 +6,8 @@
 /*
  * Gives the workspace its own copies of the files that it shares with the outside. Links from the
  * store's folder `large` do not count. `stamps` has, by path, when each big folder of packages had
- * last changed; with NULL all such folders are passed over.
+ * last changed; with NULL all such folders are passed over. Returns how many copies it has made,
+ * and adds the files that could not be given one to `still_shared`.
  */
-void hardlinks_unshare(struct inspection *found, const struct inventory *inventory, int large,
-		       json_object *stamps);
+int64_t hardlinks_unshare(const struct inventory *inventory, int large, json_object *stamps,
+			  struct strv *still_shared);

@@ -192,8 +192,9 @@ static bool inspect(struct inspection *found, const struct inventory *inventory,
 
 	/* A run cannot link to a file outside, so what it installs itself needs no look. */
 	if (inspection_guards(plan))
-		hardlinks_unshare(found, inventory, inspecting->large,
-				  inspecting->has_acted ? NULL : stamps);
+		found->copies += hardlinks_unshare(inventory, inspecting->large,
+						   inspecting->has_acted ? NULL : stamps,
+						   &found->still_shared);
 	find_secrets(found, &inventory->secrets, inspecting,
 		     json_get(cache.root, "secrets", json_type_object));
 	return found->disarmed.count > 0 || found->copies > 0;
@@ -209,7 +210,8 @@ bool inspection_of_tree(struct inspection *found, struct history *history, int64
 	inspecting.run_dir = history->run_dir;
 	inspecting.large = history->db.large;
 	if (history->run->plan.mode == MODE_WORKTREE && !inspecting.is_over)
-		inventory_of_brought(&inventory, &inspecting);
+		inventory_of_brought(&inventory, history->run, history->run_dir,
+				     inspecting.is_launch, inspecting.since_ns);
 	return inspect(found, &inventory, &inspecting);
 }
 
@@ -219,7 +221,7 @@ void inspection_at_launch(struct inspection *found, const struct run *run, int r
 	const struct inspecting inspecting = { run, run_dir, -1, .is_launch = true };
 
 	if (run->plan.mode == MODE_WORKTREE)
-		inventory_of_brought(&inventory, &inspecting);
+		inventory_of_brought(&inventory, run, run_dir, true, 0);
 	else
 		found->has_foreign = inventory_from_disk(&inventory, run, true);
 	inspect(found, &inventory, &inspecting);

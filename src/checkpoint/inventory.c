@@ -134,15 +134,15 @@ static bool has_changed_since(const struct folder *folder, const struct entry *e
 		has_changed_since(folder->parent, folder->entry, since_ns));
 }
 
-void inventory_of_brought(struct inventory *inventory, const struct inspecting *inspecting)
+void inventory_of_brought(struct inventory *inventory, const struct run *run, int run_dir,
+			  bool is_launch, int64_t since_ns)
 {
-	const char *workspace = inspecting->run->plan.workspace;
+	const char *workspace = run->plan.workspace;
 	scoped_strv struct strv paths = { 0 };
 	SCOPED(walk_free) struct walk walk = { 0 };
 
-	(inspecting->is_launch ? worktree_list_brought : worktree_list_views)(inspecting->run_dir,
-									      &paths);
-	if (paths.count == 0 || !(inspecting->is_launch || inspecting->run->has_way_out))
+	(is_launch ? worktree_list_brought : worktree_list_views)(run_dir, &paths);
+	if (paths.count == 0 || !(is_launch || run->has_way_out))
 		return;
 
 	scoped_fd int root = fs_open_exact(workspace, O_RDONLY | O_DIRECTORY);
@@ -159,7 +159,7 @@ void inventory_of_brought(struct inventory *inventory, const struct inspecting *
 			scoped_free char *path = node_path_below(folder->path, entry->name);
 
 			if (entry_has_content(entry) &&
-			    has_changed_since(folder, entry, inspecting->since_ns) &&
+			    has_changed_since(folder, entry, since_ns) &&
 			    walk_holds_secrets(root, PART_FILES, path, entry))
 				strv_adopt(&inventory->secrets, path_join(workspace, path));
 		}

@@ -1,7 +1,8 @@
 /* The places in a workspace that a scan has marked, by their whole paths. */
 #pragma once
 
-#include "paddock/checkpoint/inspection.h"
+#include "paddock/checkpoint/history.h"
+#include "paddock/model/run.h"
 
 /* All zeros is an empty one. Each function below adds to it. */
 struct inventory {
@@ -19,7 +20,11 @@ void inventory_of_tree(struct inventory *inventory, struct history *history, int
  */
 bool inventory_from_disk(struct inventory *inventory, const struct run *run, bool wants_secrets);
 
-/* Of the user's files a worktree has only those that it was brought, and later sees only views. */
-void inventory_of_brought(struct inventory *inventory, const struct inspecting *inspecting);
+/*
+ * Of the user's files a worktree has only those that it was brought, and later sees only views.
+ * Files that have not changed since `since_ns` are passed over.
+ */
+void inventory_of_brought(struct inventory *inventory, const struct run *run, int run_dir,
+			  bool is_launch, int64_t since_ns);
 
 void inventory_free(struct inventory *inventory);
