@@ -5,6 +5,7 @@
 #include "paddock/base/fs.h"
 #include "paddock/base/path.h"
 #include "paddock/base/signals.h"
+#include "paddock/base/tool.h"
 #include "paddock/base/tree.h"
 #include "paddock/base/user.h"
 #include "paddock/client/local.h"
@@ -21,8 +22,7 @@
 #include <unistd.h>
 
 #define TICK_MS 100
-#define WELCOME                                                                                    \
-	"Press . for each agent that needs you. tidy-up deleted your draft: R on it rewinds."
+#define WELCOME "Press . for each agent that needs you. M merges fix-login, and R rewinds tidy-up."
 #define NO_WALLS                                                                                   \
 	"No sandbox can be built here, so the demo runs UNSANDBOXED; see \"paddock doctor\"."
 
@@ -31,11 +31,16 @@ EMBED(stand_in, "src/cli/demo.sh");
 /* The parts that the stand-in plays. */
 static const struct actor {
 	const char *name;
-	const char *work; /* a file of the user's in its workspace */
+	const char *work, *text; /* a file of the user's in its workspace */
+	bool has_worktree;
 } actors[] = {
-	{ "run-benchmarks", "README" }, { "fix-login", "login.js" },
-	{ "add-search", "shop.js" },	{ "update-docs", "README" },
-	{ "check-kernel", "README" },	{ "tidy-up", "drafts/chapter-1.md" },
+	{ "run-benchmarks", "README", "A shop.\n", false },
+	{ "fix-login", "login.js", "const password = form.password\n", true },
+	{ "add-search", "shop.js", "const shelves = []\n", false },
+	{ "update-docs", "README", "A shop.\n", false },
+	{ "check-kernel", "README", "A shop.\n", false },
+	{ "tidy-up", "drafts/chapter-1.md",
+	  "It was the best of drafts, and there was no other copy.\n", false },
 };
 
 struct demo {
@@ -82,13 +87,25 @@ static void ignore_notice(void *context, const char *text)
 
 static int make_workspace(const char *workspace, const struct actor *actor, struct error *err)
 {
-	static const char text[] = "It was the best of drafts, and there was no other copy.\n";
 	scoped_free char *file = path_join(workspace, actor->work);
 	scoped_free char *folder = path_parent(file);
 
 	if (fs_make_folders(folder, err) < 0)
 		return -1;
-	return fs_replace(AT_FDCWD, file, text, strlen(text), err);
+	return fs_replace(AT_FDCWD, file, actor->text, strlen(actor->text), err);
+}
+
+/* One that needs nothing of the user's settings. Says whether git has made it. */
+static bool make_repository(const char *workspace)
+{
+	scoped_tool struct tool tool = { .cwd = workspace, .is_trusted = true };
+
+	tool_add(&tool,
+		 WORDS("sh", "-ec",
+		       "git init -q --template= -b main; git config user.name Demo; "
+		       "git config user.email demo@example.org; git config commit.gpgSign false; "
+		       "git config core.hooksPath .git/hooks; git add -f .; git commit -qm Start"));
+	return tool_run(&tool, 0, NULL, IGNORED) == 0;
 }
 
 static int start_actor(struct demo *demo, size_t index, bool is_watched, struct error *err)
@@ -104,7 +121,12 @@ static int start_actor(struct demo *demo, size_t index, bool is_watched, struct 
 	strv_push(&plan.command, script);
 	strv_push(&plan.command, actor->name);
 	strv_push(&plan.command, is_watched ? "watched" : "alone");
-	if (make_workspace(workspace, actor, err) < 0 ||
+	if (make_workspace(workspace, actor, err) < 0)
+		return -1;
+
+	bool has_worktree = actor->has_worktree && demo->isolation != ISOLATION_NONE &&
+			    make_repository(workspace);
+	if ((has_worktree && plan_set(&plan, "mode", run_mode_names[MODE_WORKTREE], err) < 0) ||
 	    (index == 0 && fs_replace(AT_FDCWD, script, stand_in, strlen(stand_in), err) < 0) ||
 	    (demo->isolation != ISOLATION_NONE && plan_set(&plan, "read", script, err) < 0) ||
 	    plan_set(&plan, "workspace", workspace, err) < 0 ||
