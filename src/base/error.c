@@ -59,7 +59,7 @@ int error_advise(struct error *err, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(advice, sizeof(advice), format, args);
 	va_end(args);
-	append(err, "; ", advice);
+	append(err, *err->text && err->text[strlen(err->text) - 1] == '?' ? " Or, " : "; ", advice);
 	return -1;
 }
 

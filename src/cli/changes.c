@@ -320,8 +320,7 @@ static void print_rewound(const struct run *run, const struct rewind_order *orde
 	if (!order->is_undo)
 		say_others(&result->others);
 	if (result->checkpoint && !order->is_undo)
-		print_line("%s \"paddock rewind --undo %s\" takes that back.", sentence,
-			   run_short_id(run->id));
+		print_undoable(sentence, "rewind", run);
 	else
 		print_line("%s", sentence);
 }

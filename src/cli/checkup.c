@@ -143,6 +143,7 @@ static void describe(struct installed *agent, bool advises, finding_fn *report, 
 void checkup_list_agents(finding_fn *report, void *context)
 {
 	scoped_strv struct strv names = { 0 };
+	bool has_any = false;
 	struct error err;
 
 	profile_list(&names);
@@ -154,10 +155,15 @@ void checkup_list_agents(finding_fn *report, void *context)
 			report(context, agents[i].name, WEAK, xstrdup(err.text));
 	}
 	for (size_t i = 0; i < names.count; i++) {
+		has_any |= agents[i].program != NULL;
 		if (agents[i].asking.is_running)
 			describe(&agents[i], true, report, context);
 		installed_free(&agents[i]);
 	}
+	if (!has_any)
+		report(context, "agents", FINE,
+		       xstrdup("none is on your PATH; \"paddock run\" needs none, and \"paddock "
+			       "new\" does"));
 }
 
 /* None of the user's own keys or providers may have a part in it. */

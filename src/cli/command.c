@@ -8,6 +8,21 @@
 
 static const struct option_spec option_help = { "help", 'h', NULL, NULL };
 
+/* What other programs call ours. */
+static bool suggest_ours(const char *name, struct error *err)
+{
+	static const char *const names[][2] = {
+		{ "list", "ls" },	{ "status", "ls" },   { "version", "--version" },
+		{ "start", "new" },	{ "undo", "rewind" }, { "remove", "rm" },
+		{ "allow", "approve" },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(names); i++)
+		if (str_eq(name, names[i][0]))
+			return error_advise(err, "did you mean \"%s\"?", names[i][1]) < 0;
+	return false;
+}
+
 const struct command *command_find(const struct command *const *commands, const char *name,
 				   struct error *err)
 {
@@ -20,7 +35,7 @@ const struct command *command_find(const struct command *const *commands, const 
 			strv_push(&names, (*command)->name);
 	}
 	error_set(err, "there is no command \"%s\"", name);
-	if (!suggest_nearest(err, name, &names))
+	if (!suggest_ours(name, err) && !suggest_nearest(err, name, &names))
 		error_advise(err, "\"paddock help\" lists them, and \"paddock run %s\" runs it",
 			     name);
 	error_with_status(err, STATUS_USAGE);

@@ -8,6 +8,7 @@
 #include "paddock/machines/machine.h"
 #include "paddock/policy/policy.h"
 #include "paddock/profiles/builtin.h"
+#include "watch.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -20,6 +21,7 @@ static const struct option_spec option_on = { "on", 0, "MACHINE", "do it on anot
 
 struct line {
 	const struct command *const *commands;
+	const struct client *client;
 	const struct command *command;
 	const char *typed;
 	const char *option; /* "--name=", where that goes before what is typed; or "" */
@@ -73,8 +75,9 @@ static void offer_commands(const struct line *line)
 			offer(line, (*command)->name, (*command)->summary);
 }
 
-static void offer_runs(const struct line *line, const struct client *client, bool only_live)
+static void offer_runs(const struct line *line, bool only_live)
 {
+	const struct client *client = line->client;
 	scoped_strv struct strv ids = { 0 };
 	scoped_strv struct strv names = { 0 };
 	bool takes_keys = str_eq(line->command->name, "exec") ||
@@ -100,12 +103,11 @@ static void offer_runs(const struct line *line, const struct client *client, boo
 		offer(line, "last", "the latest run");
 }
 
-static void offer_requests(const struct line *line, const struct client *client,
-			   enum request_state state)
+static void offer_requests(const struct line *line, enum request_state state)
 {
 	SCOPED(snapshots_free) struct snapshots runs = { 0 };
 
-	snapshots_take(&runs, client, false);
+	snapshots_take(&runs, line->client, false);
 	for (size_t i = 0; i < runs.count; i++) {
 		for (size_t j = 0; j < runs.items[i].request_count; j++) {
 			const struct request *request = &runs.items[i].requests[j];
@@ -123,6 +125,7 @@ static int offer_values(const struct line *line)
 		{ "agent", AGENT_NONE },	{ "format", "cast markdown tar" },
 		{ "home", "run repo" },		{ "lang", "python javascript" },
 		{ "scope", "once run always" }, { "theme", "dark light high-contrast mono" },
+		{ "until", ATTENTION_WORDS },
 	};
 	scoped_strv struct strv presets = { 0 };
 	const struct run_setting *key = setting_by_option(line->wanting->name, "");
@@ -136,6 +139,8 @@ static int offer_values(const struct line *line)
 		offer_agents(line);
 	if (line->wanting == &option_on)
 		offer_machines(line);
+	if (str_eq(value, "RUN") && !line->is_elsewhere)
+		offer_runs(line, false);
 	if (key && key->words)
 		offer_words(line, key->words);
 	for (size_t i = 0; i < ARRAY_LEN(choices); i++)
@@ -147,7 +152,7 @@ static int offer_values(const struct line *line)
 }
 
 /* By what the command's usage calls them. */
-static int offer_operands(const struct line *line, const struct client *client)
+static int offer_operands(const struct line *line)
 {
 	static const char *const for_live[] = { "attach", "code", "cp",	     "exec",   "kill",
 						"pause",  "ps",	  "publish", "resume", "stop" };
@@ -172,10 +177,9 @@ static int offer_operands(const struct line *line, const struct client *client)
 		offer_agents(line);
 	if (!line->is_elsewhere &&
 	    ((strstr(usage, "RUN") && is_first) || str_eq(command->name, "cp")))
-		offer_runs(line, client, STR_INDEX(for_live, command->name) >= 0);
+		offer_runs(line, STR_INDEX(for_live, command->name) >= 0);
 	if (!line->is_elsewhere && (strstr(usage, "REQUEST") || strstr(usage, "JOB")) && is_first)
-		offer_requests(line, client,
-			       strstr(usage, "RUN") ? REQUEST_RUNNING : REQUEST_PENDING);
+		offer_requests(line, strstr(usage, "RUN") ? REQUEST_RUNNING : REQUEST_PENDING);
 	if (line->operands + 1 == command->command_at)
 		return WITH_COMMANDS;
 	if (command->command_at)
@@ -247,11 +251,13 @@ static int run_complete(struct call *call, struct error *err)
 	size_t passed = count_machine_words(&call->operands), count = call->operands.count - passed;
 	char *const *words = count ? call->operands.items + passed : NULL;
 	bool is_named = count > 1 && words[0][0] != '-', is_first = call->operands.count <= 1;
-	struct line line = {
-		call->commands,
-		command_find(call->commands, is_named ? words[0] : DEFAULT_COMMAND, err),
-		count ? words[count - 1] : "", .option = "", .is_elsewhere = passed > 0
-	};
+	struct line line = { call->commands,
+			     &call->client,
+			     command_find(call->commands, is_named ? words[0] : DEFAULT_COMMAND,
+					  err),
+			     count ? words[count - 1] : "",
+			     .option = "",
+			     .is_elsewhere = passed > 0 };
 
 	if (!line.command)
 		return WITH_NOTHING;
@@ -262,7 +268,7 @@ static int run_complete(struct call *call, struct error *err)
 	if (line.wanting)
 		return offer_values(&line);
 	if (line.is_past_options || (line.typed[0] != '-' && count > 1))
-		return offer_operands(&line, &call->client);
+		return offer_operands(&line);
 	if (str_after(line.typed, "--") && strchr(line.typed, '='))
 		return offer_attached(line, is_first);
 	if (line.typed[0] != '-') {

@@ -137,8 +137,7 @@ static int merge_one(struct call *call, const char *word, struct error *err)
 			print_some("change", &landing.paths);
 		say_all(&landing.notes);
 		if (landing.has_acted)
-			print_line("%s \"paddock merge --undo %s\" takes that back.", sentence,
-				   run_short_id(run->id));
+			print_undoable(sentence, "merge", run);
 		else if (landing.subjects.count == 0)
 			print_line("%s", sentence);
 	}

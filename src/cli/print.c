@@ -205,3 +205,12 @@ void print_event(json_object *event)
 		   entry.verb, entry.kind, entry.subject,
 		   *entry.subject && *entry.outcome ? ": " : "", entry.outcome);
 }
+
+void print_undoable(const char *sentence, const char *command, const struct run *run)
+{
+	scoped_free char *on = run->plan.machine ? xasprintf("--on %s ", run->plan.machine) :
+						   xstrdup("");
+
+	print_line("%s \"paddock %s%s --undo %s\" takes that back.", sentence, on, command,
+		   run_short_id(run->id));
+}

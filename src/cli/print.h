@@ -50,3 +50,6 @@ int report_end(const struct run *run);
 
 /* Prints an event of a log as one line of text. */
 void print_event(json_object *event);
+
+/* The sentence, and how `command` takes back what it has done. */
+void print_undoable(const char *sentence, const char *command, const struct run *run);

@@ -193,6 +193,12 @@ static int rerun(struct call *call, struct error *err)
 	    amend_plan(call, &run.plan, err) < 0)
 		return -1;
 
+	if (earlier.plan.is_continued && words->count == 1 && !run.plan.pty)
+		return error_set(err,
+				 "%s goes on with a conversation, which needs a terminal; "
+				 "\"paddock continue %s\" does that in the background",
+				 earlier.plan.name, run_short_id(earlier.id));
+
 	int status = launch(call, &run, err);
 	if (status < 0 && str_after(err->text, "cannot enter /"))
 		error_advise(err, "--from-top starts at the top of the workspace");
@@ -206,7 +212,8 @@ const struct command command_rerun = {
 	.example = "paddock rerun last make check",
 	.details = "The new run has the policy of the old, and takes over its changes, scratch "
 		   "folder and home.\n"
-		   "A COMMAND takes the place of the old one. Exits as run does.",
+		   "A COMMAND takes the place of the old one. Exits as run does.\n"
+		   "For an agent to go on with its conversation, use \"paddock continue\".",
 	.options = OPTIONS({ "detach", 'd', NULL, "run in the background, and print the id" },
 			   { "json", 0, NULL, "print one result object in place of the output" },
 			   { "from-top", 0, NULL, "start at the top of the workspace" },

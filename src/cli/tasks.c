@@ -49,6 +49,15 @@ static int print_started(const struct call *call, const char *id, struct error *
 	return 0;
 }
 
+static void say_if_taken(const struct call *call, const char *name)
+{
+	scoped_run struct run run = { 0 };
+	struct error err;
+
+	if (name && client_find(&call->client, name, &run, &err) < 0 && err.code != NO_SUCH_RUN)
+		say("%s", err.text);
+}
+
 static int run_new(struct call *call, struct error *err)
 {
 	scoped_free char *prompt = read_prompt(call, 0, err);
@@ -64,6 +73,8 @@ static int run_new(struct call *call, struct error *err)
 	int result = prompt ? tries_start(&call->client, &order, detached(NULL), &ids, err) : -1;
 	strv_each(id, &ids)
 		print_started(call, id, IGNORED);
+	if (ids.count == 1)
+		say_if_taken(call, call_option(call, "name"));
 	if (ids.count > 1 && isatty(STDERR_FILENO))
 		say("\"paddock compare %s\" sets them side by side", run_short_id(ids.items[0]));
 	return result;
@@ -75,9 +86,9 @@ const struct command command_new = {
 	.summary = "start an agent on a task, in the background, and print its id",
 	.example = "paddock new --name form \"Fix the sign-in form\"",
 	.details =
-		"It works in a worktree where there is a repository, under a name made from the "
-		"prompt.\n"
-		"Without --agent it is the one in settings.json, else the one that you used last.\n"
+		"It works on a copy of your last commit; where there is none, in your own files.\n"
+		"Without --agent it is the one in settings.json, else the one that you used last,\n"
+		"else the first that is installed.\n"
 		"With several, each tries the task by itself.",
 	.options = OPTIONS({ "after", 0, "RUN", "start when that run is done, from its result" },
 			   { "name", 0, "NAME", "what to call it (default: by the prompt)" },

@@ -101,26 +101,47 @@ int watch_runs(struct call *call, struct error *err)
 }
 
 /* Whoever has looked at a finished turn must not keep a script waiting for it. */
-static bool has_come(const void *context, const struct snapshot *snapshot)
+static bool is_wanted(const bool *wanted, const struct run *run)
 {
-	const bool *wanted = context;
-	const struct run *run = &snapshot->run;
-
 	return wanted[run->status.agent.attention] ||
 	       (wanted[ATTENTION_DONE] && run_is_done(run)) ||
 	       (wanted[ATTENTION_APPROVAL] && run_need(run) == ATTENTION_APPROVAL);
 }
 
+struct waiting {
+	const struct run *run;
+	const bool *wanted;
+	enum attention *told;
+};
+
+/* Meanwhile it says when the agent cannot get there without a person. */
+static bool has_come(const void *context, const struct snapshot *snapshot)
+{
+	const struct waiting *waiting = context;
+	const char *name = waiting->run->plan.name, *id = run_short_id(waiting->run->id);
+	enum attention need = run_need(&snapshot->run);
+
+	if (is_wanted(waiting->wanted, &snapshot->run))
+		return true;
+	if (need != *waiting->told && need == ATTENTION_APPROVAL)
+		say("%s waits for your approval; \"paddock requests\" shows for what", name);
+	else if (need != *waiting->told && (need == ATTENTION_QUESTION || need == ATTENTION_ERROR))
+		say("%s has %s; \"paddock show %s\" says more", name,
+		    need == ATTENTION_ERROR ? "an error" : "a question", id);
+	*waiting->told = need;
+	return false;
+}
+
 int wait_until(struct call *call, struct run *run, const char *words, struct error *err)
 {
 	bool wanted[ATTENTION_COUNT] = { false };
+	enum attention told = ATTENTION_NONE;
 	scoped_strv struct strv given = { 0 };
 
 	strv_split(&given, words, ", |");
 	for (size_t i = 0; i < MAX(given.count, (size_t)1); i++) {
-		scoped_free char *word =
-			word_choose("working approval question done idle error stalled",
-				    given.count ? given.items[i] : "", err);
+		scoped_free char *word = word_choose(ATTENTION_WORDS,
+						     given.count ? given.items[i] : "", err);
 
 		if (!word) {
 			error_context(err, "--until");
@@ -128,10 +149,11 @@ int wait_until(struct call *call, struct run *run, const char *words, struct err
 		}
 		wanted[MAX(STR_INDEX(attention_names, word), 0)] = true;
 	}
-	if (await_change(&call->client, run, has_come, wanted, err) < 0)
+	if (await_change(&call->client, run, has_come, &(struct waiting){ run, wanted, &told },
+			 err) < 0)
 		return -1;
 
-	bool has_reached = has_come(wanted, &(struct snapshot){ .run = *run });
+	bool has_reached = is_wanted(wanted, run);
 	if (call_option(call, "json"))
 		print_json(run_to_json(run));
 	else if (has_reached && given.count > 1)

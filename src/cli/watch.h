@@ -3,6 +3,8 @@
 
 #include "command.h"
 
+#define ATTENTION_WORDS "working approval question done idle error stalled"
+
 /* Prints each live run, and then each again as it changes, until nobody reads. */
 int watch_runs(struct call *call, struct error *err);
 

@@ -29,6 +29,12 @@ static int check_worktree(const struct run *run, struct error *err)
 {
 	if (run->plan.mode == MODE_WORKTREE)
 		return 0;
+	if (run->plan.mode == MODE_LIVE)
+		return error_set(
+			err,
+			"%s is in live mode: its changes are in your own files already, and "
+			"only a worktree has a branch of its own",
+			run->plan.name);
 	return error_set(err, "%s is in %s mode, and only a worktree has a branch of its own%s",
 			 run->plan.name, run_mode_names[run->plan.mode],
 			 run->plan.mode == MODE_REVIEW ? "; \"paddock apply\" brings its changes" :

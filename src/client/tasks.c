@@ -144,9 +144,8 @@ static int choose_agent(const struct client *client, struct plan *plan, struct e
 		return 0;
 	tasks_list_agents(client, &agents);
 	if (agents.count == 0)
-		return error_set(
-			err,
-			"no agent is on your PATH; install one, or name its profile with --agent");
+		return error_set(err,
+				 "no agent is on your PATH; install one, such as claude or codex");
 	return plan_set(plan, "agent", agents.items[0], err);
 }
 
@@ -186,6 +185,12 @@ static int choose_mode(struct plan *plan, struct error *err)
 	scoped_free char *commit = trial.workspace ? git_head_commit(trial.workspace) : NULL;
 	bool is_free = str_eq(policy_get(&layers.policy, "mode")->source, SOURCE_BUILT_IN) &&
 		       promises_by_word(policy_get(&layers.policy, "isolation")->value)->files;
+
+	if (is_free && !commit)
+		strv_push(
+			&plan->notices,
+			"there is no git commit here to make a copy of, so the agent works in your "
+			"own files; \"paddock rewind\" takes back what it does");
 	return commit && is_free ? plan_set(plan, "mode", run_mode_names[MODE_WORKTREE], err) : 0;
 }
 

@@ -152,6 +152,11 @@ static void explain(struct courier *courier, const struct error *cause, int stat
 	problem->status = cause->code == EPROTO ? COURIER_HOPELESS : 0;
 	if (courier->version || cause->code != EPIPE)
 		return;
+	if (lines.count == 0 && status >= 0)
+		error_advise(problem,
+			     "its command exited with %d and printed nothing. It must run the "
+			     "words that follow it, as ssh HOST does",
+			     status);
 	if (strstr(last, "there is no command"))
 		error_set(problem, "%s has a Paddock that is too old to serve; upgrade it there",
 			  machine->name);

@@ -5,7 +5,8 @@
 
 /* The row, in a table of keys, for the one that opens a card. */
 #define ANSWER_BINDING(answer)                                                                     \
-	BIND("a", "answer", answer, "answer the selected request, else the oldest", 'a')
+	BIND("a", "answer", answer,                                                                \
+	     "approve (allow) or deny the selected request, else the oldest", 'a')
 
 /* Opens the card of the pending request with that id; else that of the oldest. */
 void card_open(struct frame *frame, const char *id);

@@ -165,7 +165,7 @@ static void close_details(void *view)
 
 static const struct binding bindings[] = {
 	BIND("Esc", "back", GO_BACK, "back", PRESS_ESCAPE, 'i'),
-	BIND("t", "timeline", read_back, "read the run back: its summary and timeline", 't'),
+	BIND("t", "timeline", read_back, "read the run back: its summary, timeline and logs", 't'),
 	MOVING_BINDINGS(move),
 	{ .shown = NULL },
 };

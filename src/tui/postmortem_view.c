@@ -523,7 +523,8 @@ static int open_postmortem(void *view, struct frame *frame, const struct view_su
 
 const struct view_kind postmortem_view = {
 	.name = "postmortem",
-	.opener = BIND("t", "timeline", NULL, "read the run back: its summary and timeline", 't'),
+	.opener = BIND("t", "timeline", NULL, "read the run back: its summary, timeline and logs",
+		       't'),
 	.takes_logs = true,
 	.bindings = bindings,
 	.size = sizeof(struct postmortem),

@@ -46,7 +46,7 @@ static const struct binding everywhere[] = {
 	BIND("Ctrl-L", NULL, redraw, "redraw", CONTROL('L')),
 	BIND("Ctrl-Z", NULL, redraw, "suspend", CONTROL('Z')),
 	BIND("? F1", NULL, show_help, "show this help", '?', PRESS_F1),
-	BIND("q", NULL, quit, "go back, or leave; runs go on, and nothing is decided", 'q',
+	BIND("q", NULL, quit, "go back, or quit; runs go on, and nothing is decided", 'q',
 	     CONTROL('C')),
 	{ .shown = NULL },
 };

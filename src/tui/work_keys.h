@@ -7,7 +7,7 @@
 #define WORK_BINDINGS(act)                                                                         \
 	BIND("M", NULL, act, "merge its work into your branch, or undo that", 'M'),                \
 		BIND("S", NULL, act, "sync: bring your branch's new commits into it", 'S'),        \
-		BIND("L", NULL, act, "land it by a pull request, or update that", 'L'),            \
+		BIND("L", NULL, act, "land it by a pull request (PR), or update that", 'L'),       \
 		BIND("V", NULL, act, "verify: run its check, or show why that has failed", 'V'),   \
 		BIND("F", NULL, act, "send its agent the output of the failed check", 'F')
 

@@ -37,12 +37,15 @@ class Listing(LabCase):
                                                                                            "Paddock here"):
             self.assertIn(cure, found[name]["problem"])
             self.assert_one_line(self.paddock("machine", "check", name, status=1), cure)
+        self.paddock("machine", "add", "mute", "--", "sh", "-c", "exit 3")
+        self.assert_one_line(self.paddock("machine", "check", "mute", status=1), "exited with 3")
         self.assertRegex(self.paddock("machine", "check", "lab").stdout, r"ok +sandbox")
         self.assertRegex(self.paddock("machine").stdout, r"lab +up +1 ")
 
     def test_mistakes_get_a_line(self):
         for words, said in ((("--on", "lap", "ls"), '"lab"'), (("--on",), "name"),
                             (("--on", "lab", "demo"), "--on"), (("ls", "--on", "lab"), "goes first"),
+                            (("list",), 'did you mean "ls"'),
                             (("show", "3f2a91"), "paddock --on lab"), (("stop", "x"), "paddock --on lab"),
                             (("machine", "add", "lab", "--", "x"), "already"),
                             (("machine", "add", "../x", "--", "x"), "no name"),
@@ -344,9 +347,9 @@ class Travel(LabCase):
         self.assertEqual(((self.work / "made").read_text(), self.subjects()[1:3]), ("two\n", ["Mine", "Own"]))
         self.on("sync", run)
         self.on("send", "--wait", run, "run cat mine >> made")
-        self.on("merge", run)
+        said = self.on("merge", run).stdout
         self.assertEqual((self.work / "made").read_text(), "two\nmine\n")
-        self.on("merge", "--undo", run)
+        self.command(*said.split('"')[1].split())
         self.assertEqual((self.work / "made").read_text(), "two\n")
 
     def test_a_conflict_changes_nothing_and_names_the_sync(self):

@@ -32,6 +32,8 @@ class Completion(Case):
         self.assertEqual(self.candidates("ap"), ["apply", "approve"])
         self.assertEqual(self.candidates("run", "-d", "--mode", "r"), ["review"])
         self.assertEqual(self.candidates("run", "--me"), ["--memory"])
+        self.assertEqual(self.candidates("wait", "--until=d"), ["--until=done"])
+        self.assertEqual(self.candidates("new", "--after", "sh"), ["shop"])
         self.assertEqual(set(self.candidates("show", "")), {live, ended, "shop", "last"})
         self.assertEqual(self.candidates("stop", "x", ""), [live, "shop", "last"])
         self.assertEqual(self.candidates("deny", "--reason", "no", ""), [request])

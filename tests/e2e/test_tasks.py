@@ -3,7 +3,7 @@
 import shutil
 
 from harness import once_is_enough, until
-from team import TeamCase
+from team import PROFILE, TeamCase
 
 
 class Starting(TeamCase):
@@ -16,7 +16,20 @@ class Starting(TeamCase):
                          "fix-login-form-now-2")
         self.assertEqual(self.show(self.new("hi", "--mode", "review", "--memory", "1G"))["mode"], "review")
         shutil.rmtree(self.work / ".git")
-        self.assertEqual(self.show(self.new("hi"))["mode"], "live")
+        done = self.paddock("new", "hi")
+        self.await_attention(done.stdout.strip(), "done", mode="live")
+        self.assertIn("works in your own files", done.stderr)
+        self.assertIn("in your own files already", self.paddock("merge", "last", status=1).stderr)
+
+    def test_a_name_that_is_taken_is_pointed_out(self):
+        said = [self.paddock("new", "--name", "form", "hi").stderr for _ in range(2)]
+        self.assertEqual(['"form" names 2 runs' in each for each in said], [False, True])
+
+    def test_whoever_waits_until_it_is_done_hears_what_holds_it_up(self):
+        for prompt, words in ("fail Logged out", "has an error"), ("ask", "has a question"), \
+                ("run paddock host true", "waits for your approval"):
+            waiter = self.spawn("paddock", "wait", "--until", "done", self.new(prompt))
+            self.assertIn(words, waiter.stderr.readline())
 
     def test_a_prompt_from_stdin_is_the_same_however_it_was_saved(self):
         windows = "é one\r\ntwo\r\n"
@@ -217,10 +230,21 @@ class CarryingOn(TeamCase):
         self.assertEqual(self.reply(again["name"], "run cat count"), "once")
         self.assert_one_line(self.paddock("continue", run, status=1), "went on in")
         self.paddock("kill", again["id"])
+        self.assert_one_line(self.paddock("rerun", again["id"], status=125), "paddock continue")
         third = self.paddock("continue", again["id"], "say", "With a prompt").stdout.strip()
         self.await_attention(third, "done", lastMessage="With a prompt")
         self.paddock("run", "true")
         self.assert_one_line(self.paddock("continue", "last", status=1), "paddock rerun")
+
+    def test_it_takes_a_key_that_was_set_since(self):
+        key = {"env": "BOT_KEY", "url": "http://127.0.0.1:9", "urlEnv": "BOT_URL"}
+        self.configure("agents/bot.json", PROFILE | {"policy": {"credentials": [key]}})
+        run = self.finished("run echo ${BOT_KEY:-none}")
+        self.assertEqual(self.show(run)["lastMessage"], "none")
+        self.paddock("stop", run)
+        again = self.result("continue", run, env={"BOT_KEY": "dummy-key-0123456789"})["id"]
+        self.assertNotIn(self.reply(again, "run echo ${BOT_KEY:-none}"), ("none", "dummy-key-0123456789"))
+        self.assertIn("http://127.0.0.1:", self.reply(again, "run echo $BOT_URL"))
 
     def test_restore_takes_up_only_what_was_cut_off(self):
         lost, stopped, ended, forgotten = (self.finished(f"say {word}") for word in ("A", "B", "C", "D"))

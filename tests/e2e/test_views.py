@@ -114,6 +114,7 @@ class Live(DashboardCase):
         terminal.expect("maker")
         for typed, before, after in (("PAUSE", "pause or resume", "paused"),
                                      ("undo rewind", "U ", "no rewind to undo"),
+                                     ("approve", "or deny the selected", "Nothing is waiting"),
                                      ("zeppelin", "No action has", "No action has")):
             terminal.press(":")
             terminal.type(typed)
