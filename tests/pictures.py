@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness import Case
 
-COLUMNS, ROWS = 100, 24
+COLUMNS, ROWS = 124, 24
 WIDTH, HEIGHT, MARGIN = 9, 18, 10
 PAPER, INK = "#1c1c1c", "#d0d0d0"
 FIRST_COLOURS = ("1c1c1c d75f5f 87d787 d7d75f 5f87d7 d787d7 5fd7d7 d0d0d0 "

@@ -132,6 +132,10 @@ static int print_all(struct follower *follower, const struct call *call, struct 
 	    !ferror(stdout))
 		say("the last %" PRId64 " bytes of output were not kept",
 		    run->status.output_bytes - follower->position);
+	if (follower->form == AS_INERT_TEXT && !follower->job && run->plan.pty &&
+	    plan_runs_agent(&run->plan))
+		say("an agent draws a screen, which \"paddock replay %s\" shows as it was",
+		    run_short_id(run->id));
 	return 0;
 }
 

@@ -75,6 +75,7 @@ class Cuts(FarCase):
             self.assertEqual(self.here(), start)
             self.assertIn(len(runs := self.runs_there()), (1, 2))
             for run in runs:
+                self.there("lab", "wait", "--until", "done", run)
                 self.assertEqual(self.there("lab", "exec", run, "cat", "draft"),
                                  (self.work / "draft").read_text())
 

@@ -21,6 +21,11 @@ class Starting(TeamCase):
         self.assertIn("works in your own files", done.stderr)
         self.assertIn("in your own files already", self.paddock("merge", "last", status=1).stderr)
 
+    def test_its_logs_on_a_terminal_point_to_the_replay(self):
+        run = self.finished("hi")
+        self.terminal(f"paddock logs {run}").expect("Heard: hi", f"paddock replay {run[-6:]}")
+        self.assertEqual(self.paddock("logs", run).stderr, "")
+
     def test_a_name_that_is_taken_is_pointed_out(self):
         said = [self.paddock("new", "--name", "form", "hi").stderr for _ in range(2)]
         self.assertEqual(['"form" names 2 runs' in each for each in said], [False, True])
