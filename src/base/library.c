@@ -74,5 +74,6 @@ void library_load(const char *start)
 	strv_split(&names, LAZY_LIBRARIES, " ");
 	strv_each(name, &names)
 		if (str_after(name, start))
+			// cppcheck-suppress leakReturnValNotUsed ; it stays loaded
 			load(name);
 }

@@ -43,7 +43,7 @@ static void add_table(struct palette *palette, const struct binding *table,
 		if (table->keys[0] == PRESS_CLICK || table->keys[0] == ':' ||
 		    (view && (table->keys[0] < '!' || table->keys[0] > '~')))
 			continue;
-		for (size_t which = 0; which <= is_pair; which++)
+		for (size_t which = 0; which < (is_pair ? 2U : 1U); which++)
 			add(palette, (struct action){ table, which, is_pair, view });
 	}
 }

@@ -9,7 +9,7 @@
 #define LIBRARY_SYMBOL(library, name)                                                              \
 	(*({                                                                                       \
 		static void *_Atomic found_;                                                       \
-		(__typeof__(&name))(found_ ? found_ : (found_ = library_find(library, #name)));    \
+		(__typeof__(&(name)))(found_ ? found_ : (found_ = library_find(library, #name)));  \
 	}))
 
 /*
