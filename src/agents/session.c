@@ -123,11 +123,27 @@ static void add_own_folder(struct agent_session *agent, struct interior *interio
 	}
 }
 
+/* A run that goes on from another takes no new key, which might be meant for another address. */
+static void say_no_login(const struct plan *plan, struct strv *notices)
+{
+	scoped_strv struct strv keys = { 0 };
+
+	json_get_strv(plan->profile, "keys", &keys);
+
+	scoped_free char *or_key = keys.count ? xasprintf(", or set %s and start a new run",
+							  keys.items[0]) :
+						xstrdup("");
+	strv_printf(notices, "%s %s; run \"paddock login %s\" once%s", plan->agent,
+		    plan->origin || plan->fork.run ?
+			    "has no login here, and its task began with no key" :
+			    "has no key or login here",
+		    plan->agent, or_key);
+}
+
 static int add_login(struct agent_session *agent, struct interior *interior, struct error *err)
 {
 	const struct plan *plan = &agent->run->plan;
 	SCOPED(login_free) struct login login = { 0 };
-	scoped_strv struct strv keys = { 0 };
 
 	if (login_prepare(&login, plan, interior->home_source, interior->home, err) < 0)
 		return -1;
@@ -138,13 +154,9 @@ static int add_login(struct agent_session *agent, struct interior *interior, str
 			"commands; enable it, or use an API key and \"paddock login --forget %s\"",
 			plan->agent);
 	add_own_folder(agent, interior, &login);
-	json_get_strv(plan->profile, "keys", &keys);
 	if (login.folder && !login.is_stored && !plan->is_login && agent->setup.hooks.count > 0 &&
 	    !json_get_bool(plan->profile, "hasOwnProvider"))
-		strv_printf(&interior->layout.notices,
-			    "%s has no key or login here; run \"paddock login %s\" once%s%s",
-			    plan->agent, plan->agent, keys.count ? ", or set " : "",
-			    keys.count ? keys.items[0] : "");
+		say_no_login(plan, &interior->layout.notices);
 	return 0;
 }
 

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -25,20 +26,6 @@ static _Noreturn void give_up(const char *library, const char *why)
 	_exit(STATUS_NOT_LOADED);
 }
 
-/* An empty or relative part of LD_LIBRARY_PATH would lead to this folder, which may be a run's. */
-static void *open_from_root(const char *library)
-{
-	scoped_fd int here = open(".", O_PATH | O_CLOEXEC);
-
-	if (here >= 0 && chdir("/") < 0)
-		give_up(library, "this process cannot leave its folder");
-
-	void *handle = dlopen(library, RTLD_LAZY);
-	if (here >= 0 && fchdir(here) < 0)
-		give_up(library, "this process cannot return to its folder");
-	return handle;
-}
-
 static bool has_moved(void)
 {
 	struct stat root;
@@ -47,15 +34,41 @@ static bool has_moved(void)
 	       (root.st_dev != first_root.st_dev || root.st_ino != first_root.st_ino);
 }
 
+/* An empty or relative part of LD_LIBRARY_PATH would lead to this folder, which may be a run's. */
+static void *open_from_root(const char *library)
+{
+	scoped_fd int here = open(".", O_PATH | O_CLOEXEC);
+	bool is_inside = has_moved();
+
+	if (here >= 0 && chdir("/") < 0)
+		give_up(library, "this process cannot leave its folder");
+
+	void *handle = dlopen(library, RTLD_LAZY | (is_inside ? RTLD_NOLOAD : 0));
+	if (!handle)
+		give_up(library, is_inside ? "this process is among a run's files" : dlerror());
+	if (here >= 0 && fchdir(here) < 0)
+		give_up(library, "this process cannot return to its folder");
+	return handle;
+}
+
 static void *load(const char *library)
 {
-	void *handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	static struct loaded {
+		char *name;
+		void *handle;
+		struct loaded *next;
+	} * all;
 
-	if (!handle && has_moved())
-		give_up(library, "this process is among a run's files");
-	if (!handle && !(handle = open_from_root(library)))
-		give_up(library, dlerror());
-	return handle;
+	pthread_mutex_lock(&lock);
+
+	struct loaded *found = all;
+	while (found && !str_eq(found->name, library))
+		found = found->next;
+	if (!found)
+		found = all = NEW(struct loaded, xstrdup(library), open_from_root(library), all);
+	pthread_mutex_unlock(&lock);
+	return found->handle;
 }
 
 void *library_find(const char *library, const char *name)
@@ -74,6 +87,5 @@ void library_load(const char *start)
 	strv_split(&names, LAZY_LIBRARIES, " ");
 	strv_each(name, &names)
 		if (str_after(name, start))
-			// cppcheck-suppress leakReturnValNotUsed ; it stays loaded
 			load(name);
 }

@@ -22,7 +22,8 @@
 #include <unistd.h>
 
 #define TICK_MS 100
-#define WELCOME "Press . for each agent that needs you. M merges fix-login, and R rewinds tidy-up."
+#define WELCOME                                                                                    \
+	"Press . for each agent that needs you. tidy-up deleted your draft: R on it rewinds."
 #define NO_WALLS                                                                                   \
 	"No sandbox can be built here, so the demo runs UNSANDBOXED; see \"paddock doctor\"."
 

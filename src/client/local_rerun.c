@@ -5,7 +5,6 @@
 #include <fcntl.h>
 
 #include "paddock/agents/fork.h"
-#include "paddock/agents/login.h"
 #include "paddock/agents/profile.h"
 #include "paddock/base/clock.h"
 #include "paddock/base/fd.h"
@@ -105,26 +104,6 @@ static int check_provider(const struct plan *plan, const struct layers *present,
 	return 0;
 }
 
-/* An agent that has neither a key nor a login takes the key that has been set since. */
-static void take_up_key(struct plan *plan, const struct layers *present)
-{
-	scoped_strv struct strv names = { 0 };
-
-	if (plan_has_agents_key(plan) ||
-	    login_stored_ms(plan->agent, plan->account, present->profile) != 0)
-		return;
-	json_get_strv(present->profile, "keys", &names);
-	strv_each(name, &names) {
-		json_object *written = json_get(present->policy.credentials, name,
-						json_type_object);
-
-		if (written && !plan->credentials)
-			plan->credentials = json_object_new_array();
-		if (written)
-			json_object_array_add(plan->credentials, json_object_get(written));
-	}
-}
-
 /* The agent gets its profile as that is today, if it is still there. */
 static int renew_profile(struct plan *plan, struct error *err)
 {
@@ -135,7 +114,6 @@ static int renew_profile(struct plan *plan, struct error *err)
 	if (check_provider(plan, &present, err) < 0)
 		return -1;
 	if (present.profile && !plan->is_bare) {
-		take_up_key(plan, &present);
 		json_release(&plan->profile);
 		plan->profile = TAKE(present.profile);
 		profile_settle(plan->profile, plan_has_agents_key(plan), plan_is_sandboxed(plan));

@@ -169,7 +169,7 @@ void task_set_command(struct plan *plan, json_object *profile)
 }
 
 /* Unless an option or a policy says otherwise, a task has a worktree if it can. */
-static int choose_mode(struct plan *plan, struct error *err)
+static int choose_mode(struct plan *plan, bool *lacks_commit, struct error *err)
 {
 	scoped_plan struct plan trial = { .ignores_files = plan->ignores_files };
 	scoped_layers struct layers layers = { 0 };
@@ -185,12 +185,7 @@ static int choose_mode(struct plan *plan, struct error *err)
 	scoped_free char *commit = trial.workspace ? git_head_commit(trial.workspace) : NULL;
 	bool is_free = str_eq(policy_get(&layers.policy, "mode")->source, SOURCE_BUILT_IN) &&
 		       promises_by_word(policy_get(&layers.policy, "isolation")->value)->files;
-
-	if (is_free && !commit)
-		strv_push(
-			&plan->notices,
-			"there is no git commit here to make a copy of, so the agent works in your "
-			"own files; \"paddock rewind\" takes back what it does");
+	*lacks_commit = is_free && !commit;
 	return commit && is_free ? plan_set(plan, "mode", run_mode_names[MODE_WORKTREE], err) : 0;
 }
 
@@ -250,7 +245,7 @@ int task_plan(const struct client *client, struct plan *plan, const char *prompt
 	      struct error *err)
 {
 	scoped_run struct run earlier = { 0 };
-	bool is_named = plan->name != NULL;
+	bool is_named = plan->name != NULL, lacks_commit = false;
 
 	plan->pty = true;
 	plan->task = prompt_clean(prompt, err);
@@ -266,10 +261,17 @@ int task_plan(const struct client *client, struct plan *plan, const char *prompt
 			err, "%s is not on your PATH; install it, or choose another with --agent",
 			json_get_string(profile, "program", ""));
 	task_set_command(plan, profile);
-	if ((after ? follow_earlier(client, plan, after, &earlier, err) : choose_mode(plan, err)) <
-		    0 ||
+	if ((after ? follow_earlier(client, plan, after, &earlier, err) :
+		     choose_mode(plan, &lacks_commit, err)) < 0 ||
 	    plan_resolve(plan, err) < 0 || (after && check_earlier(plan, &earlier, err) < 0))
 		return -1;
+	if (lacks_commit)
+		strv_printf(&plan->notices,
+			    "there is no git commit here to make a copy of, so the agent works in "
+			    "your own files%s",
+			    plan_takes_checkpoints(plan) ?
+				    "; \"paddock rewind\" takes back what it does" :
+				    ", with no checkpoints");
 	if (!is_named)
 		name_task(client, plan);
 	return 0;

@@ -20,6 +20,8 @@
 #define NAME_DIGITS 6
 #define PLACEHOLDER "{name}"
 #define LOOK_MS 1000
+#define PASSING_USE_MS 3000
+#define USE_LOOK_MS 20
 #define TELL_EVERY_MS (10 * SECOND_MS)
 
 char *demand_name(const struct machine *recipe, const char *key)
@@ -64,11 +66,27 @@ static int destroy(const struct machine *made, bool forces, struct error *err)
 	return machine_remove(made->name, err);
 }
 
+/* Others hold it for a moment too, as when they only look. */
+static int lock_unused(const char *name, struct error *err)
+{
+	for (int64_t until_ms = clock_awake_ms() + PASSING_USE_MS;; poll(NULL, 0, USE_LOOK_MS)) {
+		int held = lock(name, "use", LOCK_EX | LOCK_NB, err);
+
+		if (held >= 0 || err->code != EWOULDBLOCK)
+			return held;
+		if (clock_awake_ms() >= until_ms)
+			break;
+	}
+	error_set(err, "another command is using %s", name);
+	err->code = EWOULDBLOCK;
+	return -1;
+}
+
 int demand_retire(const struct client *here, const struct machine *made, bool forces,
 		  struct error *err)
 {
 	SCOPED(client_close) struct client far = { 0 };
-	scoped_fd int unused = forces ? -1 : lock(made->name, "use", LOCK_EX | LOCK_NB, err);
+	scoped_fd int unused = forces ? -1 : lock_unused(made->name, err);
 
 	if (!forces &&
 	    (unused < 0 || (made->isolation && (far_open(&far, here, made->name, false, err) < 0 ||

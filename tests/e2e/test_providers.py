@@ -96,6 +96,11 @@ class Providers(AgentsCase):
                                             "a.example.org:443").stdout)
         self.assertNotIn("no key or login", self.paddock("run", "claude").stderr)
 
+    def test_a_run_that_began_with_no_key_takes_none_and_says_so(self):
+        self.assertIn("has no key or login here", self.paddock("run", "claude").stderr)
+        again = self.paddock("rerun", "last", "claude", env={"ANTHROPIC_API_KEY": KEY})
+        self.assertIn("began with no key", again.stderr)
+
     def test_headers_are_kept_where_there_is_no_gateway(self):
         shown = self.paddock("run", "--env", "DO=echo ${#ANTHROPIC_CUSTOM_HEADERS}", "claude",
                              env={"ANTHROPIC_CUSTOM_HEADERS": "X-Team: shop"}).stdout

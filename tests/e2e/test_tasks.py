@@ -3,7 +3,7 @@
 import shutil
 
 from harness import once_is_enough, until
-from team import PROFILE, TeamCase
+from team import TeamCase
 
 
 class Starting(TeamCase):
@@ -18,8 +18,11 @@ class Starting(TeamCase):
         shutil.rmtree(self.work / ".git")
         done = self.paddock("new", "hi")
         self.await_attention(done.stdout.strip(), "done", mode="live")
-        self.assertIn("works in your own files", done.stderr)
-        self.assertIn("in your own files already", self.paddock("merge", "last", status=1).stderr)
+        self.assertIn('works in your own files; "paddock rewind"', done.stderr)
+        self.assertIn("works in your own files, with no checkpoints",
+                      self.paddock("new", "--no-checkpoints", "hi").stderr)
+        self.assertIn("in your own files already",
+                      self.paddock("merge", done.stdout.strip(), status=1).stderr)
 
     def test_its_logs_on_a_terminal_point_to_the_replay(self):
         run = self.finished("hi")
@@ -240,16 +243,6 @@ class CarryingOn(TeamCase):
         self.await_attention(third, "done", lastMessage="With a prompt")
         self.paddock("run", "true")
         self.assert_one_line(self.paddock("continue", "last", status=1), "paddock rerun")
-
-    def test_it_takes_a_key_that_was_set_since(self):
-        key = {"env": "BOT_KEY", "url": "http://127.0.0.1:9", "urlEnv": "BOT_URL"}
-        self.configure("agents/bot.json", PROFILE | {"policy": {"credentials": [key]}})
-        run = self.finished("run echo ${BOT_KEY:-none}")
-        self.assertEqual(self.show(run)["lastMessage"], "none")
-        self.paddock("stop", run)
-        again = self.result("continue", run, env={"BOT_KEY": "dummy-key-0123456789"})["id"]
-        self.assertNotIn(self.reply(again, "run echo ${BOT_KEY:-none}"), ("none", "dummy-key-0123456789"))
-        self.assertIn("http://127.0.0.1:", self.reply(again, "run echo $BOT_URL"))
 
     def test_restore_takes_up_only_what_was_cut_off(self):
         lost, stopped, ended, forgotten = (self.finished(f"say {word}") for word in ("A", "B", "C", "D"))
