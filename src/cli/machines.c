@@ -142,7 +142,7 @@ static int remove_machine(struct call *call, const char *name, struct error *err
 
 	if (machine_load(&machine, name, IGNORED) < 0 || !machine.made_from)
 		return machine_remove(name, err);
-	return demand_retire(&call->client, &machine, call_option(call, "force") != NULL, err);
+	return demand_retire(&call->client, name, call_option(call, "force") != NULL, err);
 }
 
 static int run_machine(struct call *call, struct error *err)

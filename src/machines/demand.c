@@ -82,17 +82,30 @@ static int lock_unused(const char *name, struct error *err)
 	return -1;
 }
 
-int demand_retire(const struct client *here, const struct machine *made, bool forces,
-		  struct error *err)
+int demand_retire(const struct client *here, const char *name, bool forces, struct error *err)
 {
 	SCOPED(client_close) struct client far = { 0 };
-	scoped_fd int unused = forces ? -1 : lock_unused(made->name, err);
+	scoped_machine struct machine made = { 0 };
+	scoped_fd int unused = forces ? -1 : lock_unused(name, err);
 
+	/* Only now, since until the lock is had it may become ready and be given a run. */
+	if ((forces || unused >= 0) && machine_load(&made, name, err) < 0)
+		return -1;
 	if (!forces &&
-	    (unused < 0 || (made->isolation && (far_open(&far, here, made->name, false, err) < 0 ||
-						salvage(&far, err) < 0))))
+	    (unused < 0 || (made.isolation && (far_open(&far, here, name, false, err) < 0 ||
+					       salvage(&far, err) < 0))))
 		return error_advise(err, "--force removes it with all that it has");
-	return destroy(made, forces, err);
+	return destroy(&made, forces, err);
+}
+
+static void note_trouble(const char *name, const char *trouble)
+{
+	scoped_machine struct machine made = { 0 };
+
+	if (machine_load(&made, name, IGNORED) < 0)
+		return;
+	str_replace(&made.trouble, trouble);
+	machine_save(&made, IGNORED);
 }
 
 static bool is_idle(const struct client *far)
@@ -114,12 +127,11 @@ static bool try_to_retire(const struct client *here, struct client *far, const c
 		return true;
 	if (made.isolation && !is_idle(far))
 		return false;
-	if (demand_retire(here, &made, false, &err) == 0)
+	if (demand_retire(here, name, false, &err) == 0)
 		return true;
 	if (err.code == EWOULDBLOCK)
 		return false;
-	str_replace(&made.trouble, err.text);
-	machine_save(&made, IGNORED);
+	note_trouble(name, err.text);
 	return true;
 }
 

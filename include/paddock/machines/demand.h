@@ -22,5 +22,4 @@ int demand_hold(const struct machine *made, struct error *err);
 
 /* Removes it now, as its tender would; or by force, whatever is lost. `here` is this machine's
  * client. */
-int demand_retire(const struct client *here, const struct machine *made, bool forces,
-		  struct error *err);
+int demand_retire(const struct client *here, const char *name, bool forces, struct error *err);
