@@ -146,7 +146,7 @@ class Podman(EngineCase):
         # It uses no cgroup, and yet crun does not start where it sees both versions.
         if os.path.ismount("/sys/fs/cgroup/unified"):
             self.command("mount", "-t", "tmpfs", "none", "/sys/fs/cgroup/unified")
-        image = self.command("podman", "pull", "-q", f"oci:{layout}").stdout.strip()
+        image = self.command("podman", "pull", "-q", f"oci:{layout.name}", cwd=layout.parent).stdout.strip()
         self.command("sh", RECIPES / "podman.sh", "--cgroups=disabled", "--network=none",
                      "-v", "/usr:/usr:ro", env={"IMAGE": image})
         self.assertIn("--isolation landlock", self.assert_carries_a_task("podman"))
