@@ -387,7 +387,8 @@ void query_free(struct query *query)
 	for (size_t i = 0; i < query->count; i++) {
 		free(query->terms[i].value);
 		free(query->terms[i].field);
-		if (!query->terms[i].pattern) /* or this would load the library */
+		if (!query->terms[i].pattern &&
+		    !query->terms[i].match) /* or this would load PCRE2 */
 			continue;
 		pcre2_code_free(query->terms[i].pattern);
 		pcre2_match_data_free(query->terms[i].match);
