@@ -75,7 +75,8 @@ class Browse(StoryCase):
         terminal.expect("└ /bin/echo child", "└ /bin/echo twin")
         terminal.press("j", "h")
         self.await_selected(terminal, r"sh -c .*\+2")
-        terminal.press("/", "tool:echo TW")
+        # A word is looked for in the folder's random name too, so a short one is sometimes found there.
+        terminal.press("/", "tool:echo TWIN")
         self.await_selected(terminal, "/bin/echo twin")
         terminal.expect("1 of 1")
         terminal.press("C-u", '"open')
