@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "paddock/base/error.h"
 #include "paddock/base/fd.h"
 #include "paddock/base/mem.h"
 #include "paddock/base/strv.h"
@@ -35,7 +36,7 @@ static bool has_moved(void)
 }
 
 /* An empty or relative part of LD_LIBRARY_PATH would lead to this folder, which may be a run's. */
-static void *open_from_root(const char *library)
+static void *open_from_root(const char *library, struct error *err)
 {
 	scoped_fd int here = open(".", O_PATH | O_CLOEXEC);
 	bool is_inside = has_moved();
@@ -45,13 +46,13 @@ static void *open_from_root(const char *library)
 
 	void *handle = dlopen(library, RTLD_LAZY | (is_inside ? RTLD_NOLOAD : 0));
 	if (!handle)
-		give_up(library, is_inside ? "this process is among a run's files" : dlerror());
+		error_set(err, "%s", is_inside ? "this process is among a run's files" : dlerror());
 	if (here >= 0 && fchdir(here) < 0)
 		give_up(library, "this process cannot return to its folder");
 	return handle;
 }
 
-static void *load(const char *library)
+static void *try_load(const char *library, struct error *err)
 {
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 	static struct loaded {
@@ -65,10 +66,22 @@ static void *load(const char *library)
 	struct loaded *found = all;
 	while (found && !str_eq(found->name, library))
 		found = found->next;
-	if (!found)
-		found = all = NEW(struct loaded, xstrdup(library), open_from_root(library), all);
+
+	void *handle = found ? found->handle : open_from_root(library, err);
+	if (handle && !found)
+		all = NEW(struct loaded, xstrdup(library), handle, all);
 	pthread_mutex_unlock(&lock);
-	return found->handle;
+	return handle;
+}
+
+static void *load(const char *library)
+{
+	struct error err;
+	void *handle = try_load(library, &err);
+
+	if (!handle)
+		give_up(library, err.text);
+	return handle;
 }
 
 void *library_find(const char *library, const char *name)
@@ -88,4 +101,15 @@ void library_load(const char *start)
 	strv_each(name, &names)
 		if (str_after(name, start))
 			load(name);
+}
+
+int library_check(struct error *err)
+{
+	scoped_strv struct strv names = { 0 };
+
+	strv_split(&names, LAZY_LIBRARIES, " ");
+	strv_each(name, &names)
+		if (!try_load(name, err))
+			return error_context(err, "cannot load %s", name);
+	return 0;
 }

@@ -2,6 +2,7 @@
 #include "checkup.h"
 #include "command.h"
 #include "paddock/base/fs.h"
+#include "paddock/base/library.h"
 #include "paddock/base/path.h"
 #include "paddock/base/user.h"
 #include "paddock/cgroup/parents.h"
@@ -168,6 +169,8 @@ static void check_machine(struct doctor *doctor)
 	struct error err;
 
 	check_kernel(doctor);
+	if (library_check(&err) < 0)
+		report(doctor, "libraries", BROKEN, xstrdup(err.text));
 	if (try_run(doctor, &run, &err) == 0)
 		check_walls(doctor, &run);
 	else

@@ -4,6 +4,7 @@
 #include "paddock/agents/profile.h"
 #include "paddock/base/clock.h"
 #include "paddock/base/fs.h"
+#include "paddock/base/library.h"
 #include "paddock/base/path.h"
 #include "paddock/base/user.h"
 #include "paddock/cgroup/cgroup.h"
@@ -371,6 +372,14 @@ static int try_launch(const struct client *client, const struct launch *launch,
 	return -1;
 }
 
+/* A keeper has no stderr on which to say what it could not load. */
+static int explain_death(struct error *err)
+{
+	static const char death[] = "the run's keeper died as it started";
+
+	return library_check(err) < 0 ? error_context(err, death) : error_set(err, death);
+}
+
 static int launch_ready(const struct client *client, const struct launch *launch,
 			char id[RUN_ID_SIZE], struct error *err)
 {
@@ -380,8 +389,7 @@ static int launch_ready(const struct client *client, const struct launch *launch
 	scoped_fd int socket = try_launch(client, launch, id, err);
 
 	if (socket < 0)
-		return err->code == EPIPE ? error_set(err, "the run's keeper died as it started") :
-					    -1;
+		return err->code == EPIPE ? explain_death(err) : -1;
 	return look_for_state(client, err) < 0 ? -1 : fd_take(&socket);
 }
 

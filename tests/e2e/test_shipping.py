@@ -20,6 +20,16 @@ class Hardening(Case):
             self.assertEqual(path.stat().st_mode & 0o6000, 0)
 
 
+class Libraries(Case):
+    def test_one_that_cannot_be_loaded_is_named(self):
+        for name in "libseccomp.so.2", "libsqlite3.so.0":
+            (self.outside / name).write_text("cut short")
+            env = {"LD_LIBRARY_PATH": str(self.outside)}
+            self.assert_one_line(self.paddock("run", "true", env=env, status=125), f"cannot load {name}")
+            self.assertRegex(self.paddock("doctor", env=env, status=1).stdout, f"fail +libraries .*{name}")
+            (self.outside / name).unlink()
+
+
 class Completion(Case):
     def candidates(self, *words, status=0):
         return re.findall(r"(?m)^(.*)\t", self.paddock("complete", "--", *words, status=status).stdout)

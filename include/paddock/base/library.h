@@ -5,6 +5,8 @@
  */
 #pragma once
 
+struct error;
+
 /* That function or variable of the library. */
 #define LIBRARY_SYMBOL(library, name)                                                              \
 	(*({                                                                                       \
@@ -20,3 +22,6 @@ void *library_find(const char *library, const char *name);
 
 /* Loads those whose names start so, for a process that is about to lose the means. */
 void library_load(const char *start);
+
+/* Loads them all, and names the first that cannot be had. */
+int library_check(struct error *err);
