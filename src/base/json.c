@@ -228,7 +228,7 @@ void json_abridge(json_object *value, size_t most)
 }
 
 /* In a small object a look at each name is several times as quick as json-c's hash. */
-static json_object *member_of(json_object *object, const char *key)
+json_object *json_member(json_object *object, const char *key)
 {
 	const struct lh_table *table = json_object_get_object(object);
 
@@ -245,7 +245,7 @@ static json_object *member_of(json_object *object, const char *key)
 
 json_object *json_get(json_object *object, const char *key, json_type type)
 {
-	json_object *value = member_of(object, key);
+	json_object *value = json_member(object, key);
 
 	return json_object_is_type(value, type) ? value : NULL;
 }
@@ -258,7 +258,7 @@ const char *json_string(json_object *value, const char *fallback)
 
 const char *json_get_string(json_object *object, const char *key, const char *fallback)
 {
-	return json_string(member_of(object, key), fallback);
+	return json_string(json_member(object, key), fallback);
 }
 
 int64_t json_get_int(json_object *object, const char *key, int64_t fallback)

@@ -74,7 +74,7 @@ void str_copy(char *to, size_t size, const char *from)
 int str_index(const char *const *names, size_t count, const char *name)
 {
 	for (size_t i = 0; name && i < count; i++)
-		if (names[i] && *names[i] == *name && str_eq(names[i], name))
+		if (names[i] && str_eq(names[i], name))
 			return (int)i;
 	return -1;
 }

@@ -24,7 +24,7 @@ char *event_summary(json_object *event)
 	int kind = STR_INDEX(request_kind_names, json_get_string(event, "kind", NULL));
 
 	return request_kinds[kind < 0 ? KIND_TOOL : kind]->summarise(
-		json_get_string(event, "toolName", ""), json_object_object_get(event, "input"));
+		json_get_string(event, "toolName", ""), json_member(event, "input"));
 }
 
 struct wording request_wording(const struct request *request)

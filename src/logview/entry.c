@@ -234,14 +234,11 @@ static const char *verb_word(json_object *event, enum level level)
 	return level ? level_names[level] : json_string(verb_of(event), "");
 }
 
-struct log_entry log_entry_of(json_object *event)
+struct log_entry log_entry_words(json_object *event)
 {
-	const char *run = json_get_string(event, "run", "");
 	bool is_record = is_unknown(event);
-	const char *verb = verb_word(event, is_record ? event_level(event) : LEVEL_NONE);
-	enum level level = is_record ? level_parse(SCALE_WORDS, verb, strlen(verb)) : LEVEL_NONE;
-	struct log_entry entry = { event_time(event), "", verb, "",
-				   .tone = tone_of(event, verb, level) };
+	struct log_entry entry = { .verb = verb_word(event,
+						     is_record ? event_level(event) : LEVEL_NONE) };
 
 	if (is_record) {
 		struct buf message = { 0 }, fields = { 0 };
@@ -253,6 +250,23 @@ struct log_entry log_entry_of(json_object *event)
 		entry.outcome = buf_take(has_message ? &fields : &message);
 		return entry;
 	}
+	entry.subject = describe_subject(event, entry.verb);
+	entry.outcome = describe_outcome(event);
+	return entry;
+}
+
+struct log_entry log_entry_of(json_object *event)
+{
+	struct log_entry entry = log_entry_words(event);
+	const char *run = json_get_string(event, "run", ""), *verb = entry.verb;
+	bool is_record = is_unknown(event);
+
+	entry.at_ms = event_time(event);
+	entry.tone = tone_of(event, verb,
+			     is_record ? level_parse(SCALE_WORDS, verb, strlen(verb)) : LEVEL_NONE);
+	entry.run = entry.kind = "";
+	if (is_record)
+		return entry;
 	if (str_eq(verb, "exec.end"))
 		entry.verb = "failed";
 	else if (str_eq(verb, "hook.silent"))
@@ -260,8 +274,6 @@ struct log_entry log_entry_of(json_object *event)
 	entry.run = run_id_is_valid(run) ? run_short_id(run) : run;
 	entry.kind = json_get_string(event, "kind",
 				     json_get_string(event, "toolName", NULL) ? "tool" : "");
-	entry.subject = describe_subject(event, verb);
-	entry.outcome = describe_outcome(event);
 	return entry;
 }
 

@@ -158,8 +158,7 @@ static int64_t stamp_read(json_object *value, enum stamp_form form)
  * A row names a field and not a logger, since most loggers can be told to use another's names. Of
  * each part's rows, the first that makes sense of an event counts.
  */
-static const struct place {
-	enum log_part part;
+struct place {
 	const char *path[PATH_MAX_KEYS];
 	const char *beside;  /* a key that the event must have too */
 	const char *without; /* one that it must lack */
@@ -167,80 +166,94 @@ static const struct place {
 	const char *nanoseconds; /* the key of those, next to the seconds */
 	enum level_scale scale;
 	enum level implied; /* by the key's being there */
-} places[] = {
-	{ PART_TIME, .path = { "ts" } },	 /* Paddock, zap, Caddy */
-	{ PART_TIME, .path = { "timestamp" } },	 /* winston, structlog, GELF, tracing, Google */
-	{ PART_TIME, .path = { "time" } },	 /* pino, bunyan, zerolog, slog, logrus, Docker */
-	{ PART_TIME, .path = { "@timestamp" } }, /* ECS, Logstash */
-	{ PART_TIME, .path = { "datetime" } },	 /* Monolog */
-	{ PART_TIME, .path = { "date" } },
-	{ PART_TIME, .path = { "created_at" } },
-	{ PART_TIME, .path = { "createdAt" } },
-	{ PART_TIME, .path = { "t" } },
-	{ PART_TIME, .path = { JOURNALD_TIME }, .form = STAMP_MICROSECONDS },
-	{ PART_TIME, .path = { "@t" } },			   /* CLEF */
-	{ PART_TIME, .path = { "Timestamp" } },			   /* Serilog, .NET */
-	{ PART_TIME, .path = { "T" }, .beside = "M" },		   /* zap in development */
-	{ PART_TIME, .path = { "created" }, .beside = "message" }, /* Python */
-	{ PART_TIME, .path = { "asctime" }, .form = STAMP_LOCAL },
-	{ PART_TIME, .path = { "record", "time", "timestamp" } }, /* loguru */
-	{ PART_TIME, .path = { "t", "$date" } },		  /* MongoDB */
-	{ PART_TIME, .path = { "timeMillis" } },		  /* Log4j */
-	{ PART_TIME, .path = { "instant", "epochSecond" }, .nanoseconds = "nanoOfSecond" },
-	{ PART_TIME, .path = { "timestamp", "seconds" }, .nanoseconds = "nanos" }, /* Google */
-	{ PART_TIME, .path = { "timestampSeconds" }, .nanoseconds = "timestampNanos" },
-	{ PART_TIME, .path = { "timeUnixNano" }, .form = STAMP_NANOSECONDS }, /* OpenTelemetry */
-	{ PART_TIME, .path = { "observedTimeUnixNano" }, .form = STAMP_NANOSECONDS },
-	{ PART_TIME, .path = { "time_iso8601" } }, /* nginx */
-	{ PART_TIME, .path = { "time_local" } },
+};
 
-	/* line_level() counts on the first two being first. */
-	{ PART_LEVEL, .path = { "level" } },
-	{ PART_LEVEL, .path = { "level" }, .beside = "time", .scale = SCALE_PINO }, /* and bunyan */
-	{ PART_LEVEL, .path = { "levelname" } },				    /* Python */
-	{ PART_LEVEL, .path = { "levelno" }, .scale = SCALE_PYTHON },
-	{ PART_LEVEL, .path = { "level_name" } }, /* Monolog */
-	{ PART_LEVEL, .path = { "level" }, .beside = "msg", .scale = SCALE_PINO },
-	{ PART_LEVEL, .path = { "level" }, .beside = "short_message",
-	  .scale = SCALE_SYSLOG },				       /* GELF */
-	{ PART_LEVEL, .path = { "PRIORITY" }, .scale = SCALE_SYSLOG }, /* journald */
-	{ PART_LEVEL, .path = { "severity" }, .scale = SCALE_GOOGLE },
-	{ PART_LEVEL, .path = { "log.level" } }, /* ECS */
-	{ PART_LEVEL, .path = { "log", "level" } },
-	{ PART_LEVEL, .path = { "@level" } },
-	{ PART_LEVEL, .path = { "record", "level", "name" } }, /* loguru */
-	{ PART_LEVEL, .path = { "severityNumber" }, .scale = SCALE_OTEL },
-	{ PART_LEVEL, .path = { "severityText" } },
-	{ PART_LEVEL, .path = { "severity_number" }, .scale = SCALE_OTEL },
-	{ PART_LEVEL, .path = { "severity_text" } },
-	{ PART_LEVEL, .path = { "s" }, .beside = "ctx", .scale = SCALE_MONGO },
-	{ PART_LEVEL, .path = { "L" }, .beside = "M" }, /* zap in development */
-	{ PART_LEVEL, .path = { "LogLevel" } },		/* .NET */
-	{ PART_LEVEL, .path = { "Level" }, .scale = SCALE_SERILOG },
-	{ PART_LEVEL, .path = { "@l" }, .scale = SCALE_SERILOG }, /* CLEF */
-	{ PART_LEVEL, .path = { "@t" }, .without = "@l", .implied = LEVEL_INFO },
+static const struct place times[] = {
+	{ .path = { "ts" } },	      /* Paddock, zap, Caddy */
+	{ .path = { "timestamp" } },  /* winston, structlog, GELF, tracing, Google */
+	{ .path = { "time" } },	      /* pino, bunyan, zerolog, slog, logrus, Docker */
+	{ .path = { "@timestamp" } }, /* ECS, Logstash */
+	{ .path = { "datetime" } },   /* Monolog */
+	{ .path = { "date" } },
+	{ .path = { "created_at" } },
+	{ .path = { "createdAt" } },
+	{ .path = { "t" } },
+	{ .path = { JOURNALD_TIME }, .form = STAMP_MICROSECONDS },
+	{ .path = { "@t" } },				/* CLEF */
+	{ .path = { "Timestamp" } },			/* Serilog, .NET */
+	{ .path = { "T" }, .beside = "M" },		/* zap in development */
+	{ .path = { "created" }, .beside = "message" }, /* Python */
+	{ .path = { "asctime" }, .form = STAMP_LOCAL },
+	{ .path = { "record", "time", "timestamp" } }, /* loguru */
+	{ .path = { "t", "$date" } },		       /* MongoDB */
+	{ .path = { "timeMillis" } },		       /* Log4j */
+	{ .path = { "instant", "epochSecond" }, .nanoseconds = "nanoOfSecond" },
+	{ .path = { "timestamp", "seconds" }, .nanoseconds = "nanos" }, /* Google */
+	{ .path = { "timestampSeconds" }, .nanoseconds = "timestampNanos" },
+	{ .path = { "timeUnixNano" }, .form = STAMP_NANOSECONDS }, /* OpenTelemetry */
+	{ .path = { "observedTimeUnixNano" }, .form = STAMP_NANOSECONDS },
+	{ .path = { "time_iso8601" } }, /* nginx */
+	{ .path = { "time_local" } },
+};
 
-	{ PART_MESSAGE, .path = { "message" } },
-	{ PART_MESSAGE, .path = { "msg" } },
-	{ PART_MESSAGE, .path = { "record", "message" } }, /* loguru */
-	{ PART_MESSAGE, .path = { "text" } },
-	{ PART_MESSAGE, .path = { "MESSAGE" } },	   /* journald */
-	{ PART_MESSAGE, .path = { "short_message" } },	   /* GELF */
-	{ PART_MESSAGE, .path = { "fields", "message" } }, /* tracing */
-	{ PART_MESSAGE, .path = { "textPayload" } },	   /* Google */
-	{ PART_MESSAGE, .path = { "jsonPayload", "message" } },
-	{ PART_MESSAGE, .path = { "jsonPayload", "msg" } },
-	{ PART_MESSAGE, .path = { "@m" } }, /* CLEF */
-	{ PART_MESSAGE, .path = { "@mt" } },
-	{ PART_MESSAGE, .path = { "RenderedMessage" } }, /* Serilog */
-	{ PART_MESSAGE, .path = { "MessageTemplate" } },
-	{ PART_MESSAGE, .path = { "Message" } }, /* .NET */
-	{ PART_MESSAGE, .path = { "@message" } },
-	{ PART_MESSAGE, .path = { "M" }, .beside = "L" },	  /* zap in development */
-	{ PART_MESSAGE, .path = { "log" } },			  /* Docker */
-	{ PART_MESSAGE, .path = { "event" }, .beside = "level" }, /* structlog */
-	{ PART_MESSAGE, .path = { "body" } },			  /* OpenTelemetry */
-	{ PART_MESSAGE, .path = { "body", "stringValue" } },
+/* line_level() counts on the first two being first. */
+static const struct place levels[] = {
+	{ .path = { "level" } },
+	{ .path = { "level" }, .beside = "time", .scale = SCALE_PINO }, /* and bunyan */
+	{ .path = { "levelname" } },					/* Python */
+	{ .path = { "levelno" }, .scale = SCALE_PYTHON },
+	{ .path = { "level_name" } }, /* Monolog */
+	{ .path = { "level" }, .beside = "msg", .scale = SCALE_PINO },
+	{ .path = { "level" }, .beside = "short_message", .scale = SCALE_SYSLOG }, /* GELF */
+	{ .path = { "PRIORITY" }, .scale = SCALE_SYSLOG },			   /* journald */
+	{ .path = { "severity" }, .scale = SCALE_GOOGLE },
+	{ .path = { "log.level" } }, /* ECS */
+	{ .path = { "log", "level" } },
+	{ .path = { "@level" } },
+	{ .path = { "record", "level", "name" } }, /* loguru */
+	{ .path = { "severityNumber" }, .scale = SCALE_OTEL },
+	{ .path = { "severityText" } },
+	{ .path = { "severity_number" }, .scale = SCALE_OTEL },
+	{ .path = { "severity_text" } },
+	{ .path = { "s" }, .beside = "ctx", .scale = SCALE_MONGO },
+	{ .path = { "L" }, .beside = "M" }, /* zap in development */
+	{ .path = { "LogLevel" } },	    /* .NET */
+	{ .path = { "Level" }, .scale = SCALE_SERILOG },
+	{ .path = { "@l" }, .scale = SCALE_SERILOG }, /* CLEF */
+	{ .path = { "@t" }, .without = "@l", .implied = LEVEL_INFO },
+};
+
+static const struct place messages[] = {
+	{ .path = { "message" } },
+	{ .path = { "msg" } },
+	{ .path = { "record", "message" } }, /* loguru */
+	{ .path = { "text" } },
+	{ .path = { "MESSAGE" } },	     /* journald */
+	{ .path = { "short_message" } },     /* GELF */
+	{ .path = { "fields", "message" } }, /* tracing */
+	{ .path = { "textPayload" } },	     /* Google */
+	{ .path = { "jsonPayload", "message" } },
+	{ .path = { "jsonPayload", "msg" } },
+	{ .path = { "@m" } }, /* CLEF */
+	{ .path = { "@mt" } },
+	{ .path = { "RenderedMessage" } }, /* Serilog */
+	{ .path = { "MessageTemplate" } },
+	{ .path = { "Message" } }, /* .NET */
+	{ .path = { "@message" } },
+	{ .path = { "M" }, .beside = "L" },	    /* zap in development */
+	{ .path = { "log" } },			    /* Docker */
+	{ .path = { "event" }, .beside = "level" }, /* structlog */
+	{ .path = { "body" } },			    /* OpenTelemetry */
+	{ .path = { "body", "stringValue" } },
+};
+
+static const struct {
+	const struct place *rows;
+	size_t count;
+} places[PART_COUNT] = {
+	[PART_TIME] = { times, ARRAY_LEN(times) },
+	[PART_LEVEL] = { levels, ARRAY_LEN(levels) },
+	[PART_MESSAGE] = { messages, ARRAY_LEN(messages) },
 };
 
 static uint64_t initial_of(const char *key)
@@ -262,14 +275,15 @@ static uint64_t initials_of(json_object *event)
 }
 
 /* Says whether the field's value is one that such a part can have. */
-static bool make_sense(json_object *event, const struct place *place, struct log_field *field)
+static bool make_sense(json_object *event, enum log_part part, const struct place *place,
+		       struct log_field *field)
 {
 	bool is_text = json_object_is_type(field->value, json_type_string);
 
-	if (place->part == PART_MESSAGE)
+	if (part == PART_MESSAGE)
 		return is_text || (json_object_is_type(field->value, json_type_array) &&
 				   journald_wrote(event));
-	if (place->part == PART_TIME) {
+	if (part == PART_TIME) {
 		field->at_ms = stamp_read(field->value, place->form);
 		if (field->at_ms && field->nanoseconds)
 			field->at_ms += CLAMP(json_object_get_int64(field->nanoseconds) / 1000000,
@@ -290,29 +304,32 @@ static bool read_place(json_object *event, const struct place *place, struct log
 {
 	json_object *around = event;
 
-	*field = (struct log_field){ .member = json_object_object_get(event, place->path[0]) };
+	*field = (struct log_field){ .member = json_member(event, place->path[0]) };
 	field->value = field->member;
 	for (size_t i = 1; i < PATH_MAX_KEYS && place->path[i]; i++) {
 		around = field->value;
-		field->value = json_object_object_get(around, place->path[i]);
+		field->value = json_member(around, place->path[i]);
 	}
 	if (!field->value ||
 	    (place->beside && !json_object_object_get_ex(event, place->beside, NULL)) ||
-	    (place->without && json_object_object_get(event, place->without)))
+	    (place->without && json_member(event, place->without)))
 		return false;
 	if (place->nanoseconds)
-		field->nanoseconds = json_object_object_get(around, place->nanoseconds);
-	return make_sense(event, place, field);
+		field->nanoseconds = json_member(around, place->nanoseconds);
+	return true;
 }
 
 static const struct place *find(json_object *event, enum log_part part, struct log_field *field)
 {
 	uint64_t initials = initials_of(event);
 
-	for (const struct place *place = places; place < places + ARRAY_LEN(places); place++)
-		if (place->part == part && (initials & initial_of(place->path[0])) &&
-		    read_place(event, place, field))
+	for (size_t i = 0; i < places[part].count; i++) {
+		const struct place *place = &places[part].rows[i];
+
+		if ((initials & initial_of(place->path[0])) && read_place(event, place, field) &&
+		    make_sense(event, part, place, field))
 			return place;
+	}
 	*field = (struct log_field){ 0 };
 	return NULL;
 }
@@ -339,7 +356,7 @@ void event_settle_time(json_object *event)
 		return;
 	if (field.value == field.member && place->form == STAMP_USUAL && !place->nanoseconds)
 		json_set_time(event, place->path[0], field.at_ms);
-	else if (!json_object_object_get(event, "ts"))
+	else if (!json_member(event, "ts"))
 		json_set_time(event, "ts", field.at_ms);
 }
 

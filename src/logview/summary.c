@@ -9,7 +9,8 @@
 #define NAMES_MAX 2000
 #define NAME_MAX_BYTES 300
 #define WAITING_MAX 256
-#define SUBJECT_COLUMNS 48 /* so that what came of it stays in view */
+#define UNCLOCKED_BYTES 4096 /* read between two looks at the clock */
+#define SUBJECT_COLUMNS 48   /* so that what came of it stays in view */
 #define AMOUNT_MAX ((int64_t)1 << 40)
 
 /* Counts one more, and returns its entry. Past some thousands, new names count as COUNTS_OTHERS. */
@@ -21,7 +22,9 @@ static struct count *counts_add(struct counts *counts, const char *name, int64_t
 			  NULL;
 	int64_t place = json_get_int(counts->places, cut ? cut : name, -1);
 
-	if (place < 0 && counts->count >= NAMES_MAX && !str_eq(name, COUNTS_OTHERS))
+	if (place < 0 && counts->count > NAMES_MAX)
+		place = NAMES_MAX; /* which only COUNTS_OTHERS can have taken */
+	if (place < 0 && counts->count == NAMES_MAX && !str_eq(name, COUNTS_OTHERS))
 		return counts_add(counts, COUNTS_OTHERS, times);
 	if (place < 0) {
 		counts->places = counts->places ? counts->places : json_object_new_object();
@@ -80,15 +83,17 @@ static int64_t amount(json_object *event, const char *key)
 
 static void list(struct summary *summary, enum summary_list which, json_object *event)
 {
-	scoped_log_entry struct log_entry entry = log_entry_of(event);
+	scoped_log_entry struct log_entry entry = log_entry_words(event);
 	size_t kept = text_fit(entry.subject, SUBJECT_COLUMNS);
 	scoped_buf struct buf text = { 0 };
 
+	buf_reserve(&text, NAME_MAX_BYTES);
 	buf_append(&text, entry.subject, kept);
 	buf_puts(&text, entry.subject[kept] ? "..." : "");
 	if (which == LIST_FAILED) {
 		buf_printf(&text, ": exit %" PRId64 "%s", amount(event, "exitCode"),
-			   str_eq(entry.kind, "host") ? ", on the host" : "");
+			   str_eq(json_get_string(event, "kind", ""), "host") ? ", on the host" :
+										"");
 	} else if (*entry.outcome) {
 		buf_puts(&text, ": ");
 		buf_puts(&text, entry.outcome);
@@ -105,19 +110,19 @@ static void count_level(struct summary *summary, json_object *event)
 	if (level < LEVEL_ERROR)
 		return;
 
-	scoped_log_entry struct log_entry entry = log_entry_of(event);
+	scoped_log_entry struct log_entry entry = log_entry_words(event);
 	counts_add(&summary->lists[level == LEVEL_FATAL ? LIST_FATAL : LIST_ERRORS], entry.subject,
 		   1);
 }
 
-static void count_call(struct summary *summary, json_object *event, const char *name)
+static void count_call(struct summary *summary, json_object *event, const char *name,
+		       bool is_denied)
 {
+	const char *kind = json_get_string(event, "kind", "");
 	const char *tool = json_get_string(event, "toolName", NULL);
 	const char *host = json_get_string(json_get(event, "input", json_type_object), "host",
 					   NULL);
-	bool is_net = str_eq(json_get_string(event, "kind", ""), "net") ||
-		      str_eq(json_get_string(event, "kind", ""), "http");
-	bool is_denied = event_is_blocked(event);
+	bool is_net = str_eq(kind, "net") || str_eq(kind, "http");
 	int64_t times = str_eq(name, "folded") ? amount(event, "count") :
 						 is_denied || !*name || str_eq(name, "decision");
 
@@ -134,14 +139,14 @@ static void count_call(struct summary *summary, json_object *event, const char *
 		count->denied += is_denied;
 		count->bytes += amount(event, "bytesSent") + amount(event, "bytesReceived");
 	}
-	if (!is_denied && str_eq(json_get_string(event, "kind", ""), "exec"))
+	if (!is_denied && str_eq(kind, "exec"))
 		summary->commands += times;
 }
 
 static void count_time(struct summary *summary, struct summary_reading *reading, json_object *event,
 		       const char *name)
 {
-	const char *id = json_get_string(event, "toolCallId", "");
+	const char *id = *name ? json_get_string(event, "toolCallId", "") : "";
 	int64_t at_ms = event_time(event);
 
 	if (at_ms) {
@@ -179,12 +184,14 @@ static void take(struct summary *summary, size_t source, json_object *event)
 		summary->plumbing += !str_eq(name, "exec.end") && !str_eq(name, "net.end");
 		return;
 	}
-	count_call(summary, event, name);
+
+	bool is_denied = event_is_blocked(event);
+	count_call(summary, event, name, is_denied);
 	if (has_failed && member && member->depth > 1)
 		summary->deep_failures++;
 	else if (has_failed)
 		list(summary, LIST_FAILED, event);
-	else if (event_is_blocked(event))
+	else if (is_denied)
 		list(summary,
 		     str_eq(json_get_string(event, "by", ""), "timeout") ? LIST_EXPIRED :
 									   LIST_DENIED,
@@ -208,6 +215,7 @@ bool summary_work(struct summary *summary, int64_t deadline_ms)
 
 	for (size_t i = 0; i < summary->source_count; i++) {
 		struct log_reader *reader = &summary->readings[i].reader;
+		int64_t unclocked_until = 0;
 		enum log_result result;
 
 		while (reader->fd >= 0 && (result = log_glance(reader, summary->sources[i].may_grow,
@@ -218,8 +226,11 @@ bool summary_work(struct summary *summary, int64_t deadline_ms)
 				take_broken(summary, i, &err);
 			if (result == LOG_FAILED)
 				log_reader_close(reader);
+			if (result == LOG_EVENT && log_reader_position(reader) < unclocked_until)
+				continue;
 			if (clock_awake_ms() >= deadline_ms)
 				return true;
+			unclocked_until = log_reader_position(reader) + UNCLOCKED_BYTES;
 		}
 		is_whole &= !summary->sources[i].is_filling;
 	}

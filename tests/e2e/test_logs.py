@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import resource
 
 from dashboard import DashboardCase
@@ -81,6 +82,16 @@ class Logs(DashboardCase):
             terminal.expect("3 denied", "12:00:02 deny tool Bash rm 2")
             terminal.press("q")
             terminal.expect("[exit 0]")
+
+    def test_past_two_thousand_names_the_rest_are_counted_together(self):
+        names = [f"tool{number}" for number in range(2005)] + ["tool7", "tool7", "tool2004"]
+        self.log.write_text(lines_of([{"toolName": name} for name in names]))
+        terminal = self.terminal("paddock browse guard.log")
+        terminal.expect("2008 denied")
+        terminal.press("3")
+        terminal.await_screen(re.compile(r" 3 +3 +tool7 ").search, "the most frequent")
+        terminal.press("G")
+        terminal.await_screen(re.compile(r" 6 +6 +\(others\)").search, "the rest")
 
     def test_unknown_shapes_are_shown_as_they_are(self):
         self.log.write_text(lines_of([{"time": 1798200000, "level": "error", "msg": "disk full", "free": 0},

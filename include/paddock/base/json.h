@@ -68,6 +68,7 @@ json_object *json_part(json_object *object, const char *key);
 void json_abridge(json_object *value, size_t most);
 
 const char *json_string(json_object *value, const char *fallback);
+json_object *json_member(json_object *object, const char *key); /* of any type */
 json_object *json_get(json_object *object, const char *key, json_type type);
 const char *json_get_string(json_object *object, const char *key, const char *fallback);
 int64_t json_get_int(json_object *object, const char *key, int64_t fallback);

@@ -56,9 +56,10 @@ static inline void free_indirect(void *slot)
 	free(*(void **)slot);
 }
 
+/* Most that differ do so at once, which saves the call. */
 static inline bool str_eq(const char *a, const char *b)
 {
-	return strcmp(a, b) == 0;
+	return *a == *b && strcmp(a, b) == 0;
 }
 
 /* What follows `prefix` in `text`, or NULL if `text` starts otherwise. */

@@ -19,4 +19,8 @@ struct log_entry {
 
 /* The constant strings are borrowed from `event`. */
 struct log_entry log_entry_of(json_object *event);
+
+/* Only the subject and the outcome are to be read, and those come sooner. */
+struct log_entry log_entry_words(json_object *event);
+
 void log_entry_free(struct log_entry *entry);
