@@ -98,6 +98,10 @@ static void on_turned(void *context, const struct turn_news *news, int64_t at_ms
 	}
 	if (news->kind == TURN_BEGUN || !is_fresh)
 		return;
+	if (news->kind == TURN_MAY_RETRY) {
+		fail(hearing, FAILURE_RETRIED, news->text, news->lifts_ms);
+		return;
+	}
 	if (news->kind == TURN_FAILED)
 		fail(hearing, FAILURE_FINAL, news->text, news->lifts_ms);
 	close_turn(hearing, endings[news->kind]);

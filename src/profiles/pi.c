@@ -57,7 +57,7 @@ static bool follow_line(const struct progress_sink *sink, json_object *line)
 				       .dollars = json_object_get_double(
 					       value_at(value_at(usage, "cost"), "total")) });
 	if (has_text(message, "stopReason", "error"))
-		tell_turn(sink, (struct turn_news){ TURN_FAILED,
+		tell_turn(sink, (struct turn_news){ TURN_MAY_RETRY,
 						    .text = text_at(message, "errorMessage") });
 	else if (has_text(message, "stopReason", "aborted"))
 		tell_turn(sink, (struct turn_news){ .kind = TURN_INTERRUPTED });

@@ -75,7 +75,8 @@ export default function paddock(pi: ExtensionAPI): void {
     const news = await report("PostToolUse", context, { toolCallId: event.toolCallId, tool_response: event.content });
     return news ? { content: [...event.content, { type: "text", text: news }] } : undefined;
   });
-  pi.on("agent_end", async (_, context) => void (await report("Stop", context)));
+  // Not agent_end, after which it may still try again or compact.
+  pi.on("agent_settled", async (_, context) => void (await report("Stop", context)));
   pi.on("tool_call", async (event, context): Promise<Verdict> => {
     try {
       return JSON.parse(await callHook(event, context)) as Verdict;

@@ -150,7 +150,7 @@ class Copilot:
     instructions, transcripts = ".copilot/copilot-instructions.md", ".copilot/session-state/*/events.jsonl"
     hooks_off = ".github/copilot/settings.json", '{"disableAllHooks": true}'
     escapes_twice = True
-    ready, menu = "/ commands", "gpt-4.1"
+    ready, menu = "/ commands", "esc to cancel"
 
     def shell(self, command):
         return "bash", {"command": command, "description": "A command", "initial_wait": 120}

@@ -159,6 +159,7 @@ class Events:
             self.prompt(self.question())
             return self.reach("question", self.answered_at, "question")
         terminal = self.attached()
+        terminal.press("C-u")  # some put back a prompt that was interrupted
         terminal.type("/model")
         terminal.expect("/model")
         at = 0
@@ -262,7 +263,15 @@ class WithGemini(Gemini, Events, TeamCase):
 
 
 class WithPi(Pi, Events, TeamCase):
-    pass
+    def test_a_request_that_it_repeats_is_one_turn(self):
+        run = self.new("Do the task")
+        self.await_attention(run, "done", turns=1)
+        for turns in range(2, 10):
+            self.model.calls = [Fail(429, "Not now")]
+            sender = self.spawn("paddock", "send", "--wait", run, "Go on")
+            self.await_attention(run, "error")
+            self.model.calls = ["Lifted."]
+            self.assertEqual((sender.communicate()[0], self.show(run)["turns"]), ("Lifted.\n", turns))
 
 
 class WithQwen(Qwen, Events, TeamCase):

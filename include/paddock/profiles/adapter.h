@@ -77,7 +77,14 @@ struct model_use {
 };
 
 struct turn_news {
-	enum { TURN_BEGUN, TURN_ENDED, TURN_LEFT_TO_HELPERS, TURN_INTERRUPTED, TURN_FAILED } kind;
+	enum {
+		TURN_BEGUN,
+		TURN_ENDED,
+		TURN_LEFT_TO_HELPERS,
+		TURN_INTERRUPTED,
+		TURN_FAILED,
+		TURN_MAY_RETRY /* after a failure */
+	} kind;
 	const char *text; /* of a failure */
 	int64_t lifts_ms; /* when its rate limit does; or 0 */
 };
