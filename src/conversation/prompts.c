@@ -155,6 +155,9 @@ static bool is_ready(const struct prompts *prompts, int64_t now_ms)
 		return false;
 	if (may_be_resuming(prompts, now_ms))
 		return false;
+	/* Since it does not work, that sign is left over, as Gemini's title is by an early Esc. */
+	if (evidence->screen.is_ready && evidence->screen.is_working)
+		return true;
 	if (evidence->knows_ready)
 		return evidence->resting_ms && now_ms - evidence->resting_ms >= STEADY_MS;
 	return may_be_starting ? now_ms - evidence->stirred_ms >= UNKNOWN_STEADY_MS :

@@ -35,6 +35,8 @@ class TeamCase(AgentCase):
 class Events:
     """Each starts and ends with the agent at rest, and waits for every state on the way."""
 
+    escaped_at = 0
+
     def reach(self, cause, at, *words, **fields):
         """`at` gives the time of the cause. PADDOCK_TEST_DELAYS names a file for how long each state took."""
         now = self.await_attention(self.agent, *words, **fields)
@@ -67,11 +69,13 @@ class Events:
     def escape(self, *words, twice=False):
         terminal = self.attached()
         if twice:
+            # OpenCode forgets a first Esc five seconds after an earlier one.
+            time.sleep(max(self.escaped_at + 5.5 - time.time(), 0))
             terminal.press("Escape")
             time.sleep(0.3)
-        at = time.time()
+        self.escaped_at = time.time()
         terminal.press("Escape")
-        self.reach("Esc", at, *words, inTurn=False)
+        self.reach("Esc", self.escaped_at, *words, inTurn=False)
         terminal.hang_up()
 
     def await_approval(self):

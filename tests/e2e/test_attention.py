@@ -66,6 +66,16 @@ class Attention(TeamCase):
         self.paddock("rewind", run, "--to", "0")
         self.assertTrue((self.work / "README").exists())
 
+    def test_a_sign_of_work_that_was_left_over_holds_up_no_prompt(self):
+        self.install("stale", r"""#!/bin/sh
+            printf '\033]2;busy\a'
+            while printf '\033[H\033[2J----\n> '; read -r line; do echo "$line" >> heard; done""",
+                     {"prompt": {"isTyped": True},
+                      "screen": {"working": r"\Atitle: busy", "ready": "^-{4}\\n> (.*)⎀"}})
+        self.new("hello", "--agent", "stale", "--mode", "live")
+        heard = self.work / "heard"
+        until(lambda: heard.exists() and heard.read_text() == "hello\n", "its prompt")
+
     def test_half_a_frame_is_not_read(self):
         self.install("slow", r"""#!/bin/sh
             menu() { printf 'Which?\n> 1. %s\n  2. Other\n' $1; }
