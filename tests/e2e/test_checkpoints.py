@@ -229,7 +229,7 @@ class Room(RewindCase):
     def test_runs_share_one_copy_and_removing_them_frees_it(self):
         self.host(BLOB.format("4M", "data"))
         first = self.change("true")
-        second = self.change("cp data copy; printf x | dd of=data bs=1 seek=2000000 conv=notrunc 2>&1")
+        second = self.change("cp data copy; printf changed | dd of=data bs=1 seek=2000000 conv=notrunc 2>&1")
         self.assertLess(self.stored_bytes(), 6_000_000)
         third = self.change(f"{BLOB.format('4M', 'more')}; rm -r more")
         self.assertGreater(self.stored_bytes(), 8_000_000)
