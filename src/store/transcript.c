@@ -13,6 +13,14 @@
 #define COPY_MAX_BYTES (64 * MIB)
 #define STRETCH_BYTES MIB
 #define STRETCH_LINES 500
+#define ENDINGS_KEPT 64
+
+/* Enough of a line to know it again. */
+struct line_ending {
+	int64_t next; /* where the one after it starts */
+	size_t length;
+	char bytes[112];
+};
 
 static int open_source(const struct transcript_copy *copy, const char *path, struct statx *info)
 {
@@ -20,7 +28,8 @@ static int open_source(const struct transcript_copy *copy, const char *path, str
 					     O_RDONLY | O_NONBLOCK | O_NOCTTY);
 
 	if (file < 0 ||
-	    statx(file, "", AT_EMPTY_PATH, STATX_TYPE | STATX_SIZE | STATX_BTIME, info) < 0 ||
+	    statx(file, "", AT_EMPTY_PATH, STATX_TYPE | STATX_SIZE | STATX_BTIME | STATX_INO,
+		  info) < 0 ||
 	    !S_ISREG(info->stx_mode))
 		return -1;
 	return fd_take(&file);
@@ -51,7 +60,7 @@ void transcript_add(struct transcript_copy *copy, const char *path, bool is_asid
 	is_old |= file >= 0 && !is_aside && copy->run->plan.fork.transcript;
 	copy->sources = xgrow(copy->sources, copy->count, sizeof(*copy->sources));
 	copy->sources[copy->count++] = (struct transcript_source){
-		xstrdup(path), is_old ? (int64_t)info.stx_size : 0, is_aside, is_old
+		xstrdup(path), is_old ? (int64_t)info.stx_size : 0, is_aside, .is_resumed = is_old
 	};
 }
 
@@ -91,6 +100,52 @@ static const char *find_last_end(const char *bytes, size_t length)
 	return last;
 }
 
+/* `end` is where the line's newline lies in the file. */
+static void remember(struct transcript_source *source, const char *line, size_t length, int64_t end)
+{
+	if (!source->endings)
+		source->endings = xcalloc(ENDINGS_KEPT, sizeof(*source->endings));
+
+	struct line_ending *ending = &source->endings[source->lines++ % ENDINGS_KEPT];
+	ending->length = MIN(length + 1, sizeof(ending->bytes));
+	ending->next = end + 1;
+	memcpy(ending->bytes, line + length + 1 - ending->length, ending->length);
+}
+
+static bool still_has(int file, const struct line_ending *ending)
+{
+	char bytes[sizeof(ending->bytes)];
+	ssize_t length = (ssize_t)ending->length;
+
+	return length > 0 && pread(file, bytes, ending->length, ending->next - length) == length &&
+	       memcmp(bytes, ending->bytes, ending->length) == 0;
+}
+
+/*
+ * To take back a prompt, an agent may put a file without it in the transcript's place. What is new
+ * in that follows the last line that the two share.
+ */
+static void follow_replacement(struct transcript_source *source, int file, const struct statx *info)
+{
+	bool is_replaced = source->inode && source->inode != info->stx_ino;
+
+	source->inode = info->stx_ino;
+	if (!is_replaced)
+		return;
+	source->offset = MIN(source->offset, (int64_t)info->stx_size);
+	for (; source->lines > 0; source->lines--) {
+		struct line_ending *ending = &source->endings[(source->lines - 1) % ENDINGS_KEPT];
+
+		if (still_has(file, ending)) {
+			source->offset = ending->next;
+			return;
+		}
+		if (ending->length == 0)
+			return;
+		ending->length = 0;
+	}
+}
+
 /* Whole lines only, so that no secret is cut in two. One longer than a stretch is left out. */
 static bool copy_some(struct transcript_copy *copy, struct transcript_source *source)
 {
@@ -99,7 +154,10 @@ static bool copy_some(struct transcript_copy *copy, struct transcript_source *so
 	bool is_kept = !source->is_aside && !copy->run->plan.remove && copy->size < COPY_MAX_BYTES;
 	char before = '\n';
 
-	if (file < 0 || (int64_t)info.stx_size <= source->offset)
+	if (file < 0)
+		return false;
+	follow_replacement(source, file, &info);
+	if ((int64_t)info.stx_size <= source->offset)
 		return false;
 	/* No agent gets so far ahead. */
 	if (!is_kept && (int64_t)info.stx_size - source->offset > COPY_MAX_BYTES) {
@@ -121,9 +179,12 @@ static bool copy_some(struct transcript_copy *copy, struct transcript_source *so
 
 		if (is_kept && !append(copy, first, (size_t)(last + 1 - first)))
 			return false;
-		for (const char *end; copy->take && first < last; first = end + 1) {
+		for (const char *end; first < last; first = end + 1) {
 			end = rawmemchr(first, '\n');
-			copy->take(copy->context, source, first, (size_t)(end - first));
+			remember(source, first, (size_t)(end - first),
+				 source->offset + (end - bytes));
+			if (copy->take)
+				copy->take(copy->context, source, first, (size_t)(end - first));
 		}
 	}
 	source->offset += taken;
@@ -143,8 +204,10 @@ void transcript_close(struct transcript_copy *copy)
 {
 	if (copy->is_open)
 		fd_close(&copy->to);
-	for (size_t i = 0; i < copy->count; i++)
+	for (size_t i = 0; i < copy->count; i++) {
 		free(copy->sources[i].path);
+		free(copy->sources[i].endings);
+	}
 	free(copy->sources);
 	*copy = (struct transcript_copy){ 0 };
 }

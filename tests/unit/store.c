@@ -6,8 +6,10 @@
 #include "paddock/store/metrics.h"
 #include "paddock/store/record.h"
 #include "paddock/store/recording.h"
+#include "paddock/store/transcript.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <sys/resource.h>
 
 TEST(a_recording_over_its_cap_keeps_the_start_and_the_latest)
@@ -113,4 +115,35 @@ TEST(a_record_survives_the_round_trip_and_a_newer_one_is_refused)
 	unit_write("run.json", "{\"v\": 2}");
 	assert_int_equal(record_load(&loaded, &own, saved.id, dir, &err), -1);
 	assert_holds(err.text, "newer Paddock");
+}
+
+static void note_line(void *heard, const struct transcript_source *source, const char *line,
+		      size_t length)
+{
+	(void)source;
+	buf_append(heard, line, length);
+	buf_putc(heard, ';');
+}
+
+TEST(a_transcript_that_is_replaced_is_read_on_from_the_last_line_that_stays)
+{
+	static const char *const versions[] = { "one\ntwo\na prompt that is taken back\n",
+						"one\ntwo\n", "one\ntwo\nthree\n",
+						"one\ntwo\nfour, in the place of three\n",
+						"one\ntwo\nfour, in the place of three\nfive\n" };
+	scoped_fd int dir = fs_open_folder(AT_FDCWD, ".");
+	scoped_buf struct buf heard = { 0 };
+	struct run run = { .started_ms = 1 };
+	struct transcript_copy copy = { dir, dir, &run, note_line, .context = &heard };
+
+	transcript_add(&copy, "/own.jsonl", false);
+	for (size_t i = 0; i < ARRAY_LEN(versions); i++) {
+		unit_write("draft", versions[i]);
+		assert_int_equal(rename("draft", "own.jsonl"), 0);
+		transcript_catch_up(&copy);
+	}
+	transcript_close(&copy);
+	assert_string_equal(
+		buf_text(&heard),
+		"one;two;a prompt that is taken back;three;four, in the place of three;five;");
 }

@@ -14,6 +14,10 @@ struct transcript_source {
 	int64_t offset;
 	bool is_aside;	 /* a sub-agent's, which is read and not copied */
 	bool is_resumed; /* it was there before the run */
+
+	uint64_t inode;		     /* at the last look; or 0 */
+	struct line_ending *endings; /* of the latest lines, in a ring */
+	size_t lines;
 };
 
 /* The line is not masked, and has no newline. */
