@@ -112,18 +112,27 @@ static void remember(struct transcript_source *source, const char *line, size_t 
 	memcpy(ending->bytes, line + length + 1 - ending->length, ending->length);
 }
 
-static bool still_has(int file, const struct line_ending *ending)
+/* Where the line after it starts in `tail`, which lies at `start` in the file; or -1. */
+static int64_t find_next(const struct line_ending *ending, const char *tail, size_t length,
+			 int64_t start)
 {
-	char bytes[sizeof(ending->bytes)];
-	ssize_t length = (ssize_t)ending->length;
+	bool is_whole = ending->length < sizeof(ending->bytes);
+	int64_t nearest = -1;
 
-	return length > 0 && pread(file, bytes, ending->length, ending->next - length) == length &&
-	       memcmp(bytes, ending->bytes, ending->length) == 0;
+	for (const char *at = tail;
+	     (at = memmem(at, length - (size_t)(at - tail), ending->bytes, ending->length)); at++) {
+		int64_t next = start + (at - tail) + (int64_t)ending->length;
+
+		if ((!is_whole || at == tail || at[-1] == '\n') &&
+		    (nearest < 0 || llabs(next - ending->next) < llabs(nearest - ending->next)))
+			nearest = next;
+	}
+	return nearest;
 }
 
 /*
  * To take back a prompt, an agent may put a file without it in the transcript's place. What is new
- * in that follows the last line that the two share.
+ * in that follows the last line that the two share, which may have moved.
  */
 static void follow_replacement(struct transcript_source *source, int file, const struct statx *info)
 {
@@ -133,16 +142,19 @@ static void follow_replacement(struct transcript_source *source, int file, const
 	if (!is_replaced)
 		return;
 	source->offset = MIN(source->offset, (int64_t)info->stx_size);
-	for (; source->lines > 0; source->lines--) {
-		struct line_ending *ending = &source->endings[(source->lines - 1) % ENDINGS_KEPT];
 
-		if (still_has(file, ending)) {
-			source->offset = ending->next;
+	int64_t start = MAX(source->offset - STRETCH_BYTES / 2, 0);
+	scoped_free char *tail = xreallocarray(NULL, STRETCH_BYTES, 1);
+	ssize_t got = pread(file, tail, STRETCH_BYTES, start);
+
+	for (size_t back = 1; got > 0 && back <= MIN(source->lines, (size_t)ENDINGS_KEPT); back++) {
+		int64_t next = find_next(&source->endings[(source->lines - back) % ENDINGS_KEPT],
+					 tail, (size_t)got, start);
+
+		if (next >= 0) {
+			source->offset = next;
 			return;
 		}
-		if (ending->length == 0)
-			return;
-		ending->length = 0;
 	}
 }
 

@@ -127,10 +127,11 @@ static void note_line(void *heard, const struct transcript_source *source, const
 
 TEST(a_transcript_that_is_replaced_is_read_on_from_the_last_line_that_stays)
 {
-	static const char *const versions[] = { "one\ntwo\na prompt that is taken back\n",
-						"one\ntwo\n", "one\ntwo\nthree\n",
-						"one\ntwo\nfour, in the place of three\n",
-						"one\ntwo\nfour, in the place of three\nfive\n" };
+	static const char *const versions[] = {
+		"one\ntwo\na prompt that is taken back\n", "one\ntwo\n", "one\ntwo\nthree\n",
+		"one\ntwo\nfour, in the place of three\n",
+		"one, now longer\ntwo\nfour, in the place of three\nfive\n"
+	};
 	scoped_fd int dir = fs_open_folder(AT_FDCWD, ".");
 	scoped_buf struct buf heard = { 0 };
 	struct run run = { .started_ms = 1 };
